@@ -10,9 +10,8 @@ from cairnd.storage.errors import DatabaseBusy
 def compact(tx: Transaction, give_up: Callable[[], bool]) -> None:
     """Runs outside a transaction. Stopping part way loses nothing."""
     with tx.interrupted_when(give_up):
-        # A search index keeps deleted words until its segments are merged.
         for index in search_indexes.declared_in(tx):
-            search_indexes.command(tx, index, "optimize")
+            search_indexes.merge_into_one(tx, index)
         tx.execute("VACUUM")
     if not wal.truncate(tx, wal.LONG_WAIT_SECONDS, give_up):
         raise DatabaseBusy("a long read or another program still holds the old pages; retry")

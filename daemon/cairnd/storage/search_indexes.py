@@ -12,6 +12,10 @@ _CONTENT_TABLE = re.compile(r"\bcontent\s*=\s*'(\w+)'")
 _VARINT = re.compile(rb"[\x80-\xff]*[\0-\x7f]")
 # Rows of an index's `_data` table, and the format that an empty one has.
 _TOTALS_ROW, _STRUCTURE_ROW, _FORMAT = 1, 10, 4
+# The structure row: a cookie, the count of levels, two more numbers, then each level.
+_STRUCTURE = re.compile(rb"(.{4})(%b)((?:%b){2})(.*)" % ((_VARINT.pattern,) * 2), re.DOTALL)
+_EMPTY_LEVEL = b"\0\0"
+_MOST_LEVELS = 64
 
 
 def declared_in(db: sqlite3.Connection) -> dict[str, str]:
@@ -23,6 +27,23 @@ def declared_in(db: sqlite3.Connection) -> dict[str, str]:
 def command(db: sqlite3.Connection, index: str, word: str) -> None:
     """Run one of FTS5's own commands, such as `rebuild`."""
     db.execute(f"INSERT INTO {quoted(index)} ({quoted(index)}) VALUES (?)", [word])
+
+
+def merge_into_one(db: Snapshot, index: str) -> None:
+    """Merge every segment, which drops the words of deleted rows.
+
+    SQLite 3.40 puts the result on a new level each time, and takes 2,000 levels for damage. Newer
+    ones stop at 64, so the same is done here: the surplus of empty levels is cut out.
+    """
+    command(db, index, "optimize")
+    data = quoted(f"{index}_data")
+    block = db.value(f"SELECT block FROM {data} WHERE id = ?", [_STRUCTURE_ROW])
+    if structure := _STRUCTURE.fullmatch(block):
+        cookie, count, numbers, levels = structure.groups()
+        surplus = _EMPTY_LEVEL * (_varints(count)[0] - _MOST_LEVELS)
+        if surplus and levels.startswith(surplus):
+            block = cookie + bytes([_MOST_LEVELS]) + numbers + levels.removeprefix(surplus)
+            db.execute(f"UPDATE {data} SET block = ? WHERE id = ?", [block, _STRUCTURE_ROW])
 
 
 def drop_table(db: sqlite3.Connection, name: str) -> None:

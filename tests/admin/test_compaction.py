@@ -1,0 +1,44 @@
+from contextlib import closing
+
+from cairnd.storage import search_indexes
+from cairnd.storage.compaction import compact
+from cairnd.storage.connection import open_reader, open_writer
+
+
+def test_compacting_leaves_no_byte_of_deleted_text(probed, home):
+    client, word = probed.client(), "quixotrymba"
+
+    def write(*statements):
+        client.call("probe.write", {"statements": list(statements)})
+
+    def holders():
+        return [f.name for f in home.glob("cairn.db*") if word[2:].encode() in f.read_bytes()]
+
+    write("PRAGMA secure_delete = OFF", "CREATE VIRTUAL TABLE memory_words_1 USING fts5 (text)")
+    kept, doomed = (client.conversations.create(title=title)["id"] for title in ("Kept", word))
+    for conversation, text in [(kept, "ordinary words"), (doomed, f"{word} " * 20_000)]:
+        client.messages.append(conversation_id=conversation, role="user", content=text)
+        write(f"INSERT INTO memory_words_1 VALUES ('{text}')")
+    client.conversations.delete(id=doomed)
+    write("DELETE FROM memory_words_1 WHERE rowid = 2")
+    assert holders()
+    sizes = client.db.compact()
+    assert holders() == []
+    assert sizes["bytes_after"] < sizes["bytes_before"]
+    assert client.messages.list(conversation_id=kept)["items"][0]["content"] == "ordinary words"
+
+
+def test_any_number_of_compactions_leaves_the_search_indexes_sound(tmp_path):
+    """SQLite 3.40 adds a level with each merge into one segment, and takes 2,000 for damage."""
+    with closing(open_writer(tmp_path / "db")) as db:
+        db.execute("PRAGMA synchronous = OFF")
+        db.execute("CREATE VIRTUAL TABLE words USING fts5 (text, content = '')")
+        db.execute("INSERT INTO words VALUES (?)", [" ".join(map(str, range(2000)))])
+        for _ in range(2050):
+            db.execute("INSERT INTO words VALUES ('hay')")
+            compact(db, give_up=bool)
+        db.execute("INSERT INTO words VALUES ('hay')")
+        search_indexes.command(db, "words", "integrity-check")
+    with closing(open_reader(tmp_path / "db")) as db:
+        assert db.value("SELECT count(*) FROM words('hay OR 1999')") == 2052
+        assert search_indexes.problems_in(db) == []
