@@ -3,22 +3,23 @@
 import json
 import os
 import plistlib
-import shutil
 import socket
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 from cairn_client.errors import StorageFailed
-from cairn_client.launch import DAEMON_COMMAND, is_alive
+from cairn_client.launch import DAEMON_COMMAND
 from cairn_client.places import locate
 from cairn_client.service.systemd_units import Systemd
-from support.daemon import SCRIPTS, DaemonProcess
+from support.daemon import SCRIPTS, DaemonProcess, Wire, request
+from support.programs import needs
 
 REPOSITORY = Path(__file__).parents[2]
-needs_systemd = pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="needs systemd")
+needs_systemd = needs("systemd-analyze", "systemd-socket-activate")
 
 # Stands in for systemctl and launchctl: it notes its arguments, and starts what it is told to.
 MANAGER = f"""#!/bin/sh
@@ -117,7 +118,7 @@ def test_the_client_leaves_starting_to_an_installed_service(
     cli("stop")
     (user / "no-bus").touch()
     assert "Failed to connect to bus" in cli("start", status=1).stderr
-    assert not is_alive(stopped_daemon.places)
+    assert not stopped_daemon.places.is_locked()
     assert "fix: cairn service install" in cli("doctor", status=1).stdout
     removed = service(stopped_daemon, "uninstall", "--manager", manager)["removed"]
     assert removed == installed["files"] and not any(map(os.path.exists, removed))
@@ -166,3 +167,16 @@ def test_an_activated_daemon_tells_the_waiting_client_why_it_cannot_start(stoppe
         stopped_daemon.client().daemon.status()
     assert stopped_daemon.process.wait(30) == 78
     assert "RestartPreventExitStatus=78" in (REPOSITORY / "systemd/cairnd.service").read_text()
+
+
+@needs_systemd
+def test_a_passed_socket_that_a_dead_one_has_displaced_is_bound_anew(stopped_daemon, home):
+    """As after `rm cairn.sock` and a crash: the manager passes on a socket that has no name."""
+    path = stopped_daemon.places.socket
+    activate(stopped_daemon)
+    path.rename(home / "passed.sock")
+    with socket.socket(socket.AF_UNIX) as dead:
+        dead.bind(str(path))
+    with closing(Wire(home / "passed.sock")) as waiting:
+        pid = waiting.ask(request("daemon.status"))["result"]["pid"]
+    assert stopped_daemon.client().daemon.status()["pid"] == pid

@@ -1,5 +1,6 @@
 """The listening socket: the daemon's own, or one that a service manager passed on."""
 
+import errno
 import os
 import socket
 import struct
@@ -18,7 +19,8 @@ class Listener:
         self._is_own = inherited is None
         self.socket = inherited or _bound(path)
         self.socket.setblocking(False)
-        self._identity = _identity(path)
+        # A manager passes its socket on even after that was deleted, and a dead one took its name.
+        self._identity = _identity(path) if self._is_own or _is_listened_on(path) else None
 
     @property
     def is_reachable(self) -> bool:
@@ -50,6 +52,12 @@ def _bound(path: Path) -> socket.socket:
         listening.close()
         raise OSError(error.errno, error.strerror, str(path)) from None
     return listening
+
+
+def _is_listened_on(path: Path) -> bool:
+    with socket.socket(socket.AF_UNIX) as probe:
+        probe.setblocking(False)
+        return probe.connect_ex(os.fsencode(path)) != errno.ECONNREFUSED
 
 
 def _identity(path: Path) -> tuple[int, int] | None:
