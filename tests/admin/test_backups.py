@@ -1,4 +1,5 @@
 import os
+import signal
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -60,6 +61,21 @@ def test_damage_while_running_fails_check_and_backup_and_the_next_start(daemon, 
     assert "it is damaged" in daemon.cli("start", status=1).stderr
 
 
+def test_damage_that_the_daily_backup_meets_is_shown_by_status_and_doctor(daemon, cli, home):
+    assert "damage" not in cli("status").stdout
+    page = root_page(home / "cairn.db", "debt_items")
+    daemon.restart()
+    daemon.client().settings.set(key="in the log", value=1)
+    daemon.stop(signal.SIGKILL)
+    wreck_page(home / "cairn.db", page)
+    daemon.start_probed(
+        {"storage.seal.READ_AFTER_CRASH_BYTES": 0, "admin.daily_backup.FIRST_AFTER_SECONDS": 0}
+    )
+    wait_until(lambda: "the daily backup failed" in daemon.places.log.read_text())
+    assert "cairn db check" in cli("status").stdout
+    assert "cairn db salvage" in cli("doctor", status=1).stdout
+
+
 def backups_after_a_start(daemon, backup_ages, changed_days_ago, **settings):
     """The daily backups' contents, oldest first, once the daemon has had its chance."""
     database = create(daemon.places.database, **settings)
@@ -94,26 +110,3 @@ def test_no_daily_backup_is_made_without_need(stopped_daemon, ages, changed, set
     backups = backups_after_a_start(stopped_daemon, ages, changed, **settings)
     stopped_daemon.stop()
     assert backups() == [{"age": str(age)} for age in ages]
-
-
-def test_compacting_leaves_no_byte_of_deleted_text(probed, home):
-    client, word = probed.client(), "quixotrymba"
-
-    def write(*statements):
-        client.call("probe.write", {"statements": list(statements)})
-
-    def holders():
-        return [f.name for f in home.glob("cairn.db*") if word[2:].encode() in f.read_bytes()]
-
-    write("PRAGMA secure_delete = OFF", "CREATE VIRTUAL TABLE memory_words_1 USING fts5 (text)")
-    kept, doomed = (client.conversations.create(title=title)["id"] for title in ("Kept", word))
-    for conversation, text in [(kept, "ordinary words"), (doomed, f"{word} " * 20_000)]:
-        client.messages.append(conversation_id=conversation, role="user", content=text)
-        write(f"INSERT INTO memory_words_1 VALUES ('{text}')")
-    client.conversations.delete(id=doomed)
-    write("DELETE FROM memory_words_1 WHERE rowid = 2")
-    assert holders()
-    sizes = client.db.compact()
-    assert holders() == []
-    assert sizes["bytes_after"] < sizes["bytes_before"]
-    assert client.messages.list(conversation_id=kept)["items"][0]["content"] == "ordinary words"

@@ -1190,6 +1190,7 @@ class Status(TypedDict):
     roots: list[str]
     queue: int
     wal_bytes: int
+    damage_seen: bool
 
 
 class Stopping(TypedDict):

@@ -30,6 +30,7 @@ class Status(Result):
     roots: list[str] = Field(default=[], description="The watched checkouts.")
     queue: int = Field(description="Writes that wait for the writer.")
     wal_bytes: int
+    damage_seen: bool = Field(description="Whether any work has met damage since the start.")
 
 
 class Stopping(Result):
@@ -58,6 +59,7 @@ async def status(call: Call, params: NoParams) -> Status:
         database=str(daemon.database.path),
         queue=daemon.database.writer.queued,
         wal_bytes=daemon.database.wal_bytes,
+        damage_seen=daemon.database.custody.is_suspect,
         **added,
     )
 

@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 class Custody:
     def __init__(self, path: Path, backup_folder: Path) -> None:
         self.path = path
-        self._is_suspect = False
+        self.is_suspect = False
         self._backups = backup_folder
         self._seal = Seal(path)
         self._identities: dict[Path, tuple[int, int] | None] = {}
@@ -53,7 +53,7 @@ class Custody:
 
     def suspect(self) -> None:
         """Damage was seen, so the next start reads every page, however this daemon ends."""
-        self._is_suspect = True
+        self.is_suspect = True
         self._seal.remove()
 
     @property
@@ -77,7 +77,7 @@ class Custody:
                     Path(f"{self.path}{suffix}").unlink(missing_ok=True)
 
     def seal(self) -> None:
-        if not self._is_suspect and _identity(self.path) == self._identities[self.path]:
+        if not self.is_suspect and _identity(self.path) == self._identities[self.path]:
             self._seal.renew()
 
     def _keep_newest_backup(self) -> None:

@@ -23,11 +23,14 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _print_status(status: "Status") -> None:
+    # A daemon from before an upgrade may lack the key.
+    damage = "found in the database; run `cairn db check`" if status.get("damage_seen") else None
     print_fields(
         [
             ("running", f"cairnd {status['version']}, pid {status['pid']}"),
             ("socket", status["socket"]),
             ("database", f"{status['database']} (schema {status['schema_version']})"),
+            ("damage", damage),
             ("writes", f"{status['queue']} queued, {status['wal_bytes']:,} bytes in the WAL"),
             *(("watching", root) for root in status["roots"]),
         ]
