@@ -10,7 +10,7 @@ from contextlib import closing
 
 import pytest
 
-from cairn_client.errors import StorageFailed
+from cairn_client.errors import InvalidParams, StorageFailed
 from cairnd.storage import migrations
 from cairnd.storage.connection import open_writer
 from support.daemon import PROBED_DAEMON, SCRIPTS
@@ -147,6 +147,26 @@ def test_a_linked_database_is_judged_with_its_log(stopped_daemon, cli, home, tmp
     cli("db", "check")
     stopped_daemon.start()
     assert client.settings.get(key="k")["value"] == 1
+
+
+def test_a_file_that_replaces_a_linked_database_gets_none_of_its_log(
+    stopped_daemon, home, tmp_path
+):
+    (home / "cairn.db").symlink_to(real := tmp_path / "elsewhere.db")
+    stopped_daemon.start()
+    client = stopped_daemon.client()
+    client.settings.set(key="old", value=1)
+    create(tmp_path / "other", new="1").replace(real)
+    stopped_daemon.process.wait(30)
+    assert settings_in(real) == {"new": "1"}
+    assert [settings_in(rescued) for rescued in (home / "backups").iterdir()] == [{"old": "1"}]
+
+
+def test_no_backup_takes_the_name_of_a_linked_databases_journal(stopped_daemon, home, tmp_path):
+    (home / "cairn.db").symlink_to(tmp_path / "elsewhere.db")
+    stopped_daemon.start()
+    with pytest.raises(InvalidParams, match="its own files"):
+        stopped_daemon.client().db.backup(path=str(tmp_path / "elsewhere.db-journal"))
 
 
 def test_the_last_backup_of_a_deleted_database_leaves_the_rotation(stopped_daemon, cli, home):

@@ -107,6 +107,6 @@ def _target(path: str | None, default_folder: Path, database: Path) -> Path:
         raise Conflict(f"{path} exists, and a backup replaces nothing; choose another name")
     if not os.path.isdir(folder := os.path.dirname(path)):
         raise InvalidParams("path", f"there is no folder {folder}")
-    if os.path.realpath(path).startswith(f"{database}-"):
+    if os.path.realpath(path).startswith(f"{database.resolve()}-"):
         raise InvalidParams("path", "SQLite keeps its own files under such names; choose another")
     return Path(path)

@@ -25,6 +25,7 @@ class Custody:
         self.is_suspect = False
         self._backups = backup_folder
         self._seal = Seal(path)
+        self._real_path = path.resolve()  # A link may be gone by the time that this is needed.
         self._identities: dict[Path, tuple[int, int] | None] = {}
 
     def admit(self) -> None:
@@ -71,10 +72,10 @@ class Custody:
             log.error(
                 "%s was deleted or replaced while open; its rows are in %s", self.path, target
             )
-            if _identity(self.path) != self._identities[self.path]:
+            if _identity(self._real_path) != self._identities[self.path]:
                 # The old file's log would corrupt whatever file has taken its name.
                 for suffix in ("-wal", "-shm"):
-                    Path(f"{self.path}{suffix}").unlink(missing_ok=True)
+                    Path(f"{self._real_path}{suffix}").unlink(missing_ok=True)
 
     def seal(self) -> None:
         if not self.is_suspect and _identity(self.path) == self._identities[self.path]:
