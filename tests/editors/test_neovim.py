@@ -166,6 +166,21 @@ def test_a_frozen_daemon_blocks_nothing_and_its_call_survives_a_crash(nvim, daem
     assert len(list(project.records.glob("*sent-twice*"))) == 1
 
 
+def test_a_users_own_request_is_sent_again_only_under_a_key(nvim, daemon, client):
+    daemon.process.send_signal(signal.SIGSTOP)
+    for params in ({"title": "Bare"}, {"title": "Keyed", "idempotency_key": "k"}):
+        nvim.api.exec_lua('require("cairn").request("conversations.create", ...)', params)
+    daemon.stop(signal.SIGKILL)
+    wait_until(daemon.places.is_locked)
+
+    def titles():
+        return [row["title"] for row in client.conversations.list()["items"]]
+
+    wait_until(lambda: "Keyed" in titles())
+    assert titles() == ["Keyed"]
+    nvim.wait_for_notice("the daemon closed the connection")
+
+
 def test_a_project_with_a_memory_starts_the_daemon(start_nvim, project):
     nvim = start_nvim()
     nvim.open(project.record("broken.md", "---\nid: [\n---\n# Broken\n"))

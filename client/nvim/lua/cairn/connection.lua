@@ -85,7 +85,7 @@ local function lose(lost)
   pipe:close()
   pipe = nil
   for _, id in ipairs(call_ids()) do
-    if calls[id] and (calls[id].quiet or calls[id].tries > 1) then
+    if calls[id] and (calls[id].once or calls[id].tries > 1) then
       settle(id, { message = "the daemon closed the connection" })
     end
   end
@@ -171,7 +171,7 @@ end
 
 --- Calls `on_reply(error, result)` later, and returns a function that cancels the call.
 --- A `quiet` call is one that the user did not ask for: it is neither queued nor repeated.
---- Any other starts the daemon, and is sent once more if the connection breaks.
+--- Any other starts the daemon, and is sent once more if the connection breaks, unless `once`.
 function M.request(method, params, on_reply, how)
   last_id = last_id + 1
   local id = last_id
@@ -179,6 +179,7 @@ function M.request(method, params, on_reply, how)
     line = encoded({ id = id, method = method, params = params }),
     on_reply = on_reply or text.failed,
     quiet = how ~= nil and how.quiet,
+    once = how ~= nil and (how.quiet or how.once),
     tries = 0,
     timer = uv.new_timer(),
   }

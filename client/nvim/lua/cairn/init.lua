@@ -19,7 +19,11 @@ local HIGHLIGHTS = {
 }
 
 --- Calls any method: `on_reply(error, result)`. Returns a function that cancels the call.
-M.request = connection.request
+function M.request(method, params, on_reply)
+  -- It may be a write, which only a key makes safe to send again.
+  local once = not (params and params.idempotency_key)
+  return connection.request(method, params, on_reply, { once = once })
+end
 
 local function refresh(buffer)
   if checkout.has_memory(buffer) then
