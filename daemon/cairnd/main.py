@@ -1,7 +1,6 @@
 """The `cairnd` command: runs the daemon, or mends its database while none runs."""
 
 import argparse
-import gc
 import json
 import logging
 import os
@@ -18,8 +17,6 @@ from cairnd.process.interpreter import lasting_objects, share_among_threads
 from cairnd.process.logs import start_logging
 from cairnd.process.parent import Parent
 from cairnd.storage.errors import DatabaseRefused, StorageError
-
-ALLOCATIONS_PER_COLLECTION = 10_000
 
 log = logging.getLogger(__name__)
 
@@ -64,7 +61,9 @@ def _parser() -> argparse.ArgumentParser:
         choices=["check", "restore", "reset", "salvage"],
         help="work on the database instead of serving it; `cairn db` runs this for you",
     )
-    parser.add_argument("--backup", type=Path, metavar="FILE", help="what to restore")
+    parser.add_argument(
+        "--backup", type=lambda name: Path(name).absolute(), metavar="FILE", help="what to restore"
+    )
     return parser
 
 
@@ -81,9 +80,6 @@ def _serve(places: Places, parent: Parent) -> int:
 
             from cairnd import app
 
-        # The modules live for ever, and most else dies young without the collector's help.
-        gc.freeze()
-        gc.set_threshold(ALLOCATIONS_PER_COLLECTION)
         anyio.run(app.run, places, parent)
     except Exception as error:
         return _report(_only_cause(error), places, parent.listener)

@@ -5,12 +5,14 @@ import os
 import random
 import shutil
 import signal
+import subprocess
 from pathlib import Path
 
 import pytest
 
 from cairnd.storage import recovery
 from cairnd.storage.errors import DatabaseRefused
+from support.daemon import SCRIPTS
 from support.database import (
     PAGE,
     contents,
@@ -80,6 +82,13 @@ def test_an_older_backup_replaces_a_file_that_is_refused(stopped_daemon, cli, ho
     assert Path(kept).read_bytes() == garbage
     assert db(cli, "check")["ok"]
     assert keys(stopped_daemon.client(start=True)) == ["k"]
+
+
+def test_the_daemons_own_command_restores_from_a_relative_path(home, tmp_path):
+    create(tmp_path / "copy.db", k="1")
+    command = [SCRIPTS / "cairnd", "--offline", "restore", "--backup", "copy.db"]
+    subprocess.run(command, cwd=tmp_path, check=True, timeout=60)
+    assert settings_in(home / "cairn.db") == {"k": "1"}
 
 
 def test_reset_moves_the_wal_aside_with_the_old_file(daemon, client, cli, home):

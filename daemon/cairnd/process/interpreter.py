@@ -6,7 +6,9 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-YOUNG_OBJECTS = 20_000
+# Most objects die young without the collector's help.
+ALLOCATIONS_PER_COLLECTION = 10_000
+YOUNG_OBJECTS = 20_000  # The same, for a worker that lives briefly.
 # A thread that returns from SQLite waits this long for a busy one, at every statement.
 SWITCH_SECONDS = 0.001
 
@@ -20,7 +22,7 @@ def lasting_objects() -> Iterator[None]:
     gc.disable()
     yield
     gc.freeze()
-    gc.set_threshold(YOUNG_OBJECTS)
+    gc.set_threshold(ALLOCATIONS_PER_COLLECTION)
     gc.enable()
 
 
