@@ -3,8 +3,7 @@ import json
 import pytest
 
 from cairn_client.errors import InvalidParams, Limit, NotFound, Refused
-
-TOKEN = "ghp_" + "a1B2c3D4e5F6" * 3
+from support.records import TOKEN
 
 
 def test_any_name_and_value_come_back_unchanged_after_a_restart(daemon, client):

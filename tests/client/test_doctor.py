@@ -4,7 +4,6 @@ import signal
 import subprocess
 import time
 
-from cairn_client.launch import is_alive
 from support.database import create, root_page, wreck_page
 
 
@@ -34,7 +33,7 @@ def test_a_damaged_file_and_old_backups_are_found_without_a_daemon(stopped_daemo
     found = complaints(cli, 1)
     assert "cairn db salvage" in found["database"]["fix"]
     assert found["backups"]["fix"] == "cairn db backup"
-    assert not is_alive(stopped_daemon.places)
+    assert not stopped_daemon.places.is_locked()
 
 
 def test_a_paused_daemon_is_named(daemon, cli):

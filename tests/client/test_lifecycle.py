@@ -14,7 +14,6 @@ import psutil
 import pytest
 
 from cairn_client import DaemonUnavailable, OutcomeUnknown, launch
-from cairn_client.launch import is_alive
 from cairn_client.places import locate
 from cairn_client.version import VERSION
 from support.daemon import SCRIPTS, DaemonProcess, request
@@ -164,7 +163,7 @@ def test_a_stop_in_mid_index_leaves_no_worker_and_the_index_resumes(
     wait_until(indexed)
     workers = psutil.Process(daemon.process.pid).children(recursive=True)
     assert daemon.stop(ending) == (0 if ending == signal.SIGTERM else -ending)
-    assert not is_alive(daemon.places)
+    assert not daemon.places.is_locked()
     daemon.start()
     assert client.memory.sync(root=project.root)["records"] == 3000
     wait_until(lambda: not any(map(is_running, workers)))
@@ -192,7 +191,7 @@ def test_a_daemon_started_on_demand_keeps_nothing_of_its_caller(stopped_daemon, 
     process = psutil.Process(stopped_daemon.client().daemon.status()["pid"])
     assert process.cwd() == "/" and os.getsid(process.pid) == process.pid
     process.terminate()
-    wait_until(lambda: not is_alive(stopped_daemon.places))
+    wait_until(lambda: not stopped_daemon.places.is_locked())
 
 
 def test_the_python_client_leaves_no_child_behind(stopped_daemon):

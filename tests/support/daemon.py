@@ -12,7 +12,6 @@ import psutil
 
 from cairn_client import Client, DaemonUnavailable
 from cairn_client.connection import Connection
-from cairn_client.launch import is_alive
 from cairn_client.places import locate
 from support.waiting import wait_until
 
@@ -111,9 +110,9 @@ class DaemonProcess:
         if self.process is not None:
             self.process.kill()
             self.process.wait()
-        if is_alive(self.places):  # A client started one.
+        if self.places.is_locked():  # A client started one.
             with suppress(DaemonUnavailable):
                 os.kill(self.client().daemon.status()["pid"], signal.SIGKILL)
-            wait_until(lambda: not is_alive(self.places))
+            wait_until(lambda: not self.places.is_locked())
         for opened in self._opened:
             opened.close()

@@ -11,8 +11,7 @@ AREAS = ("memory", "workbench", "pipelines", "integration", "daemon")
 
 
 def commands_in(area: str) -> list[str]:
-    folder = os.path.join(os.path.dirname(__file__), area)
-    files = os.listdir(folder) if os.path.isdir(folder) else []
+    files = os.listdir(os.path.join(os.path.dirname(__file__), area))
     return sorted(
         file.removesuffix(".py").removesuffix("_").replace("_", "-")
         for file in files
@@ -64,7 +63,7 @@ def overview() -> str:
 
     width = max(get_terminal_size().columns, 40)
     lines = ["usage: cairn COMMAND [options]", "", "Memory and history for coding agents."]
-    for area in filter(commands_in, AREAS):
+    for area in AREAS:
         lines += ["", f"{title_of(area)}:"]
         for name in commands_in(area):
             parser = parser_for(name)

@@ -3,6 +3,7 @@
 import argparse
 import os
 from collections.abc import Callable
+from itertools import islice
 from typing import Any
 
 from argcomplete.completers import DirectoriesCompleter, FilesCompleter
@@ -10,6 +11,7 @@ from argcomplete.finders import CompletionFinder
 
 from cairn_client import CairnError, Client
 from cairn_client.commands import catalog
+from cairn_client.terminal.listing import rows
 from cairn_client.terminal.output import one_line
 
 PATIENCE_SECONDS = 3.0
@@ -76,14 +78,8 @@ def _from_daemon(lookup: Lookup) -> Callable[..., Offers]:
 
 
 def _records(cairn: Client, root: str) -> Offers:
-    offers: Offers = {}
-    cursor = None
-    while len(offers) < MOST_RECORDS:
-        page = cairn.memory.list(root=root, limit=1000, cursor=cursor)
-        offers |= {record["id"]: record["title"] for record in page["items"]}
-        if (cursor := page["next_cursor"]) is None:
-            break
-    return offers
+    records = islice(rows(cairn, "memory.list", root=root), MOST_RECORDS)
+    return {record["id"]: record["title"] for record in records}
 
 
 def _methods(cairn: Client, _root: str) -> Offers:

@@ -1,12 +1,12 @@
 """Subscriptions: `event` notifications pushed on the connection that asked for them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 from pydantic import Field
 
 from cairnd.feature.call import Call
-from cairnd.feature.declare import Methods
+from cairnd.feature.declare import Methods, Replay
 from cairnd.feature.models import Params, Result
 from cairnd.rpc import limits
 from cairnd.rpc.envelope import event_notification
@@ -14,8 +14,6 @@ from cairnd.rpc.errors import InvalidParams, Limit, RpcError
 from cairnd.rpc.peer import Peer
 from cairnd.storage.connection import Snapshot
 from cairnd.storage.errors import StorageError
-
-Replay = Callable[[Snapshot, str, int], Sequence[tuple[int, object]]]
 
 methods = Methods()
 

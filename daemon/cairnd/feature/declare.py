@@ -18,6 +18,7 @@ from cairnd.storage.connection import Snapshot, Transaction
 ReadHandler = TypeVar("ReadHandler", bound=Callable[[Snapshot, Any], BaseModel])
 WriteHandler = TypeVar("WriteHandler", bound=Callable[[Transaction, Any], BaseModel])
 ActionHandler = TypeVar("ActionHandler", bound=Callable[[Call, Any], Awaitable[BaseModel]])
+Replay = Callable[[Snapshot, str, int], Sequence[tuple[int, object]]]
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,7 @@ class Topic:
     doc: str
     # Makes a keyed topic a log: (db, key, cursor) gives the next few (cursor, data) pairs.
     # Its subscribers are served from the database, and publishing only wakes them.
-    replay: Callable[[Snapshot, str, int], Sequence[tuple[int, object]]] | None = None
+    replay: Replay | None = None
     # From a key as a client spells it to the key that is published.
     resolve: Callable[[Daemon, str], Awaitable[str]] | None = None
 

@@ -14,7 +14,6 @@ class DatabaseRefused(StorageError):
 class DatabaseDamaged(StorageError):
     def __init__(self, finding: str) -> None:
         super().__init__(f"the database is damaged ({finding}); run `cairn db check`")
-        self.finding = finding
 
 
 class IndexDamaged(StorageError):
@@ -23,10 +22,6 @@ class IndexDamaged(StorageError):
 
 class ConstraintBroken(StorageError):
     """A write would break a rule of the schema."""
-
-
-class DiskFull(StorageError):
-    pass
 
 
 class DatabaseBusy(StorageError):
@@ -53,7 +48,9 @@ def translated(error: Exception) -> Exception:
         case sqlite3.SQLITE_CONSTRAINT:
             return ConstraintBroken(str(error))
         case sqlite3.SQLITE_FULL:
-            return DiskFull("the disk is full, so nothing was stored; free some space and retry")
+            return StorageError(
+                "the disk is full, so nothing was stored; free some space and retry"
+            )
         case sqlite3.SQLITE_BUSY:
             return DatabaseBusy("another program holds the database; close it and retry")
         case sqlite3.SQLITE_INTERRUPT:

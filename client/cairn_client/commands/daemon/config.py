@@ -12,6 +12,7 @@ import argparse
 import json
 
 from cairn_client import Client
+from cairn_client.terminal import listing
 from cairn_client.terminal.arguments import Actions, UsageError
 from cairn_client.terminal.output import note, print_table, safe, show
 
@@ -34,11 +35,7 @@ def run(args: argparse.Namespace) -> None:
       cairn config list
     """
     with Client() as cairn:
-        page = cairn.settings.list()
-        items = page["items"]
-        while page["next_cursor"] is not None:
-            page = cairn.settings.list(cursor=page["next_cursor"])
-            items += page["items"]
+        items = list(listing.rows(cairn, "settings.list"))
     rows = [(setting["key"], _as_text(setting["value"])) for setting in items]
     show(
         args,
