@@ -61,9 +61,10 @@ def test_damage_while_running_fails_check_and_backup_and_the_next_start(daemon, 
     assert "it is damaged" in daemon.cli("start", status=1).stderr
 
 
-def test_damage_that_the_daily_backup_meets_is_shown_by_status_and_doctor(daemon, cli, home):
+@pytest.mark.parametrize(("part", "copies"), [("debt_items", 0), ("debt_items_by_project", 1)])
+def test_the_daily_backup_finds_damage_and_status_shows_it(daemon, cli, home, part, copies):
     assert "damage" not in cli("status").stdout
-    page = root_page(home / "cairn.db", "debt_items")
+    page = root_page(home / "cairn.db", part)
     daemon.restart()
     daemon.client().settings.set(key="in the log", value=1)
     daemon.stop(signal.SIGKILL)
@@ -71,7 +72,8 @@ def test_damage_that_the_daily_backup_meets_is_shown_by_status_and_doctor(daemon
     daemon.start_probed(
         {"storage.seal.READ_AFTER_CRASH_BYTES": 0, "admin.daily_backup.FIRST_AFTER_SECONDS": 0}
     )
-    wait_until(lambda: "the daily backup failed" in daemon.places.log.read_text())
+    wait_until(lambda: "is damaged" in daemon.places.log.read_text())
+    assert len(list((home / "backups").iterdir())) == copies
     assert "cairn db check" in cli("status").stdout
     assert "cairn db salvage" in cli("doctor", status=1).stdout
 

@@ -7,7 +7,8 @@ from pathlib import Path
 from cairnd.feature.daemon import Daemon
 from cairnd.storage import backups
 from cairnd.storage.connection import Snapshot, side_file
-from cairnd.storage.errors import StorageError
+from cairnd.storage.errors import DatabaseDamaged, StorageError
+from cairnd.storage.inspection import problems_in
 
 INTERVAL_SECONDS = 24 * 3600
 FIRST_AFTER_SECONDS = 3600
@@ -23,6 +24,10 @@ async def back_up_if_due(daemon: Daemon) -> None:
                 lambda db, ended: backups.back_up_in_rotation(db, folder, "daily", ended)
             )
             log.info("backed up to %s", target)
+            # A copy makes its indexes anew, so a sound one does not vouch for the file.
+            if found := await database.read_whole(lambda db, _: problems_in(db, thorough=False)):
+                database.custody.suspect()
+                log.error("%s", DatabaseDamaged(found[0]))
     except (StorageError, OSError) as error:
         log.error("the daily backup failed: %s", error)
 
