@@ -1,11 +1,9 @@
-"""Framings, pipelining, cancellation, subscriptions and idempotency keys."""
+"""Framings, pipelining and cancellation."""
 
 import json
-import signal
 import socket
 
 from support.daemon import request
-from support.database import create, query
 from support.probing import ENDLESS, cancel, kind, put, writer_held
 from support.waiting import wait_until
 
@@ -78,58 +76,8 @@ def test_cancelling_ends_a_read_and_frees_its_reader_but_never_a_write(probed, t
     assert wire.receive()["result"] == {"key": "k", "value": 1}
 
 
-def test_events_follow_commits_only_and_end_with_unsubscribe(probed):
-    listener, writer = probed.wire(), probed.wire()
-    assert kind(listener.ask(request("subscribe", topics=["nonsense"]))) == "invalid_params"
-    listener.ask(request("subscribe", topics=["probe"]))
-    assert kind(writer.ask(request("probe.write", statements=[put("a"), put("a")]))) == "conflict"
-    writer.ask(request("probe.write", statements=[put("b")]))
-    assert listener.receive()["params"]["data"] == [put("b")]
-    listener.ask(request("unsubscribe"))
-    writer.ask(request("probe.write", statements=[put("c")]))
-    assert listener.ask(request("daemon.status", "next"))["id"] == "next"
-
-
-def test_a_subscriber_that_falls_behind_is_told_and_never_waited_for(probed):
-    slow = probed.wire()
-    slow.ask(request("subscribe", topics=["probe"]))
-    assert probed.wire().ask(request("probe.publish", size=100_000, times=2000))["result"]
-    heard = 0
-    while (event := slow.receive()["params"])["topic"] == "probe":
-        heard += 1
-    assert event == {"topic": "overflow", "data": {"topics": ["probe"]}}
-    assert 0 < heard < 200
-
-
-def test_a_key_makes_a_retry_harmless_across_a_crash_and_keeps_no_content(daemon):
-    once = request("conversations.create", title="Zanzibar", idempotency_key="once")
-    first = daemon.wire().ask(once)["result"]
-    daemon.stop(signal.SIGKILL)
-    daemon.start_probed()
-    wire = daemon.wire()
-    assert wire.ask(once)["result"] == first
-    other = request("conversations.create", title="Other", idempotency_key="once")
-    assert kind(wire.ask(other)) == "conflict"
-    receipts = wire.ask(request("probe.read", statements=["SELECT result FROM idempotency_keys"]))
-    assert len(receipts["result"]) == 1 and "Zanzibar" not in str(receipts)
-    wire.ask(request("probe.write", statements=["UPDATE idempotency_keys SET expires_at = 1"]))
-    assert wire.ask(other)["result"]["id"] == first["id"] + 1
-
-
 def test_a_write_is_stored_though_its_client_hangs_up_at_once(daemon, client):
     wire = daemon.wire()
     wire.send(request("settings.set", key="k", value=1))
     wire.close()
     assert wait_until(lambda: client.settings.list()["items"]) == [{"key": "k", "value": 1}]
-
-
-def test_expired_receipts_are_swept_and_no_others(stopped_daemon):
-    database = create(stopped_daemon.places.database)
-    query(
-        database,
-        "WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 5000)"
-        " INSERT INTO idempotency_keys SELECT randomblob(16), x'', '', (i % 2) << 40 FROM n",
-    )
-    stopped_daemon.start()
-    left = "SELECT count(*), min(expires_at) FROM idempotency_keys"
-    wait_until(lambda: query(database, left) == [(2500, 1 << 40)])

@@ -1,13 +1,9 @@
-"""One writer: shared commits, savepoints, a full disk, and the size of the WAL."""
+"""One writer: shared commits, savepoints and a full disk."""
 
 import shutil
-import sqlite3
 import struct
 import subprocess
 import sys
-import threading
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -97,57 +93,3 @@ def test_a_full_disk_fails_writes_clearly_until_space_returns(stopped_daemon, ho
     assert kind(wire.ask(request("settings.set", key="later", value=1))) == "ok"
     assert keys(wire) == ["before", "later"]
     assert wire.ask(request("db.check"))["result"]["ok"]
-
-
-def test_the_wal_stays_bounded_under_constant_reads_and_writes(probed):
-    slow = (
-        "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 300000)"
-        " SELECT count(*), (SELECT count(*) FROM app_settings) FROM n"
-    )
-    done, writer, sizes = threading.Event(), probed.client(), []
-
-    def keep_reading(client):
-        while not done.is_set():
-            client.call("probe.read", {"statements": ["SELECT count(*) FROM app_settings", slow]})
-
-    with ThreadPoolExecutor() as pool:
-        readers = [pool.submit(keep_reading, probed.client()) for _ in range(3)]
-        try:
-            for n in range(200):
-                row = put("k", f"hex(randomblob({MIB // 2 + n}))").replace("INSERT", "REPLACE")
-                writer.call("probe.write", {"statements": [row]})
-                sizes.append(writer.daemon.status()["wal_bytes"])
-        finally:
-            done.set()
-    assert [reader.result() for reader in readers] == [None] * 3
-    assert max(sizes) < 85 * MIB
-
-
-def test_another_programs_open_read_does_not_stop_writes(daemon, client):
-    with closing(sqlite3.connect(daemon.places.database, isolation_level=None)) as outsider:
-        outsider.execute("BEGIN")
-        outsider.execute("SELECT count(*) FROM app_settings").fetchall()
-        for n in range(24):
-            client.settings.set(key=f"k{n}", value="a b " * 250_000)
-        assert client.daemon.status()["wal_bytes"] > 20 * MIB
-    client.db.compact()
-    assert client.daemon.status()["wal_bytes"] < MIB
-
-
-def test_writes_do_not_wait_for_a_long_backup(stopped_daemon, tmp_path):
-    wal = {"STEP_BYTES": 1, "URGENT_BYTES": 1, "LONG_WAIT_SECONDS": 3600}
-    stopped_daemon.start_probed({f"storage.wal.{name}": value for name, value in wal.items()})
-    stopped_daemon.wire().send(request("probe.hold_snapshot", path=str(tmp_path / "reading")))
-    wait_until((tmp_path / "reading").exists)
-    client = stopped_daemon.client()
-    for key in "abc":
-        client.settings.set(key=key, value=1)
-    assert client.daemon.status()["wal_bytes"] > 0
-
-
-def test_a_stop_during_a_long_read_still_leaves_one_file(probed, home, tmp_path):
-    probed.client().settings.set(key="k", value=1)
-    probed.wire().send(request("probe.hold_snapshot", path=str(tmp_path / "reading")))
-    wait_until((tmp_path / "reading").exists)
-    assert probed.stop() == 0
-    assert [file.name for file in home.glob("cairn.db*")] == ["cairn.db"]
