@@ -42,13 +42,15 @@ CREATE INDEX memory_files_by_id ON memory_files (checkout_id, declared_id, path)
 
 -- Apart from memory_files, whose small rows are read for every match.
 CREATE TABLE memory_contents (
-    file_id  INTEGER PRIMARY KEY,
+    file_id    INTEGER PRIMARY KEY,
     -- Terms, with one line for each passage. The title comes first.
-    words    TEXT NOT NULL,
-    parts    TEXT NOT NULL,
-    -- JSON: the passages as [line, text], and the rest of the record.
-    passages TEXT NOT NULL,
-    detail   TEXT NOT NULL
+    words      TEXT NOT NULL,
+    parts      TEXT NOT NULL,
+    -- JSON: the passages as [line, text], two lists as a packet has them, and the rest.
+    passages   BLOB NOT NULL,
+    claims     BLOB NOT NULL,
+    retrievals BLOB NOT NULL,
+    detail     BLOB NOT NULL
 ) STRICT;
 
 CREATE TABLE memory_relations (

@@ -2,6 +2,8 @@ from functools import partial
 
 import pytest
 
+from cairnd.memory.answers.models import Packet
+
 
 class MemoryAt:
     """The `memory.*` methods with `root` filled in."""
@@ -10,7 +12,13 @@ class MemoryAt:
         self._methods, self._root = client.memory, root
 
     def __getattr__(self, name):
-        return partial(getattr(self._methods, name), root=self._root)
+        return partial(self._call, getattr(self._methods, name))
+
+    def _call(self, method, /, **params):
+        result = method(**{"root": self._root} | params)
+        if "candidate_records" in result:  # The daemon writes packets without their model.
+            assert result == Packet.model_validate(result).model_dump(mode="json")
+        return result
 
 
 @pytest.fixture

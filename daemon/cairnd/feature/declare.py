@@ -7,17 +7,20 @@ A handler's name, annotations and docstring are the whole declaration: validatio
 import inspect
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, TypeVar, get_type_hints
+from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
 
 from pydantic import BaseModel
 
 from cairnd.feature.call import Call
 from cairnd.feature.daemon import Daemon
+from cairnd.rpc.envelope import Encoded
 from cairnd.storage.connection import Snapshot, Transaction
 
 ReadHandler = TypeVar("ReadHandler", bound=Callable[[Snapshot, Any], BaseModel])
 WriteHandler = TypeVar("WriteHandler", bound=Callable[[Transaction, Any], BaseModel])
-ActionHandler = TypeVar("ActionHandler", bound=Callable[[Call, Any], Awaitable[BaseModel]])
+ActionHandler = TypeVar(
+    "ActionHandler", bound=Callable[[Call, Any], Awaitable[BaseModel | Encoded[Any]]]
+)
 Replay = Callable[[Snapshot, str, int], Sequence[tuple[int, object]]]
 
 
@@ -56,8 +59,10 @@ class Methods:
         def declare(handler: Any) -> Any:
             hints = get_type_hints(handler)
             doc = inspect.cleandoc(handler.__doc__ or "")
-            method = Method(name, style, writes, handler, hints["params"], hints["return"], doc)
-            self.declared.append(method)
+            result = hints["return"]
+            if get_origin(result) is Encoded:
+                (result,) = get_args(result)
+            self.declared.append(Method(name, style, writes, handler, hints["params"], result, doc))
             return handler
 
         return declare

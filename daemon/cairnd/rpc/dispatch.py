@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any
 
 from cairnd.rpc import limits
-from cairnd.rpc.envelope import Request, encode, error_response, named_params
+from cairnd.rpc.envelope import Request, encode_response, error_response, named_params
 from cairnd.rpc.errors import Internal, Limit, MethodNotFound, RpcError
 from cairnd.rpc.peer import Peer
 
@@ -55,9 +55,9 @@ class Dispatcher:
         # batch for one bad member, and runs handlers in tasks where no shield stops a cancellation.
         member = LibraryRequest(request.method, [], request.id)
         outcome = await dispatch_request(self._methods, (peer, request), member)
-        response = to_serializable(to_response(*outcome))
+        response: Any = to_serializable(to_response(*outcome))
         try:
-            reply = encode(response)
+            reply = encode_response(response)
         except ValueError as error:
             return error_response(request.id, _internal(request.method, error))
         if len(reply) > limits.REPLY_BYTES and not self.writes(request):

@@ -4,7 +4,7 @@ import json
 import math
 import re
 from dataclasses import dataclass
-from typing import Any, NoReturn
+from typing import Any, Generic, NoReturn, TypeVar
 
 from pydantic_core import to_json
 
@@ -12,6 +12,7 @@ from cairnd.rpc import limits
 from cairnd.rpc.errors import InvalidParams, InvalidRequest, Limit, ParseError, RpcError
 
 RequestId = str | int | float | None
+T = TypeVar("T")
 
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 _BYTES_PER_VALUE = 64
@@ -35,6 +36,13 @@ class Malformed:
 
 
 Message = Request | Malformed | list[Request | Malformed]
+
+
+@dataclass(slots=True)
+class Encoded(Generic[T]):
+    """A result of type T that is JSON already. Nothing validates it, so its tests must."""
+
+    json: bytes
 
 
 def weigh(frame: bytes) -> int:
@@ -144,6 +152,12 @@ def _scalar_fault(value: object) -> str | None:
 
 def encode(message: object) -> bytes:
     return to_json(message, by_alias=True, inf_nan_mode="null")
+
+
+def encode_response(response: dict[str, Any]) -> bytes:
+    if isinstance(result := response.get("result"), Encoded):
+        return b'{"jsonrpc":"2.0","result":%b,"id":%b}' % (result.json, encode(response["id"]))
+    return encode(response)
 
 
 def error_response(request_id: RequestId, error: RpcError) -> bytes:

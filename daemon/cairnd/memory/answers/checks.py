@@ -95,8 +95,8 @@ def _as_prefix(index: Index, path: str) -> str:
 
 
 async def _findings(view: View, records: list[StoredRecord]) -> list[Json]:
-    sources = [source for record in records for source in record.sources]
-    verdicts = await view.judge(sources, SECONDS_PER_SLICE, thoroughly=True)
+    citations = [Citation.of(source) for record in records for source in record.sources]
+    verdicts = await view.judge(citations, SECONDS_PER_SLICE, thoroughly=True)
     return [
         {
             "record_id": record.id,
@@ -106,7 +106,7 @@ async def _findings(view: View, records: list[StoredRecord]) -> list[Json]:
             "source_id": source["id"],
             "reference": source["reference"],
             "superseded": record.summary["status"] == "superseded",
-            "check": view.described(source, verdicts[Citation.of(source)]),
+            "check": view.described(verdicts[Citation.of(source)]),
         }
         for record in records
         for source in record.sources

@@ -19,6 +19,7 @@ from cairnd.memory.files import relative_inside
 from cairnd.memory.index.reads import Index, StoredRecord
 from cairnd.memory.records.record import Source
 from cairnd.memory.search.retrieval import Corpus
+from cairnd.rpc.envelope import Encoded
 from cairnd.rpc.errors import InvalidParams
 
 MOST_DIRECT = 2000
@@ -34,7 +35,7 @@ class ForPath(InCheckout):
 
 
 @methods.action("memory.for_path", writes=False)
-async def for_path(call: Call, params: ForPath) -> Packet:
+async def for_path(call: Call, params: ForPath) -> Encoded[Packet]:
     """Find the records that cite this code, also where it has moved or been renamed since.
 
     The packet's mode is `direct`, and the narrowest citation comes first.
@@ -55,7 +56,7 @@ async def for_path(call: Call, params: ForPath) -> Packet:
         for source in record.sources
         if (reference := read_source(root, source)) and reference.path in relevant
     ]
-    verdicts = await view.judge(source for _, source in citing)
+    verdicts = await view.judge(Citation.of(source) for _, source in citing)
     widths: dict[str, float] = {}
     for record, source in citing:
         width = _width(root, source, verdicts[Citation.of(source)], spellings, params.line)

@@ -24,19 +24,18 @@ def conflicts_among(records: Sequence[StoredRecord], relations: Sequence[Json]) 
             others = [side for pair in sides if record.id in pair for side in pair]
             involved = list(dict.fromkeys([record.id, *others]))
             conflicts.append(_conflict("dispute", f"{record.id} is disputed", involved))
-        elif status == "superseded" and not successors_of(record.id, relations):
+        elif status == "superseded" and record.id not in successors_by_id(relations):
             reason = f"{record.id} is superseded, and no record names itself its successor"
             conflicts.append(_conflict("supersession", reason, [record.id]))
     return conflicts
 
 
-def successors_of(record_id: str, relations: Sequence[Json]) -> list[str]:
-    return [
-        relation["record_id"]
-        for relation in relations
-        if relation["predicate"] == "supersedes"
-        and relation["target"] == record_id != relation["record_id"]
-    ]
+def successors_by_id(relations: Sequence[Json]) -> dict[str, list[str]]:
+    successors: dict[str, list[str]] = {}
+    for relation in relations:
+        if relation["predicate"] == "supersedes" and relation["target"] != relation["record_id"]:
+            successors.setdefault(relation["target"], []).append(relation["record_id"])
+    return successors
 
 
 def _conflict(

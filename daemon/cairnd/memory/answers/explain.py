@@ -117,7 +117,7 @@ def _explanation(params: Explain, index: Index) -> Explanation:
                 term=unit.spellings[0],
                 records=count,
                 value=round(found.values.get(unit, 0), 4),
-                matched=count > 0 and found.units.index(unit) in score.matched,
+                matched=unit in score.matched,
             )
             for unit, count in terms.items()
         ],

@@ -13,6 +13,7 @@ from cairnd.memory.answers.view import look_at_all
 from cairnd.memory.index.reads import Index, Json
 from cairnd.memory.records.record import PREDICATES, Predicate
 from cairnd.memory.search.retrieval import Corpus
+from cairnd.rpc.envelope import Encoded
 
 methods = Methods()
 
@@ -28,7 +29,7 @@ class Walk(OneRecord):
 
 
 @methods.action("memory.graph", writes=False)
-async def graph(call: Call, params: Walk) -> Packet:
+async def graph(call: Call, params: Walk) -> Encoded[Packet]:
     """Walk the relations around a record, nearest first. Each record's `via` is the path to it.
 
     What depends on a decision: `{"id": ..., "predicates": ["depends-on"], "direction": "in"}`.
@@ -68,10 +69,7 @@ def _walk(params: Walk, index: Index) -> Draft:
             else:
                 reached[other] = other_file, [*via, relation]
                 waiting.append(other)
-    choices = [
-        Choice(file_id, 1 / (1 + len(via)), extras={"depth": len(via), "via": via})
-        for file_id, via in reached.values()
-    ]
+    choices = [Choice(file_id, 1 / (1 + len(via)), via=via) for file_id, via in reached.values()]
     draft = Draft(index, Corpus.of(index.db, index.checkout_id), choices)
     draft.omissions += omissions
     if absent:

@@ -1,18 +1,21 @@
 """Builds a packet around chosen records, and says what is not in it."""
 
-from collections import Counter
+from bisect import bisect_right
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from functools import partial
+from itertools import chain
+from typing import NamedTuple
 
 from cairnd.feature.models import timestamp
-from cairnd.memory.answers.conflicts import conflicts_among, successors_of
+from cairnd.memory.answers.conflicts import conflicts_among, successors_by_id
 from cairnd.memory.answers.models import Packet
 from cairnd.memory.answers.view import View
-from cairnd.memory.evidence.citation import Citation, Verdict, worst
+from cairnd.memory.evidence.citation import Citation, worst
 from cairnd.memory.index.reads import Index, Json, StoredRecord
 from cairnd.memory.layout import RECORDS, packet_path
 from cairnd.memory.search.excerpts import Marker
 from cairnd.memory.search.retrieval import Corpus
+from cairnd.rpc.envelope import Encoded, encode
 
 MOST_FAILURES = 20
 MOST_RELATIONS = 500
@@ -22,20 +25,22 @@ _NO_MARKS = Marker([])
 _CANDIDATES_ONLY = "Results are candidates: verify a claim at its source before relying on it."
 
 
-@dataclass(frozen=True, slots=True)
-class Choice:
+class Choice(NamedTuple):
     """A record that belongs in the packet."""
 
     file_id: int
     score: float = 0.0
     # The passages that match, best first.
     passages: Sequence[int] = ()
-    # Keys that only this mode's candidates have.
-    extras: Json = field(default_factory=dict)
+    # In a graph: the relations that lead to it.
+    via: list[Json] | None = None
 
 
 class Draft:
-    """All that a packet needs from the index, read in one snapshot."""
+    """All that a packet needs from the index, read in one snapshot.
+
+    It makes the JSON of a `Packet` directly: through the models, a search took a quarter longer.
+    """
 
     def __init__(
         self, index: Index, corpus: Corpus, choices: list[Choice], marker: Marker = _NO_MARKS
@@ -46,19 +51,27 @@ class Draft:
         self.relations = index.relations(file_ids, MOST_RELATIONS + 1)
         self.failures = index.problems(MOST_FAILURES)
         self.omissions: list[str] = []
-        self.limitations: list[str] = []
         problems = index.problems_of(file_ids) if self.failures else []
-        self.candidates = [
-            {
-                **record.summary,
-                **_excerpt(record, choice.passages, marker),
-                "score": round(choice.score, 4),
-                "problems": [p for p in problems if p["path"] == record.summary["path"]],
-                "superseded_by": successors_of(record.id, self.relations),
-                **choice.extras,
-            }
-            for choice, record in zip(choices, self.records, strict=True)
-        ]
+        successors = successors_by_id(self.relations)
+        self.candidates: list[Json] = []
+        for choice, record in zip(choices, self.records, strict=True):
+            line, text = record.passage(_shown_passage(record, choice.passages))
+            excerpt = marker.excerpt(text)
+            self.candidates.append(
+                {
+                    **record.summary,
+                    "excerpt": excerpt.text,
+                    "marks": excerpt.marks,
+                    "line": line + excerpt.lines_down,
+                    "score": round(choice.score, 4),
+                    "problems": problems
+                    and [p for p in problems if p["path"] == record.summary["path"]],
+                    "evidence": None,
+                    "superseded_by": successors.get(record.id, ()),
+                    "depth": None if choice.via is None else len(choice.via),
+                    "via": choice.via,
+                }
+            )
         if len(self.relations) > MOST_RELATIONS:
             del self.relations[MOST_RELATIONS:]
             self.omissions.append(f"Only {MOST_RELATIONS} relations are listed; there are more.")
@@ -69,29 +82,33 @@ class Draft:
 
     async def packet(
         self, view: View, mode: str, query: str, limit: int, max_tokens: int | None = None
-    ) -> Packet:
-        verdicts = await view.judge(source for record in self.records for source in record.sources)
+    ) -> Encoded[Packet]:
+        sources = await self._checked_sources(view)
         request = {"mode": mode, "query": query, "limit": limit, "retrieved_at": timestamp()}
-
-        def with_first(count: int) -> Packet:
-            return Packet.model_validate(request | self._parts(view, verdicts, count))
-
-        def fits(packet: Packet) -> bool:
-            size = len(packet.model_dump_json().encode())
-            return max_tokens is None or size <= max_tokens * BYTES_PER_TOKEN
-
+        with_first = partial(self._json, request, view, sources)
         packet = with_first(len(self.records))
-        if max_tokens is None or fits(packet):
-            return packet
-        low, high = 0, len(self.records) - 1
-        while low < high:
-            middle = (low + high + 1) // 2
-            low, high = (middle, high) if fits(with_first(middle)) else (low, middle - 1)
-        if not fits(packet := with_first(low)):
-            packet.omissions.append("Even without records, this packet is over max_tokens.")
-        return packet
+        if max_tokens is not None and len(packet) > (room := max_tokens * BYTES_PER_TOKEN):
+            counts = range(1, len(self.records))
+            count = bisect_right(counts, room, key=lambda count: len(with_first(count)))
+            if len(packet := with_first(count)) > room:
+                packet = with_first(count, "Even without records, this packet is over max_tokens.")
+        return Encoded(packet)
 
-    def _parts(self, view: View, verdicts: dict[Citation, Verdict], count: int) -> Json:
+    async def _checked_sources(self, view: View) -> list[list[Json]]:
+        """Those of each record, whose candidate gets the worst of their states."""
+        citations = [Citation.of(source) for record in self.records for source in record.sources]
+        verdicts = map((await view.judge(citations)).__getitem__, citations)
+        by_record = []
+        for record, candidate in zip(self.records, self.candidates, strict=True):
+            by_record.append(sources := record.owned("sources"))
+            for source in sources:
+                source["check"] = view.described(next(verdicts))
+            candidate["evidence"] = worst([source["check"]["state"] for source in sources])
+        return by_record
+
+    def _json(
+        self, request: Json, view: View, by_record: list[list[Json]], count: int, *remarks: str
+    ) -> bytes:
         records, relations, omissions = self.records[:count], self.relations, self.omissions
         record_ids = [record.id for record in records]
         if dropped := len(self.records) - count:
@@ -100,56 +117,56 @@ class Draft:
                 f"{_counted(dropped, 'lower-ranked record')} left out to fit the max_tokens budget"
             )
             omissions = [*omissions, f"{cut}, beginning with {self.records[count].id}."]
-        sources: list[Json] = []
-        candidates: list[Json] = []
-        for record, candidate in zip(records, self.candidates, strict=False):
-            checks = [view.described(s, verdicts[Citation.of(s)]) for s in record.sources]
-            owned = zip(record.owned("sources"), checks, strict=True)
-            sources += (source | {"check": check} for source, check in owned)
-            candidates.append(candidate | {"evidence": worst([c["state"] for c in checks])})
-        parts = {
+        sources = [*chain.from_iterable(by_record[:count])]
+        found = {
+            **request,
             "record_ids": record_ids,
             "relation_ids": [relation["id"] for relation in relations],
-            "candidate_records": candidates,
-            "claims": [claim for record in records for claim in record.owned("claims")],
-            "primary_sources": sources,
-            "record_retrievals": [
-                item for record in records for item in record.owned("retrievals")
-            ],
+            "candidate_records": self.candidates[:count],
+        }
+        context = {
             "relations": relations,
             "conflicts": conflicts_among(records, relations),
             "access_limits": _access_limits(view, records),
-            "omissions": omissions,
-            "limitations": [*self.limitations, *_evidence_limitations(sources), _CANDIDATES_ONLY],
+            "omissions": [*omissions, *remarks],
+            "limitations": [*_evidence_limitations(sources), _CANDIDATES_ONLY],
             "failures": self.failures,
         }
-        return _with_freshness(parts, view, self.corpus)
+        return b'%b,"claims":%b,"primary_sources":%b,"record_retrievals":%b,%b' % (
+            encode(found)[:-1],
+            _concatenated([record.claims_json for record in records]),
+            encode(sources),
+            _concatenated([record.retrievals_json for record in records]),
+            encode(_with_freshness(context, view, self.corpus))[1:],
+        )
 
 
-def _excerpt(record: StoredRecord, matching: Sequence[int], marker: Marker) -> Json:
+def _concatenated(arrays: list[bytes]) -> bytes:
+    return b"[%b]" % b",".join([array[1:-1] for array in arrays if array != b"[]"])
+
+
+def _shown_passage(record: StoredRecord, matching: Sequence[int]) -> int:
     """A match in the body says more than one in the title, the id or the tags."""
-    body_count = record.detail["body_passages"]
-    in_body = (index for index in matching if 1 <= index <= body_count)
-    chosen = next(in_body, matching[0] if matching else min(1, body_count))
-    line, text = record.passage(chosen)
-    excerpt = marker.excerpt(text)
-    return {"excerpt": excerpt.text, "marks": excerpt.marks, "line": line + excerpt.lines_down}
+    for number in matching:
+        if 1 <= number <= record.body_passages:
+            return number
+    return matching[0] if matching else min(1, record.body_passages)
 
 
 def _access_limits(view: View, records: Sequence[StoredRecord]) -> list[str]:
     limits = [f"Only the memory of {view.checkout.root} was read."]
-    if masked := sum(record.detail["redactions"] for record in records):
+    if masked := sum([record.redactions for record in records]):
         limits.append(f"{_counted(masked, 'secret')} masked in these records, as (redacted).")
     return limits
 
 
 def _evidence_limitations(sources: Sequence[Json]) -> list[str]:
-    states = Counter(source["check"]["state"] for source in sources)
+    states = [source["check"]["state"] for source in sources]
     sentences = []
-    if stale := states["changed"] + states["missing"]:
+    if stale := states.count("changed") + states.count("missing"):
         sentences.append(f"{_counted(stale, 'source')} changed or missing, so claims may be stale.")
-    if states["unverifiable"]:
-        sentences.append(f"{_counted(states['unverifiable'], 'source')} not verifiable.")
+    if unverifiable := states.count("unverifiable"):
+        sentences.append(f"{_counted(unverifiable, 'source')} not verifiable.")
     return sentences
 
 

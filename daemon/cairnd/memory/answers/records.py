@@ -9,7 +9,7 @@ from pydantic import Field
 from cairnd.feature.call import Call
 from cairnd.feature.declare import Methods
 from cairnd.feature.models import Page, Paged
-from cairnd.memory.answers.conflicts import conflicts_among, successors_of
+from cairnd.memory.answers.conflicts import conflicts_among, successors_by_id
 from cairnd.memory.answers.models import (
     Claim,
     InCheckout,
@@ -64,7 +64,7 @@ async def get(call: Call, params: OneRecord) -> MemoryRecord:
     """Read one record in full, with its evidence checked and a diff of what has changed."""
     view = await look_at_all(call, params.root)
     record, fields = await view.read(partial(_with_surroundings, params.id))
-    verdicts = await view.judge(record.sources, EVIDENCE_SECONDS, thoroughly=True)
+    verdicts = await view.judge(map(Citation.of, record.sources), EVIDENCE_SECONDS, thoroughly=True)
     fields |= await anyio.to_thread.run_sync(_from_files, view, record, verdicts)
     return MemoryRecord.model_validate(fields)
 
@@ -94,9 +94,9 @@ def _with_surroundings(name: str, index: Index) -> tuple[StoredRecord, Json]:
         "retrievals": record.owned("retrievals"),
         "relations": relations,
         "conflicts": conflicts_among([record], relations),
-        "superseded_by": successors_of(record.id, relations),
+        "superseded_by": successors_by_id(relations).get(record.id, []),
         "problems": index.problems_of([record.file_id]),
-        "redactions": record.detail["redactions"],
+        "redactions": record.redactions,
     }
 
 
@@ -115,6 +115,6 @@ def _from_files(view: View, record: StoredRecord, verdicts: dict[Citation, Verdi
             verdict, diff = verdicts[citation], None
             if verdict.state in ("changed", "missing"):
                 verdict, diff = trace_change(tree, citation, verdict)
-            sources.append(owned | {"check": view.described(source, verdict) | {"diff": diff}})
+            sources.append(owned | {"check": view.described(verdict) | {"diff": diff}})
     states = [verdict.state for verdict in verdicts.values()]
     return {"body": body, "sources": sources, "evidence": worst(states)}

@@ -20,6 +20,7 @@ from cairnd.memory.search.ordering import in_final_order
 from cairnd.memory.search.plan import Plan, plan_for
 from cairnd.memory.search.remembered import Remembered
 from cairnd.memory.search.retrieval import Corpus, Search
+from cairnd.rpc.envelope import Encoded
 
 MOST_RESULTS = 1000
 MOST_COUNTED = 1000
@@ -51,7 +52,7 @@ class MemorySearch(Question):
 
 
 @methods.action("memory.search", writes=False)
-async def search(call: Call, params: MemorySearch) -> Packet:
+async def search(call: Call, params: MemorySearch) -> Encoded[Packet]:
     """Answer a question with the matching records, their claims and the state of their evidence."""
     wait = None if params.wait_ms is None else params.wait_ms / 1000
     view = await look(call, params.root, wait)
@@ -84,9 +85,12 @@ def draft_answer(params: Question, index: Index) -> Draft:
 def _select(params: Question, index: Index, corpus: Corpus) -> Selection:
     found = Search(index.db, corpus, params.plan())
     hits = in_final_order(index, found, params.query, params.limit, params)
-    choices = [Choice(hit.file_id, hit.rank_score, hit.score.passages) for hit in hits]
+    choices = [
+        Choice(hit.file_id, hit.rank_score, hit.score.best_passages())
+        for hit in hits[: params.limit]
+    ]
     omissions = list(_omissions(params, found, len(hits)))
-    return Selection(choices[: params.limit], Marker(found.units), omissions)
+    return Selection(choices, Marker(found.units), omissions)
 
 
 def _omissions(params: Question, found: Search, hits: int) -> Iterator[str]:

@@ -11,9 +11,7 @@ import anyio.to_thread
 
 from cairnd.feature.call import Call
 from cairnd.memory.evidence.citation import Citation, Verdict
-from cairnd.memory.evidence.references import read_reference
 from cairnd.memory.index.reads import Index, Json
-from cairnd.memory.records.record import Source
 from cairnd.memory.search.retrieval import Corpus
 from cairnd.memory.watching.checkout import Checkout, Round
 from cairnd.memory.watching.registry import Registry
@@ -54,28 +52,28 @@ class View:
         return answer[0]
 
     async def judge(
-        self, sources: Iterable[Source], seconds: float = EVIDENCE_SECONDS, thoroughly: bool = False
+        self, cited: Iterable[Citation], seconds: float = EVIDENCE_SECONDS, thoroughly: bool = False
     ) -> dict[Citation, Verdict]:
-        citations, verdicts = [*map(Citation.of, sources)], self.checkout.verdicts
+        citations, verdicts = [*cited], self.checkout.verdicts
         may_skip_thread = not thoroughly and len(citations) <= MOST_AT_HAND
         if may_skip_thread and (known := verdicts.at_hand(citations)) is not None:
             return known
         judge = partial(verdicts.judge, citations, seconds, thoroughly=thoroughly)
         return await anyio.to_thread.run_sync(judge, abandon_on_cancel=True)
 
-    def described(self, source: Source, verdict: Verdict) -> Json:
+    def described(self, verdict: Verdict) -> Json:
         """The fields of an EvidenceCheck."""
-        check: Json = {"state": verdict.state, "reason": verdict.reason}
-        place = verdict.now
-        if place is not None:
-            check["now"] = str(place)
-        elif verdict.state == "unchanged":
-            place = read_reference(self.checkout.root, source["reference"])
-        if place is not None:
-            check["file"] = f"{self.checkout.root}/{place.path}"
-        if span := verdict.span or (place and place.span):
-            check["first_line"], check["last_line"] = span
-        return check
+        place = verdict.now or verdict.cited
+        first_line, last_line = verdict.span or (place and place.span) or (None, None)
+        return {
+            "state": verdict.state,
+            "reason": verdict.reason,
+            "now": verdict.now and str(verdict.now),
+            "file": place and f"{self.checkout.root}/{place.path}",
+            "first_line": first_line,
+            "last_line": last_line,
+            "diff": None,
+        }
 
 
 async def look(call: Call, root: str, wait_seconds: float | None = None) -> View:

@@ -33,9 +33,9 @@ class Citation(NamedTuple):
     @classmethod
     def of(cls, source: Source) -> "Citation":
         # Another tool's `content_hash` is of something else.
-        ours = _CONTENT_HASH.fullmatch(source["content_hash"] or "")
-        revision = source["revision"] or ""
-        return cls(source["type"], source["reference"], revision, ours[0] if ours else None)
+        given = source["content_hash"]
+        ours = given if given and _CONTENT_HASH.fullmatch(given) else None
+        return cls(source["type"], source["reference"], source["revision"] or "", ours)
 
     @property
     def is_from_dirty_tree(self) -> bool:
@@ -63,6 +63,8 @@ class Verdict(NamedTuple):
     now: Reference | None = None
     # The lines of a cited symbol.
     span: Span | None = None
+    # Where unchanged text is, as the source says.
+    cited: Reference | None = None
 
 
 def worst(states: list[State]) -> State | None:

@@ -138,7 +138,9 @@ class Inquiry:
         return self._found(here) if is_same else self._changed(here)
 
     def _found(self, now: Reference) -> Verdict:
-        return Verdict("unchanged") if now == self.reference else Verdict("moved", now=now)
+        if now == self.reference:
+            return Verdict("unchanged", cited=now)
+        return Verdict("moved", now=now)
 
     def _changed(self, now: Reference | None) -> Verdict:
         return Verdict("changed", None if now else "the cited lines were deleted", now)

@@ -58,7 +58,7 @@ class Worktree:
     def seen_again(self, seen: Seen, may_read: bool) -> Seen | None:
         """None when the file differs from what was seen, or only reading it could tell."""
         try:
-            found = os.stat(os.path.join(self.root, seen.path))
+            found = os.stat(seen.path if seen.path[0] == "/" else f"{self.root}/{seen.path}")
         except OSError:
             return seen if seen.digest is None else None
         if seen.signature == signature_of(found):

@@ -38,8 +38,10 @@ class Content(NamedTuple):
     word_count: int
     words: str
     parts: str
-    passages: str
-    detail: str
+    passages: bytes
+    claims: bytes
+    retrievals: bytes
+    detail: bytes
     relations: list[Relation]
     cited_paths: list[str]
 
@@ -95,31 +97,31 @@ def _content(root: str, record: Record, redactions: int) -> Content:
         "created": record.created,
         "updated": record.updated,
         "tags": record.tags,
-        "claims": record.claims,
         "sources": record.sources,
-        "retrievals": record.retrievals,
         "redactions": redactions,
         "body_passages": len(body),
     }
+    owner = {"record_id": record.id}
+    claims = [{**owner, **claim} for claim in record.claims]
+    for claim in claims:
+        del claim["last_line"]
     return Content(
         record.id,
         record.id_line,
         record.kind,
         record.status,
         record.confidence,
-        _to_json([tag.casefold() for tag in record.tags]),
+        to_json([tag.casefold() for tag in record.tags]).decode(),
         words.count(" ") + 1 - words.count("\n"),
         f" {words} ",
         f" {parts} " if parts else "",
-        _to_json([*map(tuple, passages)]),
-        _to_json(detail),
+        to_json([*map(tuple, passages)]),
+        to_json(claims),
+        to_json([{**owner, **retrieval} for retrieval in record.retrievals]),
+        to_json(detail),
         record.relations,
         sorted({cited.path for source in record.sources if (cited := read_source(root, source))}),
     )
-
-
-def _to_json(value: object) -> str:
-    return to_json(value).decode()
 
 
 def _in_pieces(passages: list[Passage]) -> list[Passage]:

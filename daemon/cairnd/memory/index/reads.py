@@ -4,9 +4,9 @@ import json
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
-from pydantic_core import from_json
+from pydantic_core import from_json, to_json
 
 from cairnd.memory.files import relative_inside
 from cairnd.memory.layout import checkout_path, packet_path
@@ -28,7 +28,7 @@ _RELATIONS_IN = f"""
 """
 _RECORDS = """
     SELECT f.id, f.record_id, f.path, f.kind, f.status, f.confidence, f.indexed_at, f.content_hash,
-        c.detail, c.passages
+        f.declared_id, c.passages, c.claims, c.retrievals, c.detail
     FROM json_each(?) CROSS JOIN memory_files f ON f.id = value
     CROSS JOIN memory_contents c ON c.file_id = f.id
 """
@@ -37,27 +37,27 @@ _RECORDS = """
 @dataclass(slots=True)
 class StoredRecord:
     file_id: int
+    id: str
     # The fields of a RecordSummary.
     summary: Json
-    detail: Json
-    passages_json: str
-
-    @property
-    def id(self) -> str:
-        return str(self.summary["id"])
-
-    @property
-    def sources(self) -> list[Source]:
-        sources: list[Source] = self.detail["sources"]
-        return sources
+    sources: list[Source]
+    redactions: int
+    body_passages: int
+    # These stay JSON, because a packet takes them as they are, or needs one passage.
+    passages_json: bytes
+    claims_json: bytes
+    retrievals_json: bytes
 
     def passage(self, number: int) -> Passage:
         """They are the title, the body's passages, the id, and then the front matter's prose."""
-        return Passage(*from_json(self.passages_json)[number])
+        return Passage(*from_json(self.passages_json, cache_strings=False)[number])
 
-    def owned(self, key: str) -> list[Json]:
-        """Its claims, sources or retrievals, each with the record's id."""
-        return [{"record_id": self.id, **item} for item in self.detail[key]]
+    def owned(self, key: Literal["claims", "sources", "retrievals"]) -> list[Json]:
+        """Each with the record's id."""
+        if key == "sources":
+            return [{"record_id": self.id, **source} for source in self.sources]
+        items: list[Json] = from_json(self.claims_json if key == "claims" else self.retrievals_json)
+        return items
 
 
 @dataclass(frozen=True)
@@ -93,22 +93,39 @@ class Index:
         return self.records([file_id])[0]
 
     def records(self, file_ids: Sequence[int]) -> list[StoredRecord]:
-        records = []
-        for row in self.db.execute(_RECORDS, (json.dumps(file_ids),)):
-            file_id, record_id, path, kind, status, confidence, indexed_at, content_hash = row[:8]
-            detail = from_json(row[8])
-            summary = {
-                "id": record_id,
-                **self._place(path),
-                **{key: detail[key] for key in ("title", "tags", "created", "updated")},
-                "kind": kind,
-                "status": status,
-                "confidence": confidence,
-                "indexed_at": indexed_at,
-                "content_hash": content_hash,
-            }
-            records.append(StoredRecord(file_id, summary, detail, row[9]))
-        return records
+        return [*map(self._record, self.db.execute(_RECORDS, (json.dumps(file_ids),)))]
+
+    def _record(self, row: tuple[Any, ...]) -> StoredRecord:
+        file_id, record_id, path, kind, status, confidence, indexed_at, content_hash = row[:8]
+        declared_id, passages, claims, retrievals, detail_json = row[8:]
+        if record_id != declared_id:
+            claims, retrievals = (_handed_to(record_id, items) for items in (claims, retrievals))
+        detail = from_json(detail_json, cache_strings="keys")
+        summary = {
+            "id": record_id,
+            "path": packet_path(path),
+            "file": f"{self.root}/{path}",
+            "title": detail["title"],
+            "kind": kind,
+            "status": status,
+            "confidence": confidence,
+            "tags": detail["tags"],
+            "created": detail["created"],
+            "updated": detail["updated"],
+            "indexed_at": indexed_at,
+            "content_hash": content_hash,
+        }
+        return StoredRecord(
+            file_id,
+            record_id,
+            summary,
+            detail["sources"],
+            detail["redactions"],
+            detail["body_passages"],
+            passages,
+            claims,
+            retrievals,
+        )
 
     def relations(
         self, file_ids: Sequence[int], most: int, *, outgoing: bool = True, incoming: bool = True
@@ -141,9 +158,12 @@ class Index:
             self.db.execute(sql, arguments), key=lambda row: (row[0], row[1] or 0, row[2])
         )
         return [
-            {**self._place(path), "line": line, "reason": reason, "fix": fix}
+            {"path": packet_path(path), "file": f"{self.root}/{path}"}
+            | {"line": line, "reason": reason, "fix": fix}
             for path, line, reason, fix in rows
         ]
 
-    def _place(self, path: str) -> Json:
-        return {"path": packet_path(path), "file": f"{self.root}/{path}"}
+
+def _handed_to(record_id: str, items: bytes) -> bytes:
+    """For a record that goes by its path, because an earlier file owns the id that it declares."""
+    return to_json([item | {"record_id": record_id} for item in from_json(items)])

@@ -130,7 +130,10 @@ def _insert(tx: Transaction, checkout_id: int, entries: list[Entry], touched: To
             )
         )
         rows["memory_contents"].append(
-            (file_id, content.words, content.parts, content.passages, content.detail)
+            (
+                *(file_id, content.words, content.parts),
+                *(content.passages, content.claims, content.retrievals, content.detail),
+            )
         )
         rows["memory_relations"] += (
             (file_id, ordinal, checkout_id, *relation)

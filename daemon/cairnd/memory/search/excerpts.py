@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from itertools import accumulate, islice
 from typing import NamedTuple
 
-from cairnd.memory.search.plan import Unit
+from cairnd.memory.search.plan import Unit, needle_for
 from cairnd.memory.search.terms import TOKEN, has_unspaced, parts_of, terms_by_chunk, words_of
 
 LONGEST = 320
@@ -65,15 +65,14 @@ class Marker:
         phrases = [p for p in self._phrases if not self._single.issuperset(p.split())]
         for analysed in (words_of, parts_of) if phrases else ():
             text = f" {analysed(flat)} "
-            needles = {p: f" {p[:-1]}" if p.endswith("*") else f" {p} " for p in phrases}
-            if not (present := [p for p in phrases if needles[p] in text]):
+            if not (present := [p for p in phrases if needle_for(p) in text]):
                 continue
             ends = [*accumulate(len(analysed(chunk).split()) for chunk in chunks)]
             offsets = [0, *accumulate(len(chunk) + 1 for chunk in chunks)]
             for phrase in present:
                 terms, at = phrase.split(), -1
                 for _ in range(MOST_MARKED):
-                    if (at := text.find(needles[phrase], at + 1)) < 0:
+                    if (at := text.find(needle_for(phrase), at + 1)) < 0:
                         break
                     for number, term in enumerate(terms, text.count(" ", 0, at)):
                         offset = offsets[bisect_right(ends, number)]

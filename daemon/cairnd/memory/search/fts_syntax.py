@@ -7,6 +7,7 @@ from cairnd.memory.search.plan import (
     MOST_UNITS,
     Plan,
     Unit,
+    distinct,
     phrase_unit,
     prefix_unit,
 )
@@ -45,7 +46,7 @@ def plan_for_fts5(text: str) -> Plan:
         else:
             pieces.append(token[0].strip())
     in_order = [unit.spellings[0] for unit in units]
-    return Plan(list(dict.fromkeys(units))[:MOST_UNITS], " ".join(pieces), terms_in_order=in_order)
+    return Plan(distinct(units)[:MOST_UNITS], " ".join(pieces), terms_in_order=in_order)
 
 
 def syntax_error(problem: str) -> InvalidParams:

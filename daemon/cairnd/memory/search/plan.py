@@ -1,10 +1,9 @@
 """From a plain query to the units that are looked for. Any text is a valid query."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from enum import Enum, auto
-from functools import cached_property
 
 from cairnd.memory.search.terms import (
     LONGEST_TERM,
@@ -40,29 +39,35 @@ class Role(Enum):
     ALL_PIECES = auto()
 
 
-@dataclass(frozen=True)
 class Unit:
-    # Any one of these matches. Each is terms between spaces; a final `*` makes it a prefix.
-    spellings: tuple[str, ...]
-    # The word or phrase of the query that it comes from, as typed.
-    typed: str = field(compare=False)
-    role: Role = field(default=Role.WORD, compare=False)
+    """One thing that is looked for."""
 
-    @property
-    def weight(self) -> float:
-        return 1.0 if self.role in (Role.WORD, Role.QUOTED) else PIECE_WEIGHT
+    __slots__ = ("expression", "needles", "role", "spellings", "typed", "weight")
 
-    @cached_property
-    def expression(self) -> str:
-        phrases = (fts_string(s.removesuffix("*")) + "*" * s.endswith("*") for s in self.spellings)
-        return f"({(' AND ' if self.role is Role.ALL_PIECES else ' OR ').join(phrases)})"
+    def __init__(self, spellings: tuple[str, ...], typed: str, role: Role = Role.WORD) -> None:
+        # Any one of these matches. Each is terms between spaces; a final `*` makes it a prefix.
+        self.spellings = spellings
+        # The word or phrase of the query that it comes from, as typed.
+        self.typed = typed
+        self.role = role
+        self.weight = 1.0 if role in (Role.WORD, Role.QUOTED) else PIECE_WEIGHT
+        phrases = [fts_string(s.removesuffix("*")) + "*" * s.endswith("*") for s in spellings]
+        self.expression = f"({(' AND ' if role is Role.ALL_PIECES else ' OR ').join(phrases)})"
+        # What to look for in a record's stored terms.
+        self.needles = [] if role is Role.ALL_PIECES else [*map(needle_for, spellings)]
 
-    @property
-    def needles(self) -> tuple[str, ...]:
-        """What to look for in a record's stored terms."""
-        if self.role is Role.ALL_PIECES:
-            return ()
-        return tuple(f" {s[:-1]}" if s.endswith("*") else f" {s} " for s in self.spellings)
+
+def needle_for(spelling: str) -> str:
+    return f" {spelling[:-1]}" if spelling.endswith("*") else f" {spelling} "
+
+
+def distinct(units: Iterable[Unit]) -> list[Unit]:
+    """The first of those with the same spellings. One without a word is left out."""
+    first: dict[tuple[str, ...], Unit] = {}
+    for unit in units:
+        if unit.spellings[0]:
+            first.setdefault(unit.spellings, unit)
+    return [*first.values()]
 
 
 @dataclass(frozen=True)
@@ -89,11 +94,10 @@ def plan_for(text: str, prefix: bool = False) -> Plan:
             words.append(unfinished)
     units += (unit for word in words for unit in _units_of(word))
     # Of equal units the weightiest comes first, and stays.
-    units.sort(key=lambda unit: -unit.weight)
-    distinct = [unit for unit in dict.fromkeys(units) if unit.spellings[0]]
+    units = distinct(sorted(units, key=lambda unit: -unit.weight))
     return Plan(
-        distinct[:MOST_UNITS],
-        is_cut=query.truncated or len(distinct) > MOST_UNITS or len(text) > LONGEST_QUERY,
+        units[:MOST_UNITS],
+        is_cut=query.truncated or len(units) > MOST_UNITS or len(text) > LONGEST_QUERY,
         terms_in_order=words_of(" ".join(query.words)).split()[:MOST_UNITS],
     )
 

@@ -1,16 +1,16 @@
 """Scores one record against a query. Pure; docs/search.md explains the parts."""
 
 import math
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from itertools import pairwise
+from operator import itemgetter
 from typing import NamedTuple
 
 from cairnd.memory.search.plan import Unit
 
 SATURATION = 1.2
 LENGTH_PENALTY = 0.75
-TITLE_FREQUENCY = 2.0
+TITLE_FREQUENCY = 2
 TITLE_WEIGHT = 0.4
 BEST_PASSAGE_WEIGHT = 0.8
 SECOND_PASSAGE_WEIGHT = 0.3
@@ -22,18 +22,21 @@ PAIR_BONUS = 0.5
 STOP_WORD_PAIR_WEIGHT = 0.15
 MOST_OCCURRENCES = 200
 
+# Where an occurrence starts and ends, its unit's bit, and its passage.
+_Place = tuple[int, int, int, int]
+
 
 class Score(NamedTuple):
+    total: float
     record: float
     passage: float
     nearness: float
-    # The passages that match, best first, and which of the units occur at all.
-    passages: list[int]
-    matched: list[int]
+    # The score of each passage that matches, by its number.
+    passages: dict[int, float]
+    matched: list[Unit]
 
-    @property
-    def total(self) -> float:
-        return self.record + self.passage + self.nearness
+    def best_passages(self) -> list[int]:
+        return sorted(self.passages, key=self.passages.__getitem__, reverse=True)
 
 
 def rarity(records: int, containing: int) -> float:
@@ -42,74 +45,101 @@ def rarity(records: int, containing: int) -> float:
 
 
 class Ranker:
-    def __init__(self, values: Mapping[Unit, float], terms_in_order: Sequence[str]) -> None:
-        self._needles = [unit.needles for unit in values]
-        self._values = list(values.values())
+    def __init__(
+        self, values: Mapping[Unit, float], terms_in_order: Sequence[str], slight: Container[Unit]
+    ) -> None:
+        """A `slight` unit is counted, but looked for only in passages that have another one."""
+        self._units = [
+            (unit, 1 << number, value, unit in slight)
+            for number, (unit, value) in enumerate(values.items())
+        ]
+        self._value_of = _SetValues({bit: value for _, bit, value, _ in self._units})
+        self._units.sort(key=itemgetter(3))
         value_of = {unit.spellings[0]: value for unit, value in values.items() if unit.needles}
-        self._pairs: dict[str, float] = {}
+        pairs: dict[str, float] = {}
         for one, other in pairwise(terms_in_order):
             known = [value_of[term] for term in (one, other) if term in value_of]
             if len(known) == 2:
-                self._pairs[f" {one} {other} "] = PAIR_WEIGHT * (min(known) + PAIR_BONUS)
+                pairs[f" {one} {other} "] = PAIR_WEIGHT * (min(known) + PAIR_BONUS)
             elif known:
-                self._pairs[f" {one} {other} "] = STOP_WORD_PAIR_WEIGHT * known[0]
+                pairs[f" {one} {other} "] = STOP_WORD_PAIR_WEIGHT * known[0]
+        self._pairs = [*pairs.items()]
 
     def score(self, words: str, parts: str, relative_length: float) -> Score:
         """`words` and `parts` have a line for each passage, and the title's is the first."""
         damping = SATURATION * (1 - LENGTH_PENALTY + LENGTH_PENALTY * relative_length)
-        record, matched = 0.0, []
-        by_passage: dict[int, dict[int, float]] = defaultdict(dict)
-        places: list[tuple[int, int, int, int]] = []
-        texts = (words, parts) if parts else (words,)
-        for unit, (needles, value) in enumerate(zip(self._needles, self._values, strict=True)):
+        record = nearness = 0.0
+        matched: list[Unit] = []
+        held: dict[int, int] = {}
+        places: list[_Place] = []
+        for unit, bit, value, is_slight in self._units:
             frequency = 0.0
-            for text in texts:
-                for needle in needles:
+            for needle in unit.needles:
+                if is_slight and held:
+                    frequency += _counted(words, parts, needle, bit, held)
+                    continue
+                for text in (words, parts):
                     passage = previous = 0
                     at = text.find(needle)
                     while at >= 0 and frequency < MOST_OCCURRENCES:
                         passage += text.count("\n", previous, at)
                         frequency += 1 if passage else TITLE_FREQUENCY
-                        by_passage[passage][unit] = value
+                        held[passage] = held.get(passage, 0) | bit
                         if text is words:
-                            places.append((at, at + len(needle), unit, passage))
+                            places.append((at, at + len(needle), bit, passage))
                         previous, at = at, text.find(needle, at + 1)
             if frequency:
                 matched.append(unit)
                 record += value * frequency * (SATURATION + 1) / (frequency + damping)
-        record += TITLE_WEIGHT * sum(by_passage.get(0, {}).values())
-        passages = _passage_scores(by_passage)
-        best = sorted(passages, key=passages.__getitem__, reverse=True)
-        first, second = sorted([0.0, 0.0, *passages.values()])[:-3:-1]
-        nearness = sum([value for pair, value in self._pairs.items() if pair in words])
-        if len(matched) > 1:
+        value_of, title = self._value_of, held.get(0, 0)
+        record += TITLE_WEIGHT * value_of[title]
+        passages, first, second = {}, 0.0, 0.0
+        for number in sorted(held):
+            # A passage gets part of the credit for words in the title and in those beside it.
+            found = held[number]
+            around = title | held.get(number - 1, 0) | held.get(number + 1, 0)
+            score = passages[number] = (
+                value_of[found] + NEIGHBOUR_CREDIT * value_of[around & ~found]
+            )
+            if score > second:
+                first, second = (score, first) if score > first else (first, score)
+        for pair, value in self._pairs:
+            if pair in words:
+                nearness += value
+        if len(matched) > 1 and len(places) > 1:
             nearness += NEARNESS_WEIGHT * self._nearness(words, places)
-        passage_score = BEST_PASSAGE_WEIGHT * first + SECOND_PASSAGE_WEIGHT * second
-        return Score(record, passage_score, nearness, best, matched)
+        best = BEST_PASSAGE_WEIGHT * first + SECOND_PASSAGE_WEIGHT * second
+        return Score(record + best + nearness, record, best, nearness, passages, matched)
 
-    def _nearness(self, words: str, places: list[tuple[int, int, int, int]]) -> float:
+    def _nearness(self, words: str, places: list[_Place]) -> float:
         """For each pair of units, how close they come within a passage."""
-        closest: dict[tuple[int, int], float] = {}
-        for (_, end, one, passage), (start, _, other, same) in pairwise(sorted(places)):
+        places.sort()
+        closest: dict[int, float] = {}
+        for (_, end, one, passage), (start, _, other, same) in pairwise(places):
             if one != other and passage == same and start >= end - 1:
-                pair = (one, other) if one < other else (other, one)
-                closeness = 1 / (1 + words.count(" ", end, start + 1))
-                closest[pair] = max(closest.get(pair, 0), closeness)
-        return sum(
-            closeness * min(self._values[one], self._values[other])
-            for (one, other), closeness in closest.items()
-        )
+                value = min(self._value_of[one], self._value_of[other])
+                value /= 1 + words.count(" ", end, start + 1)
+                closest[one | other] = max(closest.get(one | other, 0), value)
+        return sum(closest.values())
 
 
-def _passage_scores(by_passage: dict[int, dict[int, float]]) -> dict[int, float]:
-    """A passage gets part of the credit for words in the title and in the passages beside it."""
-    scores, title = {}, by_passage.get(0)
-    for passage in sorted(by_passage):
-        found = around = by_passage[passage]
-        for other in (title, by_passage.get(passage - 1), by_passage.get(passage + 1)):
-            if other:
-                around = around | other
-        own = scores[passage] = sum(found.values())
-        if len(around) > len(found):
-            scores[passage] += NEIGHBOUR_CREDIT * (sum(around.values()) - own)
-    return scores
+class _SetValues(dict[int, float]):
+    """The value of a set of units, which is written as a number with a bit for each."""
+
+    def __missing__(self, bits: int) -> float:
+        lowest = bits & -bits
+        value = self[bits] = self[lowest] + self[bits ^ lowest] if bits else 0.0
+        return value
+
+
+def _counted(words: str, parts: str, needle: str, bit: int, held: dict[int, int]) -> float:
+    """The needle's frequency. The title and the passages in `held` get its bit if they have it."""
+    if frequency := words.count(needle):
+        lines = words.split("\n")
+        for number in held:
+            if needle in lines[number]:
+                held[number] |= bit
+        if needle in lines[0]:
+            held[0] = held.get(0, 0) | bit
+            frequency += TITLE_FREQUENCY - 1
+    return frequency + parts.count(needle)

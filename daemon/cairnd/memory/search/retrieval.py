@@ -18,6 +18,8 @@ SMALLEST_POOL = 20
 # Scoring this many matches is too quick to be worth avoiding, so small checkouts prune nothing.
 CHEAP_MATCHES = 600
 WEIGHTY_SHARE = 0.25
+# A common word worth less than this share of the rarest has most of the occurrences to follow.
+SLIGHT_SHARE = 0.25
 TIE_ROOM = 3
 
 _counts = Remembered[int](most=5000)
@@ -60,7 +62,13 @@ class Search:
             unit: unit.weight * rarity(self.corpus.records, self.counts[unit])
             for unit in self.units
         }
-        self._score = Ranker(self.values, self.plan.terms_in_order).score
+        little = SLIGHT_SHARE * max(self.values.values(), default=0)
+        slight = [
+            unit
+            for unit, value in self.values.items()
+            if value < little and self.counts[unit] > CHEAP_MATCHES
+        ]
+        self._score = Ranker(self.values, self.plan.terms_in_order, slight).score
 
     @property
     def expression(self) -> str:

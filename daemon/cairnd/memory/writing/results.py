@@ -24,7 +24,10 @@ class IndexedRecord(Row, RecordSummary):
     def fetch(cls, db: Snapshot, key: Any) -> dict[str, Any] | None:
         for checkout_id, root, file_id in db.execute(_AT_FILE, (key,)).fetchall():
             record = Index(db, checkout_id, root).records([file_id])[0]
-            return record.summary | {name: record.owned(name) for name in ("claims", "sources")}
+            return record.summary | {
+                "claims": record.owned("claims"),
+                "sources": record.owned("sources"),
+            }
         return None
 
 

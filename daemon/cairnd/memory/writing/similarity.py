@@ -19,10 +19,10 @@ def similar_records(texts: list[str], except_id: str | None, index: Index) -> li
     plan = plan_for(" ".join(texts).replace('"', " "))
     hits = Search(index.db, Corpus.of(index.db, index.checkout_id), plan).hits(COMPARED, Filters())
     new, alike = _terms(texts), []
-    best_passages = {hit.file_id: hit.score.passages[:1] for hit in hits[:COMPARED]}
+    best_passages = {hit.file_id: hit.score.best_passages()[:1] for hit in hits[:COMPARED]}
     for record in index.records(list(best_passages)):
         title = record.summary["title"]
-        claims = [claim["text"] for claim in record.detail["claims"]]
+        claims = [claim["text"] for claim in record.owned("claims")]
         passages = [record.passage(number).text for number in best_passages[record.file_id]]
         # A long record that holds the new fact among others is as much a duplicate as its twin.
         versions = map(_terms, ([title, *claims], passages, [title, *passages], [title]))

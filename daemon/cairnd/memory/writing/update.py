@@ -81,7 +81,9 @@ async def reaffirm(call: Call, params: ReaffirmRecord) -> WrittenRecord:
         record = await session.own_record(params.id)
         if unknown := params.references.keys() - {source["id"] for source in record.sources}:
             raise InvalidParams("references", f"the record has no source {min(unknown)!r}")
-        verdicts = await session.view.judge(record.sources, SECONDS, thoroughly=True)
+        verdicts = await session.view.judge(
+            map(Citation.of, record.sources), SECONDS, thoroughly=True
+        )
 
         def pin_again(document: Document, anchors: Anchors) -> None:
             if not record.sources:
