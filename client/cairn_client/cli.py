@@ -1,5 +1,6 @@
 """The `cairn` command. It imports only the module of the command that it runs."""
 
+import gc
 import os
 import sys
 
@@ -32,6 +33,7 @@ def main() -> int:
         return 0
     except KeyboardInterrupt:
         return EXIT_INTERRUPTED
+    gc.freeze()  # Or exiting spends milliseconds on collecting what is about to go anyway.
     return status
 
 

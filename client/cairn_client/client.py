@@ -1,12 +1,13 @@
 """The blocking client."""
 
+from __future__ import annotations
+
 import math
 import os
 import time
 from collections import deque
 from collections.abc import Iterator
 from functools import partial
-from typing import TYPE_CHECKING, Any, Self
 
 from cairn_client.api import WRITES
 from cairn_client.connection import Connection
@@ -19,7 +20,10 @@ BACKOFF_SECONDS = 0.1
 RECONNECT_SECONDS = 0.25
 LEAST_PATIENCE_SECONDS = 10.0
 
+TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import Any, Self
+
     from cairn_client.api.typed import TypedMethods
 else:
 
@@ -33,7 +37,7 @@ else:
 
 
 class _Area:
-    def __init__(self, client: "Client", name: str) -> None:
+    def __init__(self, client: Client, name: str) -> None:
         self._client = client
         self._name = name
 

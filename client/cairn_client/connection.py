@@ -1,15 +1,19 @@
 """One socket to the daemon, with one JSON text per line."""
 
+from __future__ import annotations
+
 import json
 import os
 import socket
 import time
 from collections.abc import Callable
-from contextlib import suppress
-from typing import Any
 
 from cairn_client.errors import DaemonUnavailable
 from cairn_client.places import Places, require_own_folder
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 
 class Connection:
@@ -18,16 +22,16 @@ class Connection:
         self._buffer = bytearray()
 
     @classmethod
-    def attempt(cls, places: Places) -> "Connection | None":
+    def attempt(cls, places: Places) -> Connection | None:
         """None when nobody listens."""
-        if places.socket.parent != places.home:
-            if not places.socket.parent.exists():
+        if (folder := os.path.dirname(places.socket_name)) != places.home_name:
+            if not os.path.exists(folder):
                 return None
-            require_own_folder(places.socket.parent)  # Anybody can make a folder in /tmp.
+            require_own_folder(folder)  # Anybody can make a folder in /tmp.
         connected = socket.socket(socket.AF_UNIX)
         connected.setblocking(False)  # Or a paused daemon with a full backlog would hang this.
         try:
-            connected.connect(str(places.socket))
+            connected.connect(places.socket_name)
         except OSError as error:
             connected.close()
             if isinstance(error, FileNotFoundError | ConnectionRefusedError | BlockingIOError):
@@ -42,9 +46,12 @@ class Connection:
         try:
             self.send(request, deadline)
         except (BrokenPipeError, ConnectionResetError):
-            with suppress(OSError):  # A daemon that turns a client away says why first.
-                if "error" in (refusal := self.receive(deadline)):
-                    return refusal
+            try:
+                refusal = self.receive(deadline)  # A daemon that turns a client away says why.
+            except OSError:
+                refusal = {}
+            if "error" in refusal:
+                return refusal
             raise BrokenPipeError from None
         while (reply := self.receive(deadline)).get("method") == "event":
             on_event(reply["params"])

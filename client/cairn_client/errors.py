@@ -1,6 +1,10 @@
 """One error tree, which tells "never sent" from "outcome unknown" from "the daemon said no"."""
 
-from typing import Any
+from __future__ import annotations
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 
 class CairnError(Exception):

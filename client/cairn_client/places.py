@@ -1,40 +1,64 @@
 """Where Cairn keeps its files. The daemon and every client work this out the same way."""
 
+from __future__ import annotations
+
 import fcntl
 import os
 import stat
 import sys
 import time
-from contextlib import suppress
-from pathlib import Path
 
 from cairn_client.errors import DaemonUnavailable
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from pathlib import Path
 
 SOCKET_PATH_BYTES = 103  # macOS's limit; Linux allows 107.
 SHARED_FOLDERS = ("/tmp", "/var/tmp", "/dev/shm", "/private/tmp", "/private/var/tmp")
 
+_PID_NOTE = "logs/pid"
+
+
+class _InHome:
+    """A path under the data folder. A search needs none, and so is spared the import of pathlib."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __get__(self, places: Places, _owner: type) -> Path:
+        from pathlib import Path
+
+        return Path(places.home_name, self._name)
+
 
 class Places:
-    def __init__(self, home: Path) -> None:
-        self.home = home
-        self.database = home / "cairn.db"
-        self.log = home / "logs" / "cairnd.log"
-        self.backups = home / "backups"
-        self.pid_note = home / "logs" / "pid"
-        self.failure_note = home / "logs" / "last-failure"
-        self.service_note = home / "service.json"
+    home = _InHome("")
+    database = _InHome("cairn.db")
+    log = _InHome("logs/cairnd.log")
+    backups = _InHome("backups")
+    pid_note = _InHome(_PID_NOTE)
+    failure_note = _InHome("logs/last-failure")
+    service_note = _InHome("service.json")
+
+    def __init__(self, home: str | os.PathLike[str]) -> None:
+        self.home_name = os.fspath(home)
         # Not under XDG_RUNTIME_DIR, which cron lacks: everyone must reach the same daemon.
-        self.socket = home / "cairn.sock"
-        if len(os.fsencode(self.socket)) > SOCKET_PATH_BYTES:
-            self.socket = _short_socket_path(home)
+        self.socket_name = os.path.join(home, "cairn.sock")
+        if len(os.fsencode(self.socket_name)) > SOCKET_PATH_BYTES:
+            self.socket_name = _short_socket_path(self.home_name)
+
+    @property
+    def socket(self) -> Path:
+        return self.home / self.socket_name
 
     def prepare(self) -> None:
         """Create the folders, and check that they are this user's alone."""
         if any("\ud800" <= character <= "\udfff" for character in str(self.home)):
             raise DaemonUnavailable(f"{self.home} is not UTF-8; set CAIRN_HOME to a path that is")
         for folder in (self.home, self.log.parent, self.socket.parent):
-            with suppress(FileExistsError):
-                folder.mkdir(0o700, parents=True)
+            if not os.path.lexists(folder):
+                folder.mkdir(0o700, parents=True, exist_ok=True)
             mode = require_own_folder(folder).st_mode
             # Closing /tmp to others would break the machine. A new tmpfs is sticky too, and fine.
             if mode & stat.S_ISVTX and str(folder) in (*SHARED_FOLDERS, os.getenv("TMPDIR")):
@@ -47,7 +71,7 @@ class Places:
 
         The folder itself is locked, because a lock file can be deleted and made anew.
         """
-        descriptor = os.open(self.home, os.O_RDONLY | os.O_DIRECTORY)
+        descriptor = os.open(self.home_name, os.O_RDONLY | os.O_DIRECTORY)
         while True:
             try:
                 fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
@@ -60,7 +84,7 @@ class Places:
 
     def is_locked(self) -> bool:
         try:
-            descriptor = os.open(self.home, os.O_RDONLY | os.O_DIRECTORY)
+            descriptor = os.open(self.home_name, os.O_RDONLY | os.O_DIRECTORY)
         except (FileNotFoundError, NotADirectoryError):
             return False
         try:
@@ -74,7 +98,8 @@ class Places:
     def noted_daemon(self) -> tuple[int, str] | None:
         """The pid and version of the daemon that started last. For messages, never for signals."""
         try:
-            pid, version = self.pid_note.read_text("utf-8").split()
+            with open(f"{self.home_name}/{_PID_NOTE}", encoding="utf-8") as note:
+                pid, version = note.read().split()
             return int(pid), version
         except (OSError, ValueError):
             return None
@@ -86,8 +111,8 @@ class Places:
             return None
 
 
-def require_own_folder(folder: Path) -> os.stat_result:
-    found = folder.lstat()
+def require_own_folder(folder: str | Path) -> os.stat_result:
+    found = os.lstat(folder)
     if found.st_uid != os.getuid() or not stat.S_ISDIR(found.st_mode):
         raise DaemonUnavailable(f"{folder} is not a folder of your own; remove or rename it")
     return found
@@ -96,7 +121,7 @@ def require_own_folder(folder: Path) -> os.stat_result:
 def locate(home: str | os.PathLike[str] | None = None) -> Places:
     """The places under `home`, else under `CAIRN_HOME`, else under the platform's data folder."""
     chosen = home or os.environ.get("CAIRN_HOME") or _platform_home()
-    return Places(Path(os.path.realpath(os.path.expanduser(chosen))))
+    return Places(os.path.realpath(os.path.expanduser(chosen)))
 
 
 def _platform_home() -> str:
@@ -106,8 +131,8 @@ def _platform_home() -> str:
     return os.path.join(data_home if os.path.isabs(data_home) else "~/.local/share", "cairn")
 
 
-def _short_socket_path(home: Path) -> Path:
+def _short_socket_path(home: str) -> str:
     import hashlib
 
     digest = hashlib.sha256(os.fsencode(home)).hexdigest()[:24]
-    return Path(f"/tmp/cairn-{os.getuid()}/{digest}.sock")
+    return f"/tmp/cairn-{os.getuid()}/{digest}.sock"

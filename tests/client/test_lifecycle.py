@@ -111,7 +111,7 @@ def test_a_home_too_long_for_a_socket_works(home):
 def test_a_socket_folder_that_is_not_ones_own_is_never_used(stopped_daemon, tmp_path):
     client = stopped_daemon.client(start=True)
     (tmp_path / "planted").symlink_to(tmp_path)
-    client.places.socket = tmp_path / "planted/cairn.sock"
+    client.places.socket_name = f"{tmp_path}/planted/cairn.sock"
     with pytest.raises(DaemonUnavailable, match="not a folder of your own"):
         client.daemon.status()
 

@@ -24,7 +24,7 @@ def test_a_write_whose_reply_was_lost_is_retried_without_a_second_effect(daemon,
                     connection.sendall(json.dumps(reply).encode() + b"\n")
 
     client = daemon.client()
-    client.places.socket = home / "relay.sock"
+    client.places.socket_name = f"{home}/relay.sock"
     with socket.socket(socket.AF_UNIX) as listening, ThreadPoolExecutor() as pool:
         listening.bind(str(client.places.socket))
         listening.settimeout(30)

@@ -1,5 +1,7 @@
 """The hot paths use indexes, so a save and a search cost the same in a large checkout."""
 
+import subprocess
+import sys
 from contextlib import closing
 
 import pytest
@@ -89,3 +91,18 @@ def test_saves_between_merge_steps_never_outgrow_the_term_index(db, project, mon
     db.commit()
     with closing(open_writer(project.path.parent / "index.db")) as fresh:
         assert fresh.value("SELECT count(*) FROM memory_terms_1('hay')") == 300
+
+
+def test_the_search_command_imports_no_slow_module(shared_daemon, project):
+    project.record("a.md", record("a", title="Needle"))
+    script = """
+import sys
+before = set(sys.modules)
+from cairn_client.cli import main
+assert main() == 0
+print(*sys.modules.keys() - before)
+"""
+    command = [sys.executable, "-c", script, "search", "needle", "--root", project.root]
+    shown = subprocess.check_output(command, env=shared_daemon.environment, text=True, timeout=60)
+    assert "Needle" in shown
+    assert {"typing", "pathlib", "shutil", "subprocess", "dataclasses"}.isdisjoint(shown.split())

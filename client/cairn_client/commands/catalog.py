@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator
 from importlib import import_module
 
-from cairn_client.terminal.arguments import Parser, documented
+from cairn_client.terminal.arguments import Parser, documented, help_width
 
 AREAS = ("memory", "workbench", "pipelines", "integration", "daemon")
 
@@ -58,10 +58,9 @@ def summary_of(parser: argparse.ArgumentParser) -> str:
 
 
 def overview() -> str:
-    from shutil import get_terminal_size
     from textwrap import wrap
 
-    width = max(get_terminal_size().columns, 40)
+    width = max(help_width(), 40)
     lines = ["usage: cairn COMMAND [options]", "", "Memory and history for coding agents."]
     for area in AREAS:
         lines += ["", f"{title_of(area)}:"]

@@ -1,11 +1,17 @@
 """Pieces of command lines that many commands share."""
 
+from __future__ import annotations
+
 import argparse
 import os
 from collections.abc import Callable, Sequence
-from typing import Any
 
 from cairn_client.errors import CairnError
+from cairn_client.terminal.output import terminal_width
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 Run = Callable[[argparse.Namespace], int | None]
 
@@ -28,6 +34,9 @@ class Parser(argparse.ArgumentParser):
 class _HelpFormatter(argparse.HelpFormatter):
     """Fits prose to the terminal, and leaves a paragraph with indented lines as it is."""
 
+    def __init__(self, prog: str) -> None:
+        super().__init__(prog, width=help_width() - 2)
+
     def _fill_text(self, text: str, width: int, indent: str) -> str:
         from textwrap import fill
 
@@ -37,6 +46,13 @@ class _HelpFormatter(argparse.HelpFormatter):
             else fill(paragraph, width, break_on_hyphens=False, break_long_words=False)
             for paragraph in text.split("\n\n")
         )
+
+
+def help_width() -> int:
+    """As `shutil` would give it, whose import takes a tenth of a command's time."""
+    if (columns := os.getenv("COLUMNS", "")).isdecimal() and int(columns):
+        return int(columns)
+    return terminal_width() or 80
 
 
 def documented(docstring: str | None) -> dict[str, Any]:
@@ -91,7 +107,7 @@ def with_default_action(parser: argparse.ArgumentParser, arguments: list[str]) -
     return arguments
 
 
-def add_root(parser: "argparse._ActionsContainer") -> None:
+def add_root(parser: argparse._ActionsContainer) -> None:
     parser.add_argument(
         "--root",
         type=os.path.abspath,

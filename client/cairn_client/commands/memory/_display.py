@@ -1,7 +1,8 @@
 """Records and packets, for people."""
 
+from __future__ import annotations
+
 import os
-from typing import TYPE_CHECKING
 
 from cairn_client.terminal.output import (
     counted,
@@ -12,6 +13,7 @@ from cairn_client.terminal.output import (
     uses_colour,
 )
 
+TYPE_CHECKING = False
 if TYPE_CHECKING:
     from cairn_client.api.typed import (
         Candidate,
@@ -41,7 +43,7 @@ def nearby(file: str, line: int | None = None) -> str:
     return one_line(min(relative, file, key=len)) + (f":{line}" if line else "")
 
 
-def headline(record: "Candidate | MemoryRecord") -> str:
+def headline(record: Candidate | MemoryRecord) -> str:
     marks = [
         styled(f"[{mark}]", "bold", colour)
         for mark, colour, applies in (
@@ -56,7 +58,7 @@ def headline(record: "Candidate | MemoryRecord") -> str:
     return " ".join([styled(one_line(record["title"]), "bold"), kind, *marks])
 
 
-def evidence_line(reference: str, check: "EvidenceCheck | None") -> str:
+def evidence_line(reference: str, check: EvidenceCheck | None) -> str:
     if check is None:
         return one_line(reference)
     state, now = check["state"], check["now"]
@@ -68,13 +70,13 @@ def evidence_line(reference: str, check: "EvidenceCheck | None") -> str:
     return f"{one_line(reference)}  {styled(one_line(verdict), _STATE_COLOURS[state])}"
 
 
-def source_line(source: "PrimarySource") -> str:
+def source_line(source: PrimarySource) -> str:
     if source["reference"] == "N/A":
         return styled("no source given", "dim")
     return evidence_line(source["reference"], source["check"])
 
 
-def print_packet(packet: "Packet", *, all_claims: bool = False) -> None:
+def print_packet(packet: Packet, *, all_claims: bool = False) -> None:
     for number, record in enumerate(packet["candidate_records"], 1):
         print(f"{chr(10) * (number > 1)}{number}. {headline(record)}")
         claims = [claim for claim in packet["claims"] if claim["record_id"] == record["id"]]
@@ -98,7 +100,7 @@ def print_packet(packet: "Packet", *, all_claims: bool = False) -> None:
     print_caveats(packet)
 
 
-def print_caveats(packet: "Packet") -> None:
+def print_caveats(packet: Packet) -> None:
     """On stderr: what the answer lacks."""
     remarks = list(packet["omissions"])
     if packet["failures"]:
@@ -112,7 +114,7 @@ def print_caveats(packet: "Packet") -> None:
         note("\n".join(remarks))
 
 
-def print_written(verb: str, record: "WrittenRecord") -> None:
+def print_written(verb: str, record: WrittenRecord) -> None:
     print(f"{verb} {styled(one_line(record['id']), 'bold')}")
     print(styled(INDENT + nearby(record["file"]), "dim"), flush=True)
     for similar in record["similar"]:
@@ -134,7 +136,7 @@ def print_wrapped(text: str, indent: str = INDENT) -> None:
     print(indent + line)
 
 
-def _excerpt(record: "Candidate") -> str:
+def _excerpt(record: Candidate) -> str:
     """Matches are in colour where there is colour, and otherwise the text is as it was written."""
     text, done, shown = record["excerpt"], 0, ""
     for opening, closing in record["marks"]:
@@ -144,7 +146,7 @@ def _excerpt(record: "Candidate") -> str:
     return shown + styled(text[done:])
 
 
-def _is_stale(source: "PrimarySource") -> bool:
+def _is_stale(source: PrimarySource) -> bool:
     return source["check"] is not None and source["check"]["state"] in ("changed", "missing")
 
 

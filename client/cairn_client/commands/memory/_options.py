@@ -1,11 +1,16 @@
 """Options that several memory commands share."""
 
+from __future__ import annotations
+
 import argparse
 import os
 import re
-from typing import Any
 
 from cairn_client.terminal.arguments import UsageError, add_root, given
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 KINDS = ("fact", "decision", "handoff", "research")
 STATUSES = ("active", "superseded", "disputed")

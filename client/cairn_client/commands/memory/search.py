@@ -8,8 +8,9 @@ Example:
   cairn search --explain decision-retry-backoff-20260301 retry delay
 """
 
+from __future__ import annotations
+
 import argparse
-from typing import TYPE_CHECKING
 
 from cairn_client import Client
 from cairn_client.commands.memory._display import print_packet
@@ -17,6 +18,7 @@ from cairn_client.commands.memory._options import add_question, question, record
 from cairn_client.terminal.arguments import add_root
 from cairn_client.terminal.output import counted, note, print_table, safe, show
 
+TYPE_CHECKING = False
 if TYPE_CHECKING:
     from cairn_client.api.typed import Explanation, Packet
 
@@ -39,13 +41,13 @@ def run(args: argparse.Namespace) -> None:
             show(args, explanation, _print_explanation)
 
 
-def _print_results(packet: "Packet") -> None:
+def _print_results(packet: Packet) -> None:
     if not packet["record_ids"]:
         note(f"Nothing found in {counted(packet['index']['records'], 'record')}.")
     print_packet(packet)
 
 
-def _print_explanation(explanation: "Explanation") -> None:
+def _print_explanation(explanation: Explanation) -> None:
     print(safe(explanation["reason"]), end="\n\n")
     print_table(
         ("TERM", "RECORDS", "VALUE", "IN THIS RECORD"),
