@@ -3,7 +3,7 @@
 from cairnd.feature.daemon import Daemon
 from cairnd.feature.declare import Feature
 from cairnd.pipelines import (
-    catalog,
+    catalog_methods,
     engine_methods,
     events,
     plans,
@@ -41,7 +41,7 @@ def _follow_project(tx: Transaction, old: str, new: str) -> int:
 
 
 _MODULES = (
-    catalog,
+    catalog_methods,
     plans,
     project_commands,
     runs,
