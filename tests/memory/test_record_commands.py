@@ -17,7 +17,7 @@ def test_remember_show_reaffirm_supersede_forget(run, project):
     shown = run("show", f".agent-memory/records/{name}.md").stdout
     assert shown.startswith("Retries back off (fact, 80%) [STALE]\n")
     assert "-    seconds = 2**attempt\n      +    seconds = 3**attempt\n" in shown
-    assert f"source {LINES}" in run("reaffirm", name).stdout
+    assert f"source {LINES}  unchanged" in run("reaffirm", name).stdout
     run("check", "--strict")
     run("reaffirm", name, "--at", f"source-1={PATH}::delay")
 

@@ -323,6 +323,30 @@ def test_a_retry_has_no_second_effect(daemon, project):
         twice("create", title="Another")
 
 
+def test_a_write_says_whether_each_source_still_holds(memory, project):
+    def states(written):
+        return [source["check"]["state"] for source in written["sources"]]
+
+    project.write(PATH, CODE)
+    create = {"id": "a", "title": "A", "sources": [LINES, "https://example.invalid/"]}
+    made = memory.create(**create, idempotency_key=project.root)
+    assert states(made) == ["unchanged", "unverifiable"]
+    assert made["sources"] == memory.get(id="a")["sources"]
+    assert memory.create(**create, idempotency_key=project.root) == made
+
+    project.write(PATH, CODE.replace("2**", "3**"))
+    assert states(memory.update(id="a", add_sources=[PATH])) == [
+        "changed",
+        "unverifiable",
+        "unchanged",
+    ]
+    assert states(memory.reaffirm(id="a")) == ["unchanged", "unverifiable", "unchanged"]
+    assert states(memory.supersede(id="a", title="B", sources=[PATH])) == ["unchanged"]
+    # What was checked then says nothing about a source that has been pinned anew.
+    retried = memory.create(**create, idempotency_key=project.root)
+    assert [source["check"] for source in retried["sources"]][::2] == [None, None]
+
+
 def test_concurrent_writes_lose_nothing(memory, project, shared_daemon):
     project.record("a.md", record("a"))
 

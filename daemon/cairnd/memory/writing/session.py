@@ -19,7 +19,7 @@ from cairnd.memory.records.record import Unreadable
 from cairnd.memory.watching.registry import Registry
 from cairnd.memory.writing.anchors import Anchors
 from cairnd.memory.writing.parts import NewRelation, refuse_secrets, today
-from cairnd.memory.writing.results import SimilarRecord, WrittenRecord
+from cairnd.memory.writing.results import SimilarRecord, WrittenRecord, check_key, citation_of
 from cairnd.memory.writing.saving import read_expected, replace_file, require_inside_records
 from cairnd.rpc.errors import Conflict, NotFound
 
@@ -72,7 +72,10 @@ class Session:
 
     async def result(self, file: str, similar: Sequence[SimilarRecord] = ()) -> WrittenRecord:
         view = await look_at_all(self.call, self.root)
-        return await view.read(lambda index: WrittenRecord.load(index.db, file, similar=similar))
+        record = await view.read(lambda index: WrittenRecord.load(index.db, file, similar=similar))
+        verdicts = await view.judge(map(citation_of, record.sources))
+        checks = {check_key(cited): view.described(verdict) for cited, verdict in verdicts.items()}
+        return WrittenRecord.model_validate(dict(record) | {"checks": checks})
 
 
 @asynccontextmanager
