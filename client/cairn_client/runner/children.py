@@ -1,6 +1,7 @@
 """Runs a run's commands, each under a keeper that the daemon knows of."""
 
 import os
+import re
 import shlex
 import socket
 import subprocess
@@ -18,6 +19,12 @@ from cairn_client.runner.process_tree import end_tree
 
 # Even when every byte needs an escape in JSON, a report stays within one frame.
 KEPT_BYTES = 2 << 20
+# The rest of a credential that a cut went through would escape masking. So what follows a cut goes
+# too: the rest of the line, or in a very long one of the word, and then that of a private key.
+_AFTER_A_CUT = re.compile(
+    rb'\A(?:[^\n]{0,16384}\n|[^\s"]*)(?:(?:(?!BEGIN).){0,16384}?END [A-Z0-9 ]*PRIVATE KEY)?',
+    re.DOTALL,
+)
 
 
 @dataclass(frozen=True)
@@ -89,6 +96,5 @@ def _end_of(file: IO[bytes]) -> str:
     file.seek(max(size - KEPT_BYTES, 0))
     data = file.read(KEPT_BYTES)
     if size > KEPT_BYTES:
-        # The rest of a credential that the cut went through would escape masking.
-        data = b"[earlier output left out]\n" + b"".join(data.split(maxsplit=1)[1:])
+        data = _AFTER_A_CUT.sub(b"[earlier output left out]\n", data)
     return data.decode(errors="replace").replace("\0", "\ufffd")

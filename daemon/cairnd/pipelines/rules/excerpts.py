@@ -3,27 +3,35 @@
 from collections.abc import Sequence
 
 from cairnd.pipelines.rules.steps import CommandExit
+from cairnd.text.secrets import mask
 
-TAIL_CHARS = 4000
+EXCERPT_CHARS = 4000
 LISTED = 20
+_SHORT_LINE_CHARS = 200
+_STEP_CHARS = 16
 
 
-def tail(text: str, chars: int = TAIL_CHARS) -> str:
-    """The end of a text. It never starts inside a credential: the rest would escape masking."""
+def tail(text: str) -> str:
+    """The end of a text, from the start of a line if one is near."""
     text = text.rstrip()
-    if len(text) <= chars:
+    if len(text) <= EXCERPT_CHARS:
         return text
-    end = text[-chars:]
-    _, newline, whole_lines = end.partition("\n")
-    kept = whole_lines if newline else end.partition(" ")[2]
-    if "PRIVATE KEY-----" in text[:-chars] and "-----END" in kept:
-        kept = kept.partition("-----END")[2].partition("\n")[2]
+    kept, masked = text[-EXCERPT_CHARS:], mask(text)[0]
+    kept = kept[kept.find("\n", 0, _SHORT_LINE_CHARS) + 1 :]
+    # Cut off from its start or its label, the rest of a credential would escape masking.
+    while not masked.endswith(mask(kept)[0]):
+        kept = kept[_STEP_CHARS:]
     return f"[earlier output left out]\n{kept}"
 
 
-def head(text: str, chars: int = TAIL_CHARS) -> str:
-    """The start of a text, up to a whole word."""
-    return text if len(text) <= chars else f"{text[:chars].rpartition(' ')[0]} [cut]"
+def head(text: str) -> str:
+    """The start of a text. As in `tail`, the cut goes through no credential."""
+    if len(text) <= EXCERPT_CHARS:
+        return text
+    kept, masked = text[:EXCERPT_CHARS], mask(text)[0]
+    while not masked.startswith(mask(kept)[0]):
+        kept = kept[:-_STEP_CHARS]
+    return f"{kept} [cut]"
 
 
 def listing(items: Sequence[str], separator: str = ", ") -> str:
