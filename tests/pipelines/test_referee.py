@@ -105,3 +105,19 @@ def test_variables_are_filled_once_and_unmentioned_inputs_are_appended():
         "7 /w /h/build.json built {{request}} {{other}}\n\n"
         "## Request\n\nR\n\n## From build.status\n\nsuccess\n\n## Limits"
     )
+
+
+def test_a_prompt_that_lists_no_inputs_gets_the_request():
+    [labelled] = play([BUILD | {"prompt": {"template": "user"}}], [], "Work.")
+    assert "## Request\n\nR" in labelled.step.prompt
+    [emptied] = play([BUILD | {"prompt": {"inputs": []}}], [], "Work.")
+    assert "## Request" not in emptied.step.prompt
+
+
+@pytest.mark.parametrize("piece", ['{"failed":"test_a"},', "测试失败，", "テストに失敗。"])
+def test_long_text_without_spaces_is_cut_and_not_lost(piece):
+    failed = steps.CommandReport(exit=steps.CommandExit(code=1, output=piece * 2000))
+    gave_up = steps.TurnReport(reply=envelope(status="fail", summary=piece * 2000))
+    *_, fed_back, ended = play([BUILD, check(feedbackTo="build")], [GOOD, failed, gave_up])
+    assert piece * 100 in fed_back.step.prompt
+    assert piece * 100 in ended.entries[-1].error

@@ -63,7 +63,7 @@ class GateUse(Definition):
 
 class PromptSpec(Definition):
     template: str = ""
-    inputs: list[str] = []
+    inputs: list[str] = ["request"]
 
 
 class CommandSpec(Definition):
@@ -83,7 +83,7 @@ class PhaseDef(Definition):
     envelope: EnvelopeKind | None = None
     gates: list[GateUse] = []
     retries: Retries = 0
-    prompt: PromptSpec = PromptSpec(inputs=["request"])
+    prompt: PromptSpec = PromptSpec()
 
     command: CommandSpec = CommandSpec()
     optional: bool = False
