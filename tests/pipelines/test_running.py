@@ -146,6 +146,18 @@ def test_a_request_stays_text(bench):
         assert "\x1b" not in shown
 
 
+def test_a_request_on_stdin_is_read_as_utf_8(bench):
+    file, arguments = bench.folder / "request", bench.arguments(pipeline(COMMIT), request="-")
+    strict = bench.daemon.environment | {"PYTHONIOENCODING": "utf-8:strict"}
+    file.write_text("Café", "utf-8-sig")
+    with file.open("rb") as stdin:
+        done = bench.cli(*arguments, "--json", stdin=stdin)
+    assert json.loads(done.stdout)["run"]["request"] == "Café"
+    file.write_text("Café", "cp1252")
+    with file.open("rb") as stdin:
+        assert "not UTF-8" in bench.cli(*arguments, stdin=stdin, env=strict, status=2).stderr
+
+
 def test_a_credential_reaches_agents_whole_and_is_stored_masked(bench, home):
     agent = bench.agent(turn(notes_for_next_agent=f"key {TOKEN}"), turn())
     second = agent_phase("second", prompt={"inputs": ["envelope:first.notes_for_next_agent"]})

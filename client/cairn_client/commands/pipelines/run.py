@@ -19,6 +19,7 @@ from typing import TYPE_CHECKING, Any, TextIO
 from cairn_client import Client
 from cairn_client.cli import EXIT_INTERRUPTED
 from cairn_client.commands.pipelines._definitions import print_issues, read_definitions
+from cairn_client.commands.workbench._options import text_or_stdin
 from cairn_client.errors import CairnError
 from cairn_client.terminal.arguments import UsageError, add_root
 from cairn_client.terminal.output import note, safe, show, styled
@@ -30,7 +31,12 @@ if TYPE_CHECKING:
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("pipeline", metavar="PIPELINE", help="a pipeline's id, or a JSON file")
     parser.add_argument(
-        "request", nargs="?", default="", metavar="REQUEST", help="what to do, or - to read stdin"
+        "request",
+        nargs="?",
+        type=text_or_stdin,
+        default="",
+        metavar="REQUEST",
+        help="what to do, or - to read stdin",
     )
     parser.add_argument(
         "--agent-command",
@@ -71,8 +77,7 @@ def _run(args: argparse.Namespace) -> int:
     from cairn_client.runner.lasting_client import LastingClient
     from cairn_client.runner.whole_run import WholeRun
 
-    request = sys.stdin.read() if args.request == "-" else args.request
-    choice = {"root": args.root, "request": request, **_chosen_pipeline(args.pipeline)}
+    choice = {"root": args.root, "request": args.request, **_chosen_pipeline(args.pipeline)}
     with Client() as cairn:
         preview: PipelinePreview = cairn.call("pipelines.preview", choice)
         if args.dry_run:
