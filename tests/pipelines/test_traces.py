@@ -132,6 +132,14 @@ def test_runs_are_listed_by_project_newest_first(client, start, project, tmp_pat
     assert client.runs.for_record(root=project.root, record_id="any")["items"] == []
 
 
+def test_a_page_of_runs_with_long_requests_stops_early(client, start):
+    runs = [start("long " * 40_000) for _ in range(12)]
+    first = client.runs.list()
+    second = client.runs.list(cursor=first["next_cursor"])
+    assert (len(first["items"]), second["next_cursor"]) == (11, None)
+    assert [run["id"] for run in first["items"] + second["items"]] == runs[::-1]
+
+
 def test_deleting_a_run_takes_its_trace_and_files_and_frees_no_id(client, start, home):
     run = start()
     client.events.append(run_id=run, events=logs(5000))

@@ -1,6 +1,7 @@
 """Reading runs: lists, and one run with everything that happened in it."""
 
 import json
+from contextlib import closing
 from typing import Any, TypeVar
 
 from pydantic import Field
@@ -10,6 +11,7 @@ from cairnd.feature.checkouts import Root, find_project, optional_project
 from cairnd.feature.declare import Methods
 from cairnd.feature.models import ById, Page, Paged, Result
 from cairnd.pipelines import run_files
+from cairnd.pipelines.events import PAGE_CHARS
 from cairnd.pipelines.processes import is_alive
 from cairnd.pipelines.rows import (
     RUN_COLUMNS,
@@ -38,6 +40,7 @@ ATTEMPT_EVENTS_QUERY = (
 )
 
 R = TypeVar("R", bound=Result)
+Listed = TypeVar("Listed", bound=Run)
 
 methods = Methods()
 
@@ -101,24 +104,23 @@ def list_runs(db: Snapshot, params: ListRuns) -> Page[Run]:
         "archived": None if params.include_archived else False,
     }
     filters = "".join(f" AND {name} = :{name}" for name in wanted if wanted[name] is not None)
-    rows = db.all(
+    query = (
         f"SELECT {RUN_COLUMNS} FROM runs WHERE id < :before AND NOT deleting{filters}"
-        " ORDER BY id DESC LIMIT :limit",
-        wanted | {"before": params.after_id(NEWEST), "limit": params.limit + 1},
+        " ORDER BY id DESC"
     )
-    return params.page([Run(**row) for row in rows], lambda run: run.id)
+    return _page(db, Run, params, query, wanted)
 
 
 @methods.read("runs.for_record")
 def runs_for_record(db: Snapshot, params: ForRecord) -> Page[RunGivenRecord]:
     """The project's runs whose agents were given a memory record, newest first."""
-    rows = db.all(
+    query = (
         f"SELECT {RUN_COLUMNS}, content_hash FROM run_records CROSS JOIN runs ON id = run_id"
-        " WHERE record_id = ? AND run_id < ? AND project = ? AND NOT deleting"
-        " ORDER BY run_id DESC LIMIT ?",
-        (params.record_id, params.after_id(NEWEST), find_project(params.root), params.limit + 1),
+        " WHERE record_id = :record AND run_id < :before AND project = :project AND NOT deleting"
+        " ORDER BY run_id DESC"
     )
-    return params.page([RunGivenRecord(**row) for row in rows], lambda run: run.id)
+    wanted = {"record": params.record_id, "project": find_project(params.root)}
+    return _page(db, RunGivenRecord, params, query, wanted)
 
 
 @methods.action("runs.get", writes=False)
@@ -151,6 +153,21 @@ async def get_run(call: Call, params: ById) -> RunDetail:
         )
 
     return await call.daemon.database.read(read)
+
+
+def _page(
+    db: Snapshot, model: type[Listed], params: Paged, query: str, wanted: dict[str, Any]
+) -> Page[Listed]:
+    runs: list[Listed] = []
+    size = 0
+    with closing(db.execute(query, wanted | {"before": params.after_id(NEWEST)})) as rows:
+        names = [column[0] for column in rows.description]
+        for row in rows:
+            if len(runs) == params.limit or size > PAGE_CHARS:
+                return Page(items=runs, next_cursor=str(runs[-1].id))
+            runs.append(model(**dict(zip(names, row, strict=True))))
+            size += len(runs[-1].request)
+    return Page(items=runs, next_cursor=None)
 
 
 def _with_attempts(db: Snapshot, run_id: int, phases: list[RunPhase]) -> list[PhaseDetail]:
