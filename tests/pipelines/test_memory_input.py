@@ -1,5 +1,7 @@
 """The `memory` input, and the way back from a record to the runs that were given it."""
 
+import json
+
 from support.pipelines import agent_phase, pipeline, turn
 from support.project import Project
 
@@ -61,3 +63,24 @@ def test_a_project_without_records_runs_all_the_same(bench):
     assert bench.run(RECALLING, agent, "")["records"] == []
     assert "No record was found" in agent.calls[0]["prompt"]
     assert "could not be searched" not in agent.calls[0]["prompt"]
+
+
+def test_a_run_lists_its_records_best_first(bench):
+    bench.project.record("best.md", "# Retry delay\n\nThe retry delay doubles.\n")
+    bench.project.record("other.md", "# Logo\n\nIt is drawn after a delay.\n")
+    detail = bench.run(RECALLING, bench.agent(turn()), "retry delay")
+    assert [each["record_id"] for each in detail["records"]] == ["best", "other"]
+
+
+def test_a_record_accounts_for_all_the_runs_that_were_given_it(bench):
+    client, root = bench.client, bench.project.root
+    bench.project.record("logo.md", "# Logo\n\nIt is blue.\n")
+    report = {"kind": "recall", "packet": client.memory.search(root=root, query="logo")}
+    for run in range(1, 104):
+        client.runs.start(root=root, pipeline=RECALLING)
+        first = client.runs.begin(id=run, request="", directory=root, handoff_dir=root)
+        client.runs.advance(id=run, step_number=1, context=first["context"], report=report)
+    assert len(json.loads(bench.cli("show", "logo", "--json").stdout)["runs"]) == 103
+    shown = bench.cli("show", "logo").stdout
+    assert "103 trial running" in shown
+    assert shown.endswith("and 83 earlier runs; see --json\n")

@@ -11,11 +11,13 @@ from cairn_client import Client
 from cairn_client.commands.memory._display import INDENT, headline, nearby, source_line
 from cairn_client.commands.memory._options import record_name
 from cairn_client.terminal.arguments import add_root
-from cairn_client.terminal.output import one_line, print_fields, print_json, safe, styled
+from cairn_client.terminal.listing import rows
+from cairn_client.terminal.output import counted, one_line, print_fields, print_json, safe, styled
 
 if TYPE_CHECKING:
     from cairn_client.api.typed import MemoryRecord
 
+RUNS_SHOWN = 20
 _DIFF_COLOURS = {"+": "green", "-": "red", "@": "dim"}
 
 
@@ -27,20 +29,19 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     with Client() as cairn:
         record = cairn.memory.get(root=args.root, id=record_name(args.id))
-        runs = cairn.runs.for_record(root=args.root, record_id=record["id"])["items"]
+        runs = list(rows(cairn, "runs.for_record", root=args.root, record_id=record["id"]))
     if args.json:
         print_json({**record, "runs": runs})
         return
     _print_record(record)
-    _print_section(
-        "Given to runs",
-        [
-            one_line(f"{run['id']} {run['pipeline_id']} {run['status']}: {run['request'][:80]}")
-            + styled(" (an earlier version)", "dim")
-            * (run["content_hash"] != record["content_hash"])
-            for run in runs
-        ],
-    )
+    lines = [
+        one_line(f"{run['id']} {run['pipeline_id']} {run['status']}: {run['request'][:80]}")
+        + styled(" (an earlier version)", "dim") * (run["content_hash"] != record["content_hash"])
+        for run in runs[:RUNS_SHOWN]
+    ]
+    if earlier := runs[RUNS_SHOWN:]:
+        lines.append(styled(f"and {counted(len(earlier), 'earlier run')}; see --json", "dim"))
+    _print_section("Given to runs", lines)
 
 
 def _print_record(record: "MemoryRecord") -> None:
@@ -60,7 +61,7 @@ def _print_record(record: "MemoryRecord") -> None:
     for source in record["sources"]:
         evidence.append(f"{styled(one_line(source['id']), 'dim')} {source_line(source)}")
         check = source["check"]
-        for line in (check["diff"] or "").split("\n") if check and check["diff"] else ():
+        for line in check["diff"].split("\n") if check and check["diff"] else ():
             colour = _DIFF_COLOURS.get(line[:1])
             evidence.append(INDENT + (styled(line, colour) if colour else safe(line)))
         if check and check["state"] == "changed" and not check["diff"]:

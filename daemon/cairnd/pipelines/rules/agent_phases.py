@@ -27,7 +27,7 @@ def start(run: Proceedings) -> Move:
 
 def after_recall(run: Proceedings, report: steps.RecallReport) -> Move:
     records = report.packet.get("candidate_records", [])
-    hashes = {record["id"]: record["content_hash"] for record in reversed(records)}
+    hashes = {record["id"]: record["content_hash"] for record in records}
     run.context.memory = prompts.render_packet(report.packet)
     run.entries.append(entries.RecordsGiven(hashes))
     run.note("log", "memory", records=hashes)
