@@ -13,6 +13,7 @@ from cairnd.pipelines.rules.definitions import AgentDef
 from cairnd.pipelines.rules.issues import has_errors
 from cairnd.pipelines.rules.validation import check_agent, check_pipeline
 from support.pipelines import agent_phase, code_phase, engineer_phase, pipeline
+from support.records import TOKEN
 
 ROSTER = {name: AgentDef.model_validate(agent) for name, agent in AGENTS.builtin.items()}
 BUILD = agent_phase("build")
@@ -106,7 +107,7 @@ def test_saving_reports_every_issue_and_stores_nothing_on_an_error(client):
     broken = pipeline(agent_phase("a", "nobody", gates=["vibes"], retries="2"), code_phase("a", {}))
     saved = client.pipelines.save(pipeline=broken)
     assert (saved["ok"], saved["value"], len(saved["issues"])) == (False, None, 5)
-    leaky = client.pipelines.save(pipeline=pipeline(code_phase("a", ["ghp_" + "a1B2" * 9])))
+    leaky = client.pipelines.save(pipeline=pipeline(code_phase("a", [TOKEN])))
     assert "credential" in leaky["issues"][0]["message"]
     assert [each["id"] for each in client.pipelines.list()["items"]] == sorted(PIPELINES.builtin)
 

@@ -12,6 +12,7 @@ import pytest
 
 from cairn_client.runner.process_tree import start_time_of
 from support.pipelines import agent_phase, attempts, code_phase, pipeline, shell, turn
+from support.records import TOKEN
 from support.waiting import wait_until
 
 
@@ -94,15 +95,13 @@ def test_a_dead_runner_is_swept(bench, family, runner):
 
 
 def test_a_dead_runner_leaves_no_unmasked_text(bench, family):
-    token = "ghp_" + "a1B2" * 9
-
     def holders():
         files = [file for file in bench.folder.rglob("*") if file.is_file()]
-        return sorted(file.name for file in files if token.encode() in file.read_bytes())
+        return sorted(file.name for file in files if TOKEN.encode() in file.read_bytes())
 
     leak = code_phase("leak", shell('cat "$CAIRN_REQUEST_FILE"'))
     definition = pipeline(leak, code_phase("hang", shell(family.script)))
-    runner = bench.spawn(*bench.arguments(definition, request=token), start_new_session=True)
+    runner = bench.spawn(*bench.arguments(definition, request=TOKEN), start_new_session=True)
     family.wait_until_born()
     bench.daemon.stop()
     assert holders() == ["leak.json", "request.txt"]

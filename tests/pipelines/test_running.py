@@ -10,6 +10,7 @@ import pytest
 
 from cairn_client.commands.pipelines._waterfall import waterfall
 from support.pipelines import (
+    COMMIT,
     agent_phase,
     attempts,
     code_phase,
@@ -18,9 +19,8 @@ from support.pipelines import (
     shell,
     turn,
 )
+from support.records import TOKEN
 
-TOKEN = "ghp_" + "a1B2" * 9
-COMMIT = code_phase("commit", {"builtin": "git_commit"})
 MANUAL = Path(__file__).parents[2] / "docs" / "pipelines.md"
 
 

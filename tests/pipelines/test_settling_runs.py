@@ -6,10 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from support.pipelines import code_phase, pipeline, shell
+from support.pipelines import COMMIT, code_phase, pipeline, shell
 
 EDIT = code_phase("edit", shell("echo two > app.txt"))
-COMMIT = code_phase("commit", {"builtin": "git_commit"})
 
 
 def test_merge_refuses_and_says_why(bench):

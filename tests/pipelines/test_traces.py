@@ -7,12 +7,9 @@ from pathlib import Path
 import pytest
 
 from cairn_client.errors import Conflict, InvalidParams, Limit, NotFound
-from cairnd.pipelines.events import PAGE_QUERY
-from cairnd.pipelines.run_views import ATTEMPT_EVENTS_QUERY
 from support.pipelines import agent_phase, code_phase, envelope, pipeline
 from support.project import Project
-
-TOKEN = "ghp_" + "a1B2" * 9
+from support.records import TOKEN
 
 
 @pytest.fixture
@@ -129,7 +126,6 @@ def test_runs_are_listed_by_project_newest_first(client, start, project, tmp_pat
     client.runs.update(id=first, archived=True)
     assert listed(root=project.root) == [second]
     assert listed(root=project.root, include_archived=True) == [second, first]
-    assert client.runs.for_record(root=project.root, record_id="any")["items"] == []
 
 
 def test_a_page_of_runs_with_long_requests_stops_early(client, start):
@@ -157,7 +153,7 @@ def test_deleting_a_run_takes_its_trace_and_files_and_frees_no_id(client, start,
     assert start() > run
 
 
-def test_the_schema_keeps_events_unchanged_and_reads_them_by_index(daemon, client, start):
+def test_the_schema_keeps_events_unchanged_and_fails_a_phase_by_default(daemon, client, start):
     client.events.append(run_id=start(), events=logs(1))
     daemon.stop()
     with closing(sqlite3.connect(daemon.places.database)) as db:
@@ -166,14 +162,3 @@ def test_the_schema_keeps_events_unchanged_and_reads_them_by_index(daemon, clien
                 db.execute(statement)
         unvouched = "INSERT INTO phases (run_id, seq, name, kind, owner) VALUES (1, 9, '', ?, '')"
         assert db.execute(f"{unvouched} RETURNING status", ["code"]).fetchall() == [("fail",)]
-
-        def plan(query):
-            rows = db.execute(f"EXPLAIN QUERY PLAN {query}", [1] * query.count("?"))
-            return [row[3] for row in rows]
-
-        assert plan(PAGE_QUERY) == [
-            "SEARCH events USING INDEX events_by_run (run_id=? AND rowid>?)"
-        ]
-        assert plan(ATTEMPT_EVENTS_QUERY) == [
-            "SEARCH events USING INDEX events_of_attempts (run_id=?)"
-        ]

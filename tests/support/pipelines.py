@@ -20,6 +20,9 @@ def code_phase(name, command=NOOP, **fields):
     return {"name": name, "kind": "code", "command": command, **fields}
 
 
+COMMIT = code_phase("commit", {"builtin": "git_commit"})
+
+
 def engineer_phase(name, question="Ship it?", **fields):
     return {"name": name, "kind": "engineer", "question": question, **fields}
 

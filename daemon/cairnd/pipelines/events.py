@@ -21,7 +21,7 @@ PAYLOAD_CHARS = 1 << 20
 PAGE_CHARS = 2 << 20
 REPLAYED_AT_ONCE = 500
 
-PAGE_QUERY = (
+_PAGE_QUERY = (
     "SELECT id, phase, attempt, parent_id, type, name, tokens, cost_micro_usd, created_at,"
     " payload_json FROM events WHERE run_id = ? AND id > ? ORDER BY id LIMIT ?"
 )
@@ -144,7 +144,7 @@ def _require_parent(db: Snapshot, run_id: int, parent_id: int, index: int) -> No
 def _page(db: Snapshot, run_id: int, after: int, limit: int) -> list[TraceEvent]:
     _require_run(db, run_id)
     events, size = [], 0
-    with closing(db.execute(PAGE_QUERY, (run_id, after, limit))) as rows:
+    with closing(db.execute(_PAGE_QUERY, (run_id, after, limit))) as rows:
         names = [column[0] for column in rows.description[:-1]]
         for *values, payload in rows:
             fields = dict(zip(names, values, strict=True))

@@ -36,7 +36,7 @@ def _follow_project(tx: Transaction, old: str, new: str) -> int:
         ).rowcount
         for table in ("runs", "project_commands")
     )
-    tx.execute("DELETE FROM project_commands WHERE project = :old AND :old != :new", paths)
+    tx.execute("DELETE FROM project_commands WHERE project = :old", paths)
     return moved
 
 

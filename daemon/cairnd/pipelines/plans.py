@@ -72,8 +72,12 @@ def plan_from(snapshot: Any) -> Plan:
     return Plan.model_validate(without_nulls(snapshot))
 
 
+def snapshot_of(db: Snapshot, run_id: int) -> Any:
+    return json.loads(db.value("SELECT snapshot_json FROM runs WHERE id = ?", (run_id,)))
+
+
 def plan_of(db: Snapshot, run_id: int) -> Plan:
-    return plan_from(json.loads(db.value("SELECT snapshot_json FROM runs WHERE id = ?", (run_id,))))
+    return plan_from(snapshot_of(db, run_id))
 
 
 @methods.read("pipelines.preview")

@@ -1,15 +1,14 @@
 """A project's named commands, which a code phase runs with `{"ref": NAME}`."""
 
 import json
-from typing import Any
 
 from pydantic import Field
 
 from cairnd.feature.checkouts import Root, find_project
 from cairnd.feature.declare import Methods
-from cairnd.feature.models import Deleted, Page, Paged, Params, Row
+from cairnd.feature.models import Deleted, Page, Paged, Params
 from cairnd.pipelines.rules.definitions import Argv
-from cairnd.pipelines.stored_json import unpacked
+from cairnd.pipelines.stored_json import RowWithJson, unpacked
 from cairnd.rpc.errors import NotFound, Refused
 from cairnd.storage.connection import Snapshot, Transaction
 from cairnd.text.secrets import first_secret
@@ -17,7 +16,7 @@ from cairnd.text.secrets import first_secret
 methods = Methods()
 
 
-class ProjectCommand(Row):
+class ProjectCommand(RowWithJson):
     table = "project_commands"
     noun = "project command"
 
@@ -25,11 +24,6 @@ class ProjectCommand(Row):
     project: str
     name: str
     argv: list[str]
-
-    @classmethod
-    def fetch(cls, db: Snapshot, key: Any) -> dict[str, Any] | None:
-        row = super().fetch(db, key)
-        return row and unpacked(row)
 
 
 class ByCommandName(Params):

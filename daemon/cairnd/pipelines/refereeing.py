@@ -123,8 +123,9 @@ async def _next_step(
     database = call.daemon.database
 
     def read(db: Snapshot) -> tuple[Run, Plan, _Standing, Path]:
-        run, folder = Run.load(db, run_id), partial(run_files.folder_of, call.daemon)
-        return run, plan_of(db, run_id), _Standing.of(db, run_id), folder(db, run_id)
+        run = Run.load(db, run_id)
+        folder = run_files.folder_of(call.daemon, db, run_id)
+        return run, plan_of(db, run_id), _Standing.of(db, run_id), folder
 
     # The ruling is made off the writer's thread, and again if an answer or a kill came between.
     while True:

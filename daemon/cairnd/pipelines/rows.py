@@ -7,7 +7,7 @@ from pydantic import Field
 from cairnd.feature.models import Result, Row
 from cairnd.pipelines.rules.definitions import EnvelopeKind, PhaseKind
 from cairnd.pipelines.rules.entries import GateCheck
-from cairnd.pipelines.stored_json import unpacked
+from cairnd.pipelines.stored_json import RowWithJson
 from cairnd.rpc.errors import Conflict
 from cairnd.storage.connection import Snapshot
 
@@ -72,17 +72,12 @@ class RunPhase(Row):
     ended_at: str | None
 
 
-class _AttemptRow(Row):
+class _AttemptRow(RowWithJson):
     id: int
     run_id: int
     phase: str
     attempt: int
     created_at: str
-
-    @classmethod
-    def fetch(cls, db: Snapshot, key: Any) -> dict[str, Any] | None:
-        row = super().fetch(db, key)
-        return row and unpacked(row)
 
 
 class StoredEnvelope(_AttemptRow):

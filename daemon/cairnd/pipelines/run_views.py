@@ -1,6 +1,5 @@
 """Reading runs: lists, and one run with everything that happened in it."""
 
-import json
 from contextlib import closing
 from typing import Any, TypeVar
 
@@ -12,6 +11,7 @@ from cairnd.feature.declare import Methods
 from cairnd.feature.models import ById, Page, Paged, Result
 from cairnd.pipelines import run_files
 from cairnd.pipelines.events import PAGE_CHARS
+from cairnd.pipelines.plans import snapshot_of
 from cairnd.pipelines.processes import is_alive
 from cairnd.pipelines.rows import (
     RUN_COLUMNS,
@@ -31,7 +31,7 @@ from cairnd.storage.connection import Snapshot
 NEWEST = 2**63 - 1
 
 # The condition is that of the partial index, which SQLite uses only when it is repeated.
-ATTEMPT_EVENTS_QUERY = (
+_ATTEMPT_EVENTS = (
     "SELECT phase, attempt, type, tokens, cost_micro_usd, created_at,"
     " iif(type = 'phase_end', payload_json, '{}') AS payload_json"
     " FROM events INDEXED BY events_of_attempts WHERE run_id = ? AND phase IS NOT NULL"
@@ -134,7 +134,7 @@ async def get_run(call: Call, params: ById) -> RunDetail:
             found = db.all(f"SELECT * FROM {table} WHERE run_id = ? ORDER BY rowid", (run.id,))
             return [model(**unpacked(row)) for row in found]
 
-        snapshot = json.loads(db.value("SELECT snapshot_json FROM runs WHERE id = ?", (run.id,)))
+        snapshot = snapshot_of(db, run.id)
         processes = rows(RunProcess, "processes")
         runners = [each for each in processes if each.kind == "runner" and not each.ended_at]
         return RunDetail(
@@ -175,7 +175,7 @@ def _with_attempts(db: Snapshot, run_id: int, phases: list[RunPhase]) -> list[Ph
         phase.name: PhaseDetail(**dict(phase), tokens=0, cost_micro_usd=0, attempts=[])
         for phase in phases
     }
-    for event in map(unpacked, db.all(ATTEMPT_EVENTS_QUERY, (run_id,))):
+    for event in map(unpacked, db.all(_ATTEMPT_EVENTS, (run_id,))):
         phase, number, payload = details[event["phase"]], event["attempt"], event["payload"]
         if number > len(phase.attempts):
             phase.attempts.append(PhaseAttempt(attempt=number, started_at=event["created_at"]))

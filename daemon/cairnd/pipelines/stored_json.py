@@ -3,6 +3,8 @@
 import json
 from typing import Any
 
+from cairnd.feature.models import Row
+from cairnd.storage.connection import Snapshot
 from cairnd.text.secrets import mask
 
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
@@ -19,3 +21,10 @@ def unpacked(row: dict[str, Any]) -> dict[str, Any]:
         name.removesuffix("_json"): json.loads(value) if name.endswith("_json") else value
         for name, value in row.items()
     }
+
+
+class RowWithJson(Row):
+    @classmethod
+    def fetch(cls, db: Snapshot, key: Any) -> dict[str, Any] | None:
+        row = super().fetch(db, key)
+        return row and unpacked(row)

@@ -6,12 +6,14 @@ import stat
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 from cairnd.memory.files import read_file, relative_inside
 from cairnd.memory.index.entries import MOST_BYTES
 from cairnd.memory.layout import MEMORY, RECORDS
 from cairnd.memory.records.record import Unreadable
 from cairnd.rpc.errors import Conflict, Limit, Refused, StorageFailed
+from cairnd.storage.backups import sync_to_disk
 
 
 def records_folder(root: str) -> str:
@@ -70,7 +72,7 @@ def replace_file(file: str, before: bytes, after: bytes) -> None:
 def delete_file(file: str) -> None:
     with _reported(file):
         os.unlink(file)
-        _flush_folder(file)
+        sync_to_disk(Path(file).parent)
 
 
 @contextmanager
@@ -88,15 +90,7 @@ def _staged(file: str, data: bytes, mode: int) -> Iterator[str]:
     finally:
         with suppress(FileNotFoundError):
             os.unlink(staged)
-    _flush_folder(file)
-
-
-def _flush_folder(file: str) -> None:
-    descriptor = os.open(os.path.dirname(file), os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+    sync_to_disk(Path(file).parent)
 
 
 def _mode_beside(path: str) -> int:

@@ -1,4 +1,4 @@
-"""What the referee wants written down. `trace.record` stores each kind."""
+"""What the referee wants written down. `Trace.record` stores all but a `RunFile`."""
 
 from dataclasses import dataclass, field
 from typing import Any, Literal
