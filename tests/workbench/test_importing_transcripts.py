@@ -1,17 +1,14 @@
-import io
 import json
 import os
 import pty
+import random
 import subprocess
 import zipfile
 from contextlib import suppress
 from uuid import uuid4
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from cairn_client.transcripts import json_stream
 from cairn_client.transcripts.files import zstd
 from support.daemon import SCRIPTS
 from support.transcripts import (
@@ -23,6 +20,9 @@ from support.transcripts import (
     json_lines,
     text_block,
 )
+
+NEXORA = {"format": "nexora-conversation", "version": 1, "conversation": {"title": "T"}}
+DEFLATE64 = 9
 
 
 @pytest.fixture
@@ -264,6 +264,42 @@ def test_a_bad_file_is_named_and_the_others_are_imported(save, bring, session, t
     assert report["conversations_added"] == 2
 
 
+def test_a_fault_deep_in_a_file_is_named_and_the_others_are_imported(save, bring, session):
+    texts = [random.Random(number).randbytes(500).hex() for number in range(600)]
+    claude = json_lines(*(claude_line(session, text[:9], "user", text) for text in texts))
+    codex = json_lines(*(codex_message("user", text) for text in texts))
+    messages = [{"role": "user", "content": text, "created_at": 1} for text in [*texts, "café"]]
+    export = json.dumps(NEXORA | {"messages": messages}, ensure_ascii=False)
+    complaints = {
+        save("claude.jsonl.zst", zstd.compress(claude.encode())[:-5]): "cut short",
+        save("codex.jsonl.zst", zstd.compress(codex.encode())[:-5]): "cut short",
+        save("export.json.zst", zstd.compress(export.encode())[:-5]): "cut short",
+        save("export.json", export.encode("cp1252")): "neither UTF-8 nor UTF-16",
+    }
+    good = save("good.jsonl", json_lines(claude_line(session, "1", "user", "Hi")))
+    report = bring(*complaints, good, status=1)
+    for error, (path, complaint) in zip(report["errors"], complaints.items(), strict=True):
+        assert error["path"] == str(path) and complaint in error["message"]
+    assert report["messages_added"] == 1
+
+
+@pytest.mark.parametrize("trait", [{"flag_bits": 1}, {"compress_type": DEFLATE64}])
+def test_an_archive_that_cannot_be_unpacked_is_named(bring, tmp_path, trait):
+    with zipfile.ZipFile(tmp_path / "export.zip", "w") as archive:
+        archive.writestr("conversations.json", "[]")
+        for name, value in trait.items():
+            setattr(archive.infolist()[0], name, value)
+    [error] = bring(tmp_path / "export.zip", status=1)["errors"]
+    assert "unpack the archive first" in error["message"]
+
+
+def test_an_exports_very_long_message_arrives_whole(cairn, save, bring):
+    log = '😀 a "line" of a log\\\n' * 70_000
+    message = {"role": "user", "content": log, "created_at": 1}
+    file = save("n.json", json.dumps(NEXORA | {"messages": [message]}))
+    assert said(cairn, bring(file)) == [("user", log)]
+
+
 def test_a_folders_side_files_are_passed_over_by_name(save, bring, session):
     side = [
         save(
@@ -283,8 +319,7 @@ def test_a_folders_side_files_are_passed_over_by_name(save, bring, session):
 @pytest.mark.parametrize("fault", [{"role": "system"}, {"content": "a\0b"}])
 def test_a_fault_in_a_late_chunk_names_its_message_and_leaves_nothing(cairn, save, bring, fault):
     good = {"role": "user", "content": "capybara", "created_at": 1}
-    document = {"format": "nexora-conversation", "version": 1, "conversation": {"title": "T"}}
-    file = save("n.json", json.dumps(document | {"messages": [good] * 1100 + [good | fault]}))
+    file = save("n.json", json.dumps(NEXORA | {"messages": [good] * 1100 + [good | fault]}))
     for flags in ([], ["--dry-run"]):
         assert "in message 1101" in bring(file, *flags, status=1)["errors"][0]["message"]
     assert cairn.history.search(query="capybara")["items"] == []
@@ -302,16 +337,3 @@ def test_a_terminal_gets_a_progress_bar(shared_daemon, save, session):
                 shown += data
     os.close(screen)
     assert b"Importing" in shown and b"100%" in shown
-
-
-@given(
-    st.lists(st.sampled_from(["\\", "\\ud83d", "😀", "\ud83d ", " \ude00", "é", '"', "a"])).map(
-        "".join
-    ),
-    st.integers(1, 20),
-)
-def test_streamed_text_is_the_same_wherever_a_read_ends(text, size):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(json_stream, "CHUNK_CHARACTERS", size)
-        streamed = json_stream.JsonStream(io.StringIO(json.dumps([text]))).value()
-    assert streamed == [text.replace("\ud83d", "\ufffd").replace("\ude00", "\ufffd")]

@@ -2,12 +2,13 @@
 
 import json
 from collections.abc import Iterator
+from datetime import datetime
 from itertools import chain
 from tempfile import SpooledTemporaryFile
 from typing import IO, Any
 
 from cairn_client.transcripts.json_stream import JsonStream
-from cairn_client.transcripts.long_text import continued, message_texts
+from cairn_client.transcripts.long_text import continued, message_texts, spoken_or_none
 from cairn_client.transcripts.model import (
     Details,
     Part,
@@ -55,7 +56,7 @@ class _Tree:
         if (seconds := time.timestamp() if time else 0.0) >= self._newest[0]:
             self._newest = (seconds, node_id)
         self._offsets[node_id] = self._spool.tell()
-        parent, said = text_or_none(node.get("parent")), _said(message)
+        parent, said = text_or_none(node.get("parent")), _said(message, time)
         # The texts follow on a line each, up to an empty one.
         for entry in chain([parent, [node_id, said]], _texts(message) if said else (), [""]):
             self._spool.write(f"{json.dumps(entry)}\n".encode())
@@ -110,7 +111,7 @@ def _conversation(stream: JsonStream, tree: _Tree, skipped: Skipped) -> Transcri
     return Transcript(SOURCE, source_id or str(leaf), details, tree.branch(leaf, skipped))
 
 
-def _said(message: dict[str, Any]) -> list[Any] | None:
+def _said(message: dict[str, Any], time: datetime | None) -> list[Any] | None:
     role = _role(message)
     content, metadata = _object(message.get("content")), _object(message.get("metadata"))
     if (
@@ -122,7 +123,7 @@ def _said(message: dict[str, Any]) -> list[Any] | None:
     ):
         return None
     model = text_or_none(metadata.get("model_slug")) if role == "assistant" else None
-    return [role, message.get("create_time"), model]
+    return [role, time and time.isoformat(), model]
 
 
 def _texts(message: dict[str, Any]) -> Iterator[str]:
@@ -130,7 +131,7 @@ def _texts(message: dict[str, Any]) -> Iterator[str]:
     parts = (
         one.get("text") if isinstance(one, dict) else one for one in message["content"]["parts"]
     )
-    return message_texts([text for part in parts if (text := text_or_none(part))])
+    return message_texts([text for part in parts if (text := spoken_or_none(part))])
 
 
 def _role(message: object) -> object:

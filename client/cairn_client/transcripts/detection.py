@@ -1,18 +1,16 @@
 """Telling a file's format from its content, and reading it."""
 
 from collections.abc import Iterator
+from contextlib import closing
 from itertools import islice
-from typing import Any
 
-from cairn_client.transcripts import chatgpt, claude_code, codex, json_lines
+from cairn_client.transcripts import chatgpt, claude_code, codex, exports, json_lines
 from cairn_client.transcripts.files import InputFile
 from cairn_client.transcripts.json_stream import JsonStream
 from cairn_client.transcripts.model import Export, Skipped, Transcript, Unreadable, Unrecognised
 
-EXPORT_FORMATS = ("cairn-conversation", "nexora-conversation")
 LINES_EXAMINED = 1000
 
-_HEAD_KEYS = ("format", "version", "conversation", "draft_attachments")
 # One of these comes before anything long in a transcript's line.
 _LINE_KEYS = ("type", "message", "payload")
 
@@ -21,11 +19,11 @@ def read_conversations(file: InputFile, skipped: Skipped) -> Iterator[Transcript
     """A file's conversations. Each has to be read to its end before the next is taken."""
     match _format_of(file):
         case "export":
-            with file.open() as text:
-                yield _export(JsonStream(text))
+            with file.open() as text, closing(JsonStream(text)) as stream:
+                yield exports.read(stream)
         case chatgpt.SOURCE:
-            with file.open() as text:
-                yield from chatgpt.read(JsonStream(text), skipped)
+            with file.open() as text, closing(JsonStream(text)) as stream:
+                yield from chatgpt.read(stream, skipped)
         case str(source):
             reader = codex.read if source == codex.SOURCE else claude_code.read
             # A torn last line may end in the middle of a character.
@@ -42,8 +40,9 @@ def _format_of(file: InputFile) -> str:
     fault = ""
     with file.open(errors="replace") as text:
         try:
-            if found := _document_format(JsonStream(text)):
-                return found
+            with closing(JsonStream(text)) as stream:
+                if found := _document_format(stream):
+                    return found
         except Unreadable as error:
             fault = f"{error}, so "
     with file.open(errors="replace") as text:
@@ -70,26 +69,6 @@ def _document_format(stream: JsonStream) -> str | None:
                 return None
             if key != "format" or listed:
                 stream.skip()
-            elif stream.value() in EXPORT_FORMATS:
+            elif stream.value() in exports.FORMATS:
                 return "export"
     return None
-
-
-def _export(stream: JsonStream) -> Export:
-    head: dict[str, Any] = {}
-
-    def messages() -> Iterator[Any]:
-        listed = False
-        for key in stream.members():
-            if key == "messages" and stream.at_array:
-                listed = True
-                yield from (stream.value() for _ in stream.elements())
-            elif key in _HEAD_KEYS:
-                head[key] = stream.value()
-            else:
-                stream.skip()
-        stream.finish()
-        if not listed:
-            raise Unreadable("it has no list of `messages`")
-
-    return Export(head, messages())

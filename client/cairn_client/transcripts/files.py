@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any, cast
+from typing import IO, Any
 
 from cairn_client.transcripts.model import Unreadable
 
@@ -44,24 +44,48 @@ class InputFile:
 
     @contextmanager
     def open(self, errors: str = "strict") -> Iterator[io.TextIOWrapper]:
-        try:
-            with ExitStack() as stack:
-                stream: Any
-                if self.member:
-                    stream = stack.enter_context(zipfile.ZipFile(self.path)).open(self.member)
-                else:
-                    stream = self.path.open("rb")
-                self._packed = stack.enter_context(stream)
+        with ExitStack() as stack:
+            with _faults_named():
+                stream = self._packed = self._open_packed(stack)
                 if stream.peek(4).startswith(_ZSTD_MAGIC):
                     stream = stack.enter_context(zstd.open(stream))
                 encoding = json.detect_encoding(stream.peek(4)[:4])
-                yield io.TextIOWrapper(cast(IO[bytes], stream), encoding, errors)
-        except UnicodeDecodeError:
-            raise Unreadable("it is neither UTF-8 nor UTF-16 text; save it as UTF-8") from None
-        except (EOFError, zstd.ZstdError, zipfile.BadZipFile, zlib.error) as error:
-            raise Unreadable(f"its compressed data is damaged or cut short ({error})") from None
-        except OSError as error:
-            raise Unreadable(error.strerror or str(error)) from None
+            yield _Text(stream, encoding, errors)
+
+    def _open_packed(self, stack: ExitStack) -> Any:
+        if not self.member:
+            return stack.enter_context(self.path.open("rb"))
+        archive = stack.enter_context(zipfile.ZipFile(self.path))
+        try:
+            return stack.enter_context(archive.open(self.member))
+        except RuntimeError:  # As zipfile reports both a password and an unknown method.
+            raise Unreadable(
+                "it is encrypted, or compressed in an unknown way; unpack the archive first"
+            ) from None
+
+
+class _Text(io.TextIOWrapper):
+    """Names a fault as it is read, which may be far from where the file was opened."""
+
+    def read(self, size: int | None = -1) -> str:
+        with _faults_named():
+            return super().read(size)
+
+    def readline(self, size: int = -1) -> str:  # type: ignore[override]
+        with _faults_named():
+            return super().readline(size)
+
+
+@contextmanager
+def _faults_named() -> Iterator[None]:
+    try:
+        yield
+    except UnicodeDecodeError:
+        raise Unreadable("it is neither UTF-8 nor UTF-16 text; save it as UTF-8") from None
+    except (EOFError, zstd.ZstdError, zipfile.BadZipFile, zlib.error) as error:
+        raise Unreadable(f"its compressed data is damaged or cut short ({error})") from None
+    except OSError as error:
+        raise Unreadable(error.strerror or str(error)) from None
 
 
 def files_under(path: Path) -> list[InputFile]:

@@ -4,32 +4,33 @@ import hashlib
 import json
 from collections import deque
 from collections.abc import Iterator
-from contextlib import nullcontext
-from tempfile import TemporaryFile
+from contextlib import closing, nullcontext
 from typing import IO, Any
 
-from cairn_client.transcripts import long_lines
+from cairn_client.transcripts.long_strings import LongStrings
 from cairn_client.transcripts.model import Skipped
 
 # Parsing a line whole takes up to ten times its size.
-CHUNK_CHARACTERS = 1 << 20
+WHOLE_LINE_CHARACTERS = 1 << 20
+# In a longer line, strings of about this length are set aside, and so much of it may be left.
+LONG_STRING_CHARACTERS = 16 << 10
+OUTLINE_BYTES = 30 << 20
 
 
 def objects(text: IO[str], skipped: Skipped) -> Iterator[tuple[int, dict[str, Any]]]:
     """Each object with its line number. Other lines, such as a torn last one, are counted."""
-    for number, start in enumerate(iter(lambda: text.readline(CHUNK_CHARACTERS), ""), 1):
+    for number, start in enumerate(iter(lambda: text.readline(WHOLE_LINE_CHARACTERS), ""), 1):
         if _is_whole(start) and start.isspace():
             continue
-        with nullcontext() if _is_whole(start) else TemporaryFile() as spool:
-            chunks = _chunks(text, start)
+        is_long = not _is_whole(start)
+        with closing(LongStrings(LONG_STRING_CHARACTERS)) if is_long else nullcontext() as strings:
             try:
-                entry = long_lines.parse(chunks, spool) if spool else json.loads(start)
+                entry = _parse_long(_chunks(text, start), strings) if strings else json.loads(start)
             except (ValueError, RecursionError):
                 entry = None
             if isinstance(entry, dict):
                 yield number, entry
             else:
-                deque(chunks, maxlen=0)
                 skipped.add(f"line {number}")
 
 
@@ -38,12 +39,29 @@ def stand_in_id(line_number: int, role: str, text: str) -> str:
     return f"{line_number}:{hashlib.sha256(f'{role}:{text}'.encode()).hexdigest()[:12]}"
 
 
-def _chunks(text: IO[str], chunk: str) -> Iterator[str]:
-    """The line that starts with `chunk`."""
-    yield chunk
-    while not _is_whole(chunk):
-        yield (chunk := text.readline(CHUNK_CHARACTERS))
+def _parse_long(chunks: Iterator[str], strings: LongStrings) -> Any:
+    outline = bytearray()
+    try:
+        for piece in strings.outline(chunks):
+            outline += piece.encode()
+            if len(outline) > OUTLINE_BYTES:
+                raise ValueError("the line has too many values")
+    finally:
+        deque(chunks, maxlen=0)  # The rest of a bad line is not the next one.
+    source = outline.decode()
+    del outline
+    return strings.restored(json.loads(source))
 
 
-def _is_whole(chunk: str) -> bool:
-    return len(chunk) < CHUNK_CHARACTERS or chunk.endswith("\n")
+def _chunks(text: IO[str], read: str) -> Iterator[str]:
+    """The line that starts with `read`."""
+    size = LONG_STRING_CHARACTERS
+    while True:
+        yield from (read[at : at + size] for at in range(0, len(read), size))
+        if _is_whole(read):
+            return
+        read = text.readline(WHOLE_LINE_CHARACTERS)
+
+
+def _is_whole(read: str) -> bool:
+    return len(read) < WHOLE_LINE_CHARACTERS or read.endswith("\n")

@@ -1,22 +1,23 @@
 """Walking a JSON document of any size, one member at a time."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from decimal import Decimal
 from typing import IO, Any
 
 import ijson
 
+from cairn_client.transcripts.long_strings import LongStrings
+from cairn_client.transcripts.long_text import LongText
 from cairn_client.transcripts.model import Unreadable
 
 CHUNK_CHARACTERS = 64 << 10
-LONGEST_CHUNK_CHARACTERS = 1 << 20
+LONG_STRING_CHARACTERS = 1 << 20
 MAX_DEPTH = 200
 
 _HIGH_HALF = r"\\u[dD][89abAB][0-9a-fA-F]{2}"
 _LOW_HALF = r"\\u[dD][c-fC-F][0-9a-fA-F]{2}"
 _ESCAPE = re.compile(rf"(\\\\|{_HIGH_HALF}{_LOW_HALF})|{_HIGH_HALF}|{_LOW_HALF}")
-_PAIR_LENGTH = 12
 
 
 class JsonStream:
@@ -26,8 +27,14 @@ class JsonStream:
     _scalar: Any
 
     def __init__(self, text: IO[str]) -> None:
-        self._events = ijson.basic_parse(_WellFormedBytes(text))
+        self._strings = LongStrings(LONG_STRING_CHARACTERS)
+        outline = self._strings.outline(iter(lambda: text.read(CHUNK_CHARACTERS), ""))
+        self._events = ijson.basic_parse(_WellFormedBytes(outline))
         self._advance()
+
+    def close(self) -> None:
+        """Let go of its long strings."""
+        self._strings.close()
 
     @property
     def at_object(self) -> bool:
@@ -48,13 +55,16 @@ class JsonStream:
         while self._advance() != "end_array":
             yield
 
-    def value(self, depth: int = 0) -> Any:
+    def value(self, as_long: Callable[[LongText], Any] | None = None, depth: int = 0) -> Any:
+        """A very long string comes as a `LongText`, or as what `as_long` makes of that."""
         if depth > MAX_DEPTH:
             raise Unreadable(f"its JSON is nested more than {MAX_DEPTH} deep")
         if self._event == "start_map":
-            return {key: self.value(depth + 1) for key in self.members()}
+            return {key: self.value(as_long, depth + 1) for key in self.members()}
         if self._event == "start_array":
-            return [self.value(depth + 1) for _ in self.elements()]
+            return [self.value(as_long, depth + 1) for _ in self.elements()]
+        if long := self._strings.by_stand_in.get(self._scalar):
+            return as_long(long) if as_long else long
         return float(self._scalar) if isinstance(self._scalar, Decimal) else self._scalar
 
     def skip(self) -> None:
@@ -70,7 +80,7 @@ class JsonStream:
     def _advance(self) -> str:
         try:
             self._event, self._scalar = next(self._events, ("", None))
-        except ijson.JSONError as error:
+        except (ijson.JSONError, ValueError) as error:
             # Later lines of the parser's message quote the file, which may hold a credential.
             cause = str(error).splitlines()[0]
             raise Unreadable(f"it is not valid JSON, or is cut short ({cause})") from None
@@ -78,36 +88,13 @@ class JsonStream:
 
 
 class _WellFormedBytes:
-    """The text as UTF-8 without escapes of half a character, which the C parser mangles."""
+    """The pieces as UTF-8 without escapes of half a character, which the C parser mangles."""
 
-    def __init__(self, text: IO[str]) -> None:
-        self._text = text
-        self._held = ""
-        self._chunk_size = CHUNK_CHARACTERS
+    def __init__(self, pieces: Iterator[str]) -> None:
+        self._pieces = filter(None, pieces)
 
     def read(self, size: int) -> bytes:
-        ready = ""
-        while size and not ready:
-            fresh = self._text.read(self._chunk_size)
-            # The parser rereads an unfinished string with each chunk, so a long one gets few.
-            is_in_string = fresh.count('"') == fresh.count('\\"')
-            longer = min(2 * self._chunk_size, LONGEST_CHUNK_CHARACTERS)
-            self._chunk_size = longer if is_in_string else CHUNK_CHARACTERS
-            chunk = self._held + fresh
-            cut = _outside_escapes(chunk) if fresh else len(chunk)
-            ready, self._held = chunk[:cut], chunk[cut:]
-            if not fresh:
-                break
-        if "\\ud" in ready or "\\uD" in ready:
-            ready = _ESCAPE.sub(lambda escape: escape[1] or "\ufffd", ready)
-        return ready.encode()
-
-
-def _outside_escapes(chunk: str) -> int:
-    """A position near the end that splits neither an escape nor a pair of them."""
-    cut = chunk.find("\\", -_PAIR_LENGTH)
-    if cut < 0:
-        return len(chunk)
-    if re.fullmatch(_HIGH_HALF, chunk[max(cut - 6, 0) : cut]):
-        cut -= 6
-    return len(chunk[:cut].rstrip("\\"))
+        piece = next(self._pieces, "") if size else ""
+        if "\\ud" in piece or "\\uD" in piece:
+            piece = _ESCAPE.sub(lambda escape: escape[1] or "\ufffd", piece)
+        return piece.encode()

@@ -1,5 +1,6 @@
 """Text that is too long to hold whole, and cutting it into messages that keep memory bounded."""
 
+import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -26,7 +27,7 @@ _SPACED_CREDENTIAL = re.compile(
 
 @dataclass
 class LongText:
-    """A string of a long line. It waits in `spool`, and can be read until the next line is."""
+    """A string that waits in `spool`, in pieces."""
 
     spool: IO[bytes]
     spans: list[tuple[int, int]] = field(default_factory=list)
@@ -34,7 +35,7 @@ class LongText:
 
     def add(self, text: str) -> None:
         text = storable(text)
-        self.spans.append((self.spool.tell(), self.spool.write(text.encode())))
+        self.spans.append((self.spool.seek(0, os.SEEK_END), self.spool.write(text.encode())))
         self.length += len(text)
 
     def __iter__(self) -> Iterator[str]:

@@ -111,11 +111,15 @@ class Sender:
         for item in items:
             self._on_progress()
             size = size_of(item)
-            if chunk and (len(chunk) == CHUNK_ITEMS or total + size > CHUNK_CHARACTERS):
+            if chunk and total + size > CHUNK_CHARACTERS:
                 yield chunk
                 chunk, total = [], 0
             chunk.append(item)
             total += size
+            # Before the next is read, so that a long message is not sent while another is held.
+            if len(chunk) == CHUNK_ITEMS or total > CHUNK_CHARACTERS:
+                yield chunk
+                chunk, total = [], 0
         if chunk:
             yield chunk
 

@@ -138,7 +138,8 @@ async def append_to_import(call: Call, params: ImportChunk) -> OpenImport:
 
     Messages that were received already are passed over too, so a chunk can be sent again.
     """
-    staged = await call.daemon.database.read(lambda db: Staged.load(db, params.id))
+    # No closure over `params`: a reader's thread holds its last function, and would hold the chunk.
+    staged = await call.daemon.database.read(partial(Staged.load, import_id=params.id))
     if params.offset > staged.received:
         raise Conflict(
             f"import {params.id} has received {staged.received} messages; send the next ones",
