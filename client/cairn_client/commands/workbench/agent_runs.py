@@ -8,12 +8,7 @@ Example:
 import argparse
 
 from cairn_client import Client
-from cairn_client.commands.workbench._options import (
-    MODES,
-    add_id,
-    add_project_filter,
-    changes,
-)
+from cairn_client.commands.workbench._options import MODES, add_id, add_project_filter, changes
 from cairn_client.terminal.arguments import Actions, add_yes
 from cairn_client.terminal.listing import (
     Columns,
@@ -27,9 +22,7 @@ from cairn_client.terminal.listing import (
     show_call,
     show_list,
 )
-from cairn_client.terminal.output import (
-    show,
-)
+from cairn_client.terminal.output import show
 
 STATUSES = (
     "running",

@@ -10,10 +10,7 @@ import argparse
 import sys
 
 from cairn_client import Client
-from cairn_client.commands.workbench._options import (
-    add_id,
-    add_project_filter,
-)
+from cairn_client.commands.workbench._options import add_id, add_project_filter
 from cairn_client.errors import CairnError, Conflict, NotFound
 from cairn_client.terminal.arguments import Actions
 from cairn_client.terminal.listing import (
@@ -25,14 +22,7 @@ from cairn_client.terminal.listing import (
     show_call,
     show_list,
 )
-from cairn_client.terminal.output import (
-    note,
-    one_line,
-    print_json,
-    safe,
-    show,
-    styled,
-)
+from cairn_client.terminal.output import note, one_line, print_json, safe, show, styled
 
 COLUMNS: Columns = {
     "id": "id",

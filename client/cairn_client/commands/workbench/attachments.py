@@ -10,10 +10,7 @@ Example:
 import argparse
 import os
 
-from cairn_client.commands.workbench._options import (
-    add_id,
-    changes,
-)
+from cairn_client.commands.workbench._options import add_id, changes
 from cairn_client.terminal.arguments import Actions, add_yes, given
 from cairn_client.terminal.listing import Columns, add_limit, delete_confirmed, show_call, show_list
 

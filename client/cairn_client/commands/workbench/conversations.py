@@ -28,12 +28,7 @@ from cairn_client.terminal.listing import (
     show_call,
     show_list,
 )
-from cairn_client.terminal.output import (
-    one_line,
-    print_json,
-    safe,
-    styled,
-)
+from cairn_client.terminal.output import one_line, print_json, safe, styled
 
 STATUSES = ("active", "archived")
 COLUMNS: Columns = {

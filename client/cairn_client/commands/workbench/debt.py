@@ -28,9 +28,7 @@ from cairn_client.terminal.listing import (
     show_call,
     show_list,
 )
-from cairn_client.terminal.output import (
-    counted,
-)
+from cairn_client.terminal.output import counted
 
 STATUSES = ("open", "accepted", "fixed", "wontfix")
 SEVERITIES = ("info", "warning")

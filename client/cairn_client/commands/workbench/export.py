@@ -9,16 +9,11 @@ import argparse
 from collections.abc import Iterator
 
 from cairn_client import Client
-from cairn_client.commands.workbench._options import (
-    add_id,
-)
+from cairn_client.commands.workbench._options import add_id
 from cairn_client.terminal.arguments import UsageError
 from cairn_client.terminal.destination import add_output, write_output
 from cairn_client.terminal.listing import pages
-from cairn_client.terminal.output import (
-    json_text,
-    safe,
-)
+from cairn_client.terminal.output import json_text, safe
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -11,10 +11,7 @@ import argparse
 import sys
 
 from cairn_client.commands.workbench import conversations
-from cairn_client.commands.workbench._options import (
-    add_project_filter,
-    local_moment,
-)
+from cairn_client.commands.workbench._options import add_project_filter, local_moment
 from cairn_client.terminal.arguments import UsageError, given
 from cairn_client.terminal.figures import local_time
 from cairn_client.terminal.listing import (
@@ -25,12 +22,7 @@ from cairn_client.terminal.listing import (
     project_name,
     show_list,
 )
-from cairn_client.terminal.output import (
-    note,
-    one_line,
-    show,
-    styled,
-)
+from cairn_client.terminal.output import note, one_line, show, styled
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -25,9 +25,7 @@ from cairn_client.terminal.listing import (
     show_call,
     show_list,
 )
-from cairn_client.terminal.output import (
-    one_line,
-)
+from cairn_client.terminal.output import one_line
 
 EFFECTS = ("allow", "ask", "deny")
 COLUMNS: Columns = {

@@ -7,11 +7,7 @@ Example:
 
 import argparse
 
-from cairn_client.commands.workbench._options import (
-    add_id,
-    changes,
-    text_or_stdin,
-)
+from cairn_client.commands.workbench._options import add_id, changes, text_or_stdin
 from cairn_client.terminal.arguments import Actions, add_yes
 from cairn_client.terminal.listing import (
     Columns,
@@ -21,9 +17,7 @@ from cairn_client.terminal.listing import (
     show_call,
     show_list,
 )
-from cairn_client.terminal.output import (
-    safe,
-)
+from cairn_client.terminal.output import safe
 
 COLUMNS: Columns = {"id": "id", "updated": "updated_at", "title": "title"}
 

@@ -6,10 +6,7 @@ Example:
 
 import argparse
 
-from cairn_client.commands.workbench._options import (
-    add_id,
-    changes,
-)
+from cairn_client.commands.workbench._options import add_id, changes
 from cairn_client.terminal.arguments import Actions, add_yes, given
 from cairn_client.terminal.listing import (
     Columns,

@@ -27,9 +27,7 @@ from cairn_client.terminal.listing import (
     show_call,
     show_list,
 )
-from cairn_client.terminal.output import (
-    safe,
-)
+from cairn_client.terminal.output import safe
 
 STATUSES = ("pending", "running", "completed", "failed", "cancelled")
 COLUMNS: Columns = {
