@@ -13,7 +13,7 @@ from cairnd.workbench.history import (
     messages,
     staging,
 )
-from cairnd.workbench.permissions import approvals, checks, rules
+from cairnd.workbench.permissions import approvals, checks, expiry, rules
 from cairnd.workbench.projects import move_project
 from cairnd.workbench.runs import owners, runs
 from cairnd.workbench.runs import steps as run_steps
@@ -27,11 +27,11 @@ RESTART_SECONDS = 5
 
 
 async def start(daemon: Daemon) -> None:
-    daemon.every(RESTART_SECONDS, approvals.expire_approvals)
+    daemon.every(RESTART_SECONDS, expiry.expire_approvals)
     daemon.every(RESTART_SECONDS, owners.watch_owners)
     daemon.every(TIDY_SECONDS, deletion.finish_pending)
     daemon.every(TIDY_SECONDS, staging.discard_abandoned)
-    daemon.every(TIDY_SECONDS, approvals.forget_old_approvals)
+    daemon.every(TIDY_SECONDS, expiry.forget_old_approvals)
 
 
 FEATURE = Feature(

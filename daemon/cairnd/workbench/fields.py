@@ -11,6 +11,7 @@ from cairnd.feature.models import ById, timestamp
 # Leaves room in a frame for the rest of a request, so whatever is stored can be read and imported.
 CONTENT_BYTES = 30 << 20
 _LONGEST_ESCAPE = 12
+TITLE_LENGTH = 500
 
 
 def _fitting_a_frame(text: str) -> str:
@@ -32,7 +33,7 @@ def _as_timestamp(value: object) -> str:
 
 
 Name = Annotated[str, Field(min_length=1, max_length=200)]
-Title = Annotated[str, Field(min_length=1, max_length=500)]
+Title = Annotated[str, Field(min_length=1, max_length=TITLE_LENGTH)]
 FilePath = Annotated[str, Field(min_length=1, max_length=4096)]
 Note = Annotated[str, Field(max_length=100_000)]
 Content = Annotated[str, AfterValidator(_fitting_a_frame)]
@@ -59,3 +60,7 @@ class Changes(ById):
 
 def seconds_from_now(seconds: float) -> str:
     return timestamp(datetime.now(UTC) + timedelta(seconds=seconds))
+
+
+def seconds_since(moment: str) -> float:
+    return (datetime.now(UTC) - datetime.fromisoformat(moment)).total_seconds()

@@ -14,13 +14,12 @@ from cairnd.storage.connection import Snapshot, Transaction
 from cairnd.workbench.credentials import masked
 from cairnd.workbench.debt.findings import Severity, read_findings
 from cairnd.workbench.events import announce
-from cairnd.workbench.fields import Changes, FilePath, Note, Title
+from cairnd.workbench.fields import TITLE_LENGTH, Changes, FilePath, Note, Title
 from cairnd.workbench.paging import page_by_id
 from cairnd.workbench.projects import Scope, ScopeFilter, project_or_folder
 
 # An audit is one transaction, and other writes wait for it.
 FINDINGS_AT_ONCE = 20_000
-TITLE_LENGTH = 500
 
 methods = Methods()
 

@@ -12,13 +12,11 @@ from cairnd.storage.connection import Snapshot, Transaction
 from cairnd.text.secrets import mask
 from cairnd.workbench.deletion import delete_in_slices
 from cairnd.workbench.events import announce
-from cairnd.workbench.fields import Changes, FilePath, Title
+from cairnd.workbench.fields import TITLE_LENGTH, Changes, FilePath, Title
 from cairnd.workbench.paging import page_by_time
 from cairnd.workbench.permissions.withdrawal import withdraw_approvals
 from cairnd.workbench.projects import Scope, ScopeFilter, project_or_folder
 from cairnd.workbench.search.word_parts import word_parts
-
-TITLE_LENGTH = 500
 
 methods = Methods()
 

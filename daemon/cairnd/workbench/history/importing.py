@@ -19,7 +19,8 @@ from cairnd.workbench.fields import Count, Name, Note, Time, Title
 from cairnd.workbench.history import staging
 from cairnd.workbench.history.conversations import Conversation, ConversationStatus
 from cairnd.workbench.history.documents import DocumentHead, read_head, read_messages
-from cairnd.workbench.history.staging import Slice, Staged
+from cairnd.workbench.history.slices import Slice, sliced
+from cairnd.workbench.history.staging import Staged
 from cairnd.workbench.projects import project_or_folder
 
 methods = Methods()
@@ -197,7 +198,7 @@ def preview_import(_db: Snapshot, params: PreviewQuery) -> ImportPreview:
 
 
 def _prepared(entries: list[Any], field: str, before: int) -> list[Slice]:
-    return list(staging.sliced(read_messages(entries, field, before)))
+    return list(sliced(read_messages(entries, field, before)))
 
 
 async def _store(daemon: Daemon, import_id: int, slices: list[Slice]) -> None:

@@ -1,7 +1,7 @@
 """The transactions of an import. Its rows stay invisible until the last one commits."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,19 +10,15 @@ from cairnd.feature.models import timestamp
 from cairnd.rpc.errors import Conflict, NotFound
 from cairnd.storage.connection import Snapshot, Transaction
 from cairnd.workbench import deletion
-from cairnd.workbench.credentials import masked
 from cairnd.workbench.events import announce
 from cairnd.workbench.fields import seconds_from_now
 from cairnd.workbench.history.conversations import retitle
-from cairnd.workbench.history.documents import ExportedAttachment, IncomingMessage
-from cairnd.workbench.search.word_parts import word_parts
+from cairnd.workbench.history.documents import ExportedAttachment
+from cairnd.workbench.history.slices import Slice, masked_attachments
 
-SLICE_MESSAGES = 250
-SLICE_CHARACTERS = 256 << 10
 ABANDONED_AFTER_SECONDS = 3600
 DERIVED_TITLE_LENGTH = 80
 
-_FREE_TEXT = ("content", "provider", "model_name")
 _COLUMNS = ("role", "content", "word_parts", "provider_id", "model_name", "created_at", "source_id")
 # One statement for a whole slice, because FTS5 writes out a new segment after each.
 _INSERT = f"""
@@ -58,38 +54,6 @@ class Staged:
                 " import of the same transcript, or left for an hour; begin again"
             )
         return cls(**row)
-
-
-@dataclass
-class Slice:
-    """Messages that are masked and ready for one short transaction."""
-
-    messages: list[dict[str, Any]]
-
-    @property
-    def redactions(self) -> int:
-        return sum(message["redactions"] for message in self.messages)
-
-
-def sliced(messages: Sequence[IncomingMessage]) -> Iterator[Slice]:
-    ready: list[dict[str, Any]] = []
-    characters = 0
-    for message in messages:
-        if ready and len(message.content) >= SLICE_CHARACTERS:
-            yield Slice(ready)
-            ready, characters = [], 0
-        text, redactions = masked({name: getattr(message, name) for name in _FREE_TEXT})
-        row = vars(message) | text
-        row["attachments"], in_attachments = _masked_attachments(message.attachments)
-        row["redactions"] = redactions + in_attachments
-        row["word_parts"] = word_parts(row["content"])
-        ready.append(row)
-        characters += len(message.content) + len(row["word_parts"]) + 200 * len(message.attachments)
-        if len(ready) >= SLICE_MESSAGES or characters >= SLICE_CHARACTERS:
-            yield Slice(ready)
-            ready, characters = [], 0
-    if ready:
-        yield Slice(ready)
 
 
 def conversation_of(db: Snapshot, source: str | None, source_id: str | None) -> int | None:
@@ -147,7 +111,7 @@ def commit(
     `details` are the conversation's columns. One that existed before keeps its own.
     """
     conversation_id = staged.conversation_id
-    attachments, redactions = _masked_attachments(drafts)
+    attachments, redactions = masked_attachments(drafts)
     _attach(tx, staged, None, attachments)
     first, last = (
         tx.value(
@@ -254,13 +218,6 @@ def _drop_unused_providers(tx: Transaction, provider_ids: str) -> None:
         " AND NOT EXISTS (SELECT 1 FROM messages WHERE provider_id = providers.id)",
         (provider_ids,),
     )
-
-
-def _masked_attachments(
-    attachments: Sequence[ExportedAttachment],
-) -> tuple[list[dict[str, Any]], int]:
-    pairs = [masked(attachment.model_dump()) for attachment in attachments]
-    return [values for values, _ in pairs], sum(count for _, count in pairs)
 
 
 def _attach(

@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from datetime import UTC, datetime
 from typing import Annotated, Literal
 
 import anyio
@@ -12,7 +11,7 @@ from pydantic import Field
 from cairnd.feature.call import Call
 from cairnd.feature.daemon import Daemon
 from cairnd.feature.declare import Methods
-from cairnd.feature.models import ById, Page, Paged, Row, timestamp
+from cairnd.feature.models import ById, Page, Paged
 from cairnd.rpc.errors import Conflict, InvalidParams, NotFound
 from cairnd.storage.connection import Snapshot, Transaction
 from cairnd.text.secrets import mask
@@ -20,51 +19,19 @@ from cairnd.workbench.credentials import masked
 from cairnd.workbench.events import announce
 from cairnd.workbench.fields import seconds_from_now
 from cairnd.workbench.paging import page_by_id
-from cairnd.workbench.permissions.checks import Located, ToolCall, group_verdict, record_decision
-from cairnd.workbench.permissions.matching import Decider, Mode, Verdict
+from cairnd.workbench.permissions.checks import Located, ToolCall, group_verdict
+from cairnd.workbench.permissions.expiry import deny_expired
+from cairnd.workbench.permissions.matching import Verdict
+from cairnd.workbench.permissions.settlement import AnswerScope, Approval, ApprovalStatus, settle
 from cairnd.workbench.projects import ScopeFilter, project_or_folder
 
 ANSWER_WITHIN_SECONDS = 600
 # Below the 30 s that clients commonly give a request.
 WAIT_SECONDS = 25
-# Timers stand still while a laptop sleeps, so the wall clock is read this often.
-CLOCK_CHECK_SECONDS = 5.0
-# Those of a run go with it. Nothing else would ever delete the rest.
-KEPT_WITHOUT_RUN_SECONDS = 30 * 24 * 3600
 
 methods = Methods()
 
-ApprovalStatus = Literal["pending", "allowed", "denied"]
-AnswerScope = Literal["once", "group"]
 Seconds = Annotated[float, Field(gt=0, le=ANSWER_WITHIN_SECONDS)]
-
-
-class Approval(Row):
-    table = "approvals"
-    noun = "approval"
-
-    id: int
-    status: ApprovalStatus
-    run_id: int | None
-    project: str
-    root: str
-    preset: str
-    mode: Mode
-    tool: str
-    path: str | None
-    command: Annotated[str | None, Field(description="Masked: show it, and never execute it.")]
-    group_key: str
-    scope: Annotated[AnswerScope | None, Field(description="Of a person's answer.")]
-    decided_by: Decider | None
-    rule_id: Annotated[int | None, Field(description="The rule that asked, or that decided.")]
-    reason: str
-    created_at: str
-    expires_at: str
-    decided_at: str | None
-
-    def tool_call(self) -> ToolCall:
-        # Not validated again: masking may have lengthened a value beyond its limit.
-        return ToolCall.model_construct(**self.model_dump(include=set(ToolCall.model_fields)))
 
 
 class SavedApproval(Approval):
@@ -124,7 +91,7 @@ async def request_approval(call: Call, params: ApprovalRequest) -> SavedApproval
         if verdict.effect == "ask":
             announce(tx, "approvals", "created", approval_id, status="pending")
         else:
-            _settle(tx, Approval.load(tx, approval_id), verdict)
+            settle(tx, Approval.load(tx, approval_id), verdict)
         return SavedApproval.load(tx, approval_id, redactions=redactions)
 
     return await call.commit(raise_approval)
@@ -169,16 +136,16 @@ async def answer_approval(call: Call, params: ApprovalAnswer) -> Approval:
     A group answer also settles the group's other pending approvals. A `deny` rule wins over
     any answer, even one added since the request, so read the returned `status`.
     """
-    await _deny_expired(call.daemon)
+    await deny_expired(call.daemon)
 
-    def settle(
+    def apply(
         tx: Transaction, approval: Approval, verdict: Verdict, scope: AnswerScope | None
     ) -> None:
         denial = _denial_by_rule(tx, approval, call.daemon)
         if denial:
-            _settle(tx, approval, denial)
+            settle(tx, approval, denial)
         else:
-            _settle(tx, approval, replace(verdict, rule_id=approval.rule_id), scope)
+            settle(tx, approval, replace(verdict, rule_id=approval.rule_id), scope)
 
     def answer(tx: Transaction) -> Approval:
         approval = Approval.load(tx, params.id)
@@ -191,35 +158,14 @@ async def answer_approval(call: Call, params: ApprovalAnswer) -> Approval:
             raise InvalidParams(
                 "scope", "this approval has no run, so it can be answered only once"
             )
-        settle(tx, approval, Verdict(params.effect, "user", "the user answered"), params.scope)
+        apply(tx, approval, Verdict(params.effect, "user", "the user answered"), params.scope)
         approval = Approval.load(tx, params.id)
         if approval.scope == "group":
             for other in _pending_in_group(tx, approval.id):
-                settle(tx, other, group_verdict(approval.id, approval.status), None)
+                apply(tx, other, group_verdict(approval.id, approval.status), None)
         return approval
 
     return await call.commit(answer)
-
-
-async def expire_approvals(daemon: Daemon) -> None:
-    """Deny each approval as its time runs out. While none is pending, it sleeps."""
-    while True:
-        with daemon.hub.next_on("approvals") as changed:
-            seconds = await _deny_expired(daemon)
-            with anyio.move_on_after(
-                None if seconds is None else min(seconds, CLOCK_CHECK_SECONDS)
-            ):
-                await changed.wait()
-
-
-async def forget_old_approvals(daemon: Daemon) -> None:
-    old = "SELECT id FROM approvals WHERE run_id IS NULL AND decided_at < ? LIMIT 500"
-    before = (seconds_from_now(-KEPT_WITHOUT_RUN_SECONDS),)
-    while await daemon.database.read(lambda db: db.column(old, before)):
-        await daemon.database.write(
-            lambda tx: tx.execute(f"DELETE FROM approvals WHERE id IN ({old})", before).rowcount,
-            "bulk",
-        )
 
 
 def _hidden_syntax_warning(command: str, shown: str) -> str:
@@ -238,27 +184,6 @@ async def _first_of(*events: anyio.Event) -> None:
             waits.start_soon(end_all, event)
 
 
-async def _deny_expired(daemon: Daemon) -> float | None:
-    """Return the seconds until the next one expires."""
-    soonest = await daemon.database.read(
-        lambda db: db.value("SELECT min(expires_at) FROM approvals WHERE status = 'pending'")
-    )
-    if soonest is None:
-        return None
-    if soonest > timestamp():
-        return max(-_seconds_since(soonest), 0.001)
-
-    def deny(tx: Transaction) -> None:
-        for row in tx.all(
-            "SELECT * FROM approvals WHERE status = 'pending' AND expires_at <= ?", (timestamp(),)
-        ):
-            verdict = Verdict("deny", "system", "nobody answered in time", row["rule_id"])
-            _settle(tx, Approval(**row), verdict)
-
-    await daemon.database.write(deny)
-    return 0.0
-
-
 def _pending_in_group(db: Snapshot, approval_id: int) -> list[Approval]:
     rows = db.all(
         "SELECT * FROM approvals WHERE status = 'pending' AND (run_id, group_digest) ="
@@ -274,28 +199,3 @@ def _denial_by_rule(db: Snapshot, approval: Approval, daemon: Daemon) -> Verdict
         if verdict.effect == "deny":
             return verdict
     return None
-
-
-def _settle(
-    tx: Transaction, approval: Approval, verdict: Verdict, scope: AnswerScope | None = None
-) -> None:
-    status = "allowed" if verdict.effect == "allow" else "denied"
-    tx.update(
-        "approvals",
-        approval.id,
-        status=status,
-        scope=scope,
-        decided_by=verdict.decided_by,
-        rule_id=verdict.rule_id,
-        reason=verdict.reason,
-        decided_at=timestamp(),
-    )
-    if approval.run_id is not None:
-        waited_ms = max(round(_seconds_since(approval.created_at) * 1000), 0)
-        with suppress(Conflict):  # Its run was ended behind the daemon's back.
-            record_decision(tx, approval.tool_call(), approval.group_key, verdict, waited_ms)
-    announce(tx, "approvals", "updated", approval.id, status=status)
-
-
-def _seconds_since(moment: str) -> float:
-    return (datetime.now(UTC) - datetime.fromisoformat(moment)).total_seconds()
