@@ -1,10 +1,13 @@
+import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import psutil
 import pytest
 
 from cairn_client.errors import Conflict, InvalidParams
+from cairnd.workbench.runs.processes import is_alive
 from support.waiting import wait_until
 
 
@@ -79,6 +82,12 @@ def test_a_restart_ends_no_run_but_an_owners_death_does(daemon, client):
     ]
     with pytest.raises(InvalidParams, match="owner_pid"):
         client.agent_runs.create(model="m", owner_pid=owner.pid)
+
+
+def test_an_owners_start_time_keeps_its_stored_unit():
+    """Seconds since boot on Linux, and since 1970 elsewhere."""
+    stored = psutil.Process().create_time() - (psutil.boot_time() if psutil.LINUX else 0)
+    assert is_alive(os.getpid(), stored) and not is_alive(os.getpid(), stored - 1)
 
 
 def test_the_usage_summary_keeps_unknown_costs_apart(cairn, project):

@@ -1,20 +1,18 @@
 """Telling a process from a later one that was given its pid."""
 
-import psutil
+import os
+
+from cairn_client.runner.process_tree import start_time_of
 
 _TOLERANCE_SECONDS = 0.05
 
 
 def start_time(pid: int) -> float | None:
-    """None for a process that is gone. Setting the clock does not change the value."""
-    try:
-        process = psutil.Process(pid)
-        if process.status() == psutil.STATUS_ZOMBIE:
-            return None
-        # Linux counts from a boot time that moves with the clock.
-        return process.create_time() - (psutil.boot_time() if psutil.LINUX else 0)
-    except psutil.Error:
+    """In seconds, as `owner_started` stores it. None for a process that is gone."""
+    if (started := start_time_of(pid)) is None:
         return None
+    boot, _, count = started.rpartition(":")  # Linux counts ticks since that boot.
+    return float(count) / (os.sysconf("SC_CLK_TCK") if boot else 1)
 
 
 def is_alive(pid: int, started: float | None) -> bool:
