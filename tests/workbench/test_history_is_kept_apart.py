@@ -97,3 +97,14 @@ def test_history_follows_a_moved_project(client, project, tmp_path):
     check = client.permissions.check(root=new, preset="p", mode="supervised", tool="read_file")
     assert check["effect"] == "deny"
     assert len(client.conversations.list(root=neighbour)["items"]) == 1
+
+
+def test_a_moved_projects_inner_repository_leaves_no_finding_behind(client, tmp_path):
+    Project.create(tmp_path / "new")
+    old, new = (Project.create(tmp_path / name / "app").root for name in ("old", "new"))
+    for root in (old, new):
+        client.debt.import_(root=root, findings=[{"message": "Too long"}, {"message": root}])
+    client.project.move(old=str(tmp_path / "old"), new=str(tmp_path / "new"))
+    items = client.debt.list()["items"]
+    assert sorted(item["title"] for item in items) == [new, old, "Too long"]
+    assert {item["project"] for item in items} == {new}

@@ -33,22 +33,29 @@ def move_project(tx: Transaction, old: str, new: str) -> int:
     """Where the new place already has the same rule or finding, one is kept: the triaged one."""
     paths = {"old": old, "new": new}
 
-    def move(table: str, column: str, conflict: str = "ABORT", only: str = "1") -> int:
-        return tx.execute(
-            f"UPDATE OR {conflict} {table}"
-            f" SET {column} = :new || substr({column}, length(:old) + 1)"
-            f" WHERE {only} AND ({column} = :old"
-            f" OR ({column} > :old || '/' AND {column} < :old || '0'))",
-            paths,
-        ).rowcount
+    def is_within(column: str) -> str:
+        return f"({column} = :old OR ({column} > :old || '/' AND {column} < :old || '0'))"
+
+    def moved(column: str) -> str:
+        return f":new || substr({column}, length(:old) + 1)"
+
+    def move(table: str, column: str = "project", conflict: str = "ABORT") -> int:
+        update = f"UPDATE OR {conflict} {table} SET {column} = {moved(column)}"
+        return tx.execute(f"{update} WHERE {is_within(column)}", paths).rowcount
 
     if old == new:
         return 0
-    moved = move("conversations", "workspace_root")
-    moved += sum(move(table, "project") for table in ("agent_runs", "agent_tasks", "approvals"))
+    tx.execute(
+        f"""DELETE FROM debt_items AS item
+            WHERE status = 'open' AND {is_within("project")} AND EXISTS (
+                SELECT 1 FROM debt_items
+                WHERE ifnull(project, '') = {moved("item.project")} AND audit_key = item.audit_key)
+        """,
+        paths,
+    )
     move("approvals", "root")
-    moved += move("permission_rules", "project", "REPLACE")
-    moved += move("debt_items", "project", "REPLACE", only="status <> 'open'")
-    moved += move("debt_items", "project", "IGNORE", only="status = 'open'")
-    tx.execute("DELETE FROM debt_items WHERE project = :old", paths)
-    return moved
+    return (
+        move("conversations", "workspace_root")
+        + sum(move(table) for table in ("agent_runs", "agent_tasks", "approvals"))
+        + sum(move(table, conflict="REPLACE") for table in ("permission_rules", "debt_items"))
+    )
