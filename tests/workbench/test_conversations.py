@@ -72,6 +72,9 @@ def test_attachments_are_linked_with_their_message_or_not_at_all(cairn, talk):
 
     message = say(cairn, talk, attachment_ids=[own])
     assert [(one["file_name"], one["size"]) for one in message["attachments"]] == [("plan.md", 5)]
+    for is_draft, listed in ((True, [spare]), (False, [own]), (None, [own, spare])):
+        items = cairn.attachments.list(conversation_id=talk, draft=is_draft)["items"]
+        assert [one["id"] for one in items] == listed
     for change in (cairn.attachments.delete, cairn.attachments.update):
         with pytest.raises(Conflict, match="no draft"):
             change(id=own)

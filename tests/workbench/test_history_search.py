@@ -90,6 +90,10 @@ def test_any_text_is_a_query(excerpts, query):
     assert isinstance(excerpts(query), list)
 
 
+def test_a_phrase_may_open_with_a_long_rule(excerpts):
+    assert "[retry]" in excerpts(f'"{"-" * 2000} one retry"')[0]
+
+
 def test_search_follows_every_change(cairn):
     def kinds(word):
         return sorted(hit["kind"] for hit in cairn.history.search(query=word)["items"])

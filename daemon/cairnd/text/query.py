@@ -13,7 +13,7 @@ STOP_WORDS = frozenset(
 )
 
 _QUOTED = re.compile(r'["“”„«»]([^"“”„«»]*)["“”«»]')
-_WORD_CHARACTER = re.compile(r"[^\W_]")
+WORD_CHARACTER = re.compile(r"[^\W_]")
 
 
 @dataclass(frozen=True)
@@ -33,8 +33,8 @@ class Query:
 
 
 def read_query(text: str) -> Query:
-    phrases = [phrase for phrase in _QUOTED.findall(text) if _WORD_CHARACTER.search(phrase)]
-    words = [word for word in _QUOTED.sub(" ", text).split() if _WORD_CHARACTER.search(word)]
+    phrases = [phrase for phrase in _QUOTED.findall(text) if WORD_CHARACTER.search(phrase)]
+    words = [word for word in _QUOTED.sub(" ", text).split() if WORD_CHARACTER.search(word)]
     truncated = len(words) > MOST_PARTS or len(phrases) > MOST_PARTS
     if truncated:
         words = list(dict.fromkeys(word for word in words if not is_stop_word(word))) or words

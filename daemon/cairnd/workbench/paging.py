@@ -14,7 +14,7 @@ PAGE_BYTES = 8 << 20
 
 R = TypeVar("R", bound=Row)
 Fields = dict[str, Any]
-# SQL conditions with one placeholder each. Those whose value is None do not apply.
+# SQL conditions. One with a placeholder applies unless its value is None, and one without if true.
 Filters = Mapping[str, object]
 
 _TIME_CURSOR = re.compile(r"([^|]+)\|([0-9]{1,18})")
@@ -68,8 +68,9 @@ def page_by_time(
 
 
 def where(filters: Filters) -> tuple[str, list[object]]:
-    applied = {condition: value for condition, value in filters.items() if value is not None}
-    return " AND ".join(applied) or "1", list(applied.values())
+    bound = {sql: value for sql, value in filters.items() if "?" in sql and value is not None}
+    plain = [sql for sql, applies in filters.items() if "?" not in sql and applies]
+    return " AND ".join([*bound, *plain]) or "1", list(bound.values())
 
 
 def _page(

@@ -81,12 +81,13 @@ def get_attachment(db: Snapshot, params: ById) -> Attachment:
 def list_attachments(db: Snapshot, params: AttachmentQuery) -> Page[Attachment]:
     """List a conversation's attachments, oldest first."""
     Conversation.load(db, params.conversation_id)
+    is_visible = "EXISTS (SELECT 1 FROM visible_messages WHERE id = message_id)"
     filters = {
         "conversation_id = ?": params.conversation_id,
         "message_id = ?": params.message_id,
-        "(message_id IS NULL) = ?": params.draft,
-        "(message_id IS NULL OR EXISTS (SELECT 1 FROM visible_messages WHERE id = message_id))"
-        " = ?": True,
+        "message_id IS NULL": params.draft is True,
+        "message_id IS NOT NULL": params.draft is False,
+        f"(message_id IS NULL OR {is_visible})": True,
     }
     return page_by_id(db, params, Attachment, filters)
 

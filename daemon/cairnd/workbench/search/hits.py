@@ -17,7 +17,7 @@ from cairnd.workbench.history.messages import Role
 from cairnd.workbench.projects import ScopeFilter, project_or_folder
 from cairnd.workbench.search.excerpts import Excerpts
 from cairnd.workbench.search.ranking import RANKED_PER_WORD, Match, Ranking, Source, rank
-from cairnd.workbench.search.terms import WORD_CHARACTERS, terms_of
+from cairnd.workbench.search.terms import terms_of
 
 TITLE_BOOST = 1.2
 
@@ -88,7 +88,7 @@ def search_history(db: Snapshot, params: HistoryQuery) -> HistoryHits:
         last_ids[1] = min(last_ids[1], db.value(last, (params.conversation_id,)))
     terms = terms_of(query)
     ranking = rank(db, _sources(params, *last_ids), terms)
-    excerpts = Excerpts(text[:WORD_CHARACTERS] for text in (*terms.words.values(), *query.phrases))
+    excerpts = Excerpts(terms.texts)
     end = passed + params.limit
     return HistoryHits(
         items=[_hit(db, match, excerpts) for match in ranking.matches[passed:end]],
@@ -115,10 +115,10 @@ def _sources(
         "conversation.status = ?": params.status,
         "conversation.id = ?": params.conversation_id,
     }
-    committed = "(ifnull(hit.import_id, 0) IN (SELECT id FROM staged_imports)) = ?"
+    committed = "ifnull(hit.import_id, 0) NOT IN (SELECT id FROM staged_imports)"
     # Lets the index stop at a conversation's first message.
     first = "found.rowid >= (SELECT min(id) FROM messages WHERE conversation_id = ?)"
-    in_messages = {first: params.conversation_id, "hit.role = ?": params.role, committed: False}
+    in_messages = {first: params.conversation_id, "hit.role = ?": params.role, committed: True}
     # CROSS JOIN keeps the full-text index as the outer loop.
     sources = [
         Source(

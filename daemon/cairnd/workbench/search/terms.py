@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice, pairwise
 
-from cairnd.text.query import MOST_PARTS, Query, fts_string
+from cairnd.text.query import MOST_PARTS, WORD_CHARACTER, Query, fts_string
 from cairnd.workbench.search.word_parts import (
     NAME_PART,
     UNSPACED_RUN,
@@ -20,7 +20,6 @@ MOST_NEIGHBOURS = 8
 WORD_CHARACTERS = 200
 PHRASE_CHARACTERS = 1000
 
-_WORD_CHARACTER = re.compile(r"[^\W_]")
 _POSSESSIVE = re.compile(r"(?<=\w\w)['’]s\W*$")
 
 
@@ -32,18 +31,27 @@ class Terms:
     phrases: list[str]
     # Expressions that hold when two of the query's words stand close together.
     neighbours: list[str]
+    # The words and phrases that an excerpt marks.
+    texts: list[str]
 
 
 def terms_of(query: Query) -> Terms:
-    typed = [word[:WORD_CHARACTERS] for word in query.telling_words]
+    typed = [_from_first_word(word, WORD_CHARACTERS) for word in query.telling_words]
     words = ((expression, word) for word in typed for expression in _word_expressions(word))
     plain = [fts_string(word) for word in typed if not UNSPACED_RUN.search(word)]
     neighbours = [f"NEAR({one} {other}, {NEAR_WORDS})" for one, other in pairwise(plain)]
     return Terms(
         words=dict(islice(words, 2 * MOST_PARTS)),
-        phrases=[_phrase_expression(phrase[:PHRASE_CHARACTERS]) for phrase in query.phrases],
+        phrases=[_phrase_expression(phrase) for phrase in query.phrases],
         neighbours=neighbours[:MOST_NEIGHBOURS],
+        texts=[*typed, *(_from_first_word(phrase, WORD_CHARACTERS) for phrase in query.phrases)],
     )
+
+
+def _from_first_word(text: str, most: int) -> str:
+    """A text that is too long is cut so that it still holds a word."""
+    first = WORD_CHARACTER.search(text)
+    return text[first.start() :][:most] if first and len(text) > most else text
 
 
 def _word_expressions(word: str) -> Iterator[str]:
@@ -51,7 +59,7 @@ def _word_expressions(word: str) -> Iterator[str]:
         yield _run_expression(run)
         if len(run) > 2:  # It may be a whole question, of which the answer has only some words.
             yield from map(fts_string, pairs(run))
-    for piece in filter(_WORD_CHARACTER.search, UNSPACED_RUN.split(word)):
+    for piece in filter(WORD_CHARACTER.search, UNSPACED_RUN.split(word)):
         piece = _POSSESSIVE.sub("", piece)
         # `parseHeader` and `parse_header` find each other.
         if piece.isascii() and (parts := name_parts(piece)):
@@ -64,7 +72,8 @@ def _word_expressions(word: str) -> Iterator[str]:
 
 
 def _phrase_expression(phrase: str) -> str:
-    spaced = filter(_WORD_CHARACTER.search, UNSPACED_RUN.split(phrase))
+    phrase = _from_first_word(phrase, PHRASE_CHARACTERS)
+    spaced = filter(WORD_CHARACTER.search, UNSPACED_RUN.split(phrase))
     pieces = [*map(fts_string, spaced), *map(_run_expression, UNSPACED_RUN.findall(phrase))]
     return f"({' AND '.join(pieces)})"
 
