@@ -92,7 +92,7 @@ def test_the_manuals_example_runs(daemon, client, project):
     page = (Path(__file__).parents[2] / "docs/agent-clients.md").read_text()
     example = {}
     exec(page.split("```python")[1].split("```")[0], example)
-    calls = [{"tool": "read_file", "path": "a.py"}, {"tool": "write_file", "path": "a.py"}]
+    calls = [{"tool": "read_file", "path": "a.py"}, {"tool": "execute_command", "command": "ls"}]
 
     def model(context):
         is_first = len(context) == 1
@@ -103,4 +103,5 @@ def test_the_manuals_example_runs(daemon, client, project):
         [pending] = wait_until(lambda: client.approvals.list(status="pending")["items"])
         client.approvals.answer(id=pending["id"], effect="deny")
         assert ending.result() == "completed"
+    assert pending["command"] == "ls"
     assert client.agent_runs.get(id=1)["final_content"] == "Read. Not permitted."
