@@ -1,0 +1,131 @@
+"""`cairn import` of large files and of very long messages, while another client writes."""
+
+import json
+import random
+import subprocess
+import time
+from itertools import count
+from pathlib import Path
+
+from benchmarks.corpus import Words
+from benchmarks.rig import median, milliseconds, percentile, running_daemon, scratch
+from support.daemon import SCRIPTS
+from support.transcripts import (
+    chatgpt_conversation,
+    chatgpt_node,
+    claude_line,
+    json_lines,
+    text_block,
+)
+
+FILE_MEGABYTES = 500
+LONG_MESSAGE_MEGABYTES = 25
+MESSAGES_PER_CONVERSATION = 200
+WORDS_PER_MESSAGE = 30
+ROLES = ("user", "assistant")
+
+
+def claude_code(number, texts):
+    return json_lines(
+        *(
+            claude_line(f"s{number}", f"{number}-{n}", ROLES[n % 2], text_block(text))
+            for n, text in enumerate(texts)
+        )
+    )
+
+
+def chatgpt(number, texts):
+    nodes = [
+        chatgpt_node(str(n), str(n - 1), ROLES[n % 2], [text], 1_700_000_000 + n)
+        for n, text in enumerate(texts)
+    ]
+    return "," * (number > 0) + json.dumps(chatgpt_conversation(f"c{number}", nodes))
+
+
+def export(number, texts):
+    messages = [{"role": "user", "content": text, "created_at": 1_700_000_000} for text in texts]
+    return "," * (number > 0) + json.dumps(messages)[1:-1]
+
+
+EXPORT_HEAD = '{"format": "cairn-conversation", "version": 1, "conversation": {"title": "Long"}'
+# What opens a file, what it repeats, and what closes it.
+FORMATS = {
+    "Claude Code": ("", claude_code, ""),
+    "ChatGPT": ("[", chatgpt, "]"),
+    "Cairn export": (EXPORT_HEAD + ', "messages": [', export, "]}"),
+}
+
+
+def measure(report):
+    words = Words(random.Random(1))
+    for name in FORMATS:
+        print(f"\n{name}, {FILE_MEGABYTES} MB of short messages")
+        with scratch() as folder, running_daemon() as daemon:
+            file = _write(folder, name, _short_messages(words), FILE_MEGABYTES)
+            _import(report, daemon, file, words)
+            _search(report, daemon.client(), words)
+    for name in FORMATS:
+        print(f"\n{name}, two messages of {LONG_MESSAGE_MEGABYTES} MB")
+        with scratch() as folder, running_daemon() as daemon:
+            _import(report, daemon, _write(folder, name, [[_long_message(words)] * 2], 0), words)
+
+
+def _short_messages(words):
+    """All spoken text, with no tool traffic to pass over, which is the slowest kind."""
+    return ([words(WORDS_PER_MESSAGE) for _ in range(MESSAGES_PER_CONVERSATION)] for _ in count())
+
+
+def _long_message(words):
+    """One emoji makes Python use four bytes for each of its characters."""
+    log = "".join(f"{words(WORDS_PER_MESSAGE)}\n" for _ in range(1000))
+    return "😀" + log * round(LONG_MESSAGE_MEGABYTES * 1e6 / len(log))
+
+
+def _write(folder, name, conversations, megabytes):
+    start, entry, end = FORMATS[name]
+    with (folder / "input.json").open("w", encoding="utf-8") as file:
+        written = file.write(start)
+        for number, texts in enumerate(conversations):
+            if (written := written + file.write(entry(number, texts))) >= megabytes * 1e6:
+                break
+        file.write(end)
+    return file.name
+
+
+def _import(report, daemon, file, words):
+    cairn = daemon.client()
+    own = {"conversation_id": cairn.conversations.create(title="Bystander")["id"], "role": "user"}
+    appends, client_peak, began = [], 0, time.perf_counter()
+    command = [SCRIPTS / "cairn", "import", "--json", file]
+    with open(f"{file}.report", "w+") as output:
+        with subprocess.Popen(command, env=daemon.environment, stdout=output) as importer:
+            while importer.poll() is None:
+                client_peak = max(client_peak, _peak_megabytes(importer.pid))
+                appends.append(milliseconds(cairn.messages.append, **own, content=words(20)))
+                time.sleep(0.05)
+        output.seek(0)
+        assert importer.returncode == 0, output.read()
+        report.figure("Time", time.perf_counter() - began, "s")
+        report.figure("Messages stored", json.load(output)["messages_added"], "")
+    report.figure("Peak memory of the client", client_peak, "MB", at_most=200)
+    report.figure("Peak memory of the daemon", _peak_megabytes(daemon.process.pid), "MB", 200)
+    report.figure("The database", daemon.places.database.stat().st_size / 1e6, "MB")
+    for what, share in {"median": 0.5, "p99": 0.99, "worst": 1}.items():
+        report.figure(f"Another client's append, {what}", percentile(appends, share), "ms")
+
+
+def _search(report, cairn, words):
+    """The slowest searches, which the scale part leaves out."""
+    query = " ".join(words.vocabulary[:3])
+    for what, filters in {
+        "A search for the three commonest words": {},
+        "The same, with a filter that no row passes": {"root": "/nowhere"},
+    }.items():
+        times = [milliseconds(cairn.history.search, query=query, **filters) for _ in range(5)]
+        report.figure(what, median(times), "ms")
+
+
+def _peak_megabytes(pid):
+    """From Linux's high-water mark, which no sampling can miss; 0 once the process has ended."""
+    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+    return sum(int(line.split()[1]) * 1024 / 1e6 for line in lines if line.startswith("VmHWM"))
