@@ -127,7 +127,7 @@ class Document:
         return last
 
     def _front(self) -> FrontMatter:
-        front = read_front_matter(with_line_feeds(self.text))
+        front = read_front_matter(with_line_feeds(self.text), with_places=True)
         if front.problems:
             raise CannotEdit(f"line {front.problems[0].line}: {front.problems[0].reason}")
         return front

@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass, field
 
 from cairnd.memory.records.record import Passage, Problem
+from cairnd.memory.records.simple_yaml import read_simple_yaml
 from cairnd.memory.records.yaml_tree import BrokenYaml, Fields, read_yaml
 
 MOST_SALVAGED_KEYS = 50
@@ -37,7 +38,8 @@ class FrontMatter:
     unread: list[Passage] = field(default_factory=list)
 
 
-def read_front_matter(text: str) -> FrontMatter:
+def read_front_matter(text: str, *, with_places: bool = False) -> FrontMatter:
+    """Editing needs the places of values, and reading is quicker without."""
     opening = _OPENING.match(text)
     if opening is None:
         return FrontMatter()
@@ -59,7 +61,8 @@ def read_front_matter(text: str) -> FrontMatter:
     if not source.isascii():
         source = _YAML_ONLY_LINE_ENDS.sub(" ", source)
     try:
-        fields = _read_leniently(source, line)
+        fields: object = None if with_places else read_simple_yaml(source, line)
+        fields = fields or _read_leniently(source, line)
     except BrokenYaml as broken:
         if not looks_like_yaml:
             return FrontMatter()

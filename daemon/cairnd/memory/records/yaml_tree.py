@@ -39,16 +39,16 @@ class Place(NamedTuple):
 class Fields(dict[str, Any]):
     """A mapping with its keys in lower case."""
 
-    __slots__ = ("is_inline", "line", "places")
+    __slots__ = ("is_inline", "line", "lines", "places")
 
     def __init__(self, line: int = 1, is_inline: bool = False) -> None:
         self.line = line
         self.is_inline = is_inline
+        self.lines: dict[str, int] = {}
         self.places: dict[str, tuple[Any, Any, Any]] = {}
 
     def line_of(self, key: str) -> int:
-        place = self.places.get(key)
-        return place[0].start_mark.line + 1 if place else self.line
+        return self.lines.get(key, self.line)
 
     def place_of(self, key: str) -> Place:
         return Place(*self.places[key])
@@ -57,6 +57,7 @@ class Fields(dict[str, Any]):
         for key, value in other.items():
             if key not in self:
                 self[key], self.places[key] = value, other.places[key]
+                self.lines[key] = other.lines[key]
 
 
 def read_yaml(text: str) -> Any:
@@ -121,7 +122,7 @@ class _Builder:
 
     def _mapping(self, start: Any, depth: int) -> Fields:
         fields = Fields(start.start_mark.line + 1, bool(start.flow_style))
-        places, next_event = fields.places, self.next_event
+        next_event = self.next_event
         while type(key := next_event()) is not MappingEndEvent:
             if type(key) is ScalarEvent and key.anchor is None:
                 name = key.value.lower()
@@ -134,7 +135,8 @@ class _Builder:
                 self._last = first
             else:
                 fields[name] = self.value(first, depth)
-            places[name] = key, first, self._last
+            fields.lines[name] = key.start_mark.line + 1
+            fields.places[name] = key, first, self._last
         self._last = key if start.flow_style else self._last
         if "<<" in fields:
             merged = fields.pop("<<")
