@@ -60,9 +60,10 @@ class Connection:
     def send(self, message: object, deadline: float | None) -> None:
         # A lone surrogate becomes its JSON escape, which the daemon refuses by name.
         text = json.dumps(message, ensure_ascii=False, default=os.fspath)
+        text += "\n"  # In place, unlike adding to the bytes.
         line = text.encode(errors="backslashreplace")
         self._wait_until(deadline)
-        self._socket.sendall(line + b"\n")
+        self._socket.sendall(line)
 
     def receive(self, deadline: float | None) -> Any:
         searched = 0

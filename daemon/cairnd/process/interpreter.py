@@ -11,8 +11,10 @@ ALLOCATIONS_PER_COLLECTION = 10_000
 YOUNG_OBJECTS = 20_000  # The same, for a worker that lives briefly.
 # A thread that returns from SQLite waits this long for a busy one, at every statement.
 SWITCH_SECONDS = 0.001
+# glibc would raise this to the largest block freed so far, and then keep such blocks.
+RETURNED_BLOCK_BYTES = 2 << 20
 
-_M_ARENA_MAX = -8
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 _libc = ctypes.CDLL(None)
 
 
@@ -31,6 +33,8 @@ def share_among_threads() -> None:
     sys.setswitchinterval(SWITCH_SECONDS)
     if hasattr(_libc, "mallopt"):
         _libc.mallopt(_M_ARENA_MAX, 1)  # Or glibc keeps each thread's peak for ever.
+        _libc.mallopt(_M_MMAP_THRESHOLD, RETURNED_BLOCK_BYTES)
+        _libc.mallopt(_M_TRIM_THRESHOLD, RETURNED_BLOCK_BYTES)
 
 
 def release_free_memory() -> None:

@@ -4,7 +4,7 @@ import sqlite3
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, cast
 
 import aiosqlite
 
@@ -128,5 +128,7 @@ class ConnectionThread(aiosqlite.Connection, Generic[C]):
         super().__init__(connect, iter_chunk_size=64)
 
     async def run(self, work: Callable[[C], T]) -> T:
-        result: T = await self._execute(work, self._conn)  # type: ignore[no-untyped-call]
-        return result
+        # The thread holds on to its last job and result, so it is given lists that are emptied.
+        jobs, results, db = [work], list[T](), cast(C, self._conn)
+        await self._execute(lambda: results.append(jobs.pop()(db)))  # type: ignore[no-untyped-call]
+        return results.pop()

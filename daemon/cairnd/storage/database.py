@@ -86,11 +86,11 @@ class Database:
 
 @asynccontextmanager
 async def open_database(
-    path: Path, announce: Callable[[str, object], None], backup_folder: Path | None = None
+    path: Path, announce: Callable[[str, object], None], backup_folder: Path
 ) -> AsyncIterator[Database]:
     """Open and migrate the file. Leaving finishes every accepted write and removes the WAL."""
     require_capable_sqlite()
-    custody = Custody(path, backup_folder or path.with_name("backups"))
+    custody = Custody(path, backup_folder)
     custody.admit()
 
     def connect_writer() -> Transaction:

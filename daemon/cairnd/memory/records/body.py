@@ -22,6 +22,9 @@ _LABELS = (*CLASSIFICATIONS, "Scope", "Gaps")
 _LABEL = re.compile(r"(\*\*|__|\*|_|)([A-Za-z]{1,20})(?:\1\s?:|:\1)\s*")
 _CITATION_START = re.compile(r"(?s:.*)(\(\s?primary\ssource\s?:)", re.IGNORECASE)
 _CITATION_KEY = re.compile(r"[;,] ?(retrieval|confidence) ?:", re.IGNORECASE)
+_TEMPLATE_CITATION = re.compile(
+    r" `(?P<source>[\w-]++)`; retrieval: `(?P<retrieval>[\w-]++)`; confidence: (?P<confidence>\d++)"
+)
 _IMAGE = re.compile(r"!\[[^\[\]]*\](?:\([^()]*\)|\[[^\[\]]*\])|<img [^<>]*>")
 _LINK = re.compile(r"\[([^\[\]]*)\]\([^()]*\)|\[\]\[[^\[\]]*\]")
 _CLAIM_FORM = "write `- **Fact**: text (primary source: `id`; retrieval: `none`; confidence: 90)`"
@@ -71,16 +74,14 @@ def read_record_body(blocks: list[Block], record: Record) -> None:
 
 def _after_title(blocks: list[Block], record: Record, is_full: bool) -> list[Block]:
     """Take the title from the first heading, unless the front matter gave another."""
-    headings = [block for block in blocks if block.kind == "heading" and block.text]
-    if is_full:
-        headings = [
-            h for h in headings if h.level == 1 or heading_name(h) not in _TEMPLATE_HEADINGS
-        ]
-    heading = next((block for block in headings if block.level == 1), None)
-    if headings and headings[0] is blocks[0]:
-        heading = heading or headings[0]
-    if heading is None:
-        return blocks
+    for heading in blocks:
+        if heading.kind == "heading" and heading.level == 1 and heading.text:
+            break
+    else:
+        if not (blocks and (heading := blocks[0]).kind == "heading" and heading.text):
+            return blocks
+        if is_full and heading_name(heading) in _TEMPLATE_HEADINGS:
+            return blocks
     words = heading.text if is_full else _without_links(heading.text)
     if record.title not in ("", title := unescaped(words)):
         return blocks
@@ -101,23 +102,28 @@ def _split_item(text: str) -> tuple[str | None, str, dict[str, str]]:
     """An item's label, its own words, and the values in its closing parenthesis."""
     citation = {}
     if text.endswith((")", ").")) and (start := _CITATION_START.match(text)):
-        inside = " ".join(text[start.end() :].removesuffix(".")[:-1].split())
-        parts = ["source", *_CITATION_KEY.split(inside)]
-        citation = {
-            key.lower(): value.strip("` ")
-            for key, value in zip(parts[::2], parts[1::2], strict=True)
-        }
-        # Prose after the parenthesis must not be taken for a part of it.
-        if any(")" in value and "(" not in value.partition(")")[0] for value in citation.values()):
-            citation = {}
-        else:
-            text = text[: start.start(1)].rstrip()
+        citation = _citation(text[start.end() :].removesuffix(".")[:-1])
+        text = text[: start.start(1)].rstrip() if citation else text
     label = None
     if found := _LABEL.match(text):
         label = found[2].capitalize()
         if label in _LABELS:
             text = text[found.end() :]
     return label, unescaped(text), citation
+
+
+def _citation(inside: str) -> dict[str, str]:
+    if usual := _TEMPLATE_CITATION.fullmatch(inside):
+        return usual.groupdict()
+    parts = ["source", *_CITATION_KEY.split(" ".join(inside.split()))]
+    citation = {
+        key.lower(): value.strip("` ") for key, value in zip(parts[::2], parts[1::2], strict=True)
+    }
+    # Prose after the parenthesis must not be taken for a part of it.
+    runs_on = any(
+        ")" in value and "(" not in value.partition(")")[0] for value in citation.values()
+    )
+    return {} if runs_on else citation
 
 
 def _claim(

@@ -89,6 +89,10 @@ def stem(token: str) -> str:
     if "'" in word:
         head, _, tail = word.partition("'")
         word = head + tail if tail == "t" else head  # doesn't and doesnt; Mel's and Mel.
+    return _stemmed(word)
+
+
+def _stemmed(word: str) -> str:
     word = BASE_FORMS.get(word, word)
     if "our" in word or "is" in word or "ys" in word:
         word = _BRITISH.sub(lambda found: "z" if found[0] == "s" else "or", word)
@@ -137,7 +141,7 @@ class _Chunks(dict[str, str]):
         self.characters += len(chunk)
         bare = chunk.rstrip(".,:;")
         if bare.isascii() and bare.isalpha() and bare[1:].islower():
-            words = stem(bare) if bare == chunk else self[bare]
+            words = _stemmed(bare[:LONGEST_TERM].lower()) if bare == chunk else self[bare]
         else:
             words, parts = self._analyse(_normalised(chunk))
             if parts:

@@ -139,7 +139,6 @@ async def append_to_import(call: Call, params: ImportChunk) -> OpenImport:
 
     Messages that were received already are passed over too, so a chunk can be sent again.
     """
-    # No closure over `params`: a reader's thread holds its last function, and would hold the chunk.
     staged = await call.daemon.database.read(partial(Staged.load, import_id=params.id))
     if params.offset > staged.received:
         raise Conflict(
