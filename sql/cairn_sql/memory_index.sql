@@ -39,6 +39,8 @@ CREATE TABLE memory_files (
 ) STRICT;
 
 CREATE INDEX memory_files_by_id ON memory_files (checkout_id, declared_id, path);
+-- A search reads these for many matches, and the index is small enough to stay in the cache.
+CREATE INDEX memory_files_for_ties ON memory_files (id, words, path);
 
 -- Apart from memory_files, whose small rows are read for every match.
 CREATE TABLE memory_contents (
@@ -57,6 +59,8 @@ CREATE TABLE memory_relations (
     file_id     INTEGER NOT NULL,
     ordinal     INTEGER NOT NULL,
     checkout_id INTEGER NOT NULL,
+    -- The file's own, repeated so that relations are read without their files.
+    record_id   TEXT NOT NULL,
     relation_id TEXT NOT NULL,
     predicate   TEXT NOT NULL,
     target      TEXT NOT NULL,
@@ -64,7 +68,8 @@ CREATE TABLE memory_relations (
     PRIMARY KEY (file_id, ordinal)
 ) STRICT, WITHOUT ROWID;
 
-CREATE INDEX memory_relations_by_target ON memory_relations (checkout_id, target, predicate);
+CREATE INDEX memory_relations_by_target
+    ON memory_relations (checkout_id, target, predicate, record_id, relation_id);
 CREATE INDEX memory_relations_by_id ON memory_relations (checkout_id, relation_id);
 
 CREATE TABLE memory_citations (

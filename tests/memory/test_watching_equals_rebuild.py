@@ -58,8 +58,8 @@ def index_of(daemon, root):
         )
         columns = {
             "memory_files o ON o.id": "content_hash, record_id, declared_id, kind, status, words",
-            "memory_contents o ON file_id": "words, parts, passages, detail",
-            "memory_relations o ON file_id": "relation_id, predicate, target, line",
+            "memory_contents o ON file_id": "words, parts, passages, claims, retrievals, detail",
+            "memory_relations o ON file_id": "record_id, relation_id, predicate, target, line",
             "memory_citations o ON file_id": "cited_path",
             "memory_problems o ON file_id": "ordinal, line, reason",
             "terms o ON doc": "term, col, offset",

@@ -48,7 +48,7 @@ def _walk(params: Walk, index: Index) -> Draft:
     for record_id in waiting:
         file_id, via = reached[record_id]
         for relation in index.relations(
-            [file_id],
+            {file_id: record_id},
             most=-1,
             outgoing=not params.direction.startswith("in"),
             incoming=not params.direction.startswith("out"),

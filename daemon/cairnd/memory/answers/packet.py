@@ -48,7 +48,8 @@ class Draft:
         file_ids = [choice.file_id for choice in choices]
         self.corpus = corpus
         self.records = index.records(file_ids)
-        self.relations = index.relations(file_ids, MOST_RELATIONS + 1)
+        ids = {record.file_id: record.id for record in self.records}
+        self.relations = index.relations(ids, MOST_RELATIONS + 1)
         self.failures = index.problems(MOST_FAILURES)
         self.omissions: list[str] = []
         problems = index.problems_of(file_ids) if self.failures else []

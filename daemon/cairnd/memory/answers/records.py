@@ -88,7 +88,7 @@ async def list_records(call: Call, params: ListRecords) -> Page[RecordSummary]:
 
 def _with_surroundings(name: str, index: Index) -> tuple[StoredRecord, Json]:
     record = index.get(name)
-    relations = index.relations([record.file_id], MOST_RELATIONS)
+    relations = index.relations({record.file_id: record.id}, MOST_RELATIONS)
     return record, record.summary | {
         "claims": record.owned("claims"),
         "retrievals": record.owned("retrievals"),

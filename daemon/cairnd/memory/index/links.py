@@ -75,6 +75,8 @@ def check_links(tx: Transaction, checkout_id: int, touched: Touched) -> None:
         is_owner = other is None or path < other
         if record_id != (proper_id := declared_id if is_owner else packet_path(path)):
             tx.update("memory_files", file_id, record_id=proper_id)
+            sql = "UPDATE memory_relations SET record_id = ? WHERE file_id = ?"
+            tx.execute(sql, (proper_id, file_id))
         if other is not None:
             verb = "also uses" if is_owner else "owns"
             reason = f"duplicate record id {quoted(declared_id)}: {packet_path(other)} {verb} it"

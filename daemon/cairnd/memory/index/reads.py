@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -16,15 +16,15 @@ from cairnd.storage.connection import Snapshot
 
 Json = dict[str, Any]
 
-_RELATION = "r.relation_id AS id, f.record_id, r.predicate, r.target"
+_RELATION = (
+    "r.predicate NOT IN ('contradicts', 'supersedes'), record_id, relation_id, predicate, target"
+)
 _RELATIONS_OUT = f"""
-    SELECT {_RELATION} FROM json_each(:files)
-    CROSS JOIN memory_relations r ON r.file_id = value CROSS JOIN memory_files f ON f.id = r.file_id
+    SELECT {_RELATION} FROM json_each(:files) CROSS JOIN memory_relations r ON file_id = value
 """
 _RELATIONS_IN = f"""
-    SELECT {_RELATION} FROM json_each(:files) CROSS JOIN memory_files t ON t.id = value
-    CROSS JOIN memory_relations r ON r.checkout_id = t.checkout_id AND r.target = t.record_id
-    CROSS JOIN memory_files f ON f.id = r.file_id
+    SELECT {_RELATION} FROM json_each(:ids) CROSS JOIN memory_relations r
+        ON checkout_id = :checkout AND target = value
 """
 _RECORDS = """
     SELECT f.id, f.record_id, f.path, f.kind, f.status, f.confidence, f.indexed_at, f.content_hash,
@@ -128,15 +128,23 @@ class Index:
         )
 
     def relations(
-        self, file_ids: Sequence[int], most: int, *, outgoing: bool = True, incoming: bool = True
+        self, ids: Mapping[int, str], most: int, *, outgoing: bool = True, incoming: bool = True
     ) -> list[Json]:
-        """Contradictions and supersessions first, so that a cut loses them last."""
+        """Of the records with these ids, by file. A cut loses conflicts last."""
         selects = [_RELATIONS_OUT] * outgoing + [_RELATIONS_IN] * incoming
-        return self.db.all(
-            f"SELECT * FROM ({' UNION '.join(selects)})"
-            " ORDER BY predicate NOT IN ('contradicts', 'supersedes'), record_id, id LIMIT :most",
-            {"files": json.dumps(file_ids), "most": most},
+        rows = self.db.execute(
+            f"{' UNION '.join(selects)} ORDER BY 1, 2, 3 LIMIT :most",
+            {
+                "files": json.dumps([*ids]),
+                "ids": json.dumps([*ids.values()]),
+                "checkout": self.checkout_id,
+                "most": most,
+            },
         )
+        return [
+            {"id": relation_id, "record_id": record_id, "predicate": predicate, "target": target}
+            for _, record_id, relation_id, predicate, target in rows.fetchall()
+        ]
 
     def problems_of(self, file_ids: Sequence[int]) -> list[Json]:
         where = "file_id IN (SELECT value FROM json_each(?))"

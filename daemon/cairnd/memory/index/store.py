@@ -136,7 +136,7 @@ def _insert(tx: Transaction, checkout_id: int, entries: list[Entry], touched: To
             )
         )
         rows["memory_relations"] += (
-            (file_id, ordinal, checkout_id, *relation)
+            (file_id, ordinal, checkout_id, content.declared_id, *relation)
             for ordinal, relation in enumerate(content.relations)
         )
         rows["memory_citations"] += ((file_id, path, checkout_id) for path in content.cited_paths)

@@ -22,6 +22,7 @@ WEIGHTY_SHARE = 0.25
 SLIGHT_SHARE = 0.25
 TIE_ROOM = 3
 
+_FILES = "memory_files f INDEXED BY memory_files_for_ties"
 _counts = Remembered[int](most=5000)
 
 
@@ -141,9 +142,7 @@ class Search:
     @property
     def _matches(self) -> str:
         table = self._table
-        return (
-            f"FROM {table} CROSS JOIN memory_files f ON f.id = {table}.rowid WHERE {table} MATCH ?"
-        )
+        return f"FROM {table} CROSS JOIN {_FILES} ON f.id = {table}.rowid WHERE {table} MATCH ?"
 
     def _leading_units(self, limit: int) -> list[Unit]:
         """The rarest units. A record with none of them has under half of the query's value."""
@@ -174,7 +173,7 @@ class Search:
             SELECT id FROM (
                 SELECT {table}.rowid AS id, bm25({table}, {TITLE_FREQUENCY}) AS cost {matches}
                 ORDER BY cost LIMIT {TIE_ROOM * size}
-            ) CROSS JOIN memory_files USING (id) ORDER BY cost, path LIMIT {size}
+            ) CROSS JOIN {_FILES} USING (id) ORDER BY cost, path LIMIT {size}
         """
         try:
             return self.db.column(sql, (expression, *arguments))

@@ -110,7 +110,9 @@ async def delete(call: Call, params: RecordAsRead) -> DeletedRecord:
     async with writing(call, params.root, params) as session:
         record = await session.own_record(params.id)
         relations = await session.view.read(
-            lambda index: index.relations([record.file_id], MOST_RELATIONS, outgoing=False)
+            lambda index: index.relations(
+                {record.file_id: record.id}, MOST_RELATIONS, outgoing=False
+            )
         )
         await anyio.to_thread.run_sync(read_expected, record.summary["file"], params.expected_hash)
         await anyio.to_thread.run_sync(delete_file, record.summary["file"])
