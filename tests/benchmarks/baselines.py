@@ -39,6 +39,10 @@ class Qmd:
     def is_installed():
         return shutil.which("qmd") is not None
 
+    @staticmethod
+    def adding(records):
+        return "collection", "add", records, "--name", "records"
+
     def start(self, *arguments):
         command = ["qmd", *map(str, arguments)]
         return subprocess.Popen(

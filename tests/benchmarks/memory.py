@@ -63,7 +63,7 @@ def search_times(corpus, client, order=(0, 1, 2)):
 
 
 def _first_index(report, corpus, folder, qmd):
-    own, bare = [], []
+    own, bare, theirs = [], [], []
     for repeat in range(REPEATS):
         began = time.perf_counter()
         bare_index = BareIndex(folder / f"bare-{repeat}.db", corpus.records)
@@ -72,22 +72,20 @@ def _first_index(report, corpus, folder, qmd):
             client = daemon.client(timeout=None)
             own.append(milliseconds(client.memory.sync, root=corpus.root))
             assert client.memory.roots()["items"][0]["records"] == RECORDS
+        if qmd:
+            with scratch() as home:
+                theirs.append(milliseconds(Qmd(home).run, *Qmd.adding(corpus.records)))
+    report.compare("First index", median(own), "qmd", qmd and median(theirs), "ms", 5)
+    report.compare("First index", median(own), "bare FTS5", median(bare), "ms", 1 / 3.5)
     # Apart from the timed runs, because sampling takes a share of the cores.
     with running_daemon() as daemon, memory_samples(daemon.process.pid) as samples:
         daemon.client(timeout=None).memory.sync(root=corpus.root)
-    peak = max(samples)
-    theirs = their_peak = None
+    report.figure("Peak memory while indexing, with workers", max(samples), "MB", at_most=200)
     if qmd:
-        process = qmd.start("collection", "add", corpus.records, "--name", "records")
+        process = qmd.start(*Qmd.adding(corpus.records))
         with memory_samples(process.pid) as samples:
-            theirs = milliseconds(process.wait)
-        assert process.returncode == 0
-        their_peak = max(samples)
-    report.compare("First index", median(own), "qmd", theirs, "ms", 5)
-    report.compare("First index", median(own), "bare FTS5", median(bare), "ms", 1 / 3.5)
-    report.figure("Peak memory while indexing, with workers", peak, "MB", at_most=200)
-    if their_peak:
-        report.figure("The same for qmd", their_peak, "MB")
+            assert process.wait() == 0
+        report.figure("The same for qmd", max(samples), "MB")
     return bare_index, median(own)
 
 
