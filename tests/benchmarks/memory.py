@@ -99,8 +99,12 @@ def _warm_search(report, corpus, client, bare):
     for query in corpus.queries:
         packet = client.memory.search(root=corpus.root, query=query)
         assert {record["evidence"] for record in packet["candidate_records"]} == {"unchanged"}
-        repeated.append(milliseconds(client.memory.search, root=corpus.root, query=query))
-    for what, own in (("Warm search", new), ("The same search again", repeated)):
+    for _ in range(REPEATS):
+        repeated += search_times(corpus, client)
+    for what, own in (
+        ("Warm search, a new question", new),
+        ("Warm search, asked before", repeated),
+    ):
         for share, target in ((0.5, 3), (0.95, 1.5)):
             figures = percentile(own, share), "bare FTS5", percentile(theirs, share)
             report.compare(f"{what}, p{share * 100:.0f}", *figures, "ms", target)

@@ -25,10 +25,10 @@ def measure(report, minutes=20):
         loads = (_search, _save, _converse, _trace, _follow)
         with ThreadPoolExecutor(len(loads)) as threads:
             running = [threads.submit(_repeat, load, daemon, corpus, run, stop) for load in loads]
-            print("minute  memory MB  descriptors  threads  WAL MB  (the highest in each period)")
+            print("minute  daemon MB  with children  descriptors  threads  WAL MB  (highest)")
             for period in range(1, PERIODS + 1):
                 peaks = _highest(daemon, client, minutes * 60 / PERIODS)
-                row = "{:6.0f} {:10.0f} {:12} {:8} {:7.1f}"
+                row = "{:6.0f} {:10.1f} {:14.0f} {:12} {:8} {:7.1f}"
                 for load in running:
                     if load.done() and time.monotonic() < stop:
                         print(f"A load has failed: {load.exception()!r}")
@@ -42,7 +42,8 @@ def _highest(daemon, client, seconds):
     process, samples, stop = psutil.Process(daemon.process.pid), [], time.monotonic() + seconds
     while time.monotonic() < stop:
         wal = client.daemon.status()["wal_bytes"] / 1e6
-        samples.append((megabytes(process.pid), process.num_fds(), process.num_threads(), wal))
+        memory = process.memory_info().rss / 1e6, megabytes(process.pid)
+        samples.append((*memory, process.num_fds(), process.num_threads(), wal))
         time.sleep(0.5)
     return map(max, zip(*samples, strict=True))
 

@@ -157,3 +157,23 @@ def test_the_line_is_that_of_the_phrase_and_not_of_a_stray_word(project, memory)
 def test_a_budget_that_cannot_be_met_is_admitted(project, memory, query):
     project.record("a.md", "apples")
     assert "over max_tokens" in memory.search(query=query, max_tokens=5)["omissions"][-1]
+
+
+def test_the_parts_of_a_record_carry_the_id_that_it_goes_by(project, memory):
+    def owners():
+        packet = memory.search(query="delay doubles")
+        keys = ("claims", "primary_sources", "record_retrievals", "relations")
+        assert all(
+            {item["record_id"] for item in packet[k]} == {*packet["record_ids"]} for k in keys
+        )
+        return {record["path"]: record["id"] for record in packet["candidate_records"]}
+
+    text = FULL.replace(
+        "sources:", "relations: [{id: r, predicate: supports, target: x}]\nsources:"
+    )
+    first = project.record("a.md", text)
+    project.record("b.md", text)
+    declared = owners()["records/a.md"]
+    assert owners()["records/b.md"] == "records/b.md"
+    first.unlink()
+    assert owners() == {"records/b.md": declared}

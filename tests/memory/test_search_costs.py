@@ -14,6 +14,7 @@ from cairnd.memory.index.schema import add_checkout, drop_checkout, prepare_inde
 from cairnd.memory.index.store import store_entries
 from cairnd.memory.layout import RECORDS
 from cairnd.storage.connection import open_writer
+from support.costs import cost_of
 from support.records import record
 
 
@@ -41,33 +42,20 @@ def save_and_search(db, project):
     assert len(draft_answer(question, Index(db, 1, project.root)).records) == 2
 
 
-def instructions(db, project):
-    ticks = []
-    db.set_progress_handler(lambda: ticks.append(1), 1)
-    save_and_search(db, project)
-    db.set_progress_handler(None, 0)
-    return len(ticks)
+def cost(db, project):
+    return cost_of(db, lambda: save_and_search(db, project))
 
 
 def test_twenty_times_the_records_cost_no_more(db, project):
     save(db, project, range(50))
-    few = instructions(db, project)
+    few = cost(db, project).instructions
     save(db, project, range(50, 1000))
-    assert instructions(db, project) < 1.5 * few
+    assert cost(db, project).instructions < 1.5 * few
 
 
 def test_no_statement_scans_a_table_of_the_index(db, project):
     save(db, project, range(50))
-    statements = []
-    db.set_trace_callback(statements.append)
-    save_and_search(db, project)
-    db.set_trace_callback(None)
-    steps = [
-        step
-        for statement in statements
-        if not statement.startswith("--") and "'main'." not in statement
-        for *_, step in db.execute(f"EXPLAIN QUERY PLAN {statement}")
-    ]
+    steps = cost(db, project).steps
     scans = {step for step in steps if step.startswith("SCAN") and "VIRTUAL TABLE" not in step}
     assert len(steps) > 30
     assert {scan for scan in scans if "subquery" not in scan and "CONSTANT" not in scan} == set()

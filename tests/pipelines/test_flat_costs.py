@@ -1,12 +1,14 @@
 """Hot paths seek by index, and their work, counted in SQLite's instructions, does not grow."""
 
 from contextlib import closing
+from functools import partial
 
 import pytest
 
 from cairnd.pipelines import events, processes, run_views, runs
 from cairnd.pipelines.feature import FEATURE
 from cairnd.storage.connection import open_writer
+from support.costs import cost_of
 from support.database import create
 
 METHODS = {method.name: method for method in FEATURE.methods}
@@ -96,36 +98,19 @@ def grow(db, first, last, root):
         db.execute(f"{numbers} INSERT INTO {insert} FROM n", {"root": root})
 
 
-def measure(db, work, root):
-    """The instructions that the work runs, and its statements. Its writes are undone."""
-    ticks, statements = [], []
-    db.execute("BEGIN")
-    db.set_progress_handler(lambda: ticks.append(1), 1)
-    db.set_trace_callback(statements.append)
-    work(db, root)
-    db.set_trace_callback(None)
-    db.set_progress_handler(None, 0)
-    db.rollback()
-    return len(ticks), {each for each in statements if not each.startswith("--")}
-
-
 @pytest.mark.parametrize("path", PATHS)
 def test_twenty_times_the_rows_cost_no_more(db, project, path):
     work, _ = PATHS[path]
-    few = measure(db, work, project.root)[0]
+    few = cost_of(db, partial(work, db, project.root)).instructions
     grow(db, 101, 1000, project.root)
     grow(db, 1001, 2000, "/another/project")
-    assert measure(db, work, project.root)[0] < 1.5 * few
+    assert cost_of(db, partial(work, db, project.root)).instructions < 1.5 * few
 
 
 @pytest.mark.parametrize("path", PATHS)
 def test_no_statement_scans_a_table_or_sorts_one(db, project, path):
     work, seek = PATHS[path]
-    steps = [
-        step
-        for statement in measure(db, work, project.root)[1]
-        for *_, step in db.execute(f"EXPLAIN QUERY PLAN {statement}")
-    ]
+    steps = cost_of(db, partial(work, db, project.root)).steps
     assert any(step.endswith(seek) for step in steps), steps
     for step in steps:
         # That index holds only the processes that have not ended.

@@ -10,6 +10,7 @@ import pytest
 from cairn_client.places import locate
 from cairnd.feature.call import Call
 from cairnd.workbench.feature import FEATURE
+from support.costs import cost_of
 
 METHODS = {method.name: method for method in FEATURE.methods}
 TIME = "2025-01-01T00:00:00.000Z"
@@ -110,18 +111,9 @@ def carry_out(db, method, params):
 
 
 def work_of(db, name, params):
-    """The instructions that a call runs, and its statements. Its writes are undone."""
     if params.get("root") == ".":
         params = params | {"root": str(Path.cwd())}
-    ticks, statements = [], []
-    db.execute("BEGIN")
-    db.set_progress_handler(lambda: ticks.append(1), 1)
-    db.set_trace_callback(statements.append)
-    carry_out(db, METHODS[name], METHODS[name].params(**params))
-    db.set_trace_callback(None)
-    db.set_progress_handler(None, 0)
-    db.rollback()
-    return len(ticks), statements
+    return cost_of(db, lambda: carry_out(db, METHODS[name], METHODS[name].params(**params)))
 
 
 def test_twenty_times_the_rows_cost_no_more(db):
@@ -136,12 +128,11 @@ def test_twenty_times_the_rows_cost_no_more(db):
 @pytest.mark.parametrize(("name", "params"), CALLS)
 def test_no_statement_scans_a_table_or_sorts_one(db, name, params):
     grow(db, 1, 100)
-    statements = {one for one in work_of(db, name, params)[1] if not one.startswith("--")}
-    assert statements
-    for statement in statements:
-        for *_, step in db.execute(f"EXPLAIN QUERY PLAN {statement}"):
-            scans = step.startswith("SCAN") and not (SMALL.match(step) or "VIRTUAL TABLE" in step)
-            assert not scans and "TEMP B-TREE" not in step, (statement, step)
+    instructions, steps = work_of(db, name, params)
+    assert instructions
+    for step in steps:
+        scans = step.startswith("SCAN") and not (SMALL.match(step) or "VIRTUAL TABLE" in step)
+        assert not scans and "TEMP B-TREE" not in step, step
 
 
 def test_every_foreign_key_has_an_index_for_its_cascade(db):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import os
+import sys
 from collections.abc import Callable, Sequence
 
 from cairn_client.errors import CairnError
@@ -119,6 +120,15 @@ def add_root(parser: argparse._ActionsContainer) -> None:
 
 def add_yes(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-y", "--yes", action="store_true", help="do not ask for confirmation")
+
+
+def text_or_stdin(argument: str) -> str:
+    if argument != "-":
+        return argument
+    try:
+        return sys.stdin.buffer.read().decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise argparse.ArgumentTypeError("the text on stdin is not UTF-8") from None
 
 
 def given(**params: Any) -> dict[str, Any]:

@@ -8,7 +8,6 @@ from contextlib import contextmanager
 
 # Most objects die young without the collector's help.
 ALLOCATIONS_PER_COLLECTION = 10_000
-YOUNG_OBJECTS = 20_000  # The same, for a worker that lives briefly.
 # A thread that returns from SQLite waits this long for a busy one, at every statement.
 SWITCH_SECONDS = 0.001
 # glibc would raise this to the largest block freed so far, and then keep such blocks.

@@ -19,9 +19,8 @@ from typing import TYPE_CHECKING, Any, TextIO
 from cairn_client import Client
 from cairn_client.cli import EXIT_INTERRUPTED
 from cairn_client.commands.pipelines._definitions import print_issues, read_definitions
-from cairn_client.commands.workbench._options import text_or_stdin
 from cairn_client.errors import CairnError
-from cairn_client.terminal.arguments import UsageError, add_root
+from cairn_client.terminal.arguments import UsageError, add_root, text_or_stdin
 from cairn_client.terminal.output import note, safe, show, styled
 
 if TYPE_CHECKING:

@@ -2,7 +2,6 @@
 
 import argparse
 import os
-import sys
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -53,15 +52,6 @@ def changes(args: argparse.Namespace, *names: str) -> dict[str, Any]:
     if not given:
         raise UsageError("give an option that says what to change")
     return given
-
-
-def text_or_stdin(argument: str) -> str:
-    if argument != "-":
-        return argument
-    try:
-        return sys.stdin.buffer.read().decode("utf-8-sig")
-    except UnicodeDecodeError:
-        raise argparse.ArgumentTypeError("the text on stdin is not UTF-8") from None
 
 
 def local_moment(argument: str) -> str:

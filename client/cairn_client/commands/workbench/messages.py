@@ -6,9 +6,9 @@ Example:
 
 import argparse
 
-from cairn_client.commands.workbench._options import add_id, text_or_stdin
+from cairn_client.commands.workbench._options import add_id
 from cairn_client.commands.workbench.conversations import print_message
-from cairn_client.terminal.arguments import Actions, add_yes, given
+from cairn_client.terminal.arguments import Actions, add_yes, given, text_or_stdin
 from cairn_client.terminal.listing import Columns, add_limit, delete_confirmed, show_call, show_list
 
 COLUMNS: Columns = {

@@ -7,8 +7,8 @@ Example:
 
 import argparse
 
-from cairn_client.commands.workbench._options import add_id, changes, text_or_stdin
-from cairn_client.terminal.arguments import Actions, add_yes
+from cairn_client.commands.workbench._options import add_id, changes
+from cairn_client.terminal.arguments import Actions, add_yes, text_or_stdin
 from cairn_client.terminal.listing import (
     Columns,
     Row,

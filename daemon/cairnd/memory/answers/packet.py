@@ -1,4 +1,4 @@
-"""Builds a packet around chosen records, and says what is not in it."""
+"""Builds a packet around chosen records."""
 
 from bisect import bisect_right
 from collections.abc import Sequence
@@ -7,12 +7,17 @@ from itertools import chain
 from typing import NamedTuple
 
 from cairnd.feature.models import timestamp
+from cairnd.memory.answers.caveats import (
+    access_limits,
+    counted,
+    evidence_limitations,
+    with_freshness,
+)
 from cairnd.memory.answers.conflicts import conflicts_among, successors_by_id
 from cairnd.memory.answers.models import Packet
 from cairnd.memory.answers.view import View
 from cairnd.memory.evidence.citation import Citation, worst
 from cairnd.memory.index.reads import Index, Json, StoredRecord
-from cairnd.memory.layout import RECORDS, packet_path
 from cairnd.memory.search.excerpts import Marker
 from cairnd.memory.search.retrieval import Corpus
 from cairnd.rpc.envelope import Encoded, encode
@@ -22,7 +27,6 @@ MOST_RELATIONS = 500
 BYTES_PER_TOKEN = 4
 
 _NO_MARKS = Marker([])
-_CANDIDATES_ONLY = "Results are candidates: verify a claim at its source before relying on it."
 
 
 class Choice(NamedTuple):
@@ -114,9 +118,7 @@ class Draft:
         record_ids = [record.id for record in records]
         if dropped := len(self.records) - count:
             relations = [r for r in relations if {r["record_id"], r["target"]} & {*record_ids}]
-            cut = (
-                f"{_counted(dropped, 'lower-ranked record')} left out to fit the max_tokens budget"
-            )
+            cut = f"{counted(dropped, 'lower-ranked record')} left out to fit the max_tokens budget"
             omissions = [*omissions, f"{cut}, beginning with {self.records[count].id}."]
         sources = [*chain.from_iterable(by_record[:count])]
         found = {
@@ -128,9 +130,9 @@ class Draft:
         context = {
             "relations": relations,
             "conflicts": conflicts_among(records, relations),
-            "access_limits": _access_limits(view, records),
+            "access_limits": access_limits(view, records),
             "omissions": [*omissions, *remarks],
-            "limitations": [*_evidence_limitations(sources), _CANDIDATES_ONLY],
+            "limitations": evidence_limitations(sources),
             "failures": self.failures,
         }
         return b'%b,"claims":%b,"primary_sources":%b,"record_retrievals":%b,%b' % (
@@ -138,7 +140,7 @@ class Draft:
             _concatenated([record.claims_json for record in records]),
             encode(sources),
             _concatenated([record.retrievals_json for record in records]),
-            encode(_with_freshness(context, view, self.corpus))[1:],
+            encode(with_freshness(context, view, self.corpus))[1:],
         )
 
 
@@ -152,58 +154,3 @@ def _shown_passage(record: StoredRecord, matching: Sequence[int]) -> int:
         if 1 <= number <= record.body_passages:
             return number
     return matching[0] if matching else min(1, record.body_passages)
-
-
-def _access_limits(view: View, records: Sequence[StoredRecord]) -> list[str]:
-    limits = [f"Only the memory of {view.checkout.root} was read."]
-    if masked := sum([record.redactions for record in records]):
-        limits.append(f"{_counted(masked, 'secret')} masked in these records, as (redacted).")
-    return limits
-
-
-def _evidence_limitations(sources: Sequence[Json]) -> list[str]:
-    states = [source["check"]["state"] for source in sources]
-    sentences = []
-    if stale := states.count("changed") + states.count("missing"):
-        sentences.append(f"{_counted(stale, 'source')} changed or missing, so claims may be stale.")
-    if unverifiable := states.count("unverifiable"):
-        sentences.append(f"{_counted(unverifiable, 'source')} not verifiable.")
-    return sentences
-
-
-def _with_freshness(parts: Json, view: View, corpus: Corpus) -> Json:
-    checkout, unfinished = view.checkout, view.unfinished
-    lookout, running = checkout.lookout, checkout.running
-    is_complete = unfinished is None and bool(corpus.complete)
-    pending = running.files_left if running and not is_complete else 0
-    has_folder = RECORDS in lookout.folders or not lookout.folders
-    parts["index"] = {
-        "root": checkout.root,
-        "records": corpus.records,
-        "complete": is_complete,
-        "pending": pending,
-        "method": "journal" if lookout.is_journalled else "sweep",
-        "records_folder": has_folder,
-        "synced_at": corpus.synced_at,
-    }
-    held = f"{corpus.records:,} record{'s' * (corpus.records != 1)}"
-    if is_complete:
-        parts["freshness"] = f"The index is current: it has every save so far, in {held}."
-    else:
-        cause = "indexing is still under way"
-        if unfinished and unfinished.error:
-            cause = "indexing failed, and `cairn sync` says why"
-        parts["freshness"] = f"The index is incomplete, with {held} so far: {cause}."
-        parts["omissions"] = [*parts["omissions"], f"Records may be missing or outdated: {cause}."]
-    if not has_folder:
-        reason = "the records folder is missing"
-        parts["limitations"].insert(0, f"There is no {RECORDS}/ folder; `cairn init` creates it.")
-        if not lookout.has_includes:
-            place = {"path": packet_path(RECORDS), "file": f"{checkout.root}/{RECORDS}"}
-            failure = place | {"line": None, "reason": reason, "fix": "run `cairn init`"}
-            parts["failures"] = [failure, *parts["failures"]]
-    return parts
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"1 {noun} was" if count == 1 else f"{count} {noun}s were"

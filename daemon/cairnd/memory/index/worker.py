@@ -8,7 +8,7 @@ import sys
 
 from cairnd.memory.index.entries import read_entry
 from cairnd.memory.search import terms
-from cairnd.process.interpreter import YOUNG_OBJECTS
+from cairnd.process.interpreter import ALLOCATIONS_PER_COLLECTION
 
 LENGTH = struct.Struct("!I")
 
@@ -22,7 +22,7 @@ def _serve() -> None:
     os.nice(5)  # Clients' requests come first.
     terms.REMEMBERED_CHARACTERS *= 4  # This process is short-lived, so it can afford more.
     gc.freeze()
-    gc.set_threshold(YOUNG_OBJECTS)
+    gc.set_threshold(ALLOCATIONS_PER_COLLECTION)
     while header := sys.stdin.buffer.read(LENGTH.size):
         root, jobs = pickle.loads(sys.stdin.buffer.read(*LENGTH.unpack(header)))
         sys.stdout.buffer.write(framed([read_entry(root, job) for job in jobs]))
