@@ -78,17 +78,18 @@ def test_common_words_still_count_in_a_large_checkout(project, memory):
     assert len(memory.search(query="common w7", limit=200)["record_ids"]) == 200
 
 
-def test_a_word_of_little_worth_still_counts_in_the_title_and_beside_a_rare_one(project, memory):
+@pytest.mark.parametrize("word", ["common", "isCommon"])
+def test_a_word_of_little_worth_counts_in_the_title_and_beside_a_rare_one(project, memory, word):
     for number in range(2 * CHEAP_MATCHES):
         project.record(f"{number}.md", f"# Note\n\n{'usual' if number % 2 else 'common'} w{number}")
-    project.record("a-apart.md", "# Note\n\nrare x y\n\nother\n\nz common")
-    project.record("b-together.md", "# Note\n\nrare x common\n\nother\n\ny z")
-    project.record("c-title.md", "# Common\n\nrare x y\n\nother\n\nz note")
+    project.record("a-apart.md", f"# Note\n\nrare x y\n\nother\n\nz {word}")
+    project.record("b-together.md", f"# Note\n\nrare x {word}\n\nother\n\ny z")
+    project.record("c-title.md", f"# {word}\n\nrare x y\n\nother\n\nz note")
     memory.sync()
     candidates = memory.search(query="rare common", limit=4)["candidate_records"]
     assert [each["id"] for each in candidates[:3]] == ["c-title", "b-together", "a-apart"]
     excerpts = [each["excerpt"] for each in candidates]
-    assert excerpts[1] == "[rare] x [common]" and excerpts[3].startswith("[common] w")
+    assert excerpts[1] == f"[rare] x [{word}]" and excerpts[3].startswith("[common] w")
 
 
 def test_another_checkouts_words_change_no_score(cairn, project, memory, tmp_path):

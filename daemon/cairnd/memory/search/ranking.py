@@ -134,12 +134,16 @@ class _SetValues(dict[int, float]):
 
 def _counted(words: str, parts: str, needle: str, bit: int, held: dict[int, int]) -> float:
     """The needle's frequency. The title and the passages in `held` get its bit if they have it."""
-    if frequency := words.count(needle):
-        lines = words.split("\n")
-        for number in held:
-            if needle in lines[number]:
-                held[number] |= bit
-        if needle in lines[0]:
-            held[0] = held.get(0, 0) | bit
-            frequency += TITLE_FREQUENCY - 1
-    return frequency + parts.count(needle)
+    frequency = 0
+    for text in (words, parts):
+        if count := text.count(needle):
+            frequency += count
+            lines = text.split("\n")
+            for number in held:
+                # `parts` ends with the last passage that has any.
+                if number < len(lines) and needle in lines[number]:
+                    held[number] |= bit
+            if needle in lines[0]:
+                held[0] = held.get(0, 0) | bit
+                frequency += TITLE_FREQUENCY - 1
+    return frequency
