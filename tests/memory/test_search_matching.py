@@ -159,6 +159,12 @@ def test_fts5_syntax(search, query, expected):
     assert set(names(search(query, syntax="fts5"))) == expected
 
 
+def test_an_fts5_term_without_a_word_is_named(search):
+    packet = search('written AND "->" AND "?!"', syntax="fts5")
+    assert packet["record_ids"] == []
+    assert packet["omissions"] == ['These terms have no word to search for: "->", "?!".']
+
+
 @pytest.mark.parametrize("query", ['"open', "a AND", "pool.py", "nocolumn: x", "(("])
 def test_bad_fts5_syntax_is_named(search, query):
     with pytest.raises(InvalidParams, match="query: not valid FTS5"):

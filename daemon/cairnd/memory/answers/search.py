@@ -1,7 +1,7 @@
 """Searching."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import Annotated, Literal, NamedTuple
 
@@ -101,9 +101,14 @@ def _omissions(params: Question, found: Search, hits: int) -> Iterator[str]:
         yield f"Matching records filtered out by {', '.join(params.conditions())}: {count}."
     matched = {unit.typed for unit in found.admitting}
     if absent := dict.fromkeys(u.typed for u in found.plan.units if u.typed not in matched):
-        words = (json.dumps(word.strip("?!.,;:")[:80], ensure_ascii=False) for word in absent)
-        yield f"These words matched nothing: {', '.join(words)}."
+        yield f"These words matched nothing: {_listed(word.strip('?!.,;:') for word in absent)}."
     if not found.plan.units:
         yield "The query has no words to search for."
+    elif wordless := dict.fromkeys(found.plan.wordless):
+        yield f"These terms have no word to search for: {_listed(wordless)}."
     if found.plan.is_cut:
         yield "The query is very long, and only its first words were used."
+
+
+def _listed(words: Iterable[str]) -> str:
+    return ", ".join(json.dumps(word[:80], ensure_ascii=False) for word in words)

@@ -39,14 +39,18 @@ def plan_for_fts5(text: str) -> Plan:
         position = token.end()
         if typed := token["text"]:
             unit = (prefix_unit if token["star"] else phrase_unit)(typed.strip('"'))
-            units += [unit] if unit.spellings[0] else []
+            units.append(unit)
             # The grammar allows no group here, so a prefix becomes the start that its stems share.
             spelling = min(unit.spellings, key=len).removesuffix("*")
             pieces.append(fts_string(spelling) + "*" * bool(token["star"]))
         else:
             pieces.append(token[0].strip())
-    in_order = [unit.spellings[0] for unit in units]
-    return Plan(distinct(units)[:MOST_UNITS], " ".join(pieces), terms_in_order=in_order)
+    return Plan(
+        distinct(units)[:MOST_UNITS],
+        " ".join(pieces),
+        terms_in_order=[unit.spellings[0] for unit in units if unit.spellings[0]],
+        wordless=[unit.typed for unit in units if not unit.spellings[0]],
+    )
 
 
 def syntax_error(problem: str) -> InvalidParams:

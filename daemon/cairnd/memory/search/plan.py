@@ -78,6 +78,8 @@ class Plan:
     is_cut: bool = False
     # Stop words too: "opt in" side by side says more than "opt" alone.
     terms_in_order: Sequence[str] = ()
+    # Terms of the FTS5 expression that are all punctuation, which is not indexed.
+    wordless: Sequence[str] = ()
 
 
 def plan_for(text: str, prefix: bool = False) -> Plan:
