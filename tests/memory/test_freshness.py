@@ -6,6 +6,8 @@ import signal
 import threading
 from pathlib import Path
 
+import pytest
+
 from support.project import Project
 
 
@@ -69,6 +71,20 @@ def test_git_checkout_through_a_branch_without_records(project, memory):
         project.git("checkout", "main")
     project.record("a.md", "pears")
     assert found(memory, "pears") == ["a"]
+
+
+@pytest.mark.parametrize("linked", [".agent-memory", ".agent-memory/records"])
+def test_a_folder_linked_out_of_the_checkout_is_not_called_missing(
+    project, memory, run, tmp_path, linked
+):
+    project.record("a.md", "apples")
+    (project.path / linked).rename(tmp_path / "outside")
+    (project.path / linked).symlink_to(tmp_path / "outside")
+    packet = memory.search(query="apples")
+    [failure] = packet["failures"]
+    assert failure["reason"] == "it is a link that leads out of the checkout"
+    said = [*packet["limitations"], run("sync").stderr, run("check", status=1).stderr]
+    assert "cairn init" not in "".join(said)
 
 
 def test_the_whole_checkout_replaced_from_above(cairn, tmp_path):

@@ -32,7 +32,7 @@ def with_freshness(parts: Json, view: View, corpus: Corpus) -> Json:
     lookout, running = checkout.lookout, checkout.running
     is_complete = unfinished is None and bool(corpus.complete)
     pending = running.files_left if running and not is_complete else 0
-    has_folder = RECORDS in lookout.folders or not lookout.folders
+    has_folder = lookout.has_records_folder or not lookout.folders
     parts["index"] = {
         "root": checkout.root,
         "records": corpus.records,

@@ -13,7 +13,7 @@ from cairnd.memory.answers.models import EvidenceCheck, InCheckout, RecordProble
 from cairnd.memory.answers.view import View, look_at_all
 from cairnd.memory.evidence.citation import BEST_TO_WORST, Citation
 from cairnd.memory.index.reads import Index, Json, StoredRecord
-from cairnd.memory.layout import RECORDS, checkout_path
+from cairnd.memory.layout import checkout_path
 from cairnd.rpc.errors import InvalidParams
 
 RECORDS_AT_ONCE = 500
@@ -68,7 +68,7 @@ async def check(call: Call, params: CheckMemory) -> MemoryReport:
         {
             "ok": not (problems or any(missing)),
             "root": view.checkout.root,
-            "records_folder": RECORDS in view.checkout.lookout.folders,
+            "records_folder": view.checkout.lookout.has_records_folder,
             "records": len(file_ids),
             "sources": states,
             "problems": problems,

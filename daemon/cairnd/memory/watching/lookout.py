@@ -1,5 +1,6 @@
 """Knows whether a checkout may have changed, and looks at as little as will settle it."""
 
+import os
 from typing import NamedTuple
 
 import anyio.to_thread
@@ -7,7 +8,7 @@ import anyio.to_thread
 from cairnd.memory.files import UNTRUSTED
 from cairnd.memory.index.scan import Scan, link_state
 from cairnd.memory.index.scope import Scope
-from cairnd.memory.layout import CONFIG, MEMORY
+from cairnd.memory.layout import CONFIG, MEMORY, RECORDS
 from cairnd.memory.watching.journal import Inbox, Journal, is_on_shared_disk
 
 
@@ -28,6 +29,11 @@ class Lookout:
         self._inbox = Inbox()
         self._scope: Scope | None = None
         self._links: dict[str, str] = {}
+
+    @property
+    def has_records_folder(self) -> bool:
+        """Also one that a sweep skips, such as a link out of the checkout: its problem says why."""
+        return RECORDS in self.folders or os.path.isdir(f"{self._root}/{RECORDS}")
 
     def distrust(self) -> None:
         self._inbox.needs_sweep = True
