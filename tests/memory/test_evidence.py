@@ -408,3 +408,15 @@ def test_show_has_a_diff_with_the_files_line_numbers(memory, project, revision):
         *(f"--- {LINES} (as cited)", f"+++ {PATH}:10-12 (now)", "@@ -8,3 +10,3 @@"),
         *(f" {first}", f"-{second}", f"+{second.replace('2', '3')}", f" {third}"),
     ]
+
+
+def test_a_check_names_the_file_for_as_long_as_it_is_there(memory, project, revision):
+    cited = [(f"{PATH}::delay", revision), (LINES, revision), (LINES, "N/A"), ("gone.py", revision)]
+    project.record("by-hand.md", record("by-hand", *cited))
+    file = str(project.write(PATH, HEAD + TAIL))
+    shown = [source["check"] for source in memory.get(id="by-hand")["sources"]]
+    for found in (checks(memory), shown):
+        assert [(check["state"], check["file"], check["first_line"]) for check in found] == [
+            *((state, file, None) for state in ("missing", "changed", "unverifiable")),
+            ("missing", None, None),
+        ]

@@ -63,7 +63,7 @@ class Verdict(NamedTuple):
     now: Reference | None = None
     # The lines of a cited symbol.
     span: Span | None = None
-    # Where unchanged text is, as the source says.
+    # The cited file, if it is there. Only for unchanged text does it have the source's lines.
     cited: Reference | None = None
 
 

@@ -59,7 +59,8 @@ class Inquiry:
         try:
             return self._of_absent_file() if data is None else self._of_file(self.reference, data)
         except Unverifiable as reason:
-            return Verdict("unverifiable", str(reason))
+            file = None if data is None else Reference(self.reference.path)
+            return Verdict("unverifiable", str(reason), cited=file)
 
     @property
     def original(self) -> Lines | None:
@@ -95,6 +96,8 @@ class Inquiry:
     def _of_file(self, here: Reference, data: bytes) -> Verdict:
         lines = lines_of(data)
         verdict = self._of_lines(here, data, lines)
+        if verdict.cited is None:
+            verdict = verdict._replace(cited=Reference(here.path))
         return verdict._replace(span=span_in(lines, here)) if here.symbol else verdict
 
     def _of_lines(self, here: Reference, data: bytes, lines: Lines) -> Verdict:
