@@ -23,6 +23,7 @@ RECORDS = 10_000
 REPEATS = 3
 CHECKOUTS = 20
 IDLE_SECONDS = 30
+ORDERS = list(permutations(range(3)))
 
 _fresh_words = (f"fresh{number}word" for number in count())
 
@@ -56,9 +57,13 @@ def save_then_find(corpus, client, number):
     return (time.perf_counter() - began) * 1000
 
 
-def search_times(corpus, client, order=(0, 1, 2)):
+def questions(corpus, order):
     """Another order of the words is another question, whose ranking Cairn has not remembered."""
-    queries = (" ".join(query.split()[place] for place in order) for query in corpus.queries)
+    return [" ".join(query.split()[place] for place in order) for query in corpus.queries]
+
+
+def search_times(corpus, client, order=ORDERS[0]):
+    queries = questions(corpus, order)
     return [milliseconds(client.memory.search, root=corpus.root, query=query) for query in queries]
 
 
@@ -93,7 +98,7 @@ def _warm_search(report, corpus, client, bare):
     cold = search_times(corpus, client)
     report.figure("First search for each query (runs git), p50", median(cold), "ms")
     new, repeated, theirs = [], [], []
-    for order in list(permutations(range(3)))[1 : REPEATS + 1]:
+    for order in ORDERS[1 : REPEATS + 1]:
         theirs += (milliseconds(bare.search, query) for query in corpus.queries)
         new += search_times(corpus, client, order)
     for query in corpus.queries:
@@ -115,11 +120,11 @@ def _command(report, corpus, daemon, qmd):
         options = {"cwd": corpus.root, "env": daemon.environment, "capture_output": True}
         return milliseconds(subprocess.run, command, check=True, **options)
 
-    own, python = [], []
-    for query in corpus.queries[:40]:
+    own, python, queries = [], [], questions(corpus, ORDERS[-1])
+    for query in queries[:40]:
         own.append(run(SCRIPTS / "cairn", "search", query))
         python.append(run(sys.executable, "-c", "import socket,json,argparse"))
-    theirs = qmd and median([milliseconds(qmd.run, "search", q) for q in corpus.queries[:20]])
+    theirs = qmd and median([milliseconds(qmd.run, "search", q) for q in queries[:20]])
     report.compare("`cairn search`, whole process", median(own), "qmd search", theirs, "ms", 6)
     report.compare(
         "`cairn search`, whole process", median(own), "Python", median(python), "ms", 0.5

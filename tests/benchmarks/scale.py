@@ -2,9 +2,10 @@
 
 import threading
 import time
+from itertools import cycle
 
 from benchmarks.corpus import Corpus
-from benchmarks.memory import save_then_find, search_times
+from benchmarks.memory import ORDERS, questions, save_then_find, search_times
 from benchmarks.rig import median, memory_samples, milliseconds, percentile, running_daemon, scratch
 from benchmarks.writes import EVENT, start_run
 
@@ -53,10 +54,12 @@ def _memory_figures(corpus, client):
 
 def _bystander(daemon, corpus, run, meanwhile):
     client, times = daemon.client(), {"write": [], "search": []}
+    # More questions than the daemon remembers, so that each is ranked anew.
+    queries = cycle([query for order in ORDERS for query in questions(corpus, order)])
     other = threading.Thread(target=meanwhile)
     other.start()
     while other.is_alive():
-        query = corpus.queries[len(times["search"]) % len(corpus.queries)]
+        query = next(queries)
         times["search"].append(milliseconds(client.memory.search, root=corpus.root, query=query))
         times["write"].append(milliseconds(client.events.append, run_id=run, events=[EVENT]))
         time.sleep(0.02)
