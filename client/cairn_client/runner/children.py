@@ -1,7 +1,6 @@
 """Runs a run's commands, each under a keeper that the daemon knows of."""
 
 import os
-import re
 import shlex
 import socket
 import subprocess
@@ -14,17 +13,12 @@ from pathlib import Path
 from typing import IO, Literal
 
 from cairn_client.client import Client
+from cairn_client.cutting import LEEWAY, safe_cut
 from cairn_client.runner.git import sendable, user_environment
 from cairn_client.runner.process_tree import end_tree
 
 # Even when every byte needs an escape in JSON, a report stays within one frame.
 KEPT_BYTES = 2 << 20
-# The rest of a credential that a cut went through would escape masking. So what follows a cut goes
-# too: the rest of the line, or in a very long one of the word, and then that of a private key.
-_AFTER_A_CUT = re.compile(
-    rb'\A(?:[^\n]{0,16384}\n|[^\s"]*)(?:(?:(?!BEGIN).){0,16384}?END [A-Z0-9 ]*PRIVATE KEY)?',
-    re.DOTALL,
-)
 
 
 @dataclass(frozen=True)
@@ -94,7 +88,8 @@ class Children:
 def _end_of(file: IO[bytes]) -> str:
     size = file.seek(0, os.SEEK_END)
     file.seek(max(size - KEPT_BYTES, 0))
-    data = file.read(KEPT_BYTES)
-    if size > KEPT_BYTES:
-        data = _AFTER_A_CUT.sub(b"[earlier output left out]\n", data)
-    return data.decode(errors="replace").replace("\0", "\ufffd")
+    text = file.read(KEPT_BYTES).decode(errors="replace").replace("\0", "\ufffd")
+    if size <= KEPT_BYTES:
+        return text
+    # Reading may have begun inside a credential, so the cut is made where its past can be seen.
+    return f"[earlier output left out]\n{text[safe_cut(text, 2 * LEEWAY) :]}"

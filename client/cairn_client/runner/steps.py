@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from cairn_client.client import Client
+from cairn_client.cutting import last_lines
 from cairn_client.errors import CairnError, RpcError
 from cairn_client.runner.agent_commands import AgentCommand
 from cairn_client.runner.agent_output import read_output
@@ -105,7 +106,7 @@ class Steps:
             output.tokens = total - earlier if total >= earlier else total
             self._tokens_of_session[output.session_id] = total
         if finished.code:
-            complaint = output.error or "\n".join(finished.stderr.splitlines()[-STDERR_LINES:])
+            complaint = output.error or last_lines(finished.stderr, STDERR_LINES)
             output.error = f"exit status {finished.code}: {complaint}".rstrip(": \n")
         return {
             "kind": "turn",

@@ -1,12 +1,12 @@
 """Text that is too long to hold whole, and cutting it into messages that keep memory bounded."""
 
 import os
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import IO
 
+from cairn_client.cutting import HEADER_LENGTH, safe_cut
 from cairn_client.transcripts.model import Part, Skipped, storable, text_or_none
 
 PIECE_CHARACTERS = 1 << 20
@@ -15,14 +15,6 @@ WHOLE_ASCII_CHARACTERS = 6 << 20
 # For text in another script. Chinese and Japanese cost the search index a term per character.
 DENSE_PIECE_CHARACTERS = 128 << 10
 _DENSE_BYTES_PER_CHARACTER = 1.25
-# How far a cut may move back. No private key is as long.
-_LEEWAY = 32 << 10
-_HEADER_LENGTH = 100
-_LAST_BOUNDARY = re.compile(r""".*\n|.*\s|.*["'<>]|.*[^\w./+=-]""", re.DOTALL)
-# The starts of credentials that hold white space.
-_SPACED_CREDENTIAL = re.compile(
-    "BEGIN (?=[A-Z0-9 ]{0,40}PRIVATE KEY)|Authorization|secret_?access", re.I
-)
 
 
 @dataclass
@@ -94,8 +86,8 @@ def _pieces(text: Text) -> Iterator[str]:
     held = ""
     for chunk in _chunks(text):
         held += chunk
-        while len(held) > most + _HEADER_LENGTH:
-            cut = _cut(held, most)
+        while len(held) > most + HEADER_LENGTH:
+            cut = safe_cut(held, most)
             yield held[:cut]
             held = held[cut:]
     yield held
@@ -105,12 +97,3 @@ def _chunks(text: Text) -> Iterable[str]:
     if isinstance(text, LongText):
         return text
     return (text[at : at + PIECE_CHARACTERS] for at in range(0, len(text), PIECE_CHARACTERS))
-
-
-def _cut(text: str, end: int) -> int:
-    """A place shortly before `end` that splits no credential, which would then escape masking."""
-    boundary = _LAST_BOUNDARY.match(text, end - _LEEWAY, end)
-    cut = boundary.end() if boundary else end
-    # Searched past the cut, which may fall between the words of a key's header.
-    opened = _SPACED_CREDENTIAL.search(text, cut - _LEEWAY, cut + _HEADER_LENGTH)
-    return min(opened.start(), cut) if opened else cut
