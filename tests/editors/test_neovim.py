@@ -1,4 +1,6 @@
 import signal
+import sqlite3
+from contextlib import closing
 
 import pytest
 
@@ -166,19 +168,25 @@ def test_a_frozen_daemon_blocks_nothing_and_its_call_survives_a_crash(nvim, daem
     assert len(list(project.records.glob("*sent-twice*"))) == 1
 
 
-def test_a_users_own_request_is_sent_again_only_under_a_key(nvim, daemon, client):
+def test_a_users_own_requests_survive_a_crash_and_take_effect_once(nvim, daemon, client):
+    ask = """
+        local request, method, params = require("cairn").request, ...
+        _G.replies = _G.replies or {}
+        request(method, params, function(failure)
+          table.insert(replies, failure and failure.message or method)
+        end)
+        assert(params == nil or params.idempotency_key == nil)
+    """
     daemon.process.send_signal(signal.SIGSTOP)
-    for params in ({"title": "Bare"}, {"title": "Keyed", "idempotency_key": "k"}):
-        nvim.api.exec_lua('require("cairn").request("conversations.create", ...)', params)
+    nvim.api.exec_lua(ask, "daemon.status")
+    nvim.api.exec_lua(ask, "conversations.create", {"title": "Once"})
     daemon.stop(signal.SIGKILL)
-    wait_until(daemon.places.is_locked)
-
-    def titles():
-        return [row["title"] for row in client.conversations.list()["items"]]
-
-    wait_until(lambda: "Keyed" in titles())
-    assert titles() == ["Keyed"]
-    nvim.wait_for_notice("the daemon closed the connection")
+    wait_until(lambda: nvim.api.exec_lua("return #replies") == 2)
+    assert sorted(nvim.api.exec_lua("return replies")) == ["conversations.create", "daemon.status"]
+    assert [row["title"] for row in client.conversations.list()["items"]] == ["Once"]
+    # Had the first sending been carried out, this receipt would have answered the second.
+    with closing(sqlite3.connect(daemon.places.database)) as db:
+        assert "Conversation" in str(db.execute("SELECT result FROM idempotency_keys").fetchall())
 
 
 def test_a_project_with_a_memory_starts_the_daemon(start_nvim, project):

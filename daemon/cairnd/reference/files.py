@@ -7,7 +7,7 @@ from cairnd.app import FEATURES
 from cairnd.feature.openrpc import describe
 from cairnd.reference.command_line import command_line_page
 from cairnd.reference.manual import errors_page, feature_page
-from cairnd.reference.typed_client import typed_module, writes_module
+from cairnd.reference.typed_client import typed_module, writes_in_lua, writes_module
 
 
 def generated_files() -> dict[str, str]:
@@ -18,6 +18,7 @@ def generated_files() -> dict[str, str]:
         "docs/cli.md": command_line_page(),
         "client/cairn_client/api/__init__.py": _formatted(writes_module(api)),
         "client/cairn_client/api/typed.py": _formatted(typed_module(api)),
+        "client/nvim/lua/cairn/writes.lua": writes_in_lua(api),
     }
 
 

@@ -37,7 +37,7 @@ end
 local function answer_row(approval, label, effect, scope)
   local function choose()
     local params = { id = approval.id, effect = effect, scope = scope }
-    connection.write("approvals.answer", params, function(failure, decided)
+    connection.request("approvals.answer", params, function(failure, decided)
       if not text.failed(failure) then
         text.notify(("approval %d is %s: %s"):format(decided.id, decided.status, decided.reason))
       end

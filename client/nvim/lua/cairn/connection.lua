@@ -1,6 +1,7 @@
 -- JSON-RPC on the daemon's socket, one JSON text per line. Nothing here waits.
 local daemon = require("cairn.daemon")
 local text = require("cairn.text")
+local writes = require("cairn.writes")
 local uv = vim.uv or vim.loop
 
 local M = {}
@@ -85,7 +86,7 @@ local function lose(lost)
   pipe:close()
   pipe = nil
   for _, id in ipairs(call_ids()) do
-    if calls[id] and (calls[id].once or calls[id].tries > 1) then
+    if calls[id] and (calls[id].quiet or calls[id].tries > 1) then
       settle(id, { message = "the daemon closed the connection" })
     end
   end
@@ -169,17 +170,27 @@ function M.open(how)
   end)
 end
 
+-- A key makes the second sending of a write harmless. The caller may use its table again.
+local function keyed(params)
+  local key = ("nvim-%d-%d-%d-%.0f"):format(os.time(), uv.os_getpid(), last_id, uv.hrtime())
+  local copy = vim.tbl_extend("force", {}, params ~= vim.NIL and params or {})
+  if copy.idempotency_key == nil or copy.idempotency_key == vim.NIL then
+    copy.idempotency_key = key
+  end
+  return copy
+end
+
 --- Calls `on_reply(error, result)` later, and returns a function that cancels the call.
 --- A `quiet` call is one that the user did not ask for: it is neither queued nor repeated.
---- Any other starts the daemon, and is sent once more if the connection breaks, unless `once`.
+--- Any other starts the daemon, and is sent once more if the connection breaks.
 function M.request(method, params, on_reply, how)
   last_id = last_id + 1
   local id = last_id
+  params = writes[method] and keyed(params) or params
   local call = {
     line = encoded({ id = id, method = method, params = params }),
     on_reply = on_reply or text.failed,
     quiet = how ~= nil and how.quiet,
-    once = how ~= nil and (how.quiet or how.once),
     tries = 0,
     timer = uv.new_timer(),
   }
@@ -216,12 +227,6 @@ function M.request(method, params, on_reply, how)
       end
     end
   end
-end
-
---- A request that changes something. Its key makes a second sending harmless.
-function M.write(method, params, on_reply)
-  params.idempotency_key = ("nvim-%d-%d-%.0f"):format(os.time(), uv.os_getpid(), uv.hrtime())
-  M.request(method, params, on_reply)
 end
 
 function M.follow(topic, follower)

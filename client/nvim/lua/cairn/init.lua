@@ -19,11 +19,7 @@ local HIGHLIGHTS = {
 }
 
 --- Calls any method: `on_reply(error, result)`. Returns a function that cancels the call.
-function M.request(method, params, on_reply)
-  -- It may be a write, which only a key makes safe to send again.
-  local once = not (params and params.idempotency_key)
-  return connection.request(method, params, on_reply, { once = once })
-end
+M.request = connection.request
 
 local function refresh(buffer)
   if checkout.has_memory(buffer) then

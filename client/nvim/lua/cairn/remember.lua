@@ -17,7 +17,7 @@ end
 
 local function store(file, reference, claim)
   local params = { root = file, title = claim, sources = { reference } }
-  connection.write("memory.create", params, function(failure, record)
+  connection.request("memory.create", params, function(failure, record)
     if text.failed(failure) then
       return
     end
