@@ -3,7 +3,9 @@
 import codecs
 import hashlib
 import os
+import sqlite3
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from datetime import date
 
 import pytest
@@ -342,9 +344,34 @@ def test_a_write_says_whether_each_source_still_holds(memory, project):
     ]
     assert states(memory.reaffirm(id="a")) == ["unchanged", "unverifiable", "unchanged"]
     assert states(memory.supersede(id="a", title="B", sources=[PATH])) == ["unchanged"]
-    # What was checked then says nothing about a source that has been pinned anew.
+    project.write(PATH, CODE)
     retried = memory.create(**create, idempotency_key=project.root)
-    assert [source["check"] for source in retried["sources"]][::2] == [None, None]
+    assert states(retried) == ["changed", "unverifiable", "changed"]
+
+
+def test_a_receipt_keeps_nothing_of_what_a_record_cites(daemon, project):
+    project.write("quixotrymba.py", "def quixotrymba(): ...\n")
+    memory, key = daemon.client().memory, {"idempotency_key": "k"}
+    memory.create(root=project.root, id="a", title="A", sources=["quixotrymba.py::quixotrymba"])
+    project.write("quixotrymba.py", "")
+    written = memory.update(root=project.root, id="a", title="B", **key)
+    assert "quixotrymba" in written["sources"][0]["check"]["reason"]
+    with closing(sqlite3.connect(daemon.places.database)) as db:
+        receipts = str(db.execute("SELECT result FROM idempotency_keys").fetchall())
+    assert "a.md" in receipts
+    assert "quixotrymba" not in receipts
+
+
+def test_a_retry_waits_for_the_index_that_an_upgrade_rebuilds(daemon, project):
+    create = {"root": project.root, "id": "z", "title": "Z", "idempotency_key": "k"}
+    made = daemon.client().memory.create(**create)
+    daemon.stop()
+    for number in range(300):
+        project.record(f"a{number}.md", record(f"a{number}"))
+    with closing(sqlite3.connect(daemon.places.database)) as db, db:
+        db.execute("UPDATE memory_version SET version = 'earlier'")
+    daemon.start()
+    assert daemon.client().memory.create(**create)["content_hash"] == made["content_hash"]
 
 
 def test_concurrent_writes_lose_nothing(memory, project, shared_daemon):

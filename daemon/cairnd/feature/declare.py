@@ -21,6 +21,8 @@ WriteHandler = TypeVar("WriteHandler", bound=Callable[[Transaction, Any], BaseMo
 ActionHandler = TypeVar(
     "ActionHandler", bound=Callable[[Call, Any], Awaitable[BaseModel | Encoded[Any]]]
 )
+# (call, params, from_receipt) gives the answer; `from_receipt()` reads the earlier result's rows.
+OnRetry = Callable[[Call, Any, Callable[[], Awaitable[Any]]], Awaitable[BaseModel]]
 Replay = Callable[[Snapshot, str, int], Sequence[tuple[int, object]]]
 
 
@@ -33,6 +35,7 @@ class Method:
     params: type[BaseModel]
     result: type[BaseModel]
     doc: str
+    on_retry: OnRetry | None
 
 
 class Methods:
@@ -49,12 +52,18 @@ class Methods:
         """A function of one transaction, run on the writer's thread. Keep it short."""
         return self._declare(name, "write", writes=True)
 
-    def action(self, name: str, *, writes: bool) -> Callable[[ActionHandler], ActionHandler]:
+    def action(
+        self, name: str, *, writes: bool, on_retry: OnRetry | None = None
+    ) -> Callable[[ActionHandler], ActionHandler]:
         """A coroutine, for work beyond one transaction. Only one that never writes is cancelled."""
-        return self._declare(name, "action", writes)
+        return self._declare(name, "action", writes, on_retry)
 
     def _declare(
-        self, name: str, style: Literal["read", "write", "action"], writes: bool
+        self,
+        name: str,
+        style: Literal["read", "write", "action"],
+        writes: bool,
+        on_retry: OnRetry | None = None,
     ) -> Callable[[Any], Any]:
         def declare(handler: Any) -> Any:
             hints = get_type_hints(handler)
@@ -62,7 +71,9 @@ class Methods:
             result = hints["return"]
             if get_origin(result) is Encoded:
                 (result,) = get_args(result)
-            self.declared.append(Method(name, style, writes, handler, hints["params"], result, doc))
+            self.declared.append(
+                Method(name, style, writes, handler, hints["params"], result, doc, on_retry)
+            )
             return handler
 
         return declare

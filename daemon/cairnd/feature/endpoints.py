@@ -1,6 +1,7 @@
 """Binds declared methods to a running daemon: params in, transaction, errors out."""
 
 from contextlib import suppress
+from functools import partial
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -10,7 +11,7 @@ from pydantic import BaseModel, ValidationError
 from cairnd.feature.call import Call
 from cairnd.feature.daemon import Daemon
 from cairnd.feature.declare import Method
-from cairnd.feature.idempotency import Attempt
+from cairnd.feature.idempotency import Attempt, result_in
 from cairnd.rpc import errors
 from cairnd.rpc.dispatch import Endpoint
 from cairnd.rpc.peer import Peer
@@ -49,13 +50,16 @@ def bind(method: Method, daemon: Daemon) -> Endpoint:
 async def _act_once(method: Method, call: Call, attempt: Attempt, params: BaseModel) -> object:
     # An action spans transactions, so a retry that arrives meanwhile has to wait for it.
     async with _attempts_under_way.setdefault(attempt.key_hash, anyio.Lock()):
-        result = await call.daemon.database.read(attempt.earlier_result)
-        if result is None:
-            result = await method.handler(call, params)
-            if not call.committed:
-                # The deed is done, also when a full disk has no room for its receipt.
-                with suppress(StorageError):
-                    await call.commit(lambda _tx: result)
+        if (receipt := await call.daemon.database.read(attempt.receipt)) is not None:
+            from_receipt = partial(call.daemon.database.read, partial(result_in, receipt))
+            if method.on_retry:
+                return await method.on_retry(call, params, from_receipt)
+            return await from_receipt()
+        result = await method.handler(call, params)
+        if not call.committed:
+            # The deed is done, also when a full disk has no room for its receipt.
+            with suppress(StorageError):
+                await call.commit(lambda _tx: result)
         return result
 
 

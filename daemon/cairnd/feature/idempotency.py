@@ -38,7 +38,7 @@ class Attempt:
             raise InvalidParams("idempotency_key", f"must be text of 1 to {KEY_LENGTH} characters")
         return cls(_hashed(key), _hashed(_canonical([method, params])))
 
-    def earlier_result(self, db: Snapshot) -> object | None:
+    def receipt(self, db: Snapshot) -> str | None:
         receipt = db.execute(
             "SELECT request_hash, result FROM idempotency_keys"
             " WHERE key_hash = ? AND expires_at > ?",
@@ -49,10 +49,11 @@ class Attempt:
         request_hash, result = receipt
         if request_hash != self.request_hash:
             raise Conflict("this idempotency_key was used for another request; choose a new key")
-        try:
-            return _restored(db, json.loads(result))
-        except NotFound as gone:
-            raise NotFound(f"this write was already applied, but now {gone.message}") from None
+        return str(result)
+
+    def earlier_result(self, db: Snapshot) -> object | None:
+        receipt = self.receipt(db)
+        return None if receipt is None else result_in(receipt, db)
 
     def remember(self, tx: Transaction, result: object) -> None:
         tx.execute(
@@ -64,6 +65,13 @@ class Attempt:
                 int(time.time()) + KEPT_SECONDS,
             ),
         )
+
+
+def result_in(receipt: str, db: Snapshot) -> object:
+    try:
+        return _restored(db, json.loads(receipt))
+    except NotFound as gone:
+        raise NotFound(f"this write was already applied, but now {gone.message}") from None
 
 
 async def forget_expired_keys(daemon: Daemon) -> None:

@@ -23,7 +23,7 @@ from cairnd.memory.writing.anchors import Anchors
 from cairnd.memory.writing.parts import NewClaim, NewRelation, NewSource, Text
 from cairnd.memory.writing.results import WrittenRecord
 from cairnd.memory.writing.saving import create_file, delete_file, records_folder
-from cairnd.memory.writing.session import Session, writing
+from cairnd.memory.writing.session import Session, answer_retry, writing
 from cairnd.memory.writing.similarity import similar_records
 from cairnd.memory.writing.update import add_relation
 from cairnd.rpc.errors import Conflict, InvalidParams, Refused, RpcError
@@ -69,14 +69,14 @@ class SupersedeRecord(RecordContent):
     expected_hash: str | None = Field(default=None, description="The old record's `content_hash`.")
 
 
-@methods.action("memory.create", writes=True)
+@methods.action("memory.create", writes=True, on_retry=answer_retry)
 async def create(call: Call, params: CreateRecord) -> WrittenRecord:
     """Write a new record, with its id, dates, revisions and hashes filled in."""
     async with writing(call, params.root, params) as session:
         return await _create(session, params, params.title, params.id)
 
 
-@methods.action("memory.supersede", writes=True)
+@methods.action("memory.supersede", writes=True, on_retry=answer_retry)
 async def supersede(call: Call, params: SupersedeRecord) -> WrittenRecord:
     """Mark a record superseded, by a new record or an existing one, and return the successor.
 

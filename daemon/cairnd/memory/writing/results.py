@@ -1,15 +1,12 @@
 """What a write answers with. These are rows, so that a retry reads them again from the index."""
 
-import hashlib
-from typing import Any, Self, cast
+from typing import Any
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from cairnd.feature.models import Row
-from cairnd.memory.answers.models import Claim, EvidenceCheck, PrimarySource, RecordSummary
-from cairnd.memory.evidence.citation import Citation
+from cairnd.memory.answers.models import Claim, PrimarySource, RecordSummary
 from cairnd.memory.index.reads import Index
-from cairnd.memory.records.record import Source
 from cairnd.storage.connection import Snapshot
 
 _AT_FILE = """
@@ -40,26 +37,9 @@ class SimilarRecord(IndexedRecord):
 
 
 class WrittenRecord(IndexedRecord):
-    call_fields = ("similar", "checks")
+    call_fields = ("similar",)
     claims: list[Claim]
     sources: list[PrimarySource]
     similar: list[SimilarRecord] = Field(
         default=[], description="For a new record: others that may already say the same."
     )
-    # By `check_key`. A retry gets the first answer's checks, for the sources that are still so.
-    checks: dict[str, EvidenceCheck] = Field(default={}, exclude=True)
-
-    @model_validator(mode="after")
-    def _give_sources_their_checks(self) -> Self:
-        for source in self.sources:
-            source.check = self.checks.get(check_key(citation_of(source)))
-        return self
-
-
-def citation_of(source: PrimarySource) -> Citation:
-    return Citation.of(cast(Source, dict(source)))
-
-
-def check_key(citation: Citation) -> str:
-    """A hash, because a receipt must not keep a URL or a command."""
-    return hashlib.sha256(ascii(tuple(citation)).encode()).hexdigest()[:16]

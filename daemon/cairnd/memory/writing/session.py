@@ -1,25 +1,27 @@
 """What every write does: take the checkout's turn, change files, and answer from the index."""
 
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, closing
 from dataclasses import dataclass
 from functools import partial
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import anyio.to_thread
 
 from cairnd.feature.call import Call
 from cairnd.feature.models import Params
+from cairnd.memory.answers.models import EvidenceCheck, InCheckout
 from cairnd.memory.answers.view import View, look_at_all
+from cairnd.memory.evidence.citation import Citation
 from cairnd.memory.index.reads import Index, StoredRecord
 from cairnd.memory.layout import checkout_path, default_id
 from cairnd.memory.records.decoding import decode
 from cairnd.memory.records.document import CannotEdit, Document
-from cairnd.memory.records.record import Unreadable
+from cairnd.memory.records.record import Source, Unreadable
 from cairnd.memory.watching.registry import Registry
 from cairnd.memory.writing.anchors import Anchors
 from cairnd.memory.writing.parts import NewRelation, refuse_secrets, today
-from cairnd.memory.writing.results import SimilarRecord, WrittenRecord, check_key, citation_of
+from cairnd.memory.writing.results import SimilarRecord, WrittenRecord
 from cairnd.memory.writing.saving import read_expected, replace_file, require_inside_records
 from cairnd.rpc.errors import Conflict, NotFound
 
@@ -73,9 +75,7 @@ class Session:
     async def result(self, file: str, similar: Sequence[SimilarRecord] = ()) -> WrittenRecord:
         view = await look_at_all(self.call, self.root)
         record = await view.read(lambda index: WrittenRecord.load(index.db, file, similar=similar))
-        verdicts = await view.judge(map(citation_of, record.sources))
-        checks = {check_key(cited): view.described(verdict) for cited, verdict in verdicts.items()}
-        return WrittenRecord.model_validate(dict(record) | {"checks": checks})
+        return await _checked(view, record)
 
 
 @asynccontextmanager
@@ -84,6 +84,25 @@ async def writing(call: Call, root: str, params: Params) -> AsyncIterator[Sessio
     checkout = await call.daemon.service(Registry).open(root)
     async with checkout.editing:
         yield Session(call, await look_at_all(call, checkout.root))
+
+
+async def answer_retry(
+    call: Call, params: InCheckout, from_receipt: Callable[[], Awaitable[WrittenRecord]]
+) -> WrittenRecord:
+    """The record and its checks as they now stand. An upgrade may be rebuilding the index."""
+    try:
+        view = await look_at_all(call, params.root)
+    except NotFound:  # The folder has gone since, which must not hide that the write was applied.
+        return await from_receipt()
+    return await _checked(view, await from_receipt())
+
+
+async def _checked(view: View, record: WrittenRecord) -> WrittenRecord:
+    citations = [Citation.of(cast(Source, dict(source))) for source in record.sources]
+    verdicts = await view.judge(citations)
+    for source, citation in zip(record.sources, citations, strict=True):
+        source.check = EvidenceCheck(**view.described(verdicts[citation]))
+    return record
 
 
 def _revision(

@@ -23,7 +23,7 @@ from cairnd.memory.writing.anchors import SECONDS, Anchors
 from cairnd.memory.writing.parts import NewRelation
 from cairnd.memory.writing.results import WrittenRecord
 from cairnd.memory.writing.saving import delete_file, read_expected
-from cairnd.memory.writing.session import writing
+from cairnd.memory.writing.session import answer_retry, writing
 from cairnd.rpc.errors import Conflict, InvalidParams
 
 methods = Methods()
@@ -63,7 +63,7 @@ class DeletedRecord(Deleted):
     referenced_by: list[str] = Field(description="Records whose relations now point to nothing.")
 
 
-@methods.action("memory.update", writes=True)
+@methods.action("memory.update", writes=True, on_retry=answer_retry)
 async def update(call: Call, params: UpdateRecord) -> WrittenRecord:
     """Change the given parts of a record, and keep the rest of its file byte for byte."""
     async with writing(call, params.root, params) as session:
@@ -74,7 +74,7 @@ async def update(call: Call, params: UpdateRecord) -> WrittenRecord:
         return await session.result(revision.file)
 
 
-@methods.action("memory.reaffirm", writes=True)
+@methods.action("memory.reaffirm", writes=True, on_retry=answer_retry)
 async def reaffirm(call: Call, params: ReaffirmRecord) -> WrittenRecord:
     """Say that a record was checked again: pin its sources to the code as it is now."""
     async with writing(call, params.root, params) as session:
