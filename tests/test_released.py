@@ -6,12 +6,17 @@ if the caller must give it, and `=Shape` leads to the line with the keys inside 
 
 import argparse
 import hashlib
+import inspect
 import re
 from pathlib import Path
+from typing import get_type_hints
 
 import pytest
 
+import cairn_client
+from cairn_client import launch
 from cairn_client.commands import catalog
+from cairn_client.places import Places
 from cairnd.app import FEATURES
 from cairnd.feature.openrpc import describe
 from cairnd.rpc.errors import RpcError
@@ -91,6 +96,21 @@ def breaks(released, today):
 
 def test_migrations_methods_errors_and_commands_are_as_released_or_more():
     assert breaks(parsed(RELEASED.read_text("utf-8")), todays_interface()) == []
+
+
+@pytest.mark.parametrize(
+    "name", ["CairnError", "Client", "DaemonUnavailable", "OutcomeUnknown", "RpcError"]
+)
+def test_the_clients_classes_are_there_and_their_annotations_can_be_read(name):
+    for _, method in inspect.getmembers(getattr(cairn_client, name), inspect.isfunction):
+        assert get_type_hints(method).keys() == method.__annotations__.keys()
+
+
+def test_places_and_is_alive_work_as_released(daemon):
+    assert Places(Path("data")).socket == Path("data/cairn.sock")
+    assert launch.is_alive(daemon.places)
+    daemon.stop()
+    assert not launch.is_alive(daemon.places)
 
 
 @pytest.mark.parametrize(

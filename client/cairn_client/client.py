@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
     from cairn_client.api.typed import TypedMethods
 else:
+    Any = Self = object  # For `get_type_hints`. Importing `typing` would slow every command.
 
     class TypedMethods:
         """At run time `client.area.verb(...)` is only a spelling of `call`."""

@@ -21,6 +21,11 @@ EXIT_ALREADY_RUNNING = 3
 EXIT_DATABASE_REFUSED = 78
 
 
+def is_alive(places: Places) -> bool:
+    """The lock decides, so a paused or busy daemon is not taken for dead."""
+    return places.is_locked()
+
+
 def start_daemon(places: Places, patience: float | None = None) -> Connection:
     """Start a daemon, or wait up to `patience` seconds for one that is already alive."""
     try:
@@ -35,7 +40,7 @@ def start_daemon(places: Places, patience: float | None = None) -> Connection:
         with _turn_to_start(places) as is_my_turn:
             if not is_my_turn:  # A start that is under way is not silence.
                 deadline = max(deadline, min(time.monotonic() + patience, began + START_SECONDS))
-            elif not places.is_locked():
+            elif not is_alive(places):
                 _launch(places)
                 if connection := Connection.attempt(places):
                     break
@@ -45,12 +50,12 @@ def start_daemon(places: Places, patience: float | None = None) -> Connection:
 
 def stop_daemon(places: Places) -> bool:
     """Return once the daemon has finished its writes and gone. False when none ran."""
-    if not places.is_locked():
+    if not is_alive(places):
         return False
     deadline = time.monotonic() + STOP_SECONDS
     pid = None
     # The pid matters too, since another client may start the next daemon at once.
-    while places.is_locked() and (pid is None or _exists(pid)):
+    while is_alive(places) and (pid is None or _exists(pid)):
         if time.monotonic() > deadline:
             raise CairnError(f"after {STOP_SECONDS:g} s, {silence_of(places)}")
         pid = pid or _ask_to_stop(places, deadline)

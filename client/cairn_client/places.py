@@ -50,7 +50,9 @@ class Places:
 
     @property
     def socket(self) -> Path:
-        return self.home / self.socket_name
+        from pathlib import Path
+
+        return Path(self.socket_name)
 
     def prepare(self) -> None:
         """Create the folders, and check that they are this user's alone."""
