@@ -252,6 +252,7 @@ def test_what_is_not_a_piece_of_a_file_is_unverifiable(memory, project, revision
     causes = {
         ("https://example.invalid/a.py:3", revision, "url"): "URL",
         ("touch was-run", revision, "command"): "never run",
+        ("N/A", "N/A", "command"): "names nothing",
         ("pytest tests/test_a.py::test_b", revision, "test"): "names no file",
         ("tests/test_a.py -k retry", revision, "test"): "names no file",
         (f"{PATH} and src/other.py", revision): "names no file",

@@ -20,6 +20,7 @@ from cairnd.memory.evidence.locating import (
 from cairnd.memory.evidence.references import FILE_TYPES, Reference, Span, is_url, read_reference
 from cairnd.memory.evidence.worktree import Seen, Unverifiable, Worktree
 from cairnd.memory.layout import MEMORY
+from cairnd.memory.records.record import NOT_APPLICABLE
 
 RENAME_SIMILARITY = 0.5
 MOST_RENAME_CANDIDATES = 500
@@ -31,6 +32,8 @@ _MORE_THAN_A_PATH = re.compile(r"[*:]|\{[^{}]*,|[,;/] |\.\w+ ")
 
 
 def reference_of(root: str, citation: Citation) -> Reference:
+    if citation.reference == NOT_APPLICABLE:
+        raise Unverifiable("the source names nothing to check")
     if citation.type == "url" or is_url(citation.reference):
         raise Unverifiable("a URL is never fetched")
     if citation.type not in FILE_TYPES:
