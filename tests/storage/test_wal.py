@@ -10,6 +10,11 @@ from support.probing import put
 from support.waiting import wait_until
 
 MIB = 1 << 20
+ALWAYS_URGENT = {
+    "storage.wal.STEP_BYTES": 1,
+    "storage.wal.URGENT_BYTES": 1,
+    "storage.wal.LONG_WAIT_SECONDS": 3600,
+}
 
 
 def test_the_wal_stays_bounded_under_constant_reads_and_writes(probed):
@@ -48,14 +53,27 @@ def test_another_programs_open_read_does_not_stop_writes(daemon, client):
 
 
 def test_writes_do_not_wait_for_a_long_backup(stopped_daemon, tmp_path):
-    wal = {"STEP_BYTES": 1, "URGENT_BYTES": 1, "LONG_WAIT_SECONDS": 3600}
-    stopped_daemon.start_probed({f"storage.wal.{name}": value for name, value in wal.items()})
+    stopped_daemon.start_probed(ALWAYS_URGENT)
     stopped_daemon.wire().send(request("probe.hold_snapshot", path=str(tmp_path / "reading")))
     wait_until((tmp_path / "reading").exists)
     client = stopped_daemon.client()
     for key in "abc":
         client.settings.set(key=key, value=1)
     assert client.daemon.status()["wal_bytes"] > 0
+
+
+def test_a_backup_that_starts_during_a_trim_ends_its_wait(stopped_daemon, tmp_path):
+    stopped_daemon.start_probed(ALWAYS_URGENT)
+    client, backup = stopped_daemon.client(), stopped_daemon.wire()
+    client.settings.set(key="a", value=1)
+    wait_until(lambda: client.daemon.status()["wal_bytes"] == 0)
+    with closing(sqlite3.connect(stopped_daemon.places.database, isolation_level=None)) as outsider:
+        outsider.execute("BEGIN")
+        outsider.execute("SELECT count(*) FROM app_settings").fetchall()
+        client.settings.set(key="b", value=1)  # The trim after it waits for the outsider.
+        backup.send(request("probe.hold_snapshot", path=str(tmp_path / "reading")))
+        wait_until((tmp_path / "reading").exists)
+        assert client.settings.set(key="c", value=1)["value"] == 1
 
 
 def test_a_stop_during_a_long_read_still_leaves_one_file(probed, home, tmp_path):

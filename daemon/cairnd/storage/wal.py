@@ -40,8 +40,11 @@ class Wal:
 
     def trim(self, tx: Transaction, give_up: Callable[[], bool]) -> None:
         try:
-            urgent = self.size > URGENT_BYTES and not self.long_reads
-            truncate(tx, LONG_WAIT_SECONDS if urgent else BRIEF_WAIT_SECONDS, give_up)
+            if self.size > URGENT_BYTES and not self.long_reads:
+                # A long read may also begin during the wait.
+                truncate(tx, LONG_WAIT_SECONDS, lambda: self.long_reads > 0 or give_up())
+            else:
+                truncate(tx, BRIEF_WAIT_SECONDS, give_up)
         finally:
             # A reader that never lets go must not slow every later write.
             self._trim_at = self.size + STEP_BYTES
