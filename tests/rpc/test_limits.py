@@ -42,6 +42,7 @@ def test_bad_values_are_refused_by_name_and_the_connection_goes_on(daemon):
         (setting(b'["\\ud800"]'), "invalid_params", "value.0: holds a lone surrogate"),
         (setting(b'"a\\u0000"'), "invalid_params", "value: holds a NUL"),
         (setting(b'{"\\u0000":1}'), "invalid_params", "a key holds"),
+        (setting(b'{"\\ud83d":1,"\\ude00":1}'), "invalid_params", "a key holds"),
         (setting(b"%d" % 2**63), "invalid_params", "64 bits"),
         (setting(b"[" * 63 + b"]" * 63), "limit", "64 levels"),
         (setting(b"[" * 100_000 + b"]" * 100_000), "limit", "64 levels"),
@@ -96,6 +97,15 @@ def test_a_half_sent_frame_times_out_and_an_idle_connection_does_not(stopped_dae
     assert "did not come within" in half.receive()["error"]["message"]
     assert half.stream.read() == b""
     assert kind(idle.ask(request("daemon.status"))) == "ok"
+
+
+def test_a_refused_client_that_never_pauses_is_dropped(stopped_daemon):
+    stopped_daemon.start_probed({"rpc.limits.FRAME_BYTES": MIB, "rpc.peer.LINGER_SECONDS": 0.1})
+    wire = stopped_daemon.wire()
+    with pytest.raises((BrokenPipeError, ConnectionResetError)):
+        for _ in range(20_000):
+            wire.socket.sendall(b"x" * MIB)
+    assert kind(stopped_daemon.wire().ask(request("daemon.status"))) == "ok"
 
 
 def test_many_unfinished_frames_share_one_budget(daemon, client):

@@ -13,8 +13,8 @@ from cairnd.rpc.budget import SMALL_BUFFER_BYTES, Budget
 from cairnd.rpc.envelope import error_response
 from cairnd.rpc.errors import Busy, Limit, ParseError, RpcError
 from cairnd.rpc.framing import Framer
+from cairnd.rpc.inflow import Inflow
 
-RECEIVE_BYTES = 64 << 10
 LINGER_SECONDS = 2.0
 
 
@@ -28,6 +28,7 @@ class Peer:
         self.receiving = anyio.CancelScope()
         self.was_refused = False
         self._socket = connection
+        self._inflow = Inflow(connection)
         self._tasks = tasks
         self._budget = budget
         self._unsent: deque[bytes] = deque()
@@ -57,19 +58,7 @@ class Peer:
     async def receive(self) -> bool:
         """Feed the framer. False once the client has stopped sending."""
         self.account()
-        if self.framer.held:
-            with anyio.move_on_after(limits.HALF_FRAME_SECONDS):
-                await anyio.wait_readable(self._socket)
-            if (data := self._read()) is None:
-                raise ParseError(
-                    f"the rest of a frame did not come within {limits.HALF_FRAME_SECONDS:g} s;"
-                    " end it with a line feed, or send as many bytes as its Content-Length"
-                )
-        else:
-            data = None
-            while data is None:
-                await anyio.wait_readable(self._socket)
-                data = self._read()
+        data = await (self._rest_of_frame() if self.framer.held else self._inflow.receive())
         self.framer.feed(data)
         return bool(data)
 
@@ -103,8 +92,8 @@ class Peer:
         """Let a refused client finish sending, or it would see a broken pipe and not the reason."""
         with anyio.move_on_after(LINGER_SECONDS), suppress(OSError):
             self._socket.shutdown(socket.SHUT_WR)
-            while self._read() != b"":
-                await anyio.wait_readable(self._socket)
+            while await self._inflow.receive():
+                pass
 
     def account(self) -> None:
         self._budget.hold(self, self.framer.held + self._unsent_bytes)
@@ -117,6 +106,7 @@ class Peer:
             self.refuse(Busy(f"unfinished frames fill the daemon's {size} MiB of buffers; retry"))
 
     def release(self) -> None:
+        self._inflow.unregister()
         self._is_muted = True
         self.unsubscribe(self.topics)
         self._budget.hold(self, 0)
@@ -142,13 +132,16 @@ class Peer:
             if stop := self._subscriptions.pop(topic, None):
                 stop()
 
-    def _read(self) -> bytes | None:
-        try:
-            return self._socket.recv(RECEIVE_BYTES)
-        except BlockingIOError:
-            return None
-        except OSError:
-            return b""
+    async def _rest_of_frame(self) -> bytes:
+        with anyio.move_on_after(limits.HALF_FRAME_SECONDS):
+            return await self._inflow.receive()
+        # It may be the daemon that was slow.
+        if (data := self._inflow.receive_now()) is None:
+            raise ParseError(
+                f"the rest of a frame did not come within {limits.HALF_FRAME_SECONDS:g} s;"
+                " end it with a line feed, or send as many bytes as its Content-Length"
+            )
+        return data
 
     def _send_some(self) -> None:
         try:

@@ -16,8 +16,9 @@ from cairnd.rpc.dispatch import Dispatcher
 from cairnd.rpc.envelope import error_response
 from cairnd.rpc.errors import Limit, Refused, RpcError
 from cairnd.rpc.framing import Framer
+from cairnd.rpc.inflow import RECEIVE_BYTES
 from cairnd.rpc.listener import Listener, peer_uid
-from cairnd.rpc.peer import RECEIVE_BYTES, Peer
+from cairnd.rpc.peer import Peer
 from cairnd.rpc.session import Session
 
 READ_GRACE_SECONDS = 0.5
