@@ -65,6 +65,19 @@ def test_a_phase_that_nobody_finished_is_a_failure(client, start):
     assert not detail["live"]
 
 
+def test_a_batch_of_any_size_is_stored_in_order_under_consecutive_ids(client, start):
+    run = start()
+    cursor = client.runs.get(id=run)["cursor"]
+    for size in (1, 2, 3, 63, 64, 65, 191, 10_000):
+        appended = client.events.append(run_id=run, events=logs(size))
+        stored = client.events.list(run_id=run, after=cursor, limit=10_000)["events"]
+        assert [(event["id"], event["name"]) for event in stored] == [
+            (cursor + 1 + number, str(number)) for number in range(size)
+        ]
+        cursor += size
+        assert (appended["count"], appended["cursor"]) == (size, cursor)
+
+
 def test_events_page_by_cursor_and_a_bad_batch_stores_nothing(client, start):
     run, other = start(), start()
     for target in (run, other, run):

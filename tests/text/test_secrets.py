@@ -60,6 +60,7 @@ def test_a_token_is_masked_and_its_surroundings_stay(token, kind, frame):
     ("frame", "secret", "kind"),
     [
         ("postgres://app:{}@db.internal:5432/x", "hunter2", "password in a URL"),
+        ("a://u:{}@h", "1q", "password in a URL"),
         ("redis://:{}@cache", "p@ss#w0rd!", "password in a URL"),
         ("smtp://me@example.org:{}@mail", "s3cret", "password in a URL"),
         ('"amqp:\\/\\/app:{}@mq"', "hunter2", "password in a URL"),

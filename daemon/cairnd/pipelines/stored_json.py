@@ -3,16 +3,16 @@
 import json
 from typing import Any
 
+from pydantic_core import to_json
+
 from cairnd.feature.models import Row
 from cairnd.storage.connection import Snapshot
 from cairnd.text.secrets import mask
 
-_encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
-
 
 def packed(value: Any) -> tuple[str, int]:
     """JSON text with its credentials masked, and how many there were."""
-    return mask(_encode(value))
+    return mask(to_json(value).decode())
 
 
 def unpacked(row: dict[str, Any]) -> dict[str, Any]:

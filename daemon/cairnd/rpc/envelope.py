@@ -15,6 +15,7 @@ RequestId = str | int | float | None
 T = TypeVar("T")
 
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+_CONTAINERS = (dict, list)
 _BYTES_PER_VALUE = 64
 _TOO_DEEP = f"JSON may nest {limits.NESTING} levels deep"
 
@@ -124,10 +125,10 @@ def named_params(params: Any) -> dict[str, Any]:
 def _require_storable(container: dict[str, Any] | list[Any], path: tuple[object, ...]) -> None:
     if len(path) + 2 > limits.NESTING:
         raise Limit(_TOO_DEEP)
+    if isinstance(container, dict) and _scalar_fault("".join(container)):
+        raise InvalidParams(_dotted(path), "a key holds a NUL or a lone surrogate")
     for key, value in container.items() if isinstance(container, dict) else enumerate(container):
-        if isinstance(key, str) and _UNSTORABLE.search(key):
-            raise InvalidParams(_dotted(path), "a key holds a NUL or a lone surrogate")
-        if isinstance(value, dict | list):
+        if isinstance(value, _CONTAINERS):
             _require_storable(value, (*path, key))
         elif fault := _scalar_fault(value):
             raise InvalidParams(_dotted((*path, key)), fault)
@@ -139,7 +140,8 @@ def _dotted(path: tuple[object, ...]) -> str:
 
 def _scalar_fault(value: object) -> str | None:
     if isinstance(value, str):
-        if found := _UNSTORABLE.search(value):
+        is_plain = value.isascii() and "\0" not in value  # Far faster than the pattern.
+        if not is_plain and (found := _UNSTORABLE.search(value)):
             name = "a NUL" if found[0] == "\0" else "a lone surrogate"
             return f"holds {name} at character {found.start()}; remove it"
     elif isinstance(value, int):

@@ -24,9 +24,11 @@ def mask(text: str) -> tuple[str, int]:
 
     The lines stay as many, JSON text stays valid, and masking again changes nothing.
     """
+    if not (secrets := _secrets(text)):
+        return text, 0
     pieces: list[str] = []
     done = count = 0
-    for secret in sorted(_secrets(text)):
+    for secret in sorted(secrets):
         count += secret.spans[0][0] >= done  # a token used as a URL's password is found twice
         for start, end in secret.spans:
             if start >= done:
@@ -69,11 +71,13 @@ def _mask_member(name: object, member: Any) -> tuple[Any, int]:
     return mask_json(member)
 
 
-def _secrets(text: str) -> Iterator[Secret]:
-    yield from _tokens(text)
-    yield from _placed_secrets(text)
+def _secrets(text: str) -> list[Secret]:
+    if len(text) < len(_SHORTEST_TOKEN) and "@" not in text:
+        return []  # Only a password in a URL can be shorter than a token.
+    found = [*_tokens(text), *_placed_secrets(text)]
     if "PRIVATE KEY" in text:
-        yield from _private_keys(text)
+        found += _private_keys(text)
+    return found
 
 
 # Tokens: a known prefix, then a body.
