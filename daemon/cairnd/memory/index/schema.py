@@ -12,6 +12,8 @@ from cairnd.storage.search_indexes import drop_table
 INDEX_VERSION = 1
 # Twice the default: a first index then copies its terms fewer times.
 MERGED_SEGMENTS = 8
+# Half the default. FTS5 merges a fixed number of pages at once, while clients' writes wait.
+TERM_PAGE_BYTES = 2000
 
 _SCHEMA = files("cairn_sql").joinpath("memory_index.sql").read_text("utf-8")
 _VERSION = f"{INDEX_VERSION}, {RULES_VERSION}, {hashlib.sha256(_SCHEMA.encode()).hexdigest()[:12]}"
@@ -44,8 +46,8 @@ def add_checkout(tx: Transaction, checkout_id: int) -> None:
         f"CREATE VIRTUAL TABLE IF NOT EXISTS {table}"
         " USING fts5(title, body, parts, content='', tokenize=\"ascii tokenchars '+#'\")"
     )
-    tx.execute(f"INSERT INTO {table} ({table}, rank) VALUES ('automerge', {MERGED_SEGMENTS})")
-    tx.execute(f"INSERT INTO {table} ({table}, rank) VALUES ('usermerge', 2)")
+    options = {"automerge": MERGED_SEGMENTS, "usermerge": 2, "pgsz": TERM_PAGE_BYTES}
+    tx.executemany(f"INSERT INTO {table} ({table}, rank) VALUES (?, ?)", options.items())
 
 
 def drop_checkout(tx: Transaction, checkout_id: int) -> None:
