@@ -8,6 +8,7 @@ import subprocess
 import sys
 from contextlib import suppress
 
+import psutil
 import pytest
 
 from cairn_client.errors import Limit
@@ -116,6 +117,25 @@ def test_many_unfinished_frames_share_one_budget(daemon, client):
     assert not has_news(wires[-1])
     assert client.settings.set(key="k", value=1)
     assert daemon.peak_megabytes() < 350
+
+
+def test_nothing_runs_that_arrived_as_its_connection_was_refused(stopped_daemon):
+    stopped_daemon.start_probed({"rpc.limits.BUFFERED_BYTES": MIB})
+    client, refused, other = stopped_daemon.client(), stopped_daemon.wire(), stopped_daemon.wire()
+    for wire, size in ((refused, MIB - 101_000), (other, 100_000)):
+        wire.socket.sendall(b'"' + b"x" * size)
+        for _ in range(20):  # The daemon reads some of it for each of these.
+            client.daemon.status()
+    process = psutil.Process(stopped_daemon.process.pid)
+    process.suspend()  # So that it finds both of these at once.
+    try:
+        wait_until(lambda: process.status() == psutil.STATUS_STOPPED)
+        other.socket.sendall(b"x" * 2000)
+        refused.socket.sendall(b'"\n' + setting(b"1") + b"\n")
+    finally:
+        process.resume()
+    assert [kind(json.loads(line)) for line in refused.stream] == ["busy"]
+    assert client.settings.list()["items"] == []
 
 
 def test_clients_that_never_read_are_cut_off(stopped_daemon):

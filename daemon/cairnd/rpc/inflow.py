@@ -22,14 +22,14 @@ class Inflow:
 
     async def receive(self) -> bytes:
         """Empty once the client has stopped sending. A cancelled wait loses nothing."""
-        # Or a client that never pauses could outrun the cancellation.
-        await anyio.lowlevel.checkpoint_if_cancelled()
         if self._arrived is None:
             if not self._is_registered:
                 self._loop.add_reader(self._socket.fileno(), self._on_readable)
                 self._is_registered = True
             self._arrival = self._loop.create_future()
             await self._arrival
+        # anyio does not cancel a wait that has just ended, as it always has for a busy client.
+        await anyio.lowlevel.checkpoint_if_cancelled()
         return self.receive_now() or b""
 
     def receive_now(self) -> bytes | None:

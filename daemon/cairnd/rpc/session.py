@@ -95,6 +95,7 @@ class Session:
         refusal = None
         if self._peer.is_behind or not self._has_room_for(weight):
             refusal = await self._wait_for_room(frame, weight)
+            await anyio.lowlevel.checkpoint_if_cancelled()  # It may have been refused meanwhile.
         message = read_frame(frame)
         if isinstance(message, Request) and message.method == CANCEL:
             self._deliver(self._cancel(message))
