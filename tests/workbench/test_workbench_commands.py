@@ -5,10 +5,12 @@ import pty
 import subprocess
 import sys
 
+import psutil
 import pytest
 
 from cairn_client.errors import Limit
 from support.daemon import SCRIPTS
+from support.waiting import wait_until
 
 
 @pytest.fixture
@@ -144,9 +146,15 @@ def test_watching_approvals_outlasts_a_restart(daemon, project):
     with subprocess.Popen(command, env=daemon.environment, **pipes) as watcher:
         try:
             assert b"Waiting" in watcher.stderr.readline()
+            process = psutil.Process(watcher.pid)
+            process.suspend()  # So that it hears of this one only when the daemon has stopped.
+            approvals = [daemon.client().approvals.request(**call)]
             daemon.stop()
-            daemon.start()
-            approval = daemon.client().approvals.request(**call)
-            assert json.loads(watcher.stdout.readline())["id"] == approval["id"]
+            process.resume()
+            wait_until(lambda: not process.net_connections("unix"))
+            daemon.start()  # It would fail if the watcher had started one.
+            approvals.append(daemon.client().approvals.request(**call))
+            for approval in approvals:
+                assert json.loads(watcher.stdout.readline())["id"] == approval["id"]
         finally:
             watcher.kill()

@@ -11,7 +11,7 @@ import sys
 
 from cairn_client import Client
 from cairn_client.commands.workbench._options import add_id, add_project_filter
-from cairn_client.errors import CairnError, Conflict, NotFound
+from cairn_client.errors import CairnError, Conflict, DaemonUnavailable, NotFound, OutcomeUnknown
 from cairn_client.terminal.arguments import Actions
 from cairn_client.terminal.listing import (
     Columns,
@@ -102,13 +102,12 @@ def watch(args: argparse.Namespace) -> None:
     """
     asks = sys.stdin.isatty() and not args.json
     last_seen = 0
-    with Client() as events, Client() as cairn:
+    with Client() as events, Client() as cairn, Client(start=False) as lister:
         changes = events.watch("approvals")
         next(changes)
         note("Waiting for approvals; Ctrl-C stops.")
         while True:
-            pending = rows(cairn, "approvals.list", status="pending", root=args.root)
-            approval = next((one for one in pending if one["id"] > last_seen), None)
+            approval = _next_pending(lister, args.root, last_seen)
             if approval is None:
                 next(changes)
                 continue
@@ -120,6 +119,16 @@ def watch(args: argparse.Namespace) -> None:
             print(styled(one_line(heading), "bold"), safe(_subject(approval)), sep="\n", flush=True)
             if asks:
                 _ask(cairn, approval)
+
+
+def _next_pending(cairn: Client, root: str | None, after: int) -> Row | None:
+    try:
+        pending = rows(cairn, "approvals.list", status="pending", root=root)
+        return next((one for one in pending if one["id"] > after), None)
+    except (DaemonUnavailable, OutcomeUnknown):
+        if cairn.places.is_locked():
+            raise
+        return None  # Watching must not undo a stop, and goes on when the daemon is back.
 
 
 def _ask(cairn: Client, approval: Row) -> None:
