@@ -108,9 +108,10 @@ def append(tx: Transaction, run_id: int, events: Sequence[NewEvent]) -> EventsAp
         redactions += in_name + in_payload
         tokens += event.tokens or 0
         cost += event.cost_micro_usd or 0
-        place = (None, run_id, event.phase, attempts[event.phase], event.parent_id)
+        place = (run_id, event.phase, attempts[event.phase], event.parent_id)
         rows.append((*place, event.type, name, event.tokens, event.cost_micro_usd, now, payload))
-    cursor = tx.insert_rows("events", rows)
+    tx.executemany("INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+    cursor = tx.value("SELECT last_insert_rowid()")
     if tokens or cost:
         tx.execute(
             "UPDATE runs SET total_tokens = total_tokens + ?,"

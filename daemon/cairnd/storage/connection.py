@@ -3,7 +3,6 @@
 import sqlite3
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from itertools import chain
 from pathlib import Path
 from typing import Any, Generic, TypeVar, cast
 
@@ -12,7 +11,6 @@ import aiosqlite
 BUSY_TIMEOUT_SECONDS = 5.0
 WAL_KEPT_BYTES = 8 << 20
 STEPS_BETWEEN_INTERRUPT_CHECKS = 50_000
-ROWS_PER_STATEMENT = 64
 
 T = TypeVar("T")
 Arguments = Sequence[Any] | Mapping[str, Any]
@@ -67,21 +65,6 @@ class Transaction(Snapshot):
         marks = ", ".join("?" * len(values))
         sql = f"INSERT INTO {table} ({columns}) VALUES ({marks})"
         return self.execute(sql, tuple(values.values())).lastrowid or 0
-
-    def insert_rows(self, table: str, rows: Sequence[Sequence[Any]]) -> int:
-        """Insert whole rows, in order, and return the last one's id.
-
-        `executemany` takes Python's lock back for each row, where this leaves it to other threads.
-        """
-        done = last_id = 0
-        while left := len(rows) - done:
-            # Powers of two, so that few statements have to be prepared and kept.
-            count = min(1 << left.bit_length() - 1, ROWS_PER_STATEMENT)
-            marks = ", ".join([f"({', '.join('?' * len(rows[0]))})"] * count)
-            values = list(chain.from_iterable(rows[done : done + count]))
-            last_id = self.execute(f"INSERT INTO {table} VALUES {marks}", values).lastrowid or 0
-            done += count
-        return last_id
 
     def update(self, table: str, row_id: int, /, **values: Any) -> None:
         if values:
