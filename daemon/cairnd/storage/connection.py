@@ -4,6 +4,7 @@ import sqlite3
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from types import NoneType
 from typing import Any, Generic, TypeVar, cast
 
 import aiosqlite
@@ -14,6 +15,10 @@ STEPS_BETWEEN_INTERRUPT_CHECKS = 50_000
 
 T = TypeVar("T")
 Arguments = Sequence[Any] | Mapping[str, Any]
+
+# Without an adapter, sqlite3 searches for one at every such value, which is slow.
+for _unchanged in (NoneType, bytes, bool):
+    sqlite3.register_adapter(_unchanged, lambda value: value)
 
 
 class Snapshot(sqlite3.Connection):

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, TypeVar, cast
 
 import anyio
+import anyio.lowlevel
 
 from cairnd.storage.connection import ConnectionThread, Transaction
 from cairnd.storage.errors import ConstraintBroken, DatabaseBusy, translated
@@ -18,6 +19,9 @@ from cairnd.storage.wal import Wal
 QUEUE_LIMIT = 1024
 GROUP_LIMIT = 256
 LATELY_SECONDS = 0.25
+GATHER_SECONDS = 0.005
+# The turns of the event loop from a reply to the queueing of its client's next request.
+ARRIVAL_TURNS = 6
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -80,6 +84,7 @@ class Writer:
             if not self.queued:
                 self._wake = anyio.Event()
                 await self._wake.wait()
+            await self._gather()
             # The lanes take turns, so neither starves the other.
             if count := min(len(self._grouped), GROUP_LIMIT):
                 self._last_grouped_at = time.monotonic()
@@ -88,6 +93,19 @@ class Writer:
                 await self._carry_out([self._solitary.popleft()])
             if self.wal.is_overgrown:
                 await self._carry_out([Job(self._trim_wal, "bare")])
+
+    async def _gather(self) -> None:
+        """Let the writes that are on their way join the group. A lone write waits for none.
+
+        A group that runs while the loop takes in more fights it for Python's lock at every
+        statement, and costs another sync of the disk.
+        """
+        deadline, quiet_turns = time.monotonic() + GATHER_SECONDS, 0
+        while 1 < (size := len(self._grouped)) < GROUP_LIMIT:
+            await anyio.lowlevel.checkpoint()
+            quiet_turns = quiet_turns + 1 if len(self._grouped) == size else 0
+            if quiet_turns > ARRIVAL_TURNS or time.monotonic() > deadline:
+                return
 
     def _trim_wal(self, tx: Transaction) -> None:
         self.wal.trim(tx, give_up=lambda: self._closing)
