@@ -261,3 +261,11 @@ def test_large_requests_are_let_go_of_whether_they_succeed_or_fail(probed):
         frame = json.dumps(message).encode()
         assert {kind(wire.ask(frame)) for _ in range(15)} == {expected}
         assert probed.peak_megabytes() < 170, message["method"]
+
+
+def test_idle_connections_keep_nothing_of_their_earlier_requests(probed):
+    large = request("probe.text", padding="x" * 10 * MIB)
+    wires = [probed.wire() for _ in range(15)]
+    for wire in wires:
+        assert [kind(wire.ask(large)) for _ in range(2)] == ["ok", "ok"]
+    assert probed.peak_megabytes() < 170

@@ -1,13 +1,14 @@
 """Serves one connection: pipelining, ordering, batches and cancellation."""
 
 from dataclasses import dataclass, field
+from functools import partial
 
 import anyio
 import anyio.lowlevel
-from anyio.abc import TaskGroup
 
 from cairnd.rpc import limits
 from cairnd.rpc.budget import Budget
+from cairnd.rpc.crew import Crew
 from cairnd.rpc.dispatch import Dispatcher
 from cairnd.rpc.envelope import (
     Malformed,
@@ -53,11 +54,13 @@ class Session:
 
     async def serve(self) -> None:
         async with anyio.create_task_group() as requests:
+            crew = Crew(requests)
             with self._peer.receiving:
                 try:
-                    await self._receive(requests)
+                    await self._receive(crew)
                 except RpcError as error:
                     self._peer.refuse(error)
+            crew.dismiss()
             self._peer.start(self._abandon_reads_once_gone)
         self._peer.unsubscribe(self._peer.topics)
         await self._peer.flushed()
@@ -78,15 +81,15 @@ class Session:
             await anyio.sleep(GONE_POLL_SECONDS)
         self.abandon_reads()
 
-    async def _receive(self, requests: TaskGroup) -> None:
+    async def _receive(self, crew: Crew) -> None:
         framer = self._peer.framer
         while await self._peer.receive():
             while (frame := framer.next_frame()) is not None:
-                await self._accept(frame, requests)
+                await self._accept(frame, crew)
         if (frame := framer.last_frame()) is not None:
-            await self._accept(frame, requests)
+            await self._accept(frame, crew)
 
-    async def _accept(self, frame: bytes, requests: TaskGroup) -> None:
+    async def _accept(self, frame: bytes, crew: Crew) -> None:
         try:
             weight = weigh(frame)
         except Limit as error:
@@ -102,7 +105,7 @@ class Session:
         elif refusal:
             self._deliver(_refused(message, refusal))
         else:
-            self._start(message, weight, requests)
+            self._start(message, weight, crew)
 
     def _has_room_for(self, weight: int) -> bool:
         return self._in_flight < limits.REQUESTS_IN_FLIGHT and self._budget.has_room_for(weight)
@@ -134,7 +137,7 @@ class Session:
             " wait for one or cancel one, then retry"
         )
 
-    def _start(self, message: Message, weight: int, requests: TaskGroup) -> None:
+    def _start(self, message: Message, weight: int, crew: Crew) -> None:
         self._in_flight += 1
         self._budget.admit(weight)
         earlier = self._last_write
@@ -142,11 +145,11 @@ class Session:
         if any(isinstance(m, Request) and self._dispatcher.writes(m) for m in members):
             is_one_step = isinstance(message, Request) and self._dispatcher.only_queues(message)
             self._last_write = _Turn(anyio.Event() if is_one_step else None)
-            requests.start_soon(self._write, message, weight, earlier, self._last_write)
+            crew.start(partial(self._write, message, weight, earlier, self._last_write))
         else:
             scope = anyio.CancelScope()
             self._reads[scope] = message.id if isinstance(message, Request) else None
-            requests.start_soon(self._read, message, weight, earlier, scope)
+            crew.start(partial(self._read, message, weight, earlier, scope))
 
     def _finish(self, weight: int) -> None:
         self._in_flight -= 1
