@@ -48,7 +48,7 @@ def test_the_last_object_is_the_envelope(reply):
         ("generic", '{"status": "success", "n": NaN}', "NaN"),
         ("generic", '{"status": "success", "n": ' + "[" * 5000, "nested too deeply"),
         ("generic", r'{"status": "success", "summary": "\u0000"}', "NUL"),
-        ("generic", '{"status": "success", "n": [99999999999999999999]}', "64 bits"),
+        ("generic", '{"status": "success", "n": [99999999999999999999]}', "n.0: does not fit"),
         ("review", LAST, "`approved`: Field required"),
         ("review", '{"status": "success", "approved": "yes"}', "`approved`"),
         ("scout", '{"status": "success", "findings": [1]}', "`findings.0`"),

@@ -1,8 +1,6 @@
 """Reads a frame into requests, and writes responses."""
 
 import json
-import math
-import re
 from dataclasses import dataclass
 from typing import Any, Generic, NoReturn, TypeVar
 
@@ -10,12 +8,11 @@ from pydantic_core import to_json
 
 from cairnd.rpc import limits
 from cairnd.rpc.errors import InvalidParams, InvalidRequest, Limit, ParseError, RpcError
+from cairnd.rpc.storable import UNSTORABLE, TooDeep, Unstorable, require_storable, scalar_fault
 
 RequestId = str | int | float | None
 T = TypeVar("T")
 
-_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
-_CONTAINERS = (dict, list)
 _BYTES_PER_VALUE = 64
 _TOO_DEEP = f"JSON may nest {limits.NESTING} levels deep"
 
@@ -96,12 +93,12 @@ def _read_member(member: Any) -> Request | Malformed:
     if not isinstance(member, dict):
         return Malformed(InvalidRequest("a request must be a JSON object"))
     request_id = member.get("id")
-    if isinstance(request_id, bool | list | dict) or _scalar_fault(request_id):
+    if isinstance(request_id, bool | list | dict) or scalar_fault(request_id):
         return Malformed(InvalidRequest("id must be a string, a 64-bit number or null"))
     if member.get("jsonrpc") != "2.0":
         return Malformed(InvalidRequest('jsonrpc must be "2.0"'), request_id)
     method, params = member.get("method"), member.get("params")
-    if not isinstance(method, str) or _scalar_fault(method):
+    if not isinstance(method, str) or scalar_fault(method):
         return Malformed(InvalidRequest("method must be a string"), request_id)
     if not isinstance(params, dict | list | None):
         return Malformed(InvalidRequest("params must be an object or an array"), request_id)
@@ -117,39 +114,14 @@ def named_params(params: Any) -> dict[str, Any]:
     if not isinstance(params, dict):
         raise InvalidParams("params", "give them by name, in an object")
     if isinstance(query := params.get("query"), str):
-        params["query"] = _UNSTORABLE.sub(" ", query)  # Any text is a valid search.
-    _require_storable(params, ())
+        params["query"] = UNSTORABLE.sub(" ", query)  # Any text is a valid search.
+    try:
+        require_storable(params, limits.NESTING - 1)
+    except TooDeep:
+        raise Limit(_TOO_DEEP) from None
+    except Unstorable as error:
+        raise InvalidParams(error.place or "params", error.fault) from None
     return params
-
-
-def _require_storable(container: dict[str, Any] | list[Any], path: tuple[object, ...]) -> None:
-    if len(path) + 2 > limits.NESTING:
-        raise Limit(_TOO_DEEP)
-    if isinstance(container, dict) and _scalar_fault("".join(container)):
-        raise InvalidParams(_dotted(path), "a key holds a NUL or a lone surrogate")
-    for key, value in container.items() if isinstance(container, dict) else enumerate(container):
-        if isinstance(value, _CONTAINERS):
-            _require_storable(value, (*path, key))
-        elif fault := _scalar_fault(value):
-            raise InvalidParams(_dotted((*path, key)), fault)
-
-
-def _dotted(path: tuple[object, ...]) -> str:
-    return ".".join(map(str, path)) or "params"
-
-
-def _scalar_fault(value: object) -> str | None:
-    if isinstance(value, str):
-        is_plain = value.isascii() and "\0" not in value  # Far faster than the pattern.
-        if not is_plain and (found := _UNSTORABLE.search(value)):
-            name = "a NUL" if found[0] == "\0" else "a lone surrogate"
-            return f"holds {name} at character {found.start()}; remove it"
-    elif isinstance(value, int):
-        if not -(1 << 63) <= value < 1 << 63:
-            return "does not fit in 64 bits"
-    elif isinstance(value, float) and not math.isfinite(value):
-        return "is not a finite number"
-    return None
 
 
 def encode(message: object) -> bytes:

@@ -1,7 +1,6 @@
 """The JSON object that ends an agent's reply. One model validates it and gives its example."""
 
 import json
-import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 
 from cairnd.pipelines.rules.definitions import CustomField, EnvelopeKind, without_nulls
+from cairnd.rpc.storable import TooDeep, Unstorable, require_storable
 
 # The envelope ends the reply, so only the reply's end is searched.
 SEARCHED_CHARS = 512 * 1024
@@ -155,7 +155,6 @@ def read_envelope(reply: str, model: type[Envelope]) -> Reading:
 
 
 _OBJECT_START = re.compile(r"""\{\s*["']""")
-_UNSENDABLE = re.compile("[\0\ud800-\udfff]")
 _DECODER = json.JSONDecoder(strict=False)
 _MOST_BROKEN_OBJECTS = 2000
 
@@ -188,16 +187,11 @@ def _last_object(text: str) -> dict[str, Any]:
     return found
 
 
-def _require_sendable(value: Any, depth: int = 0) -> None:
+def _require_sendable(found: dict[str, Any]) -> None:
     """An envelope comes back in the runner's next request, so it must be fit for one."""
-    if depth > MAX_DEPTH:
-        raise ValueError("the JSON object is nested too deeply")
-    if isinstance(value, dict | list):
-        for member in [*value, *value.values()] if isinstance(value, dict) else value:
-            _require_sendable(member, depth + 1)
-    elif isinstance(value, str) and _UNSENDABLE.search(value):
-        raise ValueError("the JSON object holds NUL or half a surrogate pair")
-    elif isinstance(value, float) and not math.isfinite(value):
-        raise ValueError("the JSON object holds NaN or Infinity")
-    elif isinstance(value, int) and abs(value) >= 1 << 63:
-        raise ValueError("the JSON object holds a number beyond 64 bits; write it as a string")
+    try:
+        require_storable(found, MAX_DEPTH)
+    except TooDeep:
+        raise ValueError("the JSON object is nested too deeply") from None
+    except Unstorable as error:
+        raise ValueError(f"{error.place or 'the JSON object'}: {error.fault}") from None
