@@ -1,5 +1,6 @@
 """Mixed load for a long time, to show that memory, descriptors and the WAL stay flat."""
 
+import os
 import random
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -14,25 +15,26 @@ from cairn_client import Client
 
 RECORDS = 10_000
 PERIODS = 10
+MINUTES = int(os.environ.get("SOAK_MINUTES", "20"))
 
 
-def measure(report, minutes=20):
+def measure(report):
     with scratch() as folder, running_daemon() as daemon:
         corpus = Corpus(folder / "project", RECORDS)
         client = daemon.client(timeout=None)
         client.memory.sync(root=corpus.root)
-        run, stop = start_run(client, folder), time.monotonic() + minutes * 60
+        run, stop = start_run(client, folder), time.monotonic() + MINUTES * 60
         loads = (_search, _save, _converse, _trace, _follow)
         with ThreadPoolExecutor(len(loads)) as threads:
             running = [threads.submit(_repeat, load, daemon, corpus, run, stop) for load in loads]
             print("minute  daemon MB  with children  descriptors  threads  WAL MB  (highest)")
             for period in range(1, PERIODS + 1):
-                peaks = _highest(daemon, client, minutes * 60 / PERIODS)
+                peaks = _highest(daemon, client, MINUTES * 60 / PERIODS)
                 row = "{:6.0f} {:10.1f} {:14.0f} {:12} {:8} {:7.1f}"
                 for load in running:
                     if load.done() and time.monotonic() < stop:
                         print(f"A load has failed: {load.exception()!r}")
-                print(row.format(period * minutes / PERIODS, *peaks), flush=True)
+                print(row.format(period * MINUTES / PERIODS, *peaks), flush=True)
         for load, rounds in zip(loads, running, strict=True):
             report.figure(f"Rounds of {load.__name__.strip('_')}", rounds.result(), "")
         assert client.db.check()["ok"]
