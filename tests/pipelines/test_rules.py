@@ -48,7 +48,7 @@ def test_the_last_object_is_the_envelope(reply):
         ("generic", '{"status": "success", "n": NaN}', "NaN"),
         ("generic", '{"status": "success", "n": ' + "[" * 5000, "nested too deeply"),
         ("generic", r'{"status": "success", "summary": "\u0000"}', "NUL"),
-        ("generic", '{"status": "success", "n": [99999999999999999999]}', "n.0: does not fit"),
+        ("generic", '{"status": "success", "n": [99999999999999999999]}', "`n.0`: does not fit"),
         ("review", LAST, "`approved`: Field required"),
         ("review", '{"status": "success", "approved": "yes"}', "`approved`"),
         ("scout", '{"status": "success", "findings": [1]}', "`findings.0`"),
@@ -59,6 +59,11 @@ def test_the_last_object_is_the_envelope(reply):
 )
 def test_an_invalid_reply_has_its_fault_named(kind, reply, fault):
     assert fault in read_envelope(reply, KINDS[kind]).fault
+
+
+def test_a_fault_quotes_only_the_start_of_a_long_key():
+    fault = read_envelope(f'{{"status": "fail", "{"k" * 300_000}": NaN}}', KINDS["generic"]).fault
+    assert fault.startswith("`kkk") and len(fault) < 5000
 
 
 @pytest.mark.parametrize("kind", KINDS)

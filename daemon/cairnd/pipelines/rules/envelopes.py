@@ -9,6 +9,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 
 from cairnd.pipelines.rules.definitions import CustomField, EnvelopeKind, without_nulls
+from cairnd.pipelines.rules.excerpts import head
 from cairnd.rpc.storable import TooDeep, Unstorable, require_storable
 
 # The envelope ends the reply, so only the reply's end is searched.
@@ -146,12 +147,12 @@ def read_envelope(reply: str, model: type[Envelope]) -> Reading:
     try:
         found = _last_object(own_words)
     except ValueError as fault:
-        return Reading({"reply": reply}, str(fault))
+        return Reading({"reply": reply}, head(str(fault)))
     try:
         return Reading(model.model_validate(without_nulls(found)).model_dump(by_alias=True))
     except ValidationError as error:
         faults = [f"`{'.'.join(map(str, each['loc']))}`: {each['msg']}" for each in error.errors()]
-        return Reading(found, "; ".join(faults[:10]))
+        return Reading(found, head("; ".join(faults[:10])))
 
 
 _OBJECT_START = re.compile(r"""\{\s*["']""")
@@ -194,4 +195,5 @@ def _require_sendable(found: dict[str, Any]) -> None:
     except TooDeep:
         raise ValueError("the JSON object is nested too deeply") from None
     except Unstorable as error:
-        raise ValueError(f"{error.place or 'the JSON object'}: {error.fault}") from None
+        place = f"`{error.place}`" if error.path else "the JSON object"
+        raise ValueError(f"{place}: {error.fault}") from None
