@@ -43,6 +43,7 @@ def test_lines_as_a_shell_or_windows_sends_them(daemon):
 
 def test_pipelined_requests_see_every_write_sent_before_them(probed):
     wire, sent = probed.wire(), []
+    wire.ask(request("settings.list"))  # So the first write goes to a task that is waiting.
     for n in range(150):
         write = request("probe.write", f"w{n}", statements=[put(n)])
         sent.append([write] if n % 50 == 7 else write)

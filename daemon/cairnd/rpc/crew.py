@@ -1,7 +1,7 @@
 """The tasks that carry out one connection's requests.
 
-Starting a task is a tenth of the cost of a small request, so one that has finished waits for the
-next request.
+Starting a task is a tenth of the cost of a small request, so one task, and no more, stays on
+to wait for the next request.
 """
 
 import asyncio
@@ -19,7 +19,7 @@ class Crew:
         self._is_dismissed = False
 
     def start(self, work: Work) -> None:
-        """Works begin in the order given, and run side by side."""
+        """Works begin in the order given: a woken task and a new one each start a turn later."""
         if not self._hand_over(work):
             # In a list that is emptied, or the task would hold its first request for good.
             self._tasks.start_soon(self._run, [work])

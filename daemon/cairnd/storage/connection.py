@@ -16,7 +16,7 @@ STEPS_BETWEEN_INTERRUPT_CHECKS = 50_000
 T = TypeVar("T")
 Arguments = Sequence[Any] | Mapping[str, Any]
 
-# Without an adapter, sqlite3 searches for one at every such value, which is slow.
+# For a None, bytes or bool, sqlite3 searches slowly for an adapter unless one is registered.
 for _unchanged in (NoneType, bytes, bool):
     sqlite3.register_adapter(_unchanged, lambda value: value)
 
