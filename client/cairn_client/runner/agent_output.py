@@ -5,10 +5,11 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
+from cairn_client.characters import storable
+
 _LARGEST_AMOUNT = 10**12
 # It goes back on a command line, where it must not pass for an option.
 _SESSION_ID = re.compile(r"\w[\w.:-]{0,199}")
-_UNSENDABLE = re.compile("[\0\ud800-\udfff]")
 _CODEX_EVENTS = ("thread.started", "turn.completed", "turn.failed")
 
 
@@ -99,8 +100,7 @@ def _object(value: Any) -> dict[str, Any]:
 
 
 def _text(value: Any) -> str:
-    # JSON can spell NUL and half a surrogate pair, which the daemon would refuse.
-    return _UNSENDABLE.sub("\ufffd", value) if isinstance(value, str) else ""
+    return storable(value) if isinstance(value, str) else ""
 
 
 def _id(value: Any) -> str | None:

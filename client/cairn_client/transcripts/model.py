@@ -1,13 +1,13 @@
 """What every reader yields."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
+from cairn_client.characters import storable
+
 _LAST_SECOND = 1e11  # As seconds this is in the year 5138, and as milliseconds in 1973.
-_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 
 class Unreadable(Exception):
@@ -74,11 +74,6 @@ class Export:
 
 def text_or_none(value: object) -> str | None:
     return storable(value) if isinstance(value, str) and value and not value.isspace() else None
-
-
-def storable(text: str) -> str:
-    """JSON lets through a NUL, and the half of an emoji where a tool cut its text."""
-    return text if text.isascii() and "\0" not in text else _UNSTORABLE.sub("\ufffd", text)
 
 
 def time_or_none(value: object) -> datetime | None:

@@ -1,11 +1,10 @@
 """Finds what JSON can carry and SQLite cannot store unchanged."""
 
 import math
-import re
 from collections.abc import Iterable
 from typing import Any
 
-UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+from cairn_client.characters import UNSTORABLE
 
 
 class TooDeep(Exception):
