@@ -13,7 +13,7 @@ setup: .venv/.ready
 
 # As an installed package has it, also where PYTHONDONTWRITEBYTECODE is set.
 bytecode: setup
-	@$(BIN)/python -m compileall -q daemon client/cairn_client sql
+	@$(BIN)/python -m compileall -q daemon client/cairn_client client/cairn_common sql
 
 test: bytecode
 	$(BIN)/pytest -n auto

@@ -6,14 +6,11 @@ import sys
 
 from cairn_client.commands import catalog
 from cairn_client.errors import CairnError, RpcError
-from cairn_client.places import locate
 from cairn_client.terminal.arguments import UsageError, with_default_action
 from cairn_client.terminal.output import note, print_json
-from cairn_client.version import VERSION
-
-EXIT_FAILED = 1
-EXIT_USAGE = 2
-EXIT_INTERRUPTED = 130
+from cairn_common.exit_codes import EXIT_FAILED, EXIT_INTERRUPTED, EXIT_USAGE
+from cairn_common.places import locate
+from cairn_common.version import VERSION
 
 
 def main() -> int:

@@ -10,9 +10,9 @@ from collections.abc import Iterator
 from functools import partial
 
 from cairn_client.api import WRITES
-from cairn_client.connection import Connection
 from cairn_client.errors import Busy, CairnError, DaemonUnavailable, OutcomeUnknown, rebuilt
-from cairn_client.places import locate
+from cairn_common.connection import Connection
+from cairn_common.places import locate
 
 DEFAULT_TIMEOUT_SECONDS = 30.0
 ATTEMPTS = 4
@@ -191,7 +191,7 @@ class Client(TypedMethods):
             if not self.places.is_locked():
                 raise DaemonUnavailable("the daemon is not running; `cairn start` starts it")
             if time.monotonic() > deadline:
-                from cairn_client.launch import silence_of
+                from cairn_common.stopping import silence_of
 
                 raise DaemonUnavailable(silence_of(self.places))
             time.sleep(0.01)

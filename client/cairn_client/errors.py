@@ -1,20 +1,9 @@
 """One error tree, which tells "never sent" from "outcome unknown" from "the daemon said no"."""
 
-from __future__ import annotations
+from typing import Any
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
-else:
-    Any = object  # For `get_type_hints`.
-
-
-class CairnError(Exception):
-    pass
-
-
-class DaemonUnavailable(CairnError):
-    """The request was never sent."""
+from cairn_common.errors import CairnError as CairnError
+from cairn_common.errors import DaemonUnavailable as DaemonUnavailable
 
 
 class OutcomeUnknown(CairnError):

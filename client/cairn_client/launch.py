@@ -1,4 +1,4 @@
-"""Starts and stops the daemon. The lock on the data folder decides whether one is alive."""
+"""Starts the daemon. The lock on the data folder decides whether one is alive."""
 
 import fcntl
 import os
@@ -8,17 +8,15 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from cairn_client.connection import Connection
-from cairn_client.errors import CairnError, DaemonUnavailable
-from cairn_client.places import Places
+from cairn_client.errors import DaemonUnavailable
+from cairn_common.connection import Connection
+from cairn_common.exit_codes import EXIT_ALREADY_RUNNING
+from cairn_common.places import Places
+from cairn_common.stopping import POLL_SECONDS, silence_of
 
 DAEMON_COMMAND = (sys.executable, "-P", "-m", "cairnd")
 # Long, because a start reads the whole of an unknown file, and copies it before a migration.
 START_SECONDS = 120.0
-STOP_SECONDS = 30.0
-POLL_SECONDS = 0.01
-EXIT_ALREADY_RUNNING = 3
-EXIT_DATABASE_REFUSED = 78
 
 
 def is_alive(places: Places) -> bool:
@@ -46,54 +44,6 @@ def start_daemon(places: Places, patience: float | None = None) -> Connection:
                     break
         time.sleep(POLL_SECONDS)
     return connection
-
-
-def stop_daemon(places: Places) -> bool:
-    """Return once the daemon has finished its writes and gone. False when none ran."""
-    if not is_alive(places):
-        return False
-    deadline = time.monotonic() + STOP_SECONDS
-    pid = None
-    # The pid matters too, since another client may start the next daemon at once.
-    while is_alive(places) and (pid is None or _exists(pid)):
-        if time.monotonic() > deadline:
-            raise CairnError(f"after {STOP_SECONDS:g} s, {silence_of(places)}")
-        pid = pid or _ask_to_stop(places, deadline)
-        time.sleep(POLL_SECONDS)
-    return True
-
-
-def silence_of(places: Places) -> str:
-    noted = places.noted_daemon()
-    if noted is None:
-        return (
-            f"something holds {places.home} and does not answer; is a `cairn db` command running?"
-        )
-    return (
-        f"the daemon (pid {noted[0]}) is alive and does not answer; see `cairn logs`."
-        f" `kill -CONT {noted[0]}` wakes a paused one, and `kill -9` loses no acknowledged write"
-    )
-
-
-def _ask_to_stop(places: Places, deadline: float) -> int | None:
-    if connection := Connection.attempt(places):
-        try:
-            connection.send({"jsonrpc": "2.0", "id": 1, "method": "daemon.shutdown"}, deadline)
-            pid: int = connection.receive(deadline)["result"]["pid"]
-            return pid
-        except (OSError, KeyError):
-            return None
-        finally:
-            connection.close()
-    return None
-
-
-def _exists(pid: int) -> bool:
-    try:
-        os.kill(pid, 0)
-    except OSError:
-        return False
-    return True
 
 
 @contextmanager

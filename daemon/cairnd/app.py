@@ -8,9 +8,9 @@ from contextlib import suppress
 
 import anyio
 
-from cairn_client.errors import CairnError
-from cairn_client.places import Places
-from cairn_client.version import VERSION
+from cairn_common.errors import CairnError
+from cairn_common.places import Places
+from cairn_common.version import VERSION
 from cairnd.admin.feature import FEATURE as ADMIN
 from cairnd.feature.daemon import Daemon
 from cairnd.feature.endpoints import bind

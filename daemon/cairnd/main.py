@@ -9,10 +9,10 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from cairn_client.errors import CairnError
-from cairn_client.launch import EXIT_ALREADY_RUNNING, EXIT_DATABASE_REFUSED
-from cairn_client.places import Places, locate
-from cairn_client.version import VERSION
+from cairn_common.errors import CairnError
+from cairn_common.exit_codes import EXIT_ALREADY_RUNNING, EXIT_DATABASE_REFUSED
+from cairn_common.places import Places, locate
+from cairn_common.version import VERSION
 from cairnd.process.interpreter import lasting_objects, share_among_threads
 from cairnd.process.logs import start_logging
 from cairnd.process.parent import Parent

@@ -14,8 +14,8 @@ import psutil
 import pytest
 
 from cairn_client import DaemonUnavailable, OutcomeUnknown, launch
-from cairn_client.places import locate
-from cairn_client.version import VERSION
+from cairn_common.places import locate
+from cairn_common.version import VERSION
 from support.daemon import SCRIPTS, DaemonProcess, request
 from support.database import create, query, settings_in
 from support.probing import ENDLESS, writer_held
@@ -213,7 +213,7 @@ def test_the_client_says_why_the_daemon_cannot_start(stopped_daemon, cli, home, 
 
 def test_a_version_difference_is_reported_and_restart_ends_it(stopped_daemon, cli):
     older = (
-        "import cairn_client.version as v; v.VERSION = '0.0.1';"
+        "import cairn_common.version as v; v.VERSION = '0.0.1';"
         " from cairnd.main import main; raise SystemExit(main())"
     )
     stopped_daemon.start([sys.executable, "-c", older])

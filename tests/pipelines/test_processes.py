@@ -10,7 +10,7 @@ from contextlib import closing
 
 import pytest
 
-from cairn_client.runner.process_tree import start_time_of
+from cairn_common.processes import start_time_of
 from support.pipelines import agent_phase, attempts, code_phase, pipeline, shell, turn
 from support.records import TOKEN
 from support.waiting import wait_until

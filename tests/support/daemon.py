@@ -11,8 +11,8 @@ from pathlib import Path
 import psutil
 
 from cairn_client import Client, DaemonUnavailable
-from cairn_client.connection import Connection
-from cairn_client.places import locate
+from cairn_common.connection import Connection
+from cairn_common.places import locate
 from support.waiting import wait_until
 
 SCRIPTS = Path(sys.executable).parent

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import anyio
 import pytest
 
-from cairn_client.places import locate
+from cairn_common.places import locate
 from cairnd.feature.call import Call
 from cairnd.workbench.feature import FEATURE
 from support.costs import cost_of

@@ -10,7 +10,7 @@ from mcp.types import ToolAnnotations
 
 from cairn_client.mcp_bridge.memory_tools import MemoryTools
 from cairn_client.mcp_bridge.workbench_tools import WorkbenchTools
-from cairn_client.version import VERSION
+from cairn_common.version import VERSION
 
 INSTRUCTIONS = """\
 Cairn is this project's memory: records of facts and decisions, each citing its evidence. Search \

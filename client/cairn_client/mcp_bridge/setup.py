@@ -8,7 +8,7 @@ import sys
 from importlib.util import find_spec
 from typing import Any
 
-from cairn_client.places import locate
+from cairn_common.places import locate
 
 SDK_ADVICE = "MCP needs Cairn's `mcp` extra: in its source folder, run `pip install '.[mcp]'`"
 FOR_AGENTS_MD = """\

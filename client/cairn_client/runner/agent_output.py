@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from cairn_client.characters import storable
+from cairn_common.characters import storable
 
 _LARGEST_AMOUNT = 10**12
 # It goes back on a command line, where it must not pass for an option.

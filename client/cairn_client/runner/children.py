@@ -15,7 +15,7 @@ from typing import IO, Literal
 from cairn_client.client import Client
 from cairn_client.cutting import LEEWAY, safe_cut
 from cairn_client.runner.git import sendable, user_environment
-from cairn_client.runner.process_tree import end_tree
+from cairn_common.processes import end_tree
 
 # Even when every byte needs an escape in JSON, a report stays within one frame.
 KEPT_BYTES = 2 << 20

@@ -15,7 +15,7 @@ from contextlib import suppress
 
 import psutil
 
-from cairn_client.runner.process_tree import GROUP_VARIABLE, end_all, group_members, start_time_of
+from cairn_common.processes import GROUP_VARIABLE, end_all, group_members, start_time_of
 
 _PR_SET_CHILD_SUBREAPER = 36
 CANNOT_RUN = 127

@@ -8,13 +8,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from cairn_client.connection import Connection
 from cairn_client.errors import CairnError, DaemonUnavailable
-from cairn_client.launch import DAEMON_COMMAND, POLL_SECONDS, START_SECONDS, stop_daemon
-from cairn_client.places import Places
+from cairn_client.launch import DAEMON_COMMAND, START_SECONDS
 from cairn_client.service.launchd_agent import Launchd
 from cairn_client.service.supervisor import Supervisor
 from cairn_client.service.systemd_units import Systemd
+from cairn_common.connection import Connection
+from cairn_common.places import Places
+from cairn_common.stopping import POLL_SECONDS, stop_daemon
 
 SUPERVISORS: dict[str, Supervisor] = {"systemd": Systemd(), "launchd": Launchd()}
 NATIVE = "launchd" if sys.platform == "darwin" else "systemd"

@@ -9,8 +9,8 @@ from pathlib import Path
 from xml.parsers.expat import ExpatError
 
 from cairn_client.errors import CairnError
-from cairn_client.places import Places
 from cairn_client.service.supervisor import Supervisor, run_tool
+from cairn_common.places import Places
 
 LABEL = "local.cairnd"
 DOMAIN = f"gui/{os.getuid()}"

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from cairn_client.errors import CairnError
-from cairn_client.places import Places
+from cairn_common.places import Places
 
 COMMAND_SECONDS = 120
 

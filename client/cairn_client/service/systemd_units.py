@@ -7,8 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from cairn_client.errors import CairnError
-from cairn_client.places import Places
 from cairn_client.service.supervisor import Supervisor, run_tool
+from cairn_common.places import Places
 
 SERVICE, SOCKET = "cairnd.service", "cairnd.socket"
 

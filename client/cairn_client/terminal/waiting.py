@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from cairn_client import CairnError, Client
-from cairn_client.places import Places
 from cairn_client.terminal.output import note
+from cairn_common.places import Places
 
 QUIET_SECONDS = 2.0
 
@@ -27,7 +27,7 @@ def _report_silence(places: Places, finished: threading.Event) -> None:
     while not finished.wait(QUIET_SECONDS):
         # A daemon that is only busy with long work still answers on a second connection.
         if places.is_locked() and not _answers(places) and not finished.is_set():
-            from cairn_client.launch import silence_of
+            from cairn_common.stopping import silence_of
 
             note(f"cairn: still waiting: {silence_of(places)}")
             return

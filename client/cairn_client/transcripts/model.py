@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
-from cairn_client.characters import storable
+from cairn_common.characters import storable
 
 _LAST_SECOND = 1e11  # As seconds this is in the year 5138, and as milliseconds in 1973.
 

@@ -6,9 +6,9 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from cairn_client.errors import CairnError
-from cairn_client.launch import stop_daemon
-from cairn_client.places import Places
+from cairn_common.errors import CairnError
+from cairn_common.places import Places
+from cairn_common.stopping import stop_daemon
 from cairnd.storage import recovery, search_indexes
 from cairnd.storage.backups import draft_in, remove_drafts
 from cairnd.storage.errors import translated

@@ -8,7 +8,7 @@ from typing import Any
 import anyio.to_thread
 from pydantic import ConfigDict, Field, RootModel
 
-from cairn_client.version import VERSION
+from cairn_common.version import VERSION
 from cairnd.feature.call import Call
 from cairnd.feature.declare import Feature, Methods
 from cairnd.feature.models import NoParams, Result

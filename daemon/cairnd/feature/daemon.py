@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 import anyio
 from anyio.abc import TaskGroup
 
-from cairn_client.places import Places
+from cairn_common.places import Places
 from cairnd.rpc.hub import Hub
 from cairnd.storage.database import Database
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic.json_schema import JsonSchemaMode, models_json_schema
 
-from cairn_client.version import VERSION
+from cairn_common.version import VERSION
 from cairnd.feature.declare import Feature, Method
 
 IDEMPOTENCY_KEY = {

@@ -7,7 +7,7 @@ from functools import partial
 import anyio
 from pydantic import Field
 
-from cairn_client.runner.process_tree import end_tree, start_time_of
+from cairn_common.processes import end_tree, start_time_of
 from cairnd.feature.daemon import Daemon
 from cairnd.feature.declare import Methods
 from cairnd.feature.models import ById, Params, timestamp

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 from typing import Any
 
-from cairn_client.characters import UNSTORABLE
+from cairn_common.characters import UNSTORABLE
 
 
 class TooDeep(Exception):

@@ -13,10 +13,10 @@ from typing import Literal
 
 from cairn_client import CairnError, Client, DaemonUnavailable, OutcomeUnknown
 from cairn_client.commands.daemon._offline import check_database, only_search_is_damaged
-from cairn_client.launch import silence_of
-from cairn_client.places import Places, require_own_folder
 from cairn_client.service import installation
-from cairn_client.version import VERSION
+from cairn_common.places import Places, require_own_folder
+from cairn_common.stopping import silence_of
+from cairn_common.version import VERSION
 
 ANSWER_SECONDS = 5
 LEAST_FREE_BYTES = 64 << 20

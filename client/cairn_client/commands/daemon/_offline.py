@@ -7,8 +7,8 @@ from typing import Any
 
 from cairn_client import CairnError
 from cairn_client.launch import DAEMON_COMMAND
-from cairn_client.places import Places
 from cairn_client.terminal.waiting import patient_client
+from cairn_common.places import Places
 
 
 def run_offline(places: Places, action: str, *arguments: str) -> dict[str, Any]:

@@ -10,9 +10,9 @@ import argparse
 from dataclasses import asdict
 
 from cairn_client.commands.daemon._examination import Finding, examine
-from cairn_client.places import locate
 from cairn_client.terminal.output import safe, show, styled
 from cairn_client.terminal.progress import progress
+from cairn_common.places import locate
 
 _COLOURS = {"ok": "green", "warning": "yellow", "error": "red"}
 

@@ -12,9 +12,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from cairn_client.places import locate
 from cairn_client.terminal.arguments import UsageError
 from cairn_client.terminal.output import note, print_json, safe
+from cairn_common.places import locate
 
 FOLLOW_SECONDS = 0.2
 

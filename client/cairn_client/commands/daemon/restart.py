@@ -7,8 +7,8 @@ Example:
 import argparse
 
 from cairn_client import Client
-from cairn_client.launch import stop_daemon
 from cairn_client.terminal.output import note, show
+from cairn_common.stopping import stop_daemon
 
 
 def run(args: argparse.Namespace) -> None:

@@ -10,11 +10,11 @@ Example:
 import argparse
 from typing import Any
 
-from cairn_client.places import locate
 from cairn_client.service import installation
 from cairn_client.service.installation import NATIVE, SUPERVISORS
 from cairn_client.terminal.arguments import Actions
 from cairn_client.terminal.output import note, print_fields, safe, show
+from cairn_common.places import locate
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

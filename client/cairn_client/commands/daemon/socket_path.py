@@ -6,8 +6,8 @@ Example:
 
 import argparse
 
-from cairn_client.places import locate
 from cairn_client.terminal.output import safe, show
+from cairn_common.places import locate
 
 
 def run(args: argparse.Namespace) -> None:

@@ -6,9 +6,9 @@ Example:
 
 import argparse
 
-from cairn_client.launch import stop_daemon
-from cairn_client.places import locate
 from cairn_client.terminal.output import note, show
+from cairn_common.places import locate
+from cairn_common.stopping import stop_daemon
 
 
 def run(args: argparse.Namespace) -> None:

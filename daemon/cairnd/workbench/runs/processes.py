@@ -2,7 +2,7 @@
 
 import os
 
-from cairn_client.runner.process_tree import start_time_of
+from cairn_common.processes import start_time_of
 
 _TOLERANCE_SECONDS = 0.05
 

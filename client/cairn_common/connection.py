@@ -8,8 +8,8 @@ import socket
 import time
 from collections.abc import Callable
 
-from cairn_client.errors import DaemonUnavailable
-from cairn_client.places import Places, require_own_folder
+from cairn_common.errors import DaemonUnavailable
+from cairn_common.places import Places, require_own_folder
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

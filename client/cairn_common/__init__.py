@@ -1,0 +1,1 @@
+"""What both the daemon and its clients need."""
