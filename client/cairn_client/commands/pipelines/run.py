@@ -17,11 +17,11 @@ from contextlib import redirect_stderr, redirect_stdout
 from typing import TYPE_CHECKING, Any, TextIO
 
 from cairn_client import Client
-from cairn_client.cli import EXIT_INTERRUPTED
 from cairn_client.commands.pipelines._definitions import print_issues, read_definitions
 from cairn_client.errors import CairnError
 from cairn_client.terminal.arguments import UsageError, add_root, text_or_stdin
 from cairn_client.terminal.output import note, safe, show, styled
+from cairn_common.exit_codes import EXIT_INTERRUPTED
 
 if TYPE_CHECKING:
     from cairn_client.api.typed import PipelinePreview
