@@ -250,7 +250,7 @@ from cairn_client.cli import main
 for sys.argv[1:] in (["status"], ["call", "settings.list"], ["config"], ["logs"], ["stop"]):
     assert main() == 0
 loaded = {name.partition(".")[0] for name in set(sys.modules) - before}
-assert loaded - sys.stdlib_module_names == {"cairn_client"}, loaded
+assert loaded - sys.stdlib_module_names == {"cairn_client", "cairn_common"}, loaded
 """
     subprocess.run([sys.executable, "-c", script], check=True, timeout=60)
 

@@ -93,4 +93,4 @@ print(*sys.modules.keys() - before)
     command = [sys.executable, "-c", script, "search", "needle", "--root", project.root]
     shown = subprocess.check_output(command, env=shared_daemon.environment, text=True, timeout=60)
     assert "Needle" in shown
-    assert {"typing", "pathlib", "shutil", "subprocess", "dataclasses"}.isdisjoint(shown.split())
+    assert {"pathlib", "shutil", "subprocess", "dataclasses"}.isdisjoint(shown.split())

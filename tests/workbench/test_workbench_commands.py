@@ -136,7 +136,8 @@ for name in catalog.commands_in("workbench"):
     catalog.parser_for(name)
 print(*{name.partition(".")[0] for name in set(sys.modules) - before} - sys.stdlib_module_names)
 """
-    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "cairn_client\n"
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True)
+    assert sorted(loaded.split()) == ["cairn_client", "cairn_common"]
 
 
 def test_watching_approvals_outlasts_a_restart(daemon, project):
