@@ -13,6 +13,7 @@ from cairn_common.places import Places
 from cairn_common.version import VERSION
 from cairnd.admin.feature import FEATURE as ADMIN
 from cairnd.feature.daemon import Daemon
+from cairnd.feature.declare import Features
 from cairnd.feature.endpoints import bind
 from cairnd.memory.feature import FEATURE as MEMORY
 from cairnd.pipelines.feature import FEATURE as PIPELINES
@@ -40,7 +41,8 @@ async def run(places: Places, parent: Parent) -> None:
             open_database(places.database, hub.publish, places.backups) as database,
             anyio.create_task_group() as tasks,
         ):
-            daemon = Daemon(places, database, hub, FEATURES, tasks, stopping)
+            daemon = Daemon(places, database, hub, tasks, stopping)
+            daemon.provide(Features(FEATURES))
             tasks.start_soon(_stop_on, signals, stopping)
             for feature in FEATURES:
                 if feature.start:

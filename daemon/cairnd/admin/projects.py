@@ -6,7 +6,7 @@ from pydantic import Field
 
 from cairnd.feature.call import Call
 from cairnd.feature.checkouts import find_project
-from cairnd.feature.declare import Methods
+from cairnd.feature.declare import Features, Methods
 from cairnd.feature.models import Params, Result
 from cairnd.rpc.errors import InvalidParams
 from cairnd.storage.connection import Transaction
@@ -38,7 +38,8 @@ async def move_project(call: Call, params: MoveProject) -> ProjectMoved:
     old = os.path.join(os.path.realpath(folder), name)
     if old == new:
         raise InvalidParams("new", "is the same place as `old`")
-    movers = [mover for feature in call.daemon.features if (mover := feature.on_project_move)]
+    features = call.daemon.service(Features)
+    movers = [mover for feature in features if (mover := feature.on_project_move)]
 
     def move(tx: Transaction) -> ProjectMoved:
         return ProjectMoved(old=old, new=new, moved=sum(mover(tx, old, new) for mover in movers))

@@ -10,7 +10,7 @@ from pydantic import ConfigDict, Field, RootModel
 
 from cairn_common.version import VERSION
 from cairnd.feature.call import Call
-from cairnd.feature.declare import Feature, Methods
+from cairnd.feature.declare import Features, Methods
 from cairnd.feature.models import NoParams, Result
 from cairnd.feature.openrpc import describe
 
@@ -44,10 +44,10 @@ class OpenRpcDocument(RootModel[dict[str, Any]]):
 @methods.action("daemon.status", writes=False)
 async def status(call: Call, params: NoParams) -> Status:
     """Report the daemon's version, process, files and load."""
-    daemon = call.daemon
-    names = [method.name for feature in daemon.features for method in feature.methods]
+    daemon, features = call.daemon, call.daemon.service(Features)
+    names = [method.name for feature in features for method in feature.methods]
     added: dict[str, Any] = {}
-    for feature in daemon.features:
+    for feature in features:
         added |= feature.status(daemon) if feature.status else {}
     return Status(
         version=VERSION,
@@ -74,9 +74,10 @@ async def shutdown(call: Call, params: NoParams) -> Stopping:
 @methods.action("rpc.discover", writes=False)
 async def discover(call: Call, params: NoParams) -> OpenRpcDocument:
     """Describe every method as an OpenRPC document."""
-    return await anyio.to_thread.run_sync(_document, tuple(call.daemon.features), limiter=_in_turn)
+    features = call.daemon.service(Features)
+    return await anyio.to_thread.run_sync(_document, features, limiter=_in_turn)
 
 
 @cache
-def _document(features: tuple[Feature, ...]) -> OpenRpcDocument:
+def _document(features: Features) -> OpenRpcDocument:
     return OpenRpcDocument(describe(features))

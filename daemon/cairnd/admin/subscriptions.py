@@ -6,7 +6,7 @@ from functools import partial
 from pydantic import Field
 
 from cairnd.feature.call import Call
-from cairnd.feature.declare import Methods, Replay
+from cairnd.feature.declare import Features, Methods, Replay
 from cairnd.feature.models import Params, Result
 from cairnd.rpc import limits
 from cairnd.rpc.envelope import event_notification
@@ -38,7 +38,8 @@ async def subscribe(call: Call, params: Subscribe) -> Subscribed:
     A subscriber that stops reading gets a last event with the topic `overflow`, and loses the
     subscriptions that it names.
     """
-    known = {topic.name: topic for feature in call.daemon.features for topic in feature.topics}
+    features = call.daemon.service(Features)
+    known = {topic.name: topic for feature in features for topic in feature.topics}
     if len({*call.peer.topics, *params.topics}) > limits.TOPICS:
         raise Limit(f"a connection may follow {limits.TOPICS} topics")
     logs: dict[str, Replay] = {}

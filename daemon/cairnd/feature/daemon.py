@@ -1,9 +1,9 @@
 """What the running daemon offers to its features."""
 
 import logging
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import anyio
 from anyio.abc import TaskGroup
@@ -11,9 +11,6 @@ from anyio.abc import TaskGroup
 from cairn_common.places import Places
 from cairnd.rpc.hub import Hub
 from cairnd.storage.database import Database
-
-if TYPE_CHECKING:
-    from cairnd.feature.declare import Feature
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -24,7 +21,6 @@ class Daemon:
     places: Places
     database: Database
     hub: Hub
-    features: Sequence["Feature"]
     # Background work, cancelled when the daemon stops.
     tasks: TaskGroup
     stopping: anyio.Event

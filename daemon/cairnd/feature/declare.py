@@ -108,3 +108,7 @@ class Feature:
     def methods(self) -> Iterator[Method]:
         for module in self.modules:
             yield from module.declared
+
+
+class Features(tuple[Feature, ...]):
+    """All that the daemon serves. A handler gets them from `daemon.service(Features)`."""
