@@ -1,18 +1,13 @@
 """Pieces of command lines that many commands share."""
 
-from __future__ import annotations
-
 import argparse
 import os
 import sys
 from collections.abc import Callable, Sequence
+from typing import Any
 
 from cairn_client.errors import CairnError
-from cairn_client.terminal.output import terminal_width
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
+from cairn_client.terminal.output import safe, terminal_width
 
 Run = Callable[[argparse.Namespace], int | None]
 
@@ -134,3 +129,14 @@ def text_or_stdin(argument: str) -> str:
 def given(**params: Any) -> dict[str, Any]:
     """The params that the user set, so that the daemon's defaults apply to the rest."""
     return {name: value for name, value in params.items() if value is not None}
+
+
+def confirm(args: argparse.Namespace, question: str) -> None:
+    """Return only when the user agrees, at the terminal or with `--yes`."""
+    if args.yes:
+        return
+    if not sys.stdin.isatty():
+        raise UsageError(f"{safe(question)} Pass --yes to confirm.")
+    print(f"{safe(question)} [y/N] ", end="", file=sys.stderr, flush=True)
+    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+        raise CairnError("cancelled; nothing was changed")

@@ -6,10 +6,17 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from cairn_client import Client
-from cairn_client.terminal.arguments import given
-from cairn_client.terminal.confirmation import confirm
-from cairn_client.terminal.figures import dollars, local_time
-from cairn_client.terminal.output import counted, note, print_fields, print_json, print_table, show
+from cairn_client.terminal.arguments import confirm, given
+from cairn_client.terminal.output import (
+    counted,
+    dollars,
+    local_time,
+    note,
+    print_fields,
+    print_json,
+    print_table,
+    show,
+)
 from cairn_client.terminal.waiting import patient_client
 
 DEFAULT_LIMIT = 50

@@ -1,19 +1,15 @@
 """Printing. Data goes to stdout and the rest to stderr; stored text never reaches them raw."""
 
-from __future__ import annotations
-
 import argparse
 import json
 import os
 import re
 import sys
 from collections.abc import Callable, Iterable, Sequence
+from datetime import datetime
+from typing import Any, TypeVar
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any, TypeVar
-
-    T = TypeVar("T")
+T = TypeVar("T")
 
 # Controls, and the marks that reorder text on screen.
 _UNSAFE = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -90,3 +86,24 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> No
 
 def counted(count: int, noun: str, plural: str | None = None) -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def local_time(moment: str, form: str = "%Y-%m-%d %H:%M") -> str:
+    try:
+        return datetime.fromisoformat(moment).astimezone().strftime(form)
+    except (ValueError, OverflowError):
+        return moment
+
+
+def dollars(micro_usd: int | None) -> str:
+    if micro_usd is None:
+        return "unknown"
+    whole, fraction = divmod(micro_usd, 1_000_000)
+    return f"${whole:,}.{f'{fraction:06}'.rstrip('0'):0<2}"
+
+
+def rounded_dollars(micro_usd: int) -> str:
+    """For a crowded line, where nothing spent takes no room."""
+    if not micro_usd:
+        return ""
+    return f"${micro_usd / 1e6:.2f}" if micro_usd >= 10_000 else f"${micro_usd / 1e6:.4f}"

@@ -1,12 +1,14 @@
-"""Work that may take any time, without a silent wait on a daemon that has stopped answering."""
+"""Long work: a progress bar, and a word when the daemon has stopped answering."""
 
+import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from cairn_client import CairnError, Client
-from cairn_client.terminal.output import note
+from cairn_client.terminal.output import note, one_line
 from cairn_common.places import Places
+from cairn_common.stopping import silence_of
 
 QUIET_SECONDS = 2.0
 
@@ -27,8 +29,6 @@ def _report_silence(places: Places, finished: threading.Event) -> None:
     while not finished.wait(QUIET_SECONDS):
         # A daemon that is only busy with long work still answers on a second connection.
         if places.is_locked() and not _answers(places) and not finished.is_set():
-            from cairn_common.stopping import silence_of
-
             note(f"cairn: still waiting: {silence_of(places)}")
             return
 
@@ -40,3 +40,18 @@ def _answers(places: Places) -> bool:
     except CairnError:
         return not places.is_locked()
     return True
+
+
+@contextmanager
+def progress(label: str) -> Iterator[Callable[[float, float | None], None]]:
+    """A bar on stderr, if that is a terminal. Yields `advance(done, total or None)`."""
+    if not sys.stderr.isatty():
+        yield lambda _done, _total: None
+        return
+    from rich.console import Console
+    from rich.markup import escape
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task(escape(one_line(label)), total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)

@@ -18,11 +18,9 @@ from cairn_client.commands.daemon._offline import (
     only_search_is_damaged,
     run_offline,
 )
-from cairn_client.terminal.arguments import Actions, UsageError, add_yes, given
-from cairn_client.terminal.confirmation import confirm
+from cairn_client.terminal.arguments import Actions, UsageError, add_yes, confirm, given
 from cairn_client.terminal.output import counted, note, print_table, safe, show
-from cairn_client.terminal.progress import progress
-from cairn_client.terminal.waiting import patient_client
+from cairn_client.terminal.waiting import patient_client, progress
 from cairn_common.places import locate
 
 

@@ -11,7 +11,7 @@ from dataclasses import asdict
 
 from cairn_client.commands.daemon._examination import Finding, examine
 from cairn_client.terminal.output import safe, show, styled
-from cairn_client.terminal.progress import progress
+from cairn_client.terminal.waiting import progress
 from cairn_common.places import locate
 
 _COLOURS = {"ok": "green", "warning": "yellow", "error": "red"}

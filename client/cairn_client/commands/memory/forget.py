@@ -9,8 +9,7 @@ import argparse
 from cairn_client import Client
 from cairn_client.commands.memory._display import nearby
 from cairn_client.commands.memory._options import record_name
-from cairn_client.terminal.arguments import add_root, add_yes
-from cairn_client.terminal.confirmation import confirm
+from cairn_client.terminal.arguments import add_root, add_yes, confirm
 from cairn_client.terminal.output import note, one_line, show
 
 

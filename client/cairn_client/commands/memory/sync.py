@@ -16,8 +16,7 @@ from cairn_client import Client
 from cairn_client.commands.memory._options import add_place, place
 from cairn_client.errors import CairnError
 from cairn_client.terminal.output import counted, note, show
-from cairn_client.terminal.progress import progress
-from cairn_client.terminal.waiting import patient_client
+from cairn_client.terminal.waiting import patient_client, progress
 
 if TYPE_CHECKING:
     from cairn_client.api.typed import Synced

@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from cairn_client import Client
 from cairn_client.errors import CairnError
-from cairn_client.terminal.arguments import add_yes
-from cairn_client.terminal.confirmation import confirm
+from cairn_client.terminal.arguments import add_yes, confirm
 from cairn_client.terminal.destination import add_output, write_output
 from cairn_client.terminal.listing import rows
 from cairn_client.terminal.output import counted, json_text, note, show

@@ -4,9 +4,8 @@ import json
 from typing import TYPE_CHECKING, Any
 
 from cairn_client.commands.pipelines._figures import tokens
-from cairn_client.terminal.figures import local_time
-from cairn_client.terminal.figures import rounded_dollars as dollars
-from cairn_client.terminal.output import one_line
+from cairn_client.terminal.output import local_time, one_line
+from cairn_client.terminal.output import rounded_dollars as dollars
 
 if TYPE_CHECKING:
     from cairn_client.api.typed import TraceEvent

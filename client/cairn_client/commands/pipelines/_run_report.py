@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING, Any
 from cairn_client.commands.pipelines._figures import duration, tokens
 from cairn_client.commands.pipelines._waterfall import STATUS_STYLES, waterfall, wrapped
 from cairn_client.runner.worktrees import is_unsettled
-from cairn_client.terminal.figures import local_time
-from cairn_client.terminal.figures import rounded_dollars as dollars
-from cairn_client.terminal.output import safe, styled, terminal_width
+from cairn_client.terminal.output import local_time, safe, styled, terminal_width
+from cairn_client.terminal.output import rounded_dollars as dollars
 
 if TYPE_CHECKING:
     from cairn_client.api.typed import RunDetail

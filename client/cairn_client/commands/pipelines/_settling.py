@@ -10,7 +10,7 @@ from cairn_client.commands.pipelines._figures import moment
 from cairn_client.errors import CairnError
 from cairn_client.runner.git import GitFailed
 from cairn_client.runner.worktrees import RunWorktree, is_unsettled
-from cairn_client.terminal.confirmation import confirm
+from cairn_client.terminal.arguments import confirm
 from cairn_client.terminal.listing import rows
 from cairn_client.terminal.output import counted, note, show
 

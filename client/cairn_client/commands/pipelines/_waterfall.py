@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from cairn_client.commands.pipelines._figures import duration, moment, tokens
-from cairn_client.terminal.figures import rounded_dollars as dollars
 from cairn_client.terminal.output import one_line, safe, styled, uses_colour
+from cairn_client.terminal.output import rounded_dollars as dollars
 
 if TYPE_CHECKING:
     from cairn_client.api.typed import PhaseAttempt, PhaseDetail, RunDetail

@@ -17,9 +17,9 @@ from cairn_client.commands.pipelines._settling import delete, discard, merge, pr
 from cairn_client.errors import CairnError
 from cairn_client.runner.lasting_client import LastingClient
 from cairn_client.terminal.arguments import Actions, add_root, add_yes, given
-from cairn_client.terminal.figures import rounded_dollars as dollars
 from cairn_client.terminal.listing import Columns, list_by_default, show_list
 from cairn_client.terminal.output import note, print_json, safe, show
+from cairn_client.terminal.output import rounded_dollars as dollars
 
 STATUSES = ("running", "accepted", "rejected", "failed", "killed")
 _COLUMNS: Columns = {

@@ -17,7 +17,6 @@ from cairn_client.commands.workbench._options import (
     scope,
 )
 from cairn_client.terminal.arguments import Actions, add_yes, given
-from cairn_client.terminal.figures import local_time
 from cairn_client.terminal.listing import (
     Columns,
     Row,
@@ -28,7 +27,7 @@ from cairn_client.terminal.listing import (
     show_call,
     show_list,
 )
-from cairn_client.terminal.output import one_line, print_json, safe, styled
+from cairn_client.terminal.output import local_time, one_line, print_json, safe, styled
 
 STATUSES = ("active", "archived")
 COLUMNS: Columns = {

@@ -13,7 +13,6 @@ import sys
 from cairn_client.commands.workbench import conversations
 from cairn_client.commands.workbench._options import add_project_filter, local_moment
 from cairn_client.terminal.arguments import UsageError, given
-from cairn_client.terminal.figures import local_time
 from cairn_client.terminal.listing import (
     Row,
     add_limit,
@@ -22,7 +21,7 @@ from cairn_client.terminal.listing import (
     project_name,
     show_list,
 )
-from cairn_client.terminal.output import note, one_line, show, styled
+from cairn_client.terminal.output import local_time, note, one_line, show, styled
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

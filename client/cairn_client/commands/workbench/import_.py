@@ -13,8 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cairn_client.terminal.output import counted, note, print_json
-from cairn_client.terminal.progress import progress
-from cairn_client.terminal.waiting import patient_client
+from cairn_client.terminal.waiting import patient_client, progress
 
 if TYPE_CHECKING:
     from cairn_client.transcripts.importer import Remark, Report

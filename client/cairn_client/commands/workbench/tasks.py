@@ -15,7 +15,6 @@ from cairn_client.commands.workbench._options import (
     scope,
 )
 from cairn_client.terminal.arguments import Actions, Run, add_yes, given
-from cairn_client.terminal.figures import local_time
 from cairn_client.terminal.listing import (
     Columns,
     Row,
@@ -27,7 +26,7 @@ from cairn_client.terminal.listing import (
     show_call,
     show_list,
 )
-from cairn_client.terminal.output import safe
+from cairn_client.terminal.output import local_time, safe
 
 STATUSES = ("pending", "running", "completed", "failed", "cancelled")
 COLUMNS: Columns = {

@@ -12,9 +12,8 @@ import argparse
 import os
 
 from cairn_client.terminal.arguments import given
-from cairn_client.terminal.figures import dollars
 from cairn_client.terminal.listing import Columns, Row, print_rows, show_call, show_list
-from cairn_client.terminal.output import print_fields
+from cairn_client.terminal.output import dollars, print_fields
 
 MODEL_COLUMNS: Columns = {
     "runs": "runs",
