@@ -102,3 +102,26 @@ def test_conflicts_name_both_sides_whichever_was_found(memory, project):
     )
     assert conflicts("quagga") == [("supersession", None, ["e"])]
     assert memory.get(id="b")["conflicts"][0]["reason"] == "b contradicts a"
+
+
+def test_every_method_gives_a_record_the_same_flags(memory, project):
+    code = project.path / "pool.py"
+    code.write_text("SIZE = 4\n")
+    title = "The connection pool holds four connections"
+    old = memory.create(title=title, id="old", sources=["pool.py:1"])
+    assert (old["flags"], old["sources"][0]["check"]["stale"]) == ([], False)
+    code.unlink()
+    project.record("new.md", record("new", title="Okapi", relations=["supersedes old"]))
+
+    flags = ["stale", "superseded", "disputed"]
+    updated = memory.update(id="old", status="disputed")
+    assert (updated["flags"], updated["sources"][0]["check"]["stale"]) == (flags, True)
+    assert memory.get(id="old")["flags"] == flags
+    for records in (
+        memory.list()["items"],
+        memory.search(query="pool")["candidate_records"],
+        memory.graph(id="new")["candidate_records"],
+        memory.for_path(path="pool.py")["candidate_records"],
+        memory.create(title=title)["similar"],
+    ):
+        assert [found["flags"] for found in records if found["id"] == "old"] == [flags]

@@ -151,6 +151,7 @@ class Candidate(TypedDict):
     updated: str | None
     indexed_at: str
     content_hash: str
+    flags: list[Literal["stale", "superseded", "disputed"]]
     excerpt: str
     marks: list[list[Any]]
     line: int
@@ -280,6 +281,7 @@ class EventsAppended(TypedDict):
 
 class EvidenceCheck(TypedDict):
     state: Literal["unchanged", "moved", "unverifiable", "changed", "missing"]
+    stale: bool
     reason: str | None
     now: str | None
     file: str | None
@@ -474,6 +476,7 @@ class MemoryRecord(TypedDict):
     updated: str | None
     indexed_at: str
     content_hash: str
+    flags: list[Literal["stale", "superseded", "disputed"]]
     body: str
     claims: list[Claim]
     sources: list[PrimarySource]
@@ -852,6 +855,7 @@ class RecordSummary(TypedDict):
     updated: str | None
     indexed_at: str
     content_hash: str
+    flags: list[Literal["stale", "superseded", "disputed"]]
 
 
 class RecordedEnvelope(TypedDict):
@@ -1153,6 +1157,7 @@ class SimilarRecord(TypedDict):
     updated: str | None
     indexed_at: str
     content_hash: str
+    flags: list[Literal["stale", "superseded", "disputed"]]
     similarity: float
 
 
@@ -1349,6 +1354,7 @@ class WrittenRecord(TypedDict):
     updated: str | None
     indexed_at: str
     content_hash: str
+    flags: list[Literal["stale", "superseded", "disputed"]]
     claims: list[Claim]
     sources: list[PrimarySource]
     similar: list[SimilarRecord]

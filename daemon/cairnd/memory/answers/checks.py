@@ -10,8 +10,8 @@ from cairnd.feature.call import Call
 from cairnd.feature.declare import Methods
 from cairnd.feature.models import Result
 from cairnd.memory.answers.models import EvidenceCheck, InCheckout, RecordProblem
-from cairnd.memory.answers.view import View, look_at_all
-from cairnd.memory.evidence.citation import BEST_TO_WORST, Citation
+from cairnd.memory.answers.view import look_at_all
+from cairnd.memory.evidence.citation import BEST_TO_WORST
 from cairnd.memory.index.reads import Index, Json, StoredRecord
 from cairnd.memory.layout import checkout_path
 from cairnd.rpc.errors import InvalidParams
@@ -60,9 +60,10 @@ async def check(call: Call, params: CheckMemory) -> MemoryReport:
     for start in range(0, len(file_ids), RECORDS_AT_ONCE):
         some = file_ids[start : start + RECORDS_AT_ONCE]
         records = await view.read(partial(Index.records, file_ids=some))
-        for finding in await _findings(view, records):
-            states[finding["check"]["state"]] += 1
-            findings += [finding] if finding["check"]["state"] != "unchanged" else []
+        checked = await view.checked_sources(records, SECONDS_PER_SLICE, thoroughly=True)
+        for record, sources in zip(records, checked, strict=True):
+            states.update(source["check"]["state"] for source in sources)
+            findings += [_finding(record, s) for s in sources if s["check"]["state"] != "unchanged"]
     missing = (f for f in findings if f["check"]["state"] == "missing" and not f["superseded"])
     return MemoryReport.model_validate(
         {
@@ -94,20 +95,11 @@ def _as_prefix(index: Index, path: str) -> str:
     return "" if inside in ("", ".") else inside.rstrip("/") + "/"
 
 
-async def _findings(view: View, records: list[StoredRecord]) -> list[Json]:
-    citations = [Citation.of(source) for record in records for source in record.sources]
-    verdicts = await view.judge(citations, SECONDS_PER_SLICE, thoroughly=True)
-    return [
-        {
-            "record_id": record.id,
-            "path": record.summary["path"],
-            "file": record.summary["file"],
-            "line": source["line"],
-            "source_id": source["id"],
-            "reference": source["reference"],
-            "superseded": record.summary["status"] == "superseded",
-            "check": view.described(verdicts[Citation.of(source)]),
-        }
-        for record in records
-        for source in record.sources
-    ]
+def _finding(record: StoredRecord, source: Json) -> Json:
+    """The fields of an EvidenceFinding."""
+    return source | {
+        "path": record.summary["path"],
+        "file": record.summary["file"],
+        "source_id": source["id"],
+        "superseded": record.summary["status"] == "superseded",
+    }

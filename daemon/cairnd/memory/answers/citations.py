@@ -94,7 +94,7 @@ def _cited_paths(index: Index) -> list[str]:
 
 
 def _gone(root: str, cited: list[str], path: str) -> list[str]:
-    """Those with the same file name first."""
+    """The cited paths that no longer exist. Those with the file name of `path` come first."""
     gone = [other for other in cited if not os.path.lexists(os.path.join(root, other))]
     return sorted(gone, key=lambda other: os.path.basename(other) != os.path.basename(path))
 
@@ -120,7 +120,7 @@ def _width(
     assert cited
     now = verdict.now or cited
     if not _is_within(now.path, places):
-        # Asked about by its old name.
+        # The code has moved away, but the question may be about the place where it was.
         now, verdict = cited, Verdict(verdict.state)
         if not _is_within(cited.path, places):
             return None

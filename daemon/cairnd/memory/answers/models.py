@@ -8,6 +8,8 @@ from cairnd.feature.checkouts import Root
 from cairnd.feature.models import Params, Result
 from cairnd.memory.evidence.citation import State
 
+Flag = Literal["stale", "superseded", "disputed"]
+
 
 class InCheckout(Params):
     root: Root
@@ -27,6 +29,7 @@ class RecordProblem(Result):
 
 class EvidenceCheck(Result):
     state: State
+    stale: bool = Field(description="The state is `changed` or `missing`.")
     reason: str | None = None
     now: str | None = Field(default=None, description="A reference to where the text is now.")
     file: str | None = Field(default=None, description="The cited file now, as an absolute path.")
@@ -99,6 +102,7 @@ class RecordSummary(Result):
     updated: str | None
     indexed_at: str
     content_hash: str = Field(description="The file's SHA-256, for `expected_hash`.")
+    flags: list[Flag] = Field(description="Reasons not to rely on it, in the order to show them.")
 
 
 class Candidate(RecordSummary):
@@ -118,7 +122,7 @@ class IndexState(Result):
     records: int
     complete: bool = Field(description="False when saves were still waiting to be indexed.")
     pending: int = Field(description="How many files were known to be waiting.")
-    method: Literal["journal", "sweep"] = Field(description="What vouches for the last save.")
+    method: Literal["journal", "sweep"] = Field(description="How the last save was found.")
     records_folder: bool = Field(description="Whether the records folder exists.")
     synced_at: str | None = Field(description="When the index last changed.")
 

@@ -1,4 +1,4 @@
-"""Builds a packet around chosen records."""
+"""Builds a packet around chosen records, with what it says of its own freshness and gaps."""
 
 from bisect import bisect_right
 from collections.abc import Sequence
@@ -7,17 +7,12 @@ from itertools import chain
 from typing import NamedTuple
 
 from cairnd.feature.models import timestamp
-from cairnd.memory.answers.caveats import (
-    access_limits,
-    counted,
-    evidence_limitations,
-    with_freshness,
-)
-from cairnd.memory.answers.conflicts import conflicts_among, successors_by_id
+from cairnd.memory.answers.flags import conflicts_among, flags_of, successors_by_id
 from cairnd.memory.answers.models import Packet
 from cairnd.memory.answers.view import View
-from cairnd.memory.evidence.citation import Citation, worst
+from cairnd.memory.evidence.citation import worst
 from cairnd.memory.index.reads import Index, Json, StoredRecord
+from cairnd.memory.layout import RECORDS, packet_path
 from cairnd.memory.search.excerpts import Marker
 from cairnd.memory.search.retrieval import Corpus
 from cairnd.rpc.envelope import Encoded, encode
@@ -27,6 +22,7 @@ MOST_RELATIONS = 500
 BYTES_PER_TOKEN = 4
 
 _NO_MARKS = Marker([])
+_CANDIDATES_ONLY = "Results are candidates: verify a claim at its source before relying on it."
 
 
 class Choice(NamedTuple):
@@ -43,7 +39,7 @@ class Choice(NamedTuple):
 class Draft:
     """All that a packet needs from the index, read in one snapshot.
 
-    It makes the JSON of a `Packet` directly: through the models, a search took a quarter longer.
+    It writes a `Packet`'s JSON directly, because the models make a search a quarter slower.
     """
 
     def __init__(
@@ -71,7 +67,6 @@ class Draft:
                     "score": round(choice.score, 4),
                     "problems": problems
                     and [p for p in problems if p["path"] == record.summary["path"]],
-                    "evidence": None,
                     "superseded_by": successors.get(record.id, ()),
                     "depth": None if choice.via is None else len(choice.via),
                     "via": choice.via,
@@ -88,7 +83,10 @@ class Draft:
     async def packet(
         self, view: View, mode: str, query: str, limit: int, max_tokens: int | None = None
     ) -> Encoded[Packet]:
-        sources = await self._checked_sources(view)
+        sources = await view.checked_sources(self.records)
+        for record, candidate, own in zip(self.records, self.candidates, sources, strict=True):
+            candidate["evidence"] = worst([source["check"]["state"] for source in own])
+            candidate["flags"] = flags_of(record, own, candidate["superseded_by"])
         request = {"mode": mode, "query": query, "limit": limit, "retrieved_at": timestamp()}
         with_first = partial(self._json, request, view, sources)
         packet = with_first(len(self.records))
@@ -99,26 +97,16 @@ class Draft:
                 packet = with_first(count, "Even without records, this packet is over max_tokens.")
         return Encoded(packet)
 
-    async def _checked_sources(self, view: View) -> list[list[Json]]:
-        """Those of each record, whose candidate gets the worst of their states."""
-        citations = [Citation.of(source) for record in self.records for source in record.sources]
-        verdicts = map((await view.judge(citations)).__getitem__, citations)
-        by_record = []
-        for record, candidate in zip(self.records, self.candidates, strict=True):
-            by_record.append(sources := record.owned("sources"))
-            for source in sources:
-                source["check"] = view.described(next(verdicts))
-            candidate["evidence"] = worst([source["check"]["state"] for source in sources])
-        return by_record
-
     def _json(
         self, request: Json, view: View, by_record: list[list[Json]], count: int, *remarks: str
     ) -> bytes:
+        """The packet with only its first `count` records."""
         records, relations, omissions = self.records[:count], self.relations, self.omissions
         record_ids = [record.id for record in records]
         if dropped := len(self.records) - count:
             relations = [r for r in relations if {r["record_id"], r["target"]} & {*record_ids}]
-            cut = f"{counted(dropped, 'lower-ranked record')} left out to fit the max_tokens budget"
+            lost = _counted(dropped, "lower-ranked record")
+            cut = f"{lost} left out to fit the max_tokens budget"
             omissions = [*omissions, f"{cut}, beginning with {self.records[count].id}."]
         sources = [*chain.from_iterable(by_record[:count])]
         found = {
@@ -130,17 +118,18 @@ class Draft:
         context = {
             "relations": relations,
             "conflicts": conflicts_among(records, relations),
-            "access_limits": access_limits(view, records),
+            "access_limits": _access_limits(view, records),
             "omissions": [*omissions, *remarks],
-            "limitations": evidence_limitations(sources),
+            "limitations": _evidence_limitations(sources),
             "failures": self.failures,
         }
+        # Claims and retrievals are stored as JSON, and are spliced in without being parsed.
         return b'%b,"claims":%b,"primary_sources":%b,"record_retrievals":%b,%b' % (
             encode(found)[:-1],
             _concatenated([record.claims_json for record in records]),
             encode(sources),
             _concatenated([record.retrievals_json for record in records]),
-            encode(with_freshness(context, view, self.corpus))[1:],
+            encode(_with_freshness(context, view, self.corpus))[1:],
         )
 
 
@@ -154,3 +143,58 @@ def _shown_passage(record: StoredRecord, matching: Sequence[int]) -> int:
         if 1 <= number <= record.body_passages:
             return number
     return matching[0] if matching else min(1, record.body_passages)
+
+
+def _access_limits(view: View, records: Sequence[StoredRecord]) -> list[str]:
+    limits = [f"Only the memory of {view.checkout.root} was read."]
+    if masked := sum([record.redactions for record in records]):
+        limits.append(f"{_counted(masked, 'secret')} masked in these records, as (redacted).")
+    return limits
+
+
+def _evidence_limitations(sources: Sequence[Json]) -> list[str]:
+    states = [source["check"]["state"] for source in sources]
+    sentences = []
+    if stale := sum(source["check"]["stale"] for source in sources):
+        sentences.append(f"{_counted(stale, 'source')} changed or missing, so claims may be stale.")
+    if unverifiable := states.count("unverifiable"):
+        sentences.append(f"{_counted(unverifiable, 'source')} not verifiable.")
+    return [*sentences, _CANDIDATES_ONLY]
+
+
+def _with_freshness(parts: Json, view: View, corpus: Corpus) -> Json:
+    checkout, unfinished = view.checkout, view.unfinished
+    lookout, running = checkout.lookout, checkout.running
+    is_complete = unfinished is None and bool(corpus.complete)
+    pending = running.files_left if running and not is_complete else 0
+    has_folder = lookout.has_records_folder or not lookout.folders
+    parts["index"] = {
+        "root": checkout.root,
+        "records": corpus.records,
+        "complete": is_complete,
+        "pending": pending,
+        "method": "journal" if lookout.is_journalled else "sweep",
+        "records_folder": has_folder,
+        "synced_at": corpus.synced_at,
+    }
+    held = f"{corpus.records:,} record{'s' * (corpus.records != 1)}"
+    if is_complete:
+        parts["freshness"] = f"The index is current: it has every save so far, in {held}."
+    else:
+        cause = "indexing is still under way"
+        if unfinished and unfinished.error:
+            cause = "indexing failed, and `cairn sync` says why"
+        parts["freshness"] = f"The index is incomplete, with {held} so far: {cause}."
+        parts["omissions"] = [*parts["omissions"], f"Records may be missing or outdated: {cause}."]
+    if not has_folder:
+        reason = "the records folder is missing"
+        parts["limitations"].insert(0, f"There is no {RECORDS}/ folder; `cairn init` creates it.")
+        if not lookout.has_includes:
+            place = {"path": packet_path(RECORDS), "file": f"{checkout.root}/{RECORDS}"}
+            failure = place | {"line": None, "reason": reason, "fix": "run `cairn init`"}
+            parts["failures"] = [failure, *parts["failures"]]
+    return parts
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"1 {noun} was" if count == 1 else f"{count} {noun}s were"

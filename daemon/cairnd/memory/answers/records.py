@@ -9,7 +9,7 @@ from pydantic import Field
 from cairnd.feature.call import Call
 from cairnd.feature.declare import Methods
 from cairnd.feature.models import Page, Paged
-from cairnd.memory.answers.conflicts import conflicts_among, successors_by_id
+from cairnd.memory.answers.flags import conflicts_among, flags_of, look_up_flags, successors_by_id
 from cairnd.memory.answers.models import (
     Claim,
     InCheckout,
@@ -63,10 +63,12 @@ class MemoryRecord(RecordSummary):
 async def get(call: Call, params: OneRecord) -> MemoryRecord:
     """Read one record in full, with its evidence checked and a diff of what has changed."""
     view = await look_at_all(call, params.root)
-    record, fields = await view.read(partial(_with_surroundings, params.id))
+    record, fields = await view.read(partial(_from_index, params.id))
     verdicts = await view.judge(map(Citation.of, record.sources), EVIDENCE_SECONDS, thoroughly=True)
     fields |= await anyio.to_thread.run_sync(_from_files, view, record, verdicts)
-    return MemoryRecord.model_validate(fields)
+    return MemoryRecord(
+        **fields, flags=flags_of(record, fields["sources"], fields["superseded_by"])
+    )
 
 
 @methods.action("memory.list", writes=False)
@@ -74,19 +76,22 @@ async def list_records(call: Call, params: ListRecords) -> Page[RecordSummary]:
     """List records in the order of their paths."""
     where, arguments = params.where()
 
-    def page(index: Index) -> Page[RecordSummary]:
+    def read_records(index: Index) -> list[StoredRecord]:
         file_ids = index.db.column(
             "SELECT id FROM memory_files f WHERE checkout_id = ? AND path > ?"
             f" AND record_id IS NOT NULL AND {where} ORDER BY path LIMIT ?",
             (index.checkout_id, params.cursor or "", *arguments, params.limit + 1),
         )
-        rows = [RecordSummary.model_validate(record.summary) for record in index.records(file_ids)]
-        return params.page(rows, lambda row: checkout_path(row.path))
+        return index.records(file_ids)
 
-    return await (await look_at_all(call, params.root)).read(page)
+    view = await look_at_all(call, params.root)
+    records = await view.read(read_records)
+    flags = await look_up_flags(view, records)
+    rows = [RecordSummary(**record.summary, flags=flags[record.id]) for record in records]
+    return params.page(rows, lambda row: checkout_path(row.path))
 
 
-def _with_surroundings(name: str, index: Index) -> tuple[StoredRecord, Json]:
+def _from_index(name: str, index: Index) -> tuple[StoredRecord, Json]:
     record = index.get(name)
     relations = index.relations({record.file_id: record.id}, MOST_RELATIONS)
     return record, record.summary | {

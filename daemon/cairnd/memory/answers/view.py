@@ -1,9 +1,10 @@
 """How every method gets at a checkout: after its last save is indexed, or after a bounded wait."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import chain
 from typing import TypeVar
 
 import anyio
@@ -11,7 +12,7 @@ import anyio.to_thread
 
 from cairnd.feature.call import Call
 from cairnd.memory.evidence.citation import Citation, Verdict
-from cairnd.memory.index.reads import Index, Json
+from cairnd.memory.index.reads import Index, Json, StoredRecord
 from cairnd.memory.search.retrieval import Corpus
 from cairnd.memory.watching.checkout import Checkout, Round
 from cairnd.memory.watching.registry import Registry
@@ -21,11 +22,11 @@ from cairnd.storage.database import Database
 from cairnd.storage.readers import DEADLINE_SECONDS
 
 FIRST_INDEX_SECONDS = 5.0
-# Under the client's default timeout.
+# Less than the client's default timeout, so that the client gets an answer.
 CATCH_UP_SECONDS = 20.0
 EVIDENCE_SECONDS = 4.0
-# So few files are looked at sooner than a thread can be asked to.
-MOST_AT_HAND = 100
+# Up to this many cached verdicts are confirmed inline, which is quicker than using a thread.
+MOST_INLINE = 100
 
 T = TypeVar("T")
 
@@ -34,7 +35,7 @@ T = TypeVar("T")
 class View:
     database: Database
     checkout: Checkout
-    # The round that was waited for, if it did not end well and in time.
+    # The indexing that was waited for, if it failed or is still running.
     unfinished: Round | None
     # How many records were added, changed and removed since the last view.
     news: Mapping[str, int] = field(default_factory=dict)
@@ -55,11 +56,25 @@ class View:
         self, cited: Iterable[Citation], seconds: float = EVIDENCE_SECONDS, thoroughly: bool = False
     ) -> dict[Citation, Verdict]:
         citations, verdicts = [*cited], self.checkout.verdicts
-        may_skip_thread = not thoroughly and len(citations) <= MOST_AT_HAND
+        may_skip_thread = not thoroughly and len(citations) <= MOST_INLINE
         if may_skip_thread and (known := verdicts.at_hand(citations)) is not None:
             return known
         judge = partial(verdicts.judge, citations, seconds, thoroughly=thoroughly)
         return await anyio.to_thread.run_sync(judge, abandon_on_cancel=True)
+
+    async def checked_sources(
+        self,
+        records: Sequence[StoredRecord],
+        seconds: float = EVIDENCE_SECONDS,
+        thoroughly: bool = False,
+    ) -> list[list[Json]]:
+        """Each record's sources, as the fields of a PrimarySource with its check."""
+        citations = [Citation.of(source) for record in records for source in record.sources]
+        verdicts = await self.judge(citations, seconds, thoroughly)
+        by_record = [record.owned("sources") for record in records]
+        for source, citation in zip(chain.from_iterable(by_record), citations, strict=True):
+            source["check"] = self.described(verdicts[citation])
+        return by_record
 
     def described(self, verdict: Verdict) -> Json:
         """The fields of an EvidenceCheck."""
@@ -67,6 +82,7 @@ class View:
         first_line, last_line = verdict.span or (place and place.span) or (None, None)
         return {
             "state": verdict.state,
+            "stale": verdict.state in ("changed", "missing"),
             "reason": verdict.reason,
             "now": verdict.now and str(verdict.now),
             "file": place and f"{self.checkout.root}/{place.path}",
@@ -77,7 +93,7 @@ class View:
 
 
 async def look(call: Call, root: str, wait_seconds: float | None = None) -> View:
-    """A view that may be behind, and knows it."""
+    """Waits for indexing for a limited time. If that was too short, `unfinished` is set."""
     checkout = await call.daemon.service(Registry).open(root)
     if pending := checkout.catch_up():
         if wait_seconds is None:

@@ -5,6 +5,7 @@ from typing import Any
 from pydantic import Field
 
 from cairnd.feature.models import Row
+from cairnd.memory.answers.flags import flags_of
 from cairnd.memory.answers.models import Claim, PrimarySource, RecordSummary
 from cairnd.memory.index.reads import Index
 from cairnd.storage.connection import Snapshot
@@ -25,6 +26,7 @@ class IndexedRecord(Row, RecordSummary):
         for checkout_id, root, file_id in db.execute(_AT_FILE, (key,)).fetchall():
             record = Index(db, checkout_id, root).records([file_id])[0]
             return record.summary | {
+                "flags": flags_of(record, sources=(), successors=()),  # Completed by the write.
                 "claims": record.owned("claims"),
                 "sources": record.owned("sources"),
             }

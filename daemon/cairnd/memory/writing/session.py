@@ -10,6 +10,7 @@ import anyio.to_thread
 
 from cairnd.feature.call import Call
 from cairnd.feature.models import Params
+from cairnd.memory.answers.flags import look_up_flags
 from cairnd.memory.answers.models import EvidenceCheck, InCheckout
 from cairnd.memory.answers.view import View, look_at_all
 from cairnd.memory.evidence.citation import Citation
@@ -102,6 +103,11 @@ async def _checked(view: View, record: WrittenRecord) -> WrittenRecord:
     verdicts = await view.judge(citations)
     for source, citation in zip(record.sources, citations, strict=True):
         source.check = EvidenceCheck(**view.described(verdicts[citation]))
+    named = {each.id: each for each in (record, *record.similar)}
+    stored = await view.read(lambda index: index.records([*filter(None, map(index.find, named))]))
+    flags = await look_up_flags(view, stored)
+    for each in named.values():
+        each.flags = flags.get(each.id, each.flags)
     return record
 
 

@@ -28,7 +28,7 @@ def similar_records(texts: list[str], except_id: str | None, index: Index) -> li
         versions = map(_terms, ([title, *claims], passages, [title, *passages], [title]))
         similarity = max(2 * len(new & old) / max(len(new) + len(old), 1) for old in versions)
         if similarity >= SIMILAR_ENOUGH and record.id != except_id:
-            alike.append(SimilarRecord(**record.summary, similarity=round(similarity, 2)))
+            alike.append(SimilarRecord(**record.summary, flags=[], similarity=round(similarity, 2)))
     return sorted(alike, key=lambda record: -record.similarity)[:REPORTED]
 
 

@@ -1,10 +1,36 @@
-"""Names the contradictions, supersessions and disputes around some records."""
+"""Why not to rely on a record: its flags, and its conflicts with other records."""
 
 from collections.abc import Sequence
 
+from cairnd.memory.answers.models import Flag
+from cairnd.memory.answers.view import View
 from cairnd.memory.index.reads import Json, StoredRecord
 
 _KINDS = {"contradicts": "contradiction", "supersedes": "supersession"}
+
+
+def flags_of(
+    record: StoredRecord, sources: Sequence[Json], successors: Sequence[str]
+) -> list[Flag]:
+    """The one rule for what every front end warns of. The sources carry their checks."""
+    status = record.summary["status"]
+    applies: dict[Flag, bool] = {
+        "stale": any(source["check"]["stale"] for source in sources),
+        "superseded": status == "superseded" or bool(successors),
+        "disputed": status == "disputed",
+    }
+    return [flag for flag in applies if applies[flag]]
+
+
+async def look_up_flags(view: View, records: Sequence[StoredRecord]) -> dict[str, list[Flag]]:
+    """By record id, for an answer that has not read the relations and the evidence anyway."""
+    ids = {record.file_id: record.id for record in records}
+    relations = await view.read(lambda index: index.relations(ids, most=-1, outgoing=False))
+    successors = successors_by_id(relations)
+    return {
+        record.id: flags_of(record, sources, successors.get(record.id, ()))
+        for record, sources in zip(records, await view.checked_sources(records), strict=True)
+    }
 
 
 def conflicts_among(records: Sequence[StoredRecord], relations: Sequence[Json]) -> list[Json]:
