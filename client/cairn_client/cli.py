@@ -46,10 +46,10 @@ def _run(argv: list[str]) -> int:
             return 0
         case ["help", *command]:
             argv = [*command, "--help"]
-    parser = catalog.parser_for(argv[0])
-    if parser is None:
+    if catalog.area_of(argv[0]) is None:
         note(f"cairn: {catalog.complaint_about(argv[0])}")
         return EXIT_USAGE
+    parser = catalog.parser_for(argv[0])
     try:
         args = parser.parse_args(with_default_action(parser, argv[1:]))
     except OSError as error:  # Paths are made absolute as they are parsed.

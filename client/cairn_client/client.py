@@ -8,11 +8,13 @@ import time
 from collections import deque
 from collections.abc import Iterator
 from functools import partial
+from typing import TYPE_CHECKING, Any, Self
 
 from cairn_client.api import WRITES
 from cairn_client.errors import Busy, CairnError, DaemonUnavailable, OutcomeUnknown, rebuilt
 from cairn_common.connection import Connection
 from cairn_common.places import locate
+from cairn_common.stopping import silence_of
 
 DEFAULT_TIMEOUT_SECONDS = 30.0
 ATTEMPTS = 4
@@ -20,13 +22,9 @@ BACKOFF_SECONDS = 0.1
 RECONNECT_SECONDS = 0.25
 LEAST_PATIENCE_SECONDS = 10.0
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any, Self
-
     from cairn_client.api.typed import TypedMethods
 else:
-    Any = Self = object  # For `get_type_hints`. Importing `typing` would slow every command.
 
     class TypedMethods:
         """At run time `client.area.verb(...)` is only a spelling of `call`."""
@@ -191,8 +189,6 @@ class Client(TypedMethods):
             if not self.places.is_locked():
                 raise DaemonUnavailable("the daemon is not running; `cairn start` starts it")
             if time.monotonic() > deadline:
-                from cairn_common.stopping import silence_of
-
                 raise DaemonUnavailable(silence_of(self.places))
             time.sleep(0.01)
             self._connection = Connection.attempt(self.places)

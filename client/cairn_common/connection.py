@@ -1,19 +1,14 @@
 """One socket to the daemon, with one JSON text per line."""
 
-from __future__ import annotations
-
 import json
 import os
 import socket
 import time
 from collections.abc import Callable
+from typing import Any, Self
 
 from cairn_common.errors import DaemonUnavailable
 from cairn_common.places import Places, require_own_folder
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
 
 
 class Connection:
@@ -22,7 +17,7 @@ class Connection:
         self._buffer = bytearray()
 
     @classmethod
-    def attempt(cls, places: Places) -> Connection | None:
+    def attempt(cls, places: Places) -> Self | None:
         """None when nobody listens."""
         if (folder := os.path.dirname(places.socket_name)) != places.home_name:
             if not os.path.exists(folder):
@@ -60,7 +55,7 @@ class Connection:
     def send(self, message: object, deadline: float | None) -> None:
         # A lone surrogate becomes its JSON escape, which the daemon refuses by name.
         text = json.dumps(message, ensure_ascii=False, default=os.fspath)
-        text += "\n"  # In place, unlike adding to the bytes.
+        text += "\n"  # Python extends a str in place; adding to the bytes would copy them.
         line = text.encode(errors="backslashreplace")
         self._wait_until(deadline)
         self._socket.sendall(line)

@@ -7,10 +7,10 @@ import os
 import stat
 import sys
 import time
+from typing import TYPE_CHECKING
 
 from cairn_common.errors import DaemonUnavailable
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
     from pathlib import Path
 
@@ -79,7 +79,7 @@ class Places:
                 fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
                 return descriptor
             except BlockingIOError:
-                if self.is_locked():  # If not, somebody was only looking.
+                if self.is_locked():  # If not, another process was in `is_locked` just then.
                     os.close(descriptor)
                     return None
                 time.sleep(0.001)

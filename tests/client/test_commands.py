@@ -1,4 +1,5 @@
 import json
+import re
 import signal
 import subprocess
 import sys
@@ -42,6 +43,25 @@ def test_help_fits_80_columns_but_for_its_examples(monkeypatch):
     for name in ("start", "watch", "db"):
         prose = catalog.parser_for(name).format_help().partition("\nExample")[0]
         assert max(map(len, prose.splitlines())) <= 80, name
+
+
+def test_help_leads_with_the_everyday_commands_and_names_all_in_45_lines(cli, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    text = catalog.overview()
+    assert len(text.splitlines()) <= 45
+    _usage, _purpose, everyday, others, *_ = text.split("\n\n")
+    described = re.findall(r"^  ([a-z-]+) +[A-Z]", everyday, re.MULTILINE)
+    named = [name for line in re.findall("^  (.+)", others, re.MULTILINE) for name in line.split()]
+    assert {"search", "why", "remember", "check"} <= set(described)
+    assert len(described) <= 12
+    assert sorted(described + [name.rstrip(",") for name in named]) == sorted(catalog.names())
+    assert "Everyday commands:" in cli("--help").stdout
+
+
+def test_json_may_stand_before_or_after_an_action():
+    parse = catalog.parser_for("db").parse_args
+    assert parse(["--json", "check"]).json and parse(["check", "--json"]).json
+    assert not parse(["check"]).json
 
 
 def test_a_failure_of_the_client_itself_is_json_too(cli):

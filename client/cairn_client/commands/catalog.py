@@ -1,13 +1,29 @@
-"""Finds commands by their file names."""
+"""Finds commands by their file names, and writes `cairn --help`."""
 
 import argparse
 import os
 from collections.abc import Iterator
 from importlib import import_module
+from textwrap import fill
 
-from cairn_client.terminal.arguments import Parser, documented, help_width
+from cairn_client.terminal.arguments import Parser, help_width
 
 AREAS = ("memory", "workbench", "pipelines", "integration", "daemon")
+# `cairn --help` describes these, in this order, and only names the others.
+EVERYDAY = (
+    "init",
+    "search",
+    "why",
+    "show",
+    "remember",
+    "update",
+    "check",
+    "reaffirm",
+    "history",
+    "import",
+    "status",
+    "doctor",
+)
 
 
 def commands_in(area: str) -> list[str]:
@@ -31,25 +47,27 @@ def title_of(area: str) -> str:
     return f"{import_module(f'{__package__}.{area}').__doc__}".rstrip(".")
 
 
-def parser_for(name: str) -> argparse.ArgumentParser | None:
-    if (area := area_of(name)) is None:
-        return None
+def parser_for(name: str) -> argparse.ArgumentParser:
     module_name = "import_" if name == "import" else name.replace("-", "_")
-    module = import_module(f"{__package__}.{area}.{module_name}")
-    parser = Parser(f"cairn {name}", **documented(module.__doc__))
-    parser.add_argument("--json", action="store_true", help="print JSON, for programs")
-    parser.set_defaults(run=getattr(module, "run", None))
+    module = import_module(f"{__package__}.{area_of(name)}.{module_name}")
+    parser = Parser(f"cairn {name}", module.__doc__)
+    parser.set_defaults(run=getattr(module, "run", None), json=False)
     if hasattr(module, "configure"):
         module.configure(parser)
     return parser
 
 
+def arguments_of(parser: argparse.ArgumentParser) -> list[argparse.Action]:
+    # argparse has no public way to list a parser's arguments, which Tab and the manual need.
+    return parser._actions
+
+
 def parsers_below(parser: argparse.ArgumentParser) -> Iterator[argparse.ArgumentParser]:
     """A command's parser, then those of its actions."""
     yield parser
-    for action in parser._actions:
-        if isinstance(action, argparse._SubParsersAction):
-            for child in action.choices.values():
+    for argument in arguments_of(parser):
+        if argument.nargs == argparse.PARSER and isinstance(argument.choices, dict):
+            for child in argument.choices.values():
                 yield from parsers_below(child)
 
 
@@ -58,17 +76,17 @@ def summary_of(parser: argparse.ArgumentParser) -> str:
 
 
 def overview() -> str:
-    from textwrap import wrap
-
     width = max(help_width(), 40)
     lines = ["usage: cairn COMMAND [options]", "", "Memory and history for coding agents."]
+    lines += ["", "Everyday commands:"]
+    for name in EVERYDAY:
+        sentence = summary_of(parser_for(name)).partition(". ")[0].removesuffix(".")
+        lines.append(fill(f"  {name:<10}{sentence}", width, subsequent_indent=" " * 12))
+    lines.append("")
     for area in AREAS:
-        lines += ["", f"{title_of(area)}:"]
-        for name in commands_in(area):
-            parser = parser_for(name)
-            assert parser is not None
-            sentence = summary_of(parser).partition(". ")[0].removesuffix(".")
-            lines += wrap(f"  {name:<15}{sentence}", width, subsequent_indent=" " * 17)
+        others = ", ".join(name for name in commands_in(area) if name not in EVERYDAY)
+        lines.append(f"{title_of(area)}:")
+        lines.append(fill(f"  {others}", width, subsequent_indent="  ", break_on_hyphens=False))
     lines += ["", "Example:", '  cairn search "why do retries back off?"', ""]
     return "\n".join([*lines, "`cairn COMMAND --help` says more."])
 

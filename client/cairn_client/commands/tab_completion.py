@@ -35,7 +35,6 @@ def complete() -> None:
     commands = parser.add_subparsers()
     for name in named if named and is_whole else catalog.names():
         command = catalog.parser_for(name)
-        assert command is not None
         for below in catalog.parsers_below(command):
             _prepare(below, is_about_records=catalog.area_of(name) == "memory")
         summary = catalog.summary_of(command).replace("%", "%%")
@@ -44,8 +43,8 @@ def complete() -> None:
 
 
 def _prepare(parser: argparse.ArgumentParser, is_about_records: bool) -> None:
-    for action in parser._actions:
-        action.type = None  # One of them reads stdin, which would hang the shell.
+    for action in catalog.arguments_of(parser):
+        action.type = None  # `text_or_stdin` would read stdin, and so hang the shell.
         if action.choices is None and action.nargs != 0:
             vars(action)["completer"] = _completer_for(str(action.metavar), is_about_records)
 

@@ -4,7 +4,10 @@ import argparse
 import os
 import sys
 from collections.abc import Callable, Sequence
-from typing import Any
+from copy import copy
+from functools import partial
+from textwrap import dedent, fill
+from typing import Any, Protocol
 
 from cairn_client.errors import CairnError
 from cairn_client.terminal.output import safe, terminal_width
@@ -17,31 +20,53 @@ class UsageError(CairnError):
 
 
 class Parser(argparse.ArgumentParser):
-    """Lets a flag stand before an optional argument, as in `cairn run scout --json "why?"`."""
+    """A command or an action. Its help is a docstring that ends in `Example:` lines."""
+
+    def __init__(self, prog: str, docstring: str | None, **options: Any) -> None:
+        first_line, _, rest = (docstring or "").partition("\n")
+        description, heading, examples = f"{first_line}\n{dedent(rest)}".partition("\nExample")
+        super().__init__(
+            prog,
+            description=description.strip(),
+            epilog=(heading + examples).strip(),
+            formatter_class=partial(argparse.RawDescriptionHelpFormatter, width=help_width() - 2),
+            # An abbreviation that works today would break when a flag is added.
+            allow_abbrev=False,
+            **options,
+        )
+        # Without a default of its own, an action keeps a `--json` that came before its name.
+        self.add_argument(
+            "--json",
+            action="store_true",
+            default=argparse.SUPPRESS,
+            help="print JSON, for programs",
+        )
+
+    def format_help(self) -> str:
+        fitted = copy(self)
+        fitted.description = _fitted(self.description or "")
+        fitted.epilog = _fitted(self.epilog or "")
+        return argparse.ArgumentParser.format_help(fitted)
 
     def _match_arguments_partial(self, actions: Sequence[argparse.Action], rest: str) -> list[int]:
-        # Older Pythons settle such an argument as absent at the first flag, which is an O here.
+        # Older Pythons give up on an optional positional at the first flag (an O in
+        # `rest`), which breaks `cairn run scout --json "why?"`. The public remedy,
+        # `parse_intermixed_args`, refuses subcommands and loses `--`, hence this private override.
         counts = super()._match_arguments_partial(actions, rest)
         while counts and counts[-1] == 0 and rest[sum(counts) :].startswith("O"):
             counts.pop()
         return counts
 
 
-class _HelpFormatter(argparse.HelpFormatter):
-    """Fits prose to the terminal, and leaves a paragraph with indented lines as it is."""
-
-    def __init__(self, prog: str) -> None:
-        super().__init__(prog, width=help_width() - 2)
-
-    def _fill_text(self, text: str, width: int, indent: str) -> str:
-        from textwrap import fill
-
-        return "\n\n".join(
-            paragraph
-            if paragraph.startswith(" ") or "\n " in paragraph
-            else fill(paragraph, width, break_on_hyphens=False, break_long_words=False)
-            for paragraph in text.split("\n\n")
-        )
+def _fitted(text: str) -> str:
+    """Wraps prose to the terminal, and leaves a paragraph with indented lines as it is."""
+    width = max(help_width() - 2, 11)
+    return "\n\n".join(
+        paragraph
+        if paragraph.startswith(" ") or "\n " in paragraph
+        else fill(paragraph, width, break_on_hyphens=False, break_long_words=False)
+        for paragraph in text.split("\n\n")
+    )
 
 
 def help_width() -> int:
@@ -51,45 +76,21 @@ def help_width() -> int:
     return terminal_width() or 80
 
 
-def documented(docstring: str | None) -> dict[str, Any]:
-    """A parser's options from a docstring that ends in `Example:` lines."""
-    first, _, rest = (docstring or "").partition("\n")
-    indent = min(
-        (len(line) - len(line.lstrip()) for line in rest.splitlines() if line.strip()), default=0
-    )
-    text = "\n".join([first, *(line[indent:] for line in rest.splitlines())])
-    description, heading, examples = text.partition("\nExample")
-    return {
-        "description": description.strip(),
-        "epilog": (heading + examples).strip(),
-        "formatter_class": _HelpFormatter,
-        # An abbreviation that works today would break when a flag is added.
-        "allow_abbrev": False,
-    }
-
-
 class Actions:
     """A command's actions, such as `cairn db backup`. Each function's docstring is its help."""
 
     def __init__(self, parser: argparse.ArgumentParser) -> None:
         """Without an action the command runs its module's `run`, if it has one."""
-        self._actions = parser.add_subparsers(title="actions", metavar="ACTION")
+        self._group = parser.add_subparsers(title="actions", metavar="ACTION")
         if parser.get_default("run") is None:
             parser.set_defaults(run=self._ask_for_one)
 
     def _ask_for_one(self, _args: argparse.Namespace) -> None:
-        raise UsageError(f"name an action: {', '.join(self._actions.choices)}")
+        raise UsageError(f"name an action: {', '.join(self._group.choices)}")
 
     def add(self, name: str, run: Run) -> argparse.ArgumentParser:
-        options = documented(run.__doc__)
-        summary = options["description"].splitlines()[0].replace("%", "%%")
-        parser = self._actions.add_parser(name, help=summary, **options)
-        parser.add_argument(
-            "--json",
-            action="store_true",
-            default=argparse.SUPPRESS,
-            help="print JSON, for programs",
-        )
+        summary = (run.__doc__ or "").partition("\n")[0].replace("%", "%%")
+        parser = self._group.add_parser(name, help=summary, docstring=run.__doc__)
         parser.set_defaults(run=run, action_parser=parser)
         return parser
 
@@ -103,7 +104,11 @@ def with_default_action(parser: argparse.ArgumentParser, arguments: list[str]) -
     return arguments
 
 
-def add_root(parser: argparse._ActionsContainer) -> None:
+class ParserOrGroup(Protocol):
+    def add_argument(self, *names: str, **options: Any) -> argparse.Action: ...
+
+
+def add_root(parser: ParserOrGroup) -> None:
     parser.add_argument(
         "--root",
         type=os.path.abspath,

@@ -27,7 +27,6 @@ def command_line_page() -> str:
         overview += [f"| {catalog.title_of(area)} | |", "|---|---|"]
         for name in catalog.commands_in(area):
             command = catalog.parser_for(name)
-            assert command is not None
             link = f"[`{name}`](#cairn-{name})"
             overview.append(f"| {link} | {_cell(catalog.summary_of(command))} |")
             for parser in catalog.parsers_below(command):
@@ -38,7 +37,7 @@ def command_line_page() -> str:
 
 def _section(parser: argparse.ArgumentParser, level: str) -> list[str]:
     lines = [f"{level} `{parser.prog}`", "", _prose(parser.description or ""), ""]
-    if rows := [_row(action) for action in parser._actions if _is_listed(action)]:
+    if rows := [_row(action) for action in catalog.arguments_of(parser) if _is_listed(action)]:
         lines += ["| Argument | Means |", "|---|---|", *rows, ""]
     examples = dedent((parser.epilog or "").partition("\n")[2])
     return [*lines, "```sh", examples, "```", ""]
@@ -46,7 +45,7 @@ def _section(parser: argparse.ArgumentParser, level: str) -> list[str]:
 
 def _is_listed(action: argparse.Action) -> bool:
     return not (
-        isinstance(action, argparse._SubParsersAction)
+        action.nargs == argparse.PARSER
         or action.help == argparse.SUPPRESS
         or {"--help", "--json"} & {*action.option_strings}
     )
