@@ -1,101 +1,29 @@
-"""What has been released keeps working. Run this file as a script to renew `released.txt`.
-
-Each line of that file is `name: word ...`. A word is a param, key, flag or value. It ends in `!`
-if the caller must give it, and `=Shape` leads to the line with the keys inside it.
-"""
+"""What has been released keeps working. docs/architecture.md says how to record a release."""
 
 import argparse
-import hashlib
 import inspect
-import re
+import subprocess
+import sys
 from pathlib import Path
-from typing import get_type_hints
+from types import ModuleType, SimpleNamespace
+from typing import Annotated, Any, Literal, get_type_hints
 
 import pytest
+from pydantic import Field, create_model
 
 import cairn_client
 from cairn_client import launch
-from cairn_client.commands import catalog
-from cairn_client.places import Places
-from cairnd.app import FEATURES
-from cairnd.feature.openrpc import describe
-from cairnd.rpc.errors import RpcError
+from cairn_common.places import Places
+from support import interface
+from support.compatibility import breaks
 
-RELEASED = Path(__file__).with_name("released.txt")
-MIGRATIONS = Path(__file__).parents[1] / "sql/cairn_sql/migrations"
+RELEASED = Path(__file__).with_name("released.txt").read_text("utf-8")
 
 
-def todays_interface():
-    api = describe(FEATURES)
-    lines = {"topics": list(api["x-topics"])}
-    for file in sorted(MIGRATIONS.glob("*.sql")):
-        lines[f"migration {file.name}"] = [hashlib.sha256(file.read_bytes()).hexdigest()]
-    for error in RpcError.__subclasses__():
-        lines[f"error {error.kind}"] = [str(error.code)]
-
-    def word(name, schema, is_required, side):
-        shapes = dict.fromkeys(re.findall(r"#/components/schemas/([^']+)", str(schema)))
-        for shape in shapes:
-            if (label := f"{side}.{shape}") not in lines:
-                lines[label] = []  # A shape may hold itself.
-                inner = api["components"]["schemas"][shape]
-                required = inner.get("required", ()) if side == "in" else ()
-                keys = inner.get("properties", {}).items()
-                lines[label] = [word(key, held, key in required, side) for key, held in keys]
-        return "=".join([name + "!" * is_required, *(f"{side}.{shape}" for shape in shapes)])
-
-    for method in api["methods"]:
-        params = [word(p["name"], p["schema"], p["required"], "in") for p in method["params"]]
-        result = word("->", method["result"]["schema"], False, "out")
-        lines[f"method {method['name']}"] = [*params, result]
-    for name in catalog.names():
-        for parser in catalog.parsers_below(catalog.parser_for(name)):
-            lines[parser.prog] = list(arguments_of(parser))
-    return lines
-
-
-def arguments_of(parser):
-    positionals = [action for action in parser._actions if not action.option_strings]
-    for number, action in enumerate(positionals, 1):
-        if not isinstance(action, argparse._SubParsersAction):
-            yield f"#{number}" + "!" * (action.nargs not in ("?", "*", "..."))
-    for action in parser._actions:
-        if not isinstance(action, argparse._HelpAction):
-            yield from (flag + "!" * action.required for flag in action.option_strings)
-
-
-def parsed(text):
-    lines = (line.partition(":") for line in text.splitlines())
-    return {name: words.split() for name, _, words in lines}
-
-
-def paths_in(lines):
-    """Whether each path is required. The names of shapes are no part of a path."""
-
-    def below(path, name, trail):
-        for word in lines[name]:
-            key, *shapes = word.split("=")
-            yield (inner := (*path, key.removesuffix("!"))), key.endswith("!")
-            for shape in set(shapes) - trail:
-                yield from below(inner, shape, trail | {shape})
-
-    tops = [name for name in lines if not name.startswith(("in.", "out."))]
-    found = [pair for name in tops for pair in [((name,), False), *below((name,), name, set())]]
-    return dict(sorted(found))
-
-
-def breaks(released, today):
-    before, now = paths_in(released), paths_in(today)
-    gone = [f"{' '.join(path)} is gone" for path in before if path not in now]
-    return gone + [
-        f"{' '.join(path)} is now required"
-        for path, is_required in now.items()
-        if is_required and path[:-1] in before and not before.get(path)
-    ]
-
-
-def test_migrations_methods_errors_and_commands_are_as_released_or_more():
-    assert breaks(parsed(RELEASED.read_text("utf-8")), todays_interface()) == []
+def test_the_interface_is_as_released_or_more():
+    today = subprocess.check_output([sys.executable, "-P", interface.__file__], text=True)
+    found = breaks(RELEASED, today)
+    assert not found, "\n".join(found)
 
 
 @pytest.mark.parametrize(
@@ -106,6 +34,13 @@ def test_the_clients_classes_are_there_and_their_annotations_can_be_read(name):
         assert get_type_hints(method).keys() == method.__annotations__.keys()
 
 
+def test_errors_have_their_released_attributes():
+    error = cairn_client.RpcError(-32001, "no such task", {"kind": "not_found"})
+    assert (error.code, error.message, error.kind) == (-32001, "no such task", "not_found")
+    assert error.data == {"kind": "not_found"}
+    assert cairn_client.OutcomeUnknown("no answer", "key").idempotency_key == "key"
+
+
 def test_places_and_is_alive_work_as_released(daemon):
     assert Places(Path("data")).socket == Path("data/cairn.sock")
     assert launch.is_alive(daemon.places)
@@ -113,20 +48,179 @@ def test_places_and_is_alive_work_as_released(daemon):
     assert not launch.is_alive(daemon.places)
 
 
+def compared(describe, before, after):
+    return breaks(*(interface.as_text(describe(each)) for each in (before, after)))
+
+
+def shape(name="Shape", /, **fields):
+    return create_model(name, **fields)
+
+
+def limited(kind, **limits):
+    return Annotated[kind, Field(**limits)]
+
+
+def method_with(params, result):
+    schema = shape("Both", params=params, result=result).model_json_schema()
+    declared = schema["$defs"][params.__name__]
+    described = [
+        {"name": name, "required": name in declared.get("required", ()), "schema": held}
+        for name, held in declared["properties"].items()
+    ]
+    method = {
+        "name": "m",
+        "params": described,
+        "result": {"schema": schema["properties"]["result"]},
+    }
+    return interface.rpc_sections(
+        {"x-topics": {}, "methods": [method], "components": {"schemas": schema["$defs"]}}
+    )
+
+
+def as_param(field):
+    return method_with(shape("Params", a=field), int)
+
+
+def as_result(field):
+    return method_with(shape("Params"), shape("Result", a=field))
+
+
+def as_tool(field):
+    schema = shape("Arguments", a=field).model_json_schema()
+    return interface.tool_sections(
+        [SimpleNamespace(name="t", input_schema=schema, annotations=None)]
+    )
+
+
+ASK, TURN = shape("Ask", kind=Literal["ask"]), shape("Turn", kind=Literal["turn"])
+NARROW_AND_WIDE = [
+    (int, int | None),
+    (int, int | str),
+    (int, float),
+    (int, Any),
+    (int, (int, 0)),
+    (Literal["x"], Literal["x", "y"]),
+    (Literal["x", "y"], str),
+    (list[int], list[int | None]),
+    (list[list[Literal["x"]]], list[list[str]]),
+    (dict[str, int], dict[str, Any]),
+    (dict[Literal["x", "y"], int], dict[str, int]),
+    (shape(b=int), shape("Renamed", b=int | str)),
+    (list[shape(b=int)], list[shape(b=(int, 0))]),
+    (shape(b=int), dict[str, Any]),
+    (ASK, ASK | TURN),
+]
+NARROW_AND_WIDE_LIMITS = [
+    (limited(int, le=10), limited(int, le=11)),
+    (limited(int, ge=1), int),
+    (limited(float, gt=0), limited(float, ge=0)),
+    (limited(float, lt=1), limited(float, le=1)),
+    (limited(str, min_length=1), str),
+    (limited(str, pattern="^a"), str),
+    (Literal["a"], limited(str, pattern="^a")),
+    (limited(list[int], max_length=2), limited(list[int], max_length=3)),
+]
+
+
+@pytest.mark.parametrize("describe", [as_param, as_tool])
+@pytest.mark.parametrize(("narrow", "wide"), NARROW_AND_WIDE + NARROW_AND_WIDE_LIMITS)
+def test_what_a_caller_gives_may_only_widen(describe, narrow, wide):
+    assert compared(describe, narrow, wide) == []
+    assert compared(describe, wide, narrow)
+
+
+@pytest.mark.parametrize(("narrow", "wide"), NARROW_AND_WIDE)
+def test_a_result_may_only_narrow(narrow, wide):
+    assert compared(as_result, wide, narrow) == []
+    assert compared(as_result, narrow, wide)
+
+
 @pytest.mark.parametrize(
-    ("today", "expected"),
+    ("describe", "after", "expected"),
     [
-        ("m: a b c d=in.D ->=out.S\nin.D: e!\nout.S: k l\nn: f!", []),
-        ("m: a! ->=out.R\nout.R: k", ["m b is gone"]),
-        ("m: a! b ->=out.R\nout.R: l", ["m -> k is gone"]),
-        ("m: a! b! c! ->=out.R\nout.R: k", ["m b is now required", "m c is now required"]),
+        (as_param, shape(b=int, c=(int, 0)), []),
+        (as_param, shape(b=int, c=int), ["method m a c is now required"]),
+        (as_param, shape(c=(int, 0)), ["method m a b is gone"]),
+        (as_param, shape(b=str), ["method m a b has lost integer"]),
+        (as_result, shape(b=int, c=int), []),
+        (as_result, shape(c=int), ["method m -> a b is gone"]),
+        (as_result, shape(b=(int, 0)), ["method m -> a b may now be absent"]),
+        (as_result, shape(b=int | None), ["method m -> a b may now be null"]),
     ],
 )
-def test_an_addition_is_told_from_a_break(today, expected):
-    assert breaks(parsed("m: a! b ->=out.R\nout.R: k"), parsed(today)) == expected
+def test_keys_may_be_added_and_a_break_is_named(describe, after, expected):
+    assert compared(describe, shape(b=int), after) == expected
 
 
-if __name__ == "__main__":
-    test_migrations_methods_errors_and_commands_are_as_released_or_more()
-    renewed = sorted(todays_interface().items())
-    RELEASED.write_text("".join(f"{name}: {' '.join(words)}\n" for name, words in renewed), "utf-8")
+def as_command(arguments):
+    parser = argparse.ArgumentParser("cairn c")
+    action = parser.add_subparsers().add_parser("act")
+    for name, options in arguments.items():
+        action.add_argument(*name.split(), **options)
+    return interface.command_sections(parser)
+
+
+@pytest.mark.parametrize(
+    ("narrow", "wide"),
+    [
+        ({}, {"--a": {}}),
+        ({}, {"a": {"nargs": "?"}}),
+        ({"--all": {}}, {"-a --all": {}}),
+        ({"--a": {"required": True}}, {"--a": {}}),
+        ({"--a": {"choices": ["x"]}}, {"--a": {"choices": ["x", "y"]}}),
+        ({"--a": {"choices": ["x"]}}, {"--a": {}}),
+        ({"--a": {"type": int}}, {"--a": {"type": float}}),
+        ({"--a": {"type": float}}, {"--a": {"type": Path}}),
+        ({"--a": {"action": "store_true"}}, {"--a": {"nargs": "?"}}),
+        ({"--a": {}}, {"--a": {"action": "append"}}),
+        ({"a": {}}, {"renamed": {"nargs": "+"}}),
+        ({"a": {"nargs": "+"}}, {"a": {"nargs": "*"}}),
+    ],
+)
+def test_a_command_line_may_only_widen(narrow, wide):
+    assert compared(as_command, narrow, wide) == []
+    assert compared(as_command, wide, narrow)
+
+
+def as_module(source):
+    module = ModuleType("cairn_sample")
+    exec(source, vars(module))
+    return interface.python_sections(module)
+
+
+@pytest.mark.parametrize(
+    ("less", "more"),
+    [
+        ("", "class A: ..."),
+        ("__all__ = ['a']; a = b = 1", "__all__ = ['a', 'b']; a = b = 1"),
+        ("class A: ...", "class A(Exception): ..."),
+        ("class A: ...", "class A:\n def f(self): ..."),
+        ("class A: a: int", "class A: a: int; b: int"),
+        ("W = frozenset('a')", "W = frozenset('ab')"),
+        ("def f(a): ...", "def f(a, b=1): ..."),
+        ("def f(a): ...", "def f(a=1): ..."),
+        ("def f(*, a): ...", "def f(a): ..."),
+        ("def f(a: int): ...", "def f(a: int | None): ..."),
+        ("def f() -> int | None: ...", "def f() -> int: ..."),
+    ],
+)
+def test_python_may_only_offer_more(less, more):
+    assert compared(as_module, less, more) == []
+    assert compared(as_module, more, less)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "expected"),
+    [
+        ("\n    approvals:\n", "\n", "topics approvals is gone"),
+        (": -32001\n", ": -32009\n", "errors not_found has lost -32001"),
+        ("0001_core.sql: ", "0001_core.sql: 0", "migrations 0001_core.sql has lost"),
+        ("\nmethod db.check\n", "\nmethod db.verify\n", "method db.check is gone"),
+        ("\ntool remember\n", "\ntool note\n", "tool remember is gone"),
+        ("\ncairn db backup\n", "\ncairn db copy\n", "cairn db backup is gone"),
+        ("\n    Packet: ", "\n    Answer: ", "python cairn_client.api.typed Packet is gone"),
+    ],
+)
+def test_a_break_in_the_released_interface_is_found(old, new, expected):
+    [found] = breaks(RELEASED, RELEASED.replace(old, new))
+    assert found.startswith(expected)
