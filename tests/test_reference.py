@@ -1,7 +1,7 @@
 from pathlib import Path
 
 from cairnd.app import FEATURES
-from cairnd.reference.files import generated_files
+from cairnd.reference.__main__ import generated_files
 
 REPOSITORY = Path(__file__).parent.parent
 

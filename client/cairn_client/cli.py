@@ -30,7 +30,7 @@ def main() -> int:
         return 0
     except KeyboardInterrupt:
         return EXIT_INTERRUPTED
-    gc.freeze()  # Or exiting spends milliseconds on collecting what is about to go anyway.
+    gc.freeze()  # Skips the garbage collection at exit, which takes milliseconds.
     return status
 
 

@@ -90,7 +90,7 @@ class Client(TypedMethods):
             except Busy as error:
                 failure = error
             except CairnError as error:
-                # A refusal of the connection says nothing about what an earlier try did.
+                # If this try could not connect, an earlier one may still have had its effect.
                 raise (unknown if self._connection is None else None) or error from None
             except TimeoutError:
                 message = f"{method}: no answer in {self.timeout:g} s; see `cairn doctor`"

@@ -1,4 +1,4 @@
-"""Where long text may be cut before the daemon has masked it."""
+"""Cuts long text without splitting a credential, which the daemon could then not mask."""
 
 import re
 
@@ -22,7 +22,7 @@ def safe_cut(text: str, end: int) -> int:
 
 
 def last_lines(text: str, count: int) -> str:
-    """There are more of them if the first would be inside a private key."""
+    """The last `count` lines, or more if the first would begin inside a private key."""
     cut = len(text) - sum(map(len, text.splitlines(keepends=True)[-count:]))
     opened = _OPEN_KEY.search(text, cut - LEEWAY, cut)
     return "\n".join(text[opened.start() if opened else cut :].splitlines())

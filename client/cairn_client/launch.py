@@ -3,24 +3,20 @@
 import fcntl
 import os
 import subprocess
-import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from cairn_client.errors import DaemonUnavailable
+from cairn_client.service import DAEMON_COMMAND, START_SECONDS, start_if_installed
 from cairn_common.connection import Connection
 from cairn_common.exit_codes import EXIT_ALREADY_RUNNING
 from cairn_common.places import Places
 from cairn_common.stopping import POLL_SECONDS, silence_of
 
-DAEMON_COMMAND = (sys.executable, "-P", "-m", "cairnd")
-# Long, because a start reads the whole of an unknown file, and copies it before a migration.
-START_SECONDS = 120.0
-
 
 def is_alive(places: Places) -> bool:
-    """The lock decides, so a paused or busy daemon is not taken for dead."""
+    """Released programs call this. A paused or busy daemon holds the lock, and so is alive."""
     return places.is_locked()
 
 
@@ -36,9 +32,9 @@ def start_daemon(places: Places, patience: float | None = None) -> Connection:
         if time.monotonic() > deadline:
             raise DaemonUnavailable(silence_of(places))
         with _turn_to_start(places) as is_my_turn:
-            if not is_my_turn:  # A start that is under way is not silence.
+            if not is_my_turn:  # Another client is starting it, so wait for longer.
                 deadline = max(deadline, min(time.monotonic() + patience, began + START_SECONDS))
-            elif not is_alive(places):
+            elif not places.is_locked():
                 _launch(places)
                 if connection := Connection.attempt(places):
                     break
@@ -48,7 +44,7 @@ def start_daemon(places: Places, patience: float | None = None) -> Connection:
 
 @contextmanager
 def _turn_to_start(places: Places) -> Iterator[bool]:
-    """Spares racing clients a process each. Safety rests on the daemon's own lock alone."""
+    """Lets one of several clients launch. It only saves work: a second daemon would exit."""
     descriptor = os.open(places.log.parent, os.O_RDONLY)
     try:
         is_my_turn = False
@@ -61,11 +57,8 @@ def _turn_to_start(places: Places) -> Iterator[bool]:
 
 
 def _launch(places: Places) -> None:
-    if places.service_note.exists():
-        from cairn_client.service.installation import start_if_installed
-
-        if start_if_installed(places):
-            return
+    if start_if_installed(places):
+        return
     with suppress(OSError):
         places.failure_note.unlink(missing_ok=True)
     try:

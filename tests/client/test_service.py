@@ -12,8 +12,7 @@ from pathlib import Path
 import pytest
 
 from cairn_client.errors import StorageFailed
-from cairn_client.launch import DAEMON_COMMAND
-from cairn_client.service.systemd_units import Systemd
+from cairn_client.service import DAEMON_COMMAND, Systemd
 from cairn_common.places import locate
 from support.daemon import SCRIPTS, DaemonProcess, Wire, request
 from support.programs import needs

@@ -9,19 +9,18 @@ Example:
 """
 
 import argparse
+import json
 import os
+import subprocess
 import sys
 from typing import Any
 
-from cairn_client.commands.daemon._offline import (
-    check_database,
-    only_search_is_damaged,
-    run_offline,
-)
+from cairn_client import CairnError
+from cairn_client.service import DAEMON_COMMAND
 from cairn_client.terminal.arguments import Actions, UsageError, add_yes, confirm, given
 from cairn_client.terminal.output import counted, note, print_table, safe, show
 from cairn_client.terminal.waiting import patient_client, progress
-from cairn_common.places import locate
+from cairn_common.places import Places, locate
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -120,7 +119,7 @@ def reset(args: argparse.Namespace) -> None:
 
 def _replace(args: argparse.Namespace, action: str, *arguments: str) -> None:
     with progress(f"Running {action}"):
-        result = run_offline(locate(), action, *arguments)
+        result = _run_offline(locate(), action, *arguments)
     show(args, result, _print_replacement)
     if result["stopped_daemon"]:
         with patient_client() as cairn:
@@ -143,3 +142,32 @@ def _losses(table: dict[str, Any]) -> str:
         table["stand_ins"] and f"{counted(table['stand_ins'], 'lost row')} replaced by blanks",
     ]
     return "; ".join(filter(None, losses))
+
+
+def _run_offline(places: Places, action: str, *arguments: str) -> dict[str, Any]:
+    """Runs `cairnd --offline`, which works on a database that no daemon has open."""
+    done = subprocess.run(
+        [*DAEMON_COMMAND, "--offline", action, *arguments],
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        errors="replace",
+        env=os.environ | {"CAIRN_HOME": str(places.home)},
+    )
+    if done.returncode:
+        reason = done.stderr.strip().removeprefix("cairnd: ")
+        raise CairnError(reason or f"cairnd exited with {done.returncode}")
+    return dict(json.loads(done.stdout))
+
+
+def check_database(places: Places) -> dict[str, Any]:
+    """Ask the daemon if one runs, and start none."""
+    if not places.is_locked():
+        return _run_offline(places, "check")
+    with patient_client(start=False) as cairn:
+        return dict(cairn.db.check())
+
+
+def only_search_is_damaged(found: dict[str, Any]) -> bool:
+    """The index can be rebuilt, as the problem's text says, so no backup is needed."""
+    return all(problem.startswith("the search index ") for problem in found["problems"])

@@ -10,8 +10,8 @@ Example:
 import argparse
 from typing import Any
 
-from cairn_client.service import installation
-from cairn_client.service.installation import NATIVE, SUPERVISORS
+from cairn_client import service
+from cairn_client.service import MANAGERS, NATIVE
 from cairn_client.terminal.arguments import Actions
 from cairn_client.terminal.output import note, print_fields, safe, show
 from cairn_common.places import locate
@@ -25,7 +25,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     for action in (installing, actions.add("uninstall", uninstall), actions.add("status", status)):
         action.add_argument(
-            "--manager", choices=list(SUPERVISORS), default=NATIVE, help=f"default: {NATIVE}"
+            "--manager", choices=list(MANAGERS), default=NATIVE, help=f"default: {NATIVE}"
         )
 
 
@@ -36,10 +36,10 @@ def install(args: argparse.Namespace) -> None:
       cairn service install
     """
     if args.files_only:
-        files = list(map(str, installation.write_files(SUPERVISORS[args.manager], locate())))
+        files = list(map(str, service.write_files(MANAGERS[args.manager], locate())))
         show(args, {"files": files}, lambda _: print(safe("\n".join(files))))
     else:
-        installation.install(SUPERVISORS[args.manager], locate())
+        service.install(MANAGERS[args.manager], locate())
         status(args)
 
 
@@ -49,7 +49,7 @@ def uninstall(args: argparse.Namespace) -> None:
     Example:
       cairn service uninstall
     """
-    removed = list(map(str, installation.uninstall(SUPERVISORS[args.manager], locate())))
+    removed = list(map(str, service.uninstall(MANAGERS[args.manager], locate())))
     message = "\n".join(f"Removed {path}" for path in removed) or "No service was installed."
     show(args, {"removed": removed}, lambda _: note(message))
 
@@ -60,16 +60,16 @@ def status(args: argparse.Namespace) -> None:
     Example:
       cairn service status
     """
-    show(args, installation.describe(SUPERVISORS[args.manager], locate()), _print_service)
+    show(args, service.describe(MANAGERS[args.manager], locate()), _print_service)
 
 
-def _print_service(service: dict[str, Any]) -> None:
-    absent = "not enabled by Cairn" if service["files"] else "not installed"
+def _print_service(found: dict[str, Any]) -> None:
+    absent = "not enabled by Cairn" if found["files"] else "not installed"
     print_fields(
         [
-            ("service", "installed" if service["installed"] else absent),
-            *(("file", path) for path in service["files"]),
-            (service["manager"], service["state"]),
-            ("daemon", "running" if service["running"] else "not running"),
+            ("service", "installed" if found["installed"] else absent),
+            *(("file", path) for path in found["files"]),
+            (found["manager"], found["state"]),
+            ("daemon", "running" if found["running"] else "not running"),
         ]
     )

@@ -1,1 +1,0 @@
-"""Runs the daemon under the user's service manager."""
