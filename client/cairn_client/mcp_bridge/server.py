@@ -8,8 +8,7 @@ from mcp.server import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 
-from cairn_client.mcp_bridge.memory_tools import MemoryTools
-from cairn_client.mcp_bridge.workbench_tools import WorkbenchTools
+from cairn_client.mcp_bridge.tools import Tools
 from cairn_common.version import VERSION
 
 INSTRUCTIONS = """\
@@ -36,22 +35,22 @@ class Bridge(MCPServer):
 
 
 def bridge_for(root: str) -> Bridge:
-    memory, workbench = MemoryTools(root), WorkbenchTools(root)
-    tools: list[tuple[Callable[..., str], str, ToolAnnotations]] = [
-        (memory.search_memory, "Search memory", READS),
-        (memory.get_memory, "Read a record", READS),
-        (memory.memory_for_file, "What is known about a file", READS),
-        (memory.remember, "Remember", ADDS),
-        (memory.supersede_memory, "Supersede a record", CHANGES),
-        (memory.reaffirm_memory, "Reaffirm a record", CHANGES),
-        (workbench.search_history, "Search past conversations", READS),
-        (workbench.get_message, "Read a past message", READS),
-        (workbench.list_tasks, "List tasks", READS),
-        (workbench.create_task, "Plan a task", ADDS),
-        (workbench.finish_task_step, "Finish a task's step", CHANGES),
+    tools = Tools(root)
+    offered: list[tuple[Callable[..., str], str, ToolAnnotations]] = [
+        (tools.search_memory, "Search memory", READS),
+        (tools.get_memory, "Read a record", READS),
+        (tools.memory_for_file, "What is known about a file", READS),
+        (tools.remember, "Remember", ADDS),
+        (tools.supersede_memory, "Supersede a record", CHANGES),
+        (tools.reaffirm_memory, "Reaffirm a record", CHANGES),
+        (tools.search_history, "Search past conversations", READS),
+        (tools.get_message, "Read a past message", READS),
+        (tools.list_tasks, "List tasks", READS),
+        (tools.create_task, "Plan a task", ADDS),
+        (tools.finish_task_step, "Finish a task's step", CHANGES),
     ]
     bridge = Bridge("cairn", instructions=INSTRUCTIONS, version=VERSION, log_level="WARNING")
-    for tool, title, annotations in tools:
+    for tool, title, annotations in offered:
         # Text alone: a structured copy would cost the agent the same tokens again.
         bridge.add_tool(
             tool,

@@ -56,7 +56,7 @@ def instructions() -> str:
 
 
 def _launcher() -> list[str]:
-    """Reaches this installation and this daemon, although agents pass on few variables."""
+    """A command for this installation and daemon that needs no inherited environment."""
     script = os.path.join(os.path.dirname(sys.executable), "cairn")
     on_path = shutil.which("cairn")
     is_on_path = on_path is not None and os.path.realpath(on_path) == os.path.realpath(sys.argv[0])

@@ -3,30 +3,19 @@
 from __future__ import annotations
 
 import os
+import re
+from typing import TYPE_CHECKING
 
-from cairn_client.terminal.output import (
-    counted,
-    note,
-    one_line,
-    styled,
-    terminal_width,
-    uses_colour,
-)
+from cairn_client.records import Hit, badge, check_text, excerpt_pieces, hits
+from cairn_client.terminal.output import counted, note, one_line, styled, terminal_width
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from cairn_client.api.typed import (
-        Candidate,
-        EvidenceCheck,
-        MemoryRecord,
-        Packet,
-        PrimarySource,
-        WrittenRecord,
-    )
+    from cairn_client.api import typed
 
 INDENT = "   "
 SOURCES_SHOWN = 3
 WIDEST = 110
+NO_RECORDS_FOLDER = "There is no .agent-memory/records/ folder; `cairn init` creates it."
 
 _STATE_COLOURS = {
     "unchanged": "green",
@@ -43,64 +32,57 @@ def nearby(file: str, line: int | None = None) -> str:
     return one_line(min(relative, file, key=len)) + (f":{line}" if line else "")
 
 
-def headline(record: Candidate | MemoryRecord) -> str:
-    marks = [
-        styled(f"[{mark}]", "bold", colour)
-        for mark, colour, applies in (
-            ("STALE", "red", record["evidence"] in ("changed", "missing")),
-            ("SUPERSEDED", "yellow", record["status"] == "superseded" or record["superseded_by"]),
-            ("DISPUTED", "yellow", record["status"] == "disputed"),
-        )
-        if applies
+def headline(record: typed.Candidate | typed.MemoryRecord) -> str:
+    badges = [
+        styled(badge(flag), "bold", "red" if flag == "stale" else "yellow")
+        for flag in record["flags"]
     ]
     confidence = "" if record["confidence"] is None else f", {record['confidence']}%"
     kind = styled(f"({one_line(record['kind'])}{confidence})", "dim")
-    return " ".join([styled(one_line(record["title"]), "bold"), kind, *marks])
+    return " ".join([styled(one_line(record["title"]), "bold"), kind, *badges])
 
 
-def evidence_line(reference: str, check: EvidenceCheck | None) -> str:
+def evidence_line(reference: str, check: typed.EvidenceCheck | None) -> str:
     if check is None:
         return one_line(reference)
-    state, now = check["state"], check["now"]
-    verdict: str = state
-    if now and now != reference:
-        verdict += f" to {now}" if state == "moved" else f", now {now}"
-    elif check["reason"]:
-        verdict += f": {check['reason']}"
-    return f"{one_line(reference)}  {styled(one_line(verdict), _STATE_COLOURS[state])}"
+    verdict = one_line(check_text(reference, check, moved="moved to"))
+    return f"{one_line(reference)}  {styled(verdict, _STATE_COLOURS[check['state']])}"
 
 
-def source_line(source: PrimarySource) -> str:
+def source_line(source: typed.PrimarySource) -> str:
     if source["reference"] == "N/A":
         return styled("no source given", "dim")
     return evidence_line(source["reference"], source["check"])
 
 
-def print_packet(packet: Packet, *, all_claims: bool = False) -> None:
-    for number, record in enumerate(packet["candidate_records"], 1):
-        print(f"{chr(10) * (number > 1)}{number}. {headline(record)}")
-        claims = [claim for claim in packet["claims"] if claim["record_id"] == record["id"]]
-        # A match in the title or the front matter says too little by itself.
-        if claims and (all_claims or record["line"] < claims[0]["line"]):
-            for claim in claims if all_claims else claims[:1]:
-                print_wrapped(one_line(claim["text"]))
-        else:
-            print_wrapped(_excerpt(record))
-        sources = [s for s in packet["primary_sources"] if s["record_id"] == record["id"]]
-        cited = [claim["primary_source_id"] for claim in claims if claim["line"] == record["line"]]
-        sources.sort(key=lambda source: (not _is_stale(source), source["id"] not in cited))
-        for source in sources[:SOURCES_SHOWN]:
-            print(f"{INDENT}{styled('source', 'dim')} {source_line(source)}")
-        if (more := len(sources) - SOURCES_SHOWN) > 0:
-            print(styled(f"{INDENT}and {counted(more, 'more source')}", "dim"))
-        for conflict in packet["conflicts"]:
-            if conflict["relation_id"] and record["id"] in conflict["record_ids"]:
-                print(INDENT + _side_of(record["id"], conflict["kind"], *conflict["record_ids"]))
-        print(styled(f"{INDENT}record {nearby(record['file'], record['line'])}", "dim"))
+def print_packet(packet: typed.Packet, *, all_claims: bool = False) -> None:
+    for number, hit in enumerate(hits(packet), 1):
+        if number > 1:
+            print()
+        print(f"{number}. {headline(hit.record)}")
+        _print_details(hit, all_claims)
     print_caveats(packet)
 
 
-def print_caveats(packet: Packet) -> None:
+def _print_details(hit: Hit, all_claims: bool) -> None:
+    record, claims = hit.record, hit.claims
+    # A match in the title or the front matter says too little, so the first claim stands for it.
+    if claims and (all_claims or record["line"] < claims[0]["line"]):
+        for claim in claims if all_claims else claims[:1]:
+            _print_wrapped(one_line(claim["text"]))
+    else:
+        _print_wrapped(_excerpt(record))
+    sources = hit.sources_for([claim for claim in claims if claim["line"] == record["line"]])
+    for source in sources[:SOURCES_SHOWN]:
+        print(f"{INDENT}{styled('source', 'dim')} {source_line(source)}")
+    if (more := len(sources) - SOURCES_SHOWN) > 0:
+        print(styled(f"{INDENT}and {counted(more, 'more source')}", "dim"))
+    for conflict in hit.conflicts:
+        print(INDENT + _conflict_line(record["id"], conflict))
+    print(styled(f"{INDENT}record {nearby(record['file'], record['line'])}", "dim"))
+
+
+def print_caveats(packet: typed.Packet) -> None:
     """On stderr: what the answer lacks."""
     remarks = list(packet["omissions"])
     if packet["failures"]:
@@ -114,44 +96,39 @@ def print_caveats(packet: Packet) -> None:
         note("\n".join(remarks))
 
 
-def print_written(verb: str, record: WrittenRecord) -> None:
+def print_written(verb: str, record: typed.WrittenRecord) -> None:
     print(f"{verb} {styled(one_line(record['id']), 'bold')}")
     print(styled(INDENT + nearby(record["file"]), "dim"), flush=True)
     for similar in record["similar"]:
         note(f"Similar to {one_line(similar['id'])}: {one_line(similar['title'])}")
 
 
-def print_wrapped(text: str, indent: str = INDENT) -> None:
+def _print_wrapped(text: str) -> None:
     """Wraps on a terminal only. Colour codes in the text take no room."""
     if (width := terminal_width()) is None:
-        print(indent + text)
+        print(INDENT + text)
         return
     line, used = "", 0
     for word in text.split(" "):
-        size = len(word) - word.count("\x1b[1;36m") * 7 - word.count("\x1b[0m") * 4
-        if used and len(indent) + used + 1 + size > min(width, WIDEST):
-            print(indent + line)
+        size = len(re.sub(r"\x1b\[[0-9;]*m", "", word))
+        if used and len(INDENT) + used + 1 + size > min(width, WIDEST):
+            print(INDENT + line)
             line, used = "", 0
         line, used = (f"{line} {word}", used + 1 + size) if used else (word, size)
-    print(indent + line)
+    print(INDENT + line)
 
 
-def _excerpt(record: Candidate) -> str:
-    """Matches are in colour where there is colour, and otherwise the text is as it was written."""
-    text, done, shown = record["excerpt"], 0, ""
-    for opening, closing in record["marks"]:
-        match = text[opening + 1 : closing]
-        shown += styled(text[done:opening]) + styled(match, *("bold", "cyan") * uses_colour())
-        done = closing + 1
-    return shown + styled(text[done:])
+def _excerpt(record: typed.Candidate) -> str:
+    return "".join(
+        styled(text, "bold", "cyan") if is_match else styled(text)
+        for text, is_match in excerpt_pieces(record)
+    )
 
 
-def _is_stale(source: PrimarySource) -> bool:
-    return source["check"] is not None and source["check"]["state"] in ("changed", "missing")
-
-
-def _side_of(record_id: str, kind: str, subject: str, target: str) -> str:
-    if kind == "contradiction":
+def _conflict_line(record_id: str, conflict: typed.RecordConflict) -> str:
+    """The conflict from this record's side."""
+    subject, target = conflict["record_ids"]
+    if conflict["kind"] == "contradiction":
         verb = "contradicts" if record_id == subject else "contradicted by"
     else:
         verb = "supersedes" if record_id == subject else "superseded by"

@@ -1,22 +1,15 @@
 """Options that several memory commands share."""
 
-from __future__ import annotations
-
 import argparse
 import os
-import re
+from typing import Any
 
+from cairn_client.records import new_sources
 from cairn_client.terminal.arguments import UsageError, add_root, given
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
 
 KINDS = ("fact", "decision", "handoff", "research")
 STATUSES = ("active", "superseded", "disputed")
 PREDICATES = ("supports", "contradicts", "supersedes", "implements", "depends-on")
-
-_PATH_END = re.compile(r"[:#]| lines? | \(|$")
 
 
 def add_place(parser: argparse.ArgumentParser) -> None:
@@ -91,24 +84,15 @@ def add_content(parser: argparse.ArgumentParser) -> None:
 
 
 def content(args: argparse.Namespace) -> dict[str, Any]:
-    sources: list[object] = [from_here(source, args.root) for source in args.source or ()]
-    sources += ({"type": "command", "reference": command} for command in args.command or ())
     return given(
         root=args.root,
         claims=args.claim,
-        sources=sources or None,
+        sources=new_sources(args.root, args.source, args.command),
         kind=args.kind,
         tags=args.tag and [name for tag in args.tag for name in tag.split(",") if name.strip()],
         confidence=args.confidence,
         relations=args.relation and [*map(_relation, args.relation)],
     )
-
-
-def from_here(reference: str, root: str) -> str:
-    """A path is relative to the working directory when it exists there, else to the checkout."""
-    paths = (reference[: end.start()] for end in _PATH_END.finditer(reference))
-    is_here = any(path and os.path.exists(os.path.join(root, path)) for path in paths)
-    return os.path.join(root, reference) if is_here else reference
 
 
 def record_name(name: str) -> str:

@@ -12,7 +12,8 @@ import argparse
 import os
 from typing import TYPE_CHECKING
 
-from cairn_client.commands.memory._display import evidence_line, nearby
+from cairn_client.commands.memory._display import NO_RECORDS_FOLDER, evidence_line, nearby
+from cairn_client.records import problem_text
 from cairn_client.terminal.arguments import add_root, given
 from cairn_client.terminal.output import counted, note, one_line, print_json
 from cairn_client.terminal.waiting import patient_client
@@ -46,7 +47,7 @@ def run(args: argparse.Namespace) -> int:
 
 def _print_report(report: "MemoryReport", lists_all: bool) -> None:
     findings = [
-        (problem["file"], problem["line"] or 1, one_line(f"{problem['reason']}; {problem['fix']}"))
+        (problem["file"], problem["line"] or 1, one_line(problem_text(problem)))
         for problem in report["problems"]
     ]
     findings += (
@@ -61,7 +62,7 @@ def _print_report(report: "MemoryReport", lists_all: bool) -> None:
     for file, line, text in sorted(findings):
         print(f"{nearby(file, line)}: {text}", flush=True)
     if not report["records_folder"]:
-        note("There is no .agent-memory/records/ folder; `cairn init` creates it.")
+        note(NO_RECORDS_FOLDER)
     sources = ", ".join(f"{count:,} {state}" for state, count in report["sources"].items() if count)
     totals = (
         f"{counted(report['records'], 'record')}, {counted(len(report['problems']), 'problem')}."

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING
 
 from cairn_client import Client
 from cairn_client.commands.memory._display import INDENT, print_written, source_line
-from cairn_client.commands.memory._options import from_here, record_name
+from cairn_client.commands.memory._options import record_name
+from cairn_client.records import resolve_reference
 from cairn_client.terminal.arguments import UsageError, add_root
 from cairn_client.terminal.output import show
 
@@ -31,7 +32,7 @@ def run(args: argparse.Namespace) -> None:
     for source_id, equals, reference in (at.partition("=") for at in args.at or ()):
         if not equals:
             raise UsageError("--at takes SOURCE=REF, such as source-1=src/app.py:8-26")
-        references[source_id] = from_here(reference, args.root)
+        references[source_id] = resolve_reference(reference, args.root)
     with Client() as cairn:
         record = cairn.memory.reaffirm(
             root=args.root, id=record_name(args.id), references=references

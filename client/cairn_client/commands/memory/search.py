@@ -11,6 +11,7 @@ Example:
 from __future__ import annotations
 
 import argparse
+from typing import TYPE_CHECKING
 
 from cairn_client import Client
 from cairn_client.commands.memory._display import print_packet
@@ -18,7 +19,6 @@ from cairn_client.commands.memory._options import add_question, question, record
 from cairn_client.terminal.arguments import add_root
 from cairn_client.terminal.output import counted, note, print_table, safe, show
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
     from cairn_client.api.typed import Explanation, Packet
 
@@ -49,15 +49,8 @@ def _print_results(packet: Packet) -> None:
 
 def _print_explanation(explanation: Explanation) -> None:
     print(safe(explanation["reason"]), end="\n\n")
-    print_table(
-        ("TERM", "RECORDS", "VALUE", "IN THIS RECORD"),
-        [
-            (
-                term["term"],
-                term["records"],
-                f"{term['value']:.2f}",
-                "yes" if term["matched"] else "no",
-            )
-            for term in explanation["terms"]
-        ],
-    )
+    rows = [
+        (term["term"], term["records"], f"{term['value']:.2f}", "yes" if term["matched"] else "no")
+        for term in explanation["terms"]
+    ]
+    print_table(("TERM", "RECORDS", "VALUE", "IN THIS RECORD"), rows)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from cairn_client import Client
 from cairn_client.commands.memory._display import INDENT, headline, nearby, source_line
 from cairn_client.commands.memory._options import record_name
+from cairn_client.records import body_text, problem_text, relation_text
 from cairn_client.terminal.arguments import add_root
 from cairn_client.terminal.listing import rows
 from cairn_client.terminal.output import counted, one_line, print_fields, print_json, safe, styled
@@ -55,8 +56,7 @@ def _print_record(record: "MemoryRecord") -> None:
             ("tags", one_line(", ".join(record["tags"])) or None),
         ]
     )
-    body = record["body"].removeprefix(f"# {record['title']}\n").strip("\n")
-    print("\n" + safe(body))
+    print("\n" + safe(body_text(record)))
     evidence = []
     for source in record["sources"]:
         evidence.append(f"{styled(one_line(source['id']), 'dim')} {source_line(source)}")
@@ -67,14 +67,9 @@ def _print_record(record: "MemoryRecord") -> None:
         if check and check["state"] == "changed" and not check["diff"]:
             evidence.append(styled(f"{INDENT}No diff: git does not have the text as cited.", "dim"))
     _print_section("Evidence", evidence)
-    _print_section(
-        "Relations",
-        [one_line("{record_id} {predicate} {target}".format_map(r)) for r in record["relations"]],
-    )
-    _print_section(
-        "Problems",
-        [one_line(f"line {p['line']}: {p['reason']}; {p['fix']}") for p in record["problems"]],
-    )
+    _print_section("Relations", [one_line(relation_text(each)) for each in record["relations"]])
+    problems = [f"line {each['line']}: {problem_text(each)}" for each in record["problems"]]
+    _print_section("Problems", [*map(one_line, problems)])
 
 
 def _print_section(heading: str, lines: list[str]) -> None:

@@ -13,6 +13,7 @@ from threading import Event, Thread
 from typing import TYPE_CHECKING
 
 from cairn_client import Client
+from cairn_client.commands.memory._display import NO_RECORDS_FOLDER
 from cairn_client.commands.memory._options import add_place, place
 from cairn_client.errors import CairnError
 from cairn_client.terminal.output import counted, note, show
@@ -37,7 +38,7 @@ def run(args: argparse.Namespace) -> None:
         synced = cairn.memory.sync(root=root, rebuild=args.rebuild)
     show(args, synced, _print_counts)
     if not synced["records_folder"]:
-        note("There is no .agent-memory/records/ folder; `cairn init` creates it.")
+        note(NO_RECORDS_FOLDER)
     if synced["problems"]:
         note(f"Found {counted(synced['problems'], 'problem')}; `cairn check` has the details.")
 

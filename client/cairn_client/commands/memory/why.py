@@ -10,7 +10,7 @@ import re
 
 from cairn_client import Client
 from cairn_client.commands.memory._display import print_packet
-from cairn_client.commands.memory._options import from_here
+from cairn_client.records import resolve_reference
 from cairn_client.terminal.arguments import UsageError, add_root, given
 from cairn_client.terminal.output import note, one_line, print_json
 
@@ -31,7 +31,7 @@ def run(args: argparse.Namespace) -> None:
         if found["range"]:
             raise UsageError("ask about one line, or about the whole file")
         path, line = found["path"], int(found["line"])
-    place = {"root": args.root, "path": from_here(path, args.root)}
+    place = {"root": args.root, "path": resolve_reference(path, args.root)}
     with Client() as cairn:
         packet = cairn.memory.for_path(**place, **given(line=line))
         if args.json:

@@ -1,4 +1,4 @@
--- Finds and starts the daemon through the `cairn` command, which knows its places and its lock.
+-- Finds and starts the daemon through the `cairn` command, which knows where the socket is.
 local options = require("cairn.options")
 local uv = vim.uv or vim.loop
 
@@ -46,21 +46,21 @@ function M.stop_watching()
   end
 end
 
---- Calls `on_stir` when the socket's folder changes, as it does when a daemon starts. No polling.
-function M.watch(on_stir, on_watching)
+--- Calls `on_change` when the socket's folder changes, as it does when a daemon starts. No polling.
+function M.watch(on_change, on_watching)
   if not socket_path then
     return run("socket-path", function(complaint, path)
       socket_path = path
       if complaint then
         on_watching()
       else
-        M.watch(on_stir, on_watching)
+        M.watch(on_change, on_watching)
       end
     end)
   end
   M.stop_watching()
   watcher = uv.new_fs_event()
-  watcher:start(socket_path:match("^(.*)/"), {}, vim.schedule_wrap(on_stir))
+  watcher:start(socket_path:match("^(.*)/"), {}, vim.schedule_wrap(on_change))
   on_watching()
 end
 

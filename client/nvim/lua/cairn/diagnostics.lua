@@ -1,12 +1,12 @@
 -- A record's problems, and its evidence that is not intact, as diagnostics.
-local checkout = require("cairn.checkout")
+local buffers = require("cairn.buffers")
 local options = require("cairn.options")
 local text = require("cairn.text")
 
 local M = {}
 
 local namespace = vim.api.nvim_create_namespace("cairn")
-local ask = require("cairn.saved").asker("memory.check")
+local ask = buffers.asker("memory.check")
 
 local function diagnostics_of(report)
   local severity = vim.diagnostic.severity
@@ -39,7 +39,7 @@ function M.refresh(buffer)
   if not options.diagnostics then
     return vim.diagnostic.reset(namespace, buffer)
   end
-  local file = checkout.file_of(buffer)
+  local file = buffers.file_of(buffer)
   local suffix = file:lower():match("%.(%w+)$")
   if suffix == "md" or suffix == "markdown" or file:find("/.agent-memory/", 1, true) then
     ask(buffer, { root = file, paths = { file } }, function(report)

@@ -1,6 +1,6 @@
 -- Wires the plugin's parts to the editor: the :Cairn command, autocommands and highlights.
 local approvals = require("cairn.approvals")
-local checkout = require("cairn.checkout")
+local buffers = require("cairn.buffers")
 local connection = require("cairn.connection")
 local diagnostics = require("cairn.diagnostics")
 local marks = require("cairn.marks")
@@ -22,7 +22,7 @@ local HIGHLIGHTS = {
 M.request = connection.request
 
 local function refresh(buffer)
-  if checkout.has_memory(buffer) then
+  if buffers.has_memory(buffer) then
     marks.refresh(buffer)
     diagnostics.refresh(buffer)
   end
@@ -101,7 +101,7 @@ end
 local has_started = false
 
 local function visit()
-  if not has_started and options.autostart and checkout.has_memory(0) then
+  if not has_started and options.autostart and buffers.has_memory(0) then
     has_started = true -- Only once, so that a daemon that the user stops stays stopped.
     connection.open({ start = true })
   else
@@ -127,7 +127,7 @@ function M.attach()
   end
   on("ColorScheme", define_highlights)
   on({ "BufEnter", "BufReadPost", "BufWritePost", "FocusGained" }, function()
-    if checkout.has_memory(0) then
+    if buffers.has_memory(0) then
       vim.schedule(visit)
     end
   end)

@@ -1,5 +1,5 @@
 -- Marks the lines that records cite, and shows which of them have gone stale.
-local checkout = require("cairn.checkout")
+local buffers = require("cairn.buffers")
 local options = require("cairn.options")
 local packets = require("cairn.packet")
 local text = require("cairn.text")
@@ -11,7 +11,7 @@ local CITED = { sign_text = "│", sign_hl_group = "CairnCited", priority = 5 }
 local STALE = { sign_text = "!", sign_hl_group = "CairnStale", priority = 9 }
 
 local namespace = vim.api.nvim_create_namespace("cairn-marks")
-local ask = require("cairn.saved").asker("memory.for_path")
+local ask = buffers.asker("memory.for_path")
 
 -- Code that is gone has no place now, so it is known by the path that it was cited under.
 local function cites(source, packet)
@@ -28,13 +28,14 @@ end
 local function citations_in(packet, line_count)
   local citations = {}
   for _, record in ipairs(packets.records(packet)) do
-    for _, source in ipairs(packets.is_superseded(record) and {} or record.sources) do
+    local is_history = vim.tbl_contains(record.flags, "superseded")
+    for _, source in ipairs(is_history and {} or record.sources) do
       if cites(source, packet) then
         local check = source.check or {}
         table.insert(citations, {
           first = math.min(check.first_line or 1, line_count),
           last = math.min(check.last_line or 1, line_count),
-          is_stale = packets.is_stale(check.state),
+          is_stale = check.stale,
           state = check.state,
           title = text.one_line(record.title),
         })
@@ -74,7 +75,7 @@ function M.refresh(buffer)
   if not options.marks then
     return vim.api.nvim_buf_clear_namespace(buffer, namespace, 0, -1)
   end
-  local file = checkout.file_of(buffer)
+  local file = buffers.file_of(buffer)
   ask(buffer, { root = file, path = file, limit = MOST_RECORDS }, function(packet)
     if options.marks then
       draw(buffer, packet)

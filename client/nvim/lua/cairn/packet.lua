@@ -3,14 +3,6 @@ local text = require("cairn.text")
 
 local M = {}
 
-function M.is_stale(state)
-  return state == "changed" or state == "missing"
-end
-
-function M.is_superseded(record)
-  return record.status == "superseded" or #record.superseded_by > 0
-end
-
 --- The packet's records, each with its own `claims`, `sources` and `conflicts`.
 function M.records(packet)
   local by_id = {}
@@ -34,9 +26,10 @@ end
 
 --- A record's title with its warnings, as `{text, highlight}` chunks.
 function M.headline(record)
-  local warnings = (M.is_stale(record.evidence) and "[STALE] " or "")
-    .. (M.is_superseded(record) and "[SUPERSEDED] " or "")
-    .. (record.status == "disputed" and "[DISPUTED] " or "")
+  local warnings = ""
+  for _, flag in ipairs(record.flags) do
+    warnings = warnings .. "[" .. flag:upper() .. "] "
+  end
   return {
     { warnings, "CairnStale" },
     { text.one_line(record.title), "CairnTitle" },

@@ -1,5 +1,5 @@
 -- Writes a record whose source is some lines of the current file.
-local checkout = require("cairn.checkout")
+local buffers = require("cairn.buffers")
 local connection = require("cairn.connection")
 local text = require("cairn.text")
 
@@ -28,7 +28,7 @@ local function store(file, reference, claim)
 end
 
 function M.lines(first, last, words)
-  local buffer, file = vim.api.nvim_get_current_buf(), checkout.file_of(0)
+  local buffer, file = vim.api.nvim_get_current_buf(), buffers.file_of(0)
   if not file then
     return text.notify("this buffer is not a file", vim.log.levels.WARN)
   end

@@ -1,5 +1,5 @@
 -- Search as you type, and jump to a claim or to the code that it cites.
-local checkout = require("cairn.checkout")
+local buffers = require("cairn.buffers")
 local connection = require("cairn.connection")
 local packets = require("cairn.packet")
 local panel = require("cairn.panel")
@@ -40,7 +40,7 @@ local function hit_of(record)
 end
 
 local function go_to_claim(hit)
-  checkout.jump(hit.record.file, hit.line)
+  buffers.jump(hit.record.file, hit.line)
 end
 
 local function go_to_code(hit)
@@ -52,7 +52,7 @@ local function go_to_code(hit)
     end
   end
   if found then
-    checkout.jump(found.file, found.first_line)
+    buffers.jump(found.file, found.first_line)
   else
     text.notify("this record cites no code that can be found", vim.log.levels.WARN)
   end
@@ -89,7 +89,7 @@ function Picker:move(step)
   if #self.hits > 0 then
     self.chosen = (self.chosen - 1 + step) % #self.hits + 1
     local last = self.chosen * ROWS_PER_HIT
-    -- By way of its last row, so that the whole hit scrolls into view.
+    -- Visit its last row first, so that the whole hit scrolls into view.
     vim.api.nvim_win_set_cursor(self.list_window, { last, 0 })
     vim.api.nvim_win_set_cursor(self.list_window, { last - ROWS_PER_HIT + 1, 0 })
   end
@@ -151,7 +151,7 @@ end
 
 function M.open(words)
   local self = setmetatable({}, Picker)
-  self.root, self.origin = checkout.root(), vim.api.nvim_get_current_win()
+  self.root, self.origin = buffers.root(), vim.api.nvim_get_current_win()
   self.list_buffer, self.list_window = panel.float(4, HEIGHT, false)
   self.prompt_buffer, self.prompt_window = panel.float(1, 1, true)
   vim.bo[self.prompt_buffer].filetype = "cairn-search"

@@ -1,5 +1,5 @@
 -- What is known about the line under the cursor, or else about its file.
-local checkout = require("cairn.checkout")
+local buffers = require("cairn.buffers")
 local connection = require("cairn.connection")
 local packets = require("cairn.packet")
 local panel = require("cairn.panel")
@@ -10,7 +10,7 @@ local M = {}
 local function add_record(rows, record)
   local function add(row, line)
     row.choose = function()
-      checkout.jump(record.file, line)
+      buffers.jump(record.file, line)
     end
     table.insert(rows, row)
   end
@@ -26,7 +26,7 @@ local function add_record(rows, record)
     end
     add({
       { "  " .. text.one_line(source.reference) .. " ", "CairnDim" },
-      { text.one_line(verdict), packets.is_stale(check.state) and "CairnStale" or "CairnDim" },
+      { text.one_line(verdict), check.stale and "CairnStale" or "CairnDim" },
     }, source.line)
   end
   for _, conflict in ipairs(record.conflicts) do
@@ -57,7 +57,7 @@ local function ask(file, line)
 end
 
 function M.open()
-  local file = checkout.file_of(0)
+  local file = buffers.file_of(0)
   if not file then
     return text.notify("this buffer is not a file", vim.log.levels.WARN)
   end

@@ -1,4 +1,6 @@
--- Where a buffer is.
+-- Buffers and their files: finding them, opening them, and asking the daemon about them.
+local connection = require("cairn.connection")
+local text = require("cairn.text")
 local uv = vim.uv or vim.loop
 
 local M = {}
@@ -37,10 +39,33 @@ function M.jump(file, line)
   vim.cmd("normal! m'")
   local opened, complaint = pcall(vim.cmd, "hide buffer " .. buffer)
   if not opened then
-    return require("cairn.text").notify(complaint, vim.log.levels.ERROR)
+    return text.notify(complaint, vim.log.levels.ERROR)
   end
   vim.api.nvim_win_set_cursor(0, { math.min(line or 1, vim.api.nvim_buf_line_count(0)), 0 })
   vim.cmd("normal! zvzz")
+end
+
+--- Returns `ask(buffer, params, on_result)`, which keeps only a buffer's latest call in flight.
+--- The daemon reads files on disk, so an answer is dropped unless the buffer is as it was saved.
+function M.asker(method)
+  local cancels = {}
+  return function(buffer, params, on_result)
+    if cancels[buffer] then
+      cancels[buffer]()
+      cancels[buffer] = nil
+    end
+    if vim.bo[buffer].modified then
+      return
+    end
+    local tick = vim.api.nvim_buf_get_changedtick(buffer)
+    cancels[buffer] = connection.request(method, params, function(failure, result)
+      cancels[buffer] = nil
+      local is_loaded = vim.api.nvim_buf_is_loaded(buffer)
+      if not failure and is_loaded and vim.api.nvim_buf_get_changedtick(buffer) == tick then
+        on_result(result)
+      end
+    end, { quiet = true })
+  end
 end
 
 return M

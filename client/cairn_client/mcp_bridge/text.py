@@ -1,0 +1,152 @@
+"""The tools' answers: records, history and tasks as text for a model, within a token budget."""
+
+from collections.abc import Sequence
+
+from cairn_client import records
+from cairn_client.api import typed
+from cairn_client.terminal.output import counted, one_line, safe
+
+BYTES_PER_TOKEN = 4
+# How many claims, and how many sources, of one record an answer shows.
+MOST_SHOWN = 6
+DETAIL_BYTES = 400
+
+
+def packet_text(packet: typed.Packet, max_tokens: int, nothing: str) -> str:
+    hits = records.hits(packet)
+    blocks = [_hit_text(hit, MOST_SHOWN) for hit in hits]
+    shorter = [_hit_text(hit, most) for hit in hits[:1] for most in (1, 0)]
+    notes = [*map(one_line, packet["omissions"])]
+    if failures := packet["failures"]:
+        first = f"{failures[0]['path']}: {records.problem_text(failures[0])}"
+        others = " `cairn check` lists more problems." * (len(failures) > 1)
+        notes.append(f"Not fully indexed: {one_line(first)}.{others}")
+    return first_that_fit(blocks or [nothing], notes, max_tokens, shorter)
+
+
+def record_text(record: typed.MemoryRecord, max_tokens: int) -> str:
+    """Warnings come before the body, so that the budget cuts them last."""
+    lines = [*_heading(record), f"file: {one_line(record['file'])}"]
+    lines += (f"{_source_text(source)} ({one_line(source['id'])})" for source in record["sources"])
+    lines += (f"conflict: {one_line(conflict['reason'])}" for conflict in record["conflicts"])
+    told = {conflict["relation_id"] for conflict in record["conflicts"]}
+    lines += (
+        one_line(f"relation: {records.relation_text(relation)}")
+        for relation in record["relations"]
+        if relation["id"] not in told
+    )
+    lines += (one_line(f"problem: {records.problem_text(p)}") for p in record["problems"])
+    lines += ["", safe(records.body_text(record).strip())]
+    for source in record["sources"]:
+        if source["check"] and (diff := source["check"]["diff"]):
+            lines += ["", f"What changed in {one_line(source['reference'])}:", safe(diff)]
+    return _clipped("\n".join(lines), max_tokens * BYTES_PER_TOKEN)
+
+
+def written_text(verb: str, record: typed.WrittenRecord) -> str:
+    lines = [f"{verb} {record['id']}", f"file: {record['file']}"]
+    lines += map(_source_text, record["sources"])
+    lines += (
+        f"Similar, so supersede one if both say the same: {other['id']} ({other['title']})"
+        for other in record["similar"]
+    )
+    return "\n".join(map(one_line, lines))
+
+
+def _hit_text(hit: records.Hit, most: int) -> str:
+    """With at most so many claims and sources. The claim that matched is the last to go."""
+    record, claims = hit.record, hit.claims
+    matched = [claim for claim in claims if claim["line"] <= record["line"]][-1:]
+    ranked = matched + [claim for claim in claims if claim not in matched]
+    shown = sorted(ranked[:most], key=lambda claim: claim["ordinal"])
+    sources = hit.sources_for(shown)
+
+    lines = _heading(record)
+    lines += (f"conflict: {one_line(conflict['reason'])}" for conflict in hit.conflicts)
+    lines += map(_claim_text, shown)
+    excerpt = one_line("".join(text for text, _ in records.excerpt_pieces(record)))
+    said = [one_line(record["title"]), *(one_line(claim["text"]) for claim in claims)]
+    if most and not any(excerpt.strip("…. ") in text for text in said):
+        lines.append(f"> {excerpt}")
+    lines += map(_source_text, sources[:most])
+    left_out = {"more claim": len(claims) - most, "more source": len(sources) - most}
+    if rest := [counted(count, noun) for noun, count in left_out.items() if count > 0]:
+        lines.append(f"({' and '.join(rest)}: get_memory)")
+    return "\n".join(lines)
+
+
+def _heading(record: typed.Candidate | typed.MemoryRecord) -> list[str]:
+    confidence = None if record["confidence"] is None else f"confidence {record['confidence']}"
+    facts = filter(None, [record["kind"], confidence, record["updated"] or record["created"]])
+    return [
+        one_line(" ".join(["##", *map(records.badge, record["flags"]), record["title"]])),
+        one_line(f"id: {record['id']} ({', '.join(facts)})"),
+    ]
+
+
+def _claim_text(claim: typed.Claim) -> str:
+    label = "" if claim["classification"] in (None, "Fact") else f"{claim['classification']}: "
+    return one_line(f"- {label}{claim['text']}")
+
+
+def _source_text(source: typed.PrimarySource) -> str:
+    if source["reference"] == "N/A":
+        return "source: none given"
+    check = source["check"] and records.check_text(source["reference"], source["check"])
+    return one_line(f"source: {source['reference']} {check or ''}")
+
+
+def message_text(message: typed.Message, max_tokens: int) -> str:
+    heading = "message {id} ({role}, {created_at}) in conversation {conversation_id}"
+    text = f"{heading.format_map(message)}\n\n{safe(message['content'])}"
+    return _clipped(text, max_tokens * BYTES_PER_TOKEN)
+
+
+def history_text(hit: typed.HistoryHit) -> str:
+    about = ", ".join(filter(None, [hit["role"], hit["created_at"][:10]]))
+    heading = f'{hit["kind"]} {hit["id"]} ({about}) "{one_line(hit["title"])}"'
+    return f"{heading}\n{one_line(hit['excerpt'])}"
+
+
+def task_text(task: typed.AgentTask) -> str:
+    lines = [f"task {task['id']} ({task['status']}): {one_line(task['title'])}"]
+    if task["lock"]:
+        lines.append(f"locked by {one_line(task['lock']['holder'])}")
+    if task["description"]:
+        lines.append(_detail(task["description"]))
+    for step in task["steps"]:
+        result = f" -> {_detail(step['result'])}" if step["result"] else ""
+        lines.append(f"{step['seq']}. [{step['status']}] {one_line(step['title'])}{result}")
+    return "\n".join(lines)
+
+
+def _detail(text: str) -> str:
+    return _clipped(one_line(text), DETAIL_BYTES, " [cut; `cairn tasks show` has all]")
+
+
+def _clipped(text: str, room: int, ending: str = "\n[Cut here to fit max_tokens.]") -> str:
+    data = text.encode()
+    if len(data) <= room:
+        return text
+    return data[: max(0, room - len(ending))].decode(errors="ignore") + ending
+
+
+def first_that_fit(
+    blocks: Sequence[str], notes: Sequence[str], max_tokens: int, shorter_first: Sequence[str] = ()
+) -> str:
+    """Drops whole blocks from the end. If even the first is too long, tries its shorter forms."""
+    room = max_tokens * BYTES_PER_TOKEN
+    remarks = _clipped("\n".join(f"Note: {note}" for note in notes), room // 4, " [cut]")
+
+    def ending(shown: int) -> str:
+        dropped = f"Note: {len(blocks) - shown} more left out to fit max_tokens."
+        lines = "\n".join(filter(None, [dropped * (shown < len(blocks)), remarks]))
+        return lines and f"\n\n{lines}"
+
+    for shown in range(len(blocks), 0, -1):
+        if len((text := "\n\n".join(blocks[:shown]) + ending(shown)).encode()) <= room:
+            return text
+    room -= len(ending(1).encode())
+    forms = [blocks[0], *shorter_first]
+    first = next((form for form in forms if len(form.encode()) <= room), forms[-1])
+    return _clipped(first, room) + ending(1)

@@ -1,0 +1,198 @@
+"""The MCP tools. A method's name, docstring and annotations are what the agent reads."""
+
+import os
+from typing import Annotated, Any, Literal
+
+from mcp.server.mcpserver.exceptions import ToolError
+from pydantic import Field
+
+from cairn_client import CairnError, Client
+from cairn_client.mcp_bridge.text import (
+    first_that_fit,
+    history_text,
+    message_text,
+    packet_text,
+    record_text,
+    task_text,
+    written_text,
+)
+from cairn_client.records import new_sources, resolve_reference
+
+Root = Annotated[
+    str | None, Field(description="A path in another checkout. By default, the current one.")
+]
+MaxTokens = Annotated[int, Field(ge=100, description="A budget for the answer.")]
+TaskStatus = Literal["pending", "running", "completed", "failed", "cancelled"]
+Kind = Literal["fact", "decision", "handoff", "research"]
+RecordId = Annotated[str, Field(description="The record's id.")]
+Title = Annotated[str, Field(description="The point, in one line.")]
+Claims = Annotated[
+    list[str] | None,
+    Field(description="One checkable sentence each. By default the title is the claim."),
+]
+Sources = Annotated[
+    list[str] | None,
+    Field(description="The evidence: `path:12-30`, `path::symbol`, `path` or a URL."),
+]
+Commands = Annotated[
+    list[str] | None, Field(description="Commands whose output is evidence. They are never run.")
+]
+Confidence = Annotated[int | None, Field(ge=0, le=100)]
+
+
+class Tools:
+    def __init__(self, root: str) -> None:
+        self._root = root
+
+    def search_memory(
+        self,
+        query: Annotated[str, Field(description='A question, words, or "an exact phrase".')],
+        kind: Literal[Kind, "note"] | None = None,
+        limit: Annotated[int, Field(ge=1, le=50)] = 5,
+        max_tokens: MaxTokens = 1500,
+        root: Root = None,
+    ) -> str:
+        """Search the project's recorded facts and decisions, best first.
+
+        Gives each record's claims, whether the code it cites is unchanged, moved, changed or
+        missing, and any record that contradicts or supersedes it.
+        """
+        place = self._place(root)
+        packet = self._call("memory.search", root=place, query=query, kind=kind, limit=limit)
+        return packet_text(packet, max_tokens, "No record matches.")
+
+    def get_memory(self, id: RecordId, max_tokens: MaxTokens = 4000, root: Root = None) -> str:
+        """Read one record in full, with its relations and a diff of cited code that has changed."""
+        return record_text(self._call("memory.get", root=self._place(root), id=id), max_tokens)
+
+    def memory_for_file(
+        self,
+        path: Annotated[str, Field(description="A file or a folder.")],
+        line: Annotated[int | None, Field(ge=1, description="Only what cites this line.")] = None,
+        max_tokens: MaxTokens = 1500,
+        root: Root = None,
+    ) -> str:
+        """Tell what is known about a file: the records that cite it. Ask before you change it."""
+        place = self._place(root)
+        path = resolve_reference(path, place)
+        packet = self._call("memory.for_path", root=place, path=path, line=line)
+        return packet_text(packet, max_tokens, f"No record cites {packet['query']}.")
+
+    def remember(
+        self,
+        title: Title,
+        claims: Claims = None,
+        sources: Sources = None,
+        commands: Commands = None,
+        kind: Kind = "fact",
+        tags: list[str] | None = None,
+        confidence: Confidence = None,
+        root: Root = None,
+    ) -> str:
+        """Record something that a later session would otherwise have to find out again.
+
+        Writes a Markdown file under .agent-memory/records/. Cite the narrowest lines that show
+        it, so that the record is flagged when they change. Credentials are refused.
+        """
+        content = _content(self._place(root), claims, sources, commands)
+        record = self._call(
+            "memory.create", title=title, kind=kind, tags=tags, confidence=confidence, **content
+        )
+        return written_text("Remembered", record)
+
+    def supersede_memory(
+        self,
+        id: Annotated[str, Field(description="The record that is out of date.")],
+        title: Annotated[str | None, Field(description="The new record's title.")] = None,
+        claims: Claims = None,
+        sources: Sources = None,
+        commands: Commands = None,
+        by: Annotated[str | None, Field(description="An existing successor, instead.")] = None,
+        root: Root = None,
+    ) -> str:
+        """Replace a record that is no longer true. The old one stays, marked as superseded."""
+        content = _content(self._place(root), claims, sources, commands)
+        record = self._call("memory.supersede", id=id, title=title, by=by, **content)
+        return written_text(f"Superseded {id} with", record)
+
+    def reaffirm_memory(self, id: RecordId, root: Root = None) -> str:
+        """Pin a STALE record to the code as it is now. First check that its claims hold."""
+        record = self._call("memory.reaffirm", root=self._place(root), id=id)
+        return written_text("Reaffirmed", record)
+
+    def search_history(
+        self,
+        query: Annotated[str, Field(description='Words, or "an exact phrase".')],
+        all_projects: Annotated[bool, Field(description="Not only this project's.")] = False,
+        limit: Annotated[int, Field(ge=1, le=50)] = 10,
+        max_tokens: MaxTokens = 1500,
+        root: Root = None,
+    ) -> str:
+        """Search the user's past conversations with agents about this project, best first.
+
+        They are what was said, and nobody has checked them. `get_message` reads one in full.
+        """
+        place = None if all_projects else self._place(root)
+        page = self._call("history.search", query=query, root=place, limit=limit)
+        notes = page["omissions"] + ["More match beyond the limit."] * bool(page["next_cursor"])
+        nothing = "Nothing matches." if all_projects else "Nothing in this project matches."
+        return first_that_fit([*map(history_text, page["items"])] or [nothing], notes, max_tokens)
+
+    def get_message(
+        self,
+        id: Annotated[int, Field(description="A message's id, from `search_history`.")],
+        max_tokens: MaxTokens = 4000,
+    ) -> str:
+        """Read one message of a past conversation in full."""
+        return message_text(self._call("messages.get", id=id), max_tokens)
+
+    def list_tasks(
+        self,
+        status: TaskStatus | None = None,
+        limit: Annotated[int, Field(ge=1, le=100)] = 10,
+        max_tokens: MaxTokens = 1500,
+        root: Root = None,
+    ) -> str:
+        """List this project's tasks with their steps, newest first, to pick up unfinished work."""
+        page = self._call("tasks.list", root=self._place(root), status=status, limit=limit)
+        notes = ["There are more beyond the limit."] * bool(page["next_cursor"])
+        return first_that_fit([*map(task_text, page["items"])] or ["No tasks."], notes, max_tokens)
+
+    def create_task(
+        self,
+        title: str,
+        steps: Annotated[list[str], Field(min_length=1, description="Their titles, in order.")],
+        description: str | None = None,
+        root: Root = None,
+    ) -> str:
+        """Save a plan that outlasts this session, as a task with up to 25 steps."""
+        plan = {"title": title, "steps": steps, "description": description}
+        return task_text(self._call("tasks.create", root=self._place(root), **plan))
+
+    def finish_task_step(
+        self,
+        id: Annotated[int, Field(description="The task's id.")],
+        step: Annotated[int, Field(description="The step's number. Steps end in order.")],
+        status: Literal["completed", "failed", "skipped"] = "completed",
+        result: Annotated[str | None, Field(description="What came of it.")] = None,
+    ) -> str:
+        """End a task's next step. The last one completes the task, and a failed one fails it."""
+        outcome = {"status": status, "result": result}
+        return task_text(self._call("tasks.finish_step", id=id, seq=step, **outcome))
+
+    def _place(self, root: str | None) -> str:
+        return os.path.abspath(os.path.join(self._root, os.path.expanduser(root or ".")))
+
+    def _call(self, method: str, **params: Any) -> Any:
+        """Tools run on several threads at once, so each call has its own connection."""
+        given = {name: value for name, value in params.items() if value is not None}
+        try:
+            with Client() as cairn:
+                return cairn.call(method, given)
+        except (CairnError, OSError) as error:
+            raise ToolError(str(error)) from None
+
+
+def _content(place: str, claims: Claims, sources: Sources, commands: Commands) -> dict[str, Any]:
+    cited = new_sources(place, sources, commands)
+    return {"root": place, "claims": claims or None, "sources": cited}

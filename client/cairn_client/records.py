@@ -1,0 +1,105 @@
+"""What the Python front ends share for presenting records, and for citing code in new ones.
+
+The daemon decides what is stale, superseded or disputed; this module only arranges its answers.
+Text comes back as it was stored, so each front end escapes it for its own medium.
+Hooks wait for this import: it must stay quick, and use the standard library alone.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from cairn_client.api import typed
+
+_PATH_END = re.compile(r"[:#]| lines? | \(|$")
+
+
+class Hit(NamedTuple):
+    """One record of a packet, with its share of the packet's other lists."""
+
+    record: typed.Candidate
+    claims: list[typed.Claim]
+    sources: list[typed.PrimarySource]
+    # Only those that a relation states. The record's flags tell of the others.
+    conflicts: list[typed.RecordConflict]
+
+    def sources_for(self, claims: Sequence[typed.Claim]) -> list[typed.PrimarySource]:
+        """All sources: the stale ones first, and then those that these claims rest on."""
+        cited = {claim["primary_source_id"] for claim in claims}
+
+        def order(source: typed.PrimarySource) -> tuple[bool, bool]:
+            return not (source["check"] and source["check"]["stale"]), source["id"] not in cited
+
+        return sorted(self.sources, key=order)
+
+
+def hits(packet: typed.Packet) -> list[Hit]:
+    """The packet's records, in its order."""
+    return [
+        Hit(
+            record,
+            [claim for claim in packet["claims"] if claim["record_id"] == record["id"]],
+            [source for source in packet["primary_sources"] if source["record_id"] == record["id"]],
+            [
+                c
+                for c in packet["conflicts"]
+                if c["relation_id"] and record["id"] in c["record_ids"]
+            ],
+        )
+        for record in packet["candidate_records"]
+    ]
+
+
+def badge(flag: str) -> str:
+    return f"[{flag.upper()}]"
+
+
+def excerpt_pieces(record: typed.Candidate) -> Iterator[tuple[str, bool]]:
+    """The excerpt without the brackets that mark matches, as `(text, is_match)`."""
+    text, done = record["excerpt"], 0
+    for opening, closing in record["marks"]:
+        yield text[done:opening], False
+        yield text[opening + 1 : closing], True
+        done = closing + 1
+    yield text[done:], False
+
+
+def body_text(record: typed.MemoryRecord) -> str:
+    """The body without a heading that only repeats the title."""
+    return record["body"].removeprefix(f"# {record['title']}\n").strip("\n")
+
+
+def check_text(reference: str, check: typed.EvidenceCheck, moved: str = "moved, now") -> str:
+    """The state of the evidence, with its new place or else the reason."""
+    state, now = check["state"], check["now"]
+    if now and now != reference:
+        return f"{moved} {now}" if state == "moved" else f"{state}, now {now}"
+    return f"{state}: {check['reason']}" if check["reason"] else state
+
+
+def relation_text(relation: typed.Relation) -> str:
+    return "{record_id} {predicate} {target}".format_map(relation)
+
+
+def problem_text(problem: typed.RecordProblem) -> str:
+    return "{reason}; {fix}".format_map(problem)
+
+
+def resolve_reference(reference: str, folder: str) -> str:
+    """A path that exists in the folder is made absolute. Any other is relative to the checkout."""
+    paths = (reference[: end.start()] for end in _PATH_END.finditer(reference))
+    is_here = any(path and os.path.exists(os.path.join(folder, path)) for path in paths)
+    return os.path.join(folder, reference) if is_here else reference
+
+
+def new_sources(
+    folder: str, references: Sequence[str] | None, commands: Sequence[str] | None
+) -> list[object] | None:
+    """The `sources` param of a write, from references and commands typed in the folder."""
+    sources: list[object] = [resolve_reference(each, folder) for each in references or ()]
+    sources += ({"type": "command", "reference": command} for command in commands or ())
+    return sources or None
