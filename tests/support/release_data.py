@@ -1,0 +1,182 @@
+"""Has the Cairn that is installed beside this Python write a sample of all that it stores.
+
+Usage: python -m support.release_data FOLDER. test_released_data.py reads what FOLDER gets:
+
+    cairn.db.gz     the database, with rows in every table
+    project.export  a repository with records, as `git fast-export` writes it
+    export.json     an exported conversation
+    answers.json    what the release answered when it was asked for all of this
+"""
+
+import gzip
+import json
+import os
+import shutil
+import sqlite3
+import subprocess
+import sys
+import time
+from contextlib import closing
+from pathlib import Path
+
+from cairn_client import Client
+from support.pipelines import StandIn, agent_phase, code_phase, pipeline, turn
+from support.project import GIT_ENVIRONMENT, Project
+
+# The database holds paths, so they lie in a place that says nothing about the machine.
+SCRATCH = Path("/tmp/cairn-release")
+ROOT = str(SCRATCH / "project")
+DATA = str(SCRATCH / "data")
+RETRIED_WRITE = {"title": "Review", "content": "Review this diff.", "idempotency_key": "once"}
+LIST_METHODS = {
+    "settings": {},
+    "providers": {},
+    "conversations": {},
+    "messages": {"conversation_id": 1},
+    "attachments": {"conversation_id": 1},
+    "prompts": {},
+    "permissions": {"root": ROOT},
+    "agent_runs": {},
+    "agent_steps": {"run_id": 1},
+    "approvals": {},
+    "tasks": {"root": ROOT},
+    "debt": {"root": ROOT},
+    "usage": {},
+    "project_commands": {"root": ROOT},
+    "runs": {"root": ROOT},
+    "events": {"run_id": 1},
+    "memory": {"root": ROOT},
+}
+
+
+def write_records(cairn, project):
+    """One record for each verdict, named for it, and one that has been superseded."""
+    code = "def delay(attempt):\n    return min(2**attempt, 30)  # café\n"
+    cited = {state: f"src/{state}.py:1-2" for state in ("unchanged", "moved", "changed", "missing")}
+    for state in cited:
+        project.write(f"src/{state}.py", code.replace("delay", f"{state}_delay"))
+    project.commit()
+    cited |= {"symbol": "src/unchanged.py::unchanged_delay", "unverifiable": "https://example.com/"}
+    for name, reference in cited.items():
+        cairn.memory.create(
+            root=ROOT,
+            id=name,
+            title=f"Retries back off: {name}",
+            claims=[{"text": "The delay doubles, up to 30 s. Größe, 再試行."}],
+            sources=[{"reference": reference}],
+            tags=["http"],
+            confidence=90,
+            relations=[{"predicate": "supports", "target": "unchanged"}] * (name == "moved"),
+        )
+    cairn.memory.create(root=ROOT, id="old", title="Fixed delay", claims=[{"text": "It is 1 s."}])
+    cairn.memory.supersede(root=ROOT, id="old", by="unchanged")
+    project.record("broken.md", "---\nid: [\n---\n")
+    project.write("src/moved.py", "import time\n\n" + code.replace("delay", "moved_delay"))
+    project.write("src/changed.py", code.replace("delay", "changed_delay").replace("30", "60"))
+    (project.path / "src/missing.py").unlink()
+    project.commit()
+
+
+def write_history(cairn):
+    cairn.settings.set(key="editor.theme", value={"name": "Nuit d'été", "size": 1.5})
+    cairn.providers.create(name="local", display_name="Local model")
+    cairn.prompts.create(**RETRIED_WRITE)
+    cairn.conversations.create(title="Why do retries back off?", root=ROOT)
+    cairn.attachments.create(conversation_id=1, file_path="/notes/sent.txt", size=12)
+    cairn.attachments.create(conversation_id=1, file_path="/notes/draft.txt")
+    question = 'What does retryDelay do?\r\n\tIt\'s "slow" 🐢 再試行'
+    cairn.messages.append(conversation_id=1, role="user", content=question, attachment_ids=[1])
+    cairn.messages.append(
+        conversation_id=1, role="assistant", content="It doubles.", provider_id=1, model_name="m-1"
+    )
+    cairn.conversations.create(title="An archived talk")
+    cairn.conversations.update(id=2, status="archived")
+    cairn.conversations.create(title="Half deleted")
+    cairn.messages.append(conversation_id=3, role="user", content="Forget the okapi.")
+    cairn.imports.begin(source="tool", source_id="session-1")
+    staged = {"role": "user", "content": "Half imported", "created_at": "2026-01-02T03:04:05Z"}
+    cairn.imports.append(id=1, offset=0, messages=[staged | {"source_id": "message-1"}])
+
+
+def write_agent_work(cairn):
+    rule = {"preset": "coding", "root": ROOT}
+    cairn.permissions.add(**rule, tool_pattern="write_*", path_pattern="src/**", effect="ask")
+    cairn.agent_runs.create(model="m-1", conversation_id=1, root=ROOT, limit_micro_usd=900_000)
+    cairn.agent_steps.append(run_id=1, kind="model_turn", input_tokens=70, cost_micro_usd=1234)
+    cairn.approvals.request(**rule, tool="write_file", path="src/moved.py", run_id=1)
+    cairn.approvals.answer(id=1, effect="allow", scope="group")
+    step = {"tool_name": "write_file", "arguments": "{}", "observation": "Written", "rule_id": 2}
+    cairn.agent_steps.append(run_id=1, kind="tool_call", status="succeeded", **step)
+    cairn.agent_runs.finish(id=1, final_content="Done.")
+    cairn.tasks.create(title="Cap the delay", steps=["Read", "Edit"], root=ROOT, run_id=1)
+    cairn.tasks.finish_step(id=1, result="Read it.")
+    cairn.tasks.lock(id=1, holder="editor")
+    cairn.debt.create(title="No jitter", location="src/moved.py:4", note="Later", root=ROOT)
+    cairn.debt.import_(root=ROOT, findings=[{"message": "Too long", "rule": "E501"}])
+
+
+def write_pipeline_run(cairn):
+    cairn.project_commands.set(root=ROOT, name="test", argv=["true"])
+    agent = {"name": "reader", "userPrompt": "{{request}} {{memory}}"}
+    assert cairn.agents.save(agent=agent)["ok"]
+    read = agent_phase("read", "reader", inputs=["request", "memory"], gates=["artifacts_exist"])
+    assert cairn.pipelines.save(pipeline=pipeline(read, code_phase("test", ["true"])))["ok"]
+    stand_in = StandIn(SCRATCH / "bin", "claude", [turn(summary="The delay doubles.")])
+    # Through a link, since the run keeps the runner's command line.
+    (SCRATCH / "venv").symlink_to(sys.prefix)
+    python = [SCRATCH / "venv/bin/python", "-m", "cairn_client"]
+    run = ["run", "trial", "retries delay", "--agent-command", stand_in.path]
+    subprocess.run([*python, *run], cwd=ROOT, stdin=subprocess.DEVNULL, check=True)
+    while not all(process["ended_at"] for process in cairn.runs.get(id=1)["processes"]):
+        time.sleep(0.1)
+
+
+def questions(cairn):
+    yield from ((f"{area}.list", params) for area, params in LIST_METHODS.items())
+    for area in ("conversations", "agent_runs", "tasks", "runs"):
+        yield f"{area}.get", {"id": 1}
+    yield "pipelines.get", {"id": "trial"}
+    yield "agents.get", {"name": "reader"}
+    yield "runs.for_record", {"root": ROOT, "record_id": "unchanged"}
+    for record in cairn.memory.list(root=ROOT)["items"]:
+        yield "memory.get", {"root": ROOT, "id": record["id"]}
+
+
+def main(folder):
+    project = Project.create(Path(ROOT))
+    with Client() as cairn:
+        try:
+            write_records(cairn, project)
+            write_history(cairn)
+            write_agent_work(cairn)
+            write_pipeline_run(cairn)
+            export = cairn.conversations.export(id=1)
+            answers = [[*asked, cairn.call(*asked)] for asked in questions(cairn)]
+        finally:
+            cairn.daemon.shutdown()
+        while cairn.places.is_locked():
+            time.sleep(0.05)
+    database = Path(DATA, "cairn.db")
+    with closing(sqlite3.connect(database, isolation_level=None)) as db:
+        # The one row that the release did not write: only a crash in a long delete leaves it.
+        db.execute("INSERT INTO pending_deletions VALUES ('conversation', 3)")
+    for method, _, answer in answers:
+        if method == "conversations.list":
+            answer["items"] = [item for item in answer["items"] if item["id"] != 3]
+    assert sys.prefix.encode() not in database.read_bytes()
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "cairn.db.gz").write_bytes(gzip.compress(database.read_bytes(), mtime=0))
+    history = subprocess.check_output(["git", "fast-export", "main"], cwd=ROOT)
+    (folder / "project.export").write_bytes(history)
+    (folder / "export.json").write_text(json.dumps(export, indent=1) + "\n")
+    (folder / "answers.json").write_text("[\n" + ",\n".join(map(json.dumps, answers)) + "\n]\n")
+
+
+if __name__ == "__main__":
+    SCRATCH.mkdir()
+    places = {"HOME": str(SCRATCH), "TMPDIR": str(SCRATCH), "CAIRN_HOME": DATA}
+    os.environ.update(GIT_ENVIRONMENT | places)
+    try:
+        main(Path(sys.argv[1]).resolve())
+    finally:
+        shutil.rmtree(SCRATCH)
