@@ -20,13 +20,12 @@ from cairnd.pipelines.feature import FEATURE as PIPELINES
 from cairnd.process.parent import Parent
 from cairnd.rpc.dispatch import Dispatcher
 from cairnd.rpc.hub import Hub
-from cairnd.rpc.listener import Listener
-from cairnd.rpc.server import Server
+from cairnd.rpc.server import Listener, Server
 from cairnd.storage.database import open_database
 from cairnd.workbench.feature import FEATURE as WORKBENCH
 
 FEATURES = (ADMIN, MEMORY, WORKBENCH, PIPELINES)
-LOOK_AROUND_SECONDS = 1.0
+FILE_CHECK_SECONDS = 1.0
 
 log = logging.getLogger(__name__)
 
@@ -77,9 +76,9 @@ async def _stay_reachable(daemon: Daemon, server: Server, listener: Listener) ->
     async with anyio.create_task_group() as accepting:
         accepting.start_soon(server.accept_from, listener)
         while True:
-            await anyio.sleep(LOOK_AROUND_SECONDS)
-            with suppress(OSError, CairnError):  # The next round tries again.
-                if daemon.database.custody.is_displaced:
+            await anyio.sleep(FILE_CHECK_SECONDS)
+            with suppress(OSError, CairnError):  # The next check tries again.
+                if daemon.database.guard.is_displaced:
                     log.error("stopping, because the database's files were deleted or replaced")
                     daemon.stopping.set()
                 elif not listener.is_reachable:

@@ -34,7 +34,7 @@ def main() -> int:
             return 0
         if args.detach:
             parent.detach()
-        # systemd holds the clients meanwhile, so its daemon can wait for a restore to end.
+        # Under systemd, clients queue on its socket, so the daemon can wait for a restore to end.
         if places.try_lock(wait=parent.listener is not None) is None:
             print(f"cairnd: a daemon already runs on {places.home}", file=sys.stderr)
             return EXIT_ALREADY_RUNNING

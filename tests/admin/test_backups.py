@@ -70,7 +70,10 @@ def test_the_daily_backup_finds_damage_and_status_shows_it(daemon, cli, home, pa
     daemon.stop(signal.SIGKILL)
     wreck_page(home / "cairn.db", page)
     daemon.start_probed(
-        {"storage.seal.READ_AFTER_CRASH_BYTES": 0, "admin.daily_backup.FIRST_AFTER_SECONDS": 0}
+        {
+            "storage.file_guard.READ_AFTER_CRASH_BYTES": 0,
+            "admin.database.FIRST_BACKUP_SECONDS": 0,
+        }
     )
     wait_until(lambda: "is damaged" in daemon.places.log.read_text())
     assert len(list((home / "backups").iterdir())) == copies

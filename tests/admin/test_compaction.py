@@ -1,7 +1,9 @@
 from contextlib import closing
 
+import pytest
+
+from cairnd.admin.database import compact_file
 from cairnd.storage import search_indexes
-from cairnd.storage.compaction import compact
 from cairnd.storage.connection import open_reader, open_writer
 
 
@@ -36,9 +38,27 @@ def test_any_number_of_compactions_leaves_the_search_indexes_sound(tmp_path):
         db.execute("INSERT INTO words VALUES (?)", [" ".join(map(str, range(2000)))])
         for _ in range(2050):
             db.execute("INSERT INTO words VALUES ('hay')")
-            compact(db, give_up=bool)
+            compact_file(db, give_up=bool)
         db.execute("INSERT INTO words VALUES ('hay')")
         search_indexes.command(db, "words", "integrity-check")
     with closing(open_reader(tmp_path / "db")) as db:
         assert db.value("SELECT count(*) FROM words('hay OR 1999')") == 2052
         assert search_indexes.problems_in(db) == []
+
+
+@pytest.mark.parametrize("options", ["", ", content = ''"])
+def test_an_index_that_is_filled_anew_holds_the_same_words(tmp_path, monkeypatch, options):
+    monkeypatch.setattr(search_indexes, "_LARGEST_STRUCTURE_BYTES", 0)
+    rows = [(3, "Zebra c++ apple", "naïve 山 b a b"), (5, "", None), (9, None, "x" * 40_000)]
+    with closing(open_writer(tmp_path / "db")) as db:
+        db.execute(
+            "CREATE VIRTUAL TABLE words"
+            f" USING fts5 (title, body, tokenize = \"ascii tokenchars '+#'\"{options})"
+        )
+        db.execute("CREATE VIRTUAL TABLE temp.held USING fts5vocab(main, words, instance)")
+        db.executemany("INSERT INTO words (rowid, title, body) VALUES (?, ?, ?)", rows)
+        views = ["SELECT * FROM held", "SELECT rowid FROM words", "SELECT rank FROM words('b')"]
+        before = [db.all(view) for view in views]
+        compact_file(db, give_up=bool)
+        assert [db.all(view) for view in views] == before
+        search_indexes.command(db, "words", "integrity-check")

@@ -149,7 +149,7 @@ def test_salvage_makes_a_sound_file_from_random_damage(daemon, client, home, tmp
             overwrite(path, chance.randrange(path.stat().st_size), noise)
         recovery.check(path)
         try:
-            recovery.draft_from_wreck(path, folder / "draft")
+            recovery.draft_by_salvage(path, folder / "draft")
         except DatabaseRefused:
             continue
         recovery.put_in_place(folder / "draft", path)

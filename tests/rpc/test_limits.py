@@ -218,7 +218,7 @@ def test_running_out_of_descriptors_is_said_and_survived(probed):
 
 
 def test_runaway_queries_end_and_starve_nobody(stopped_daemon):
-    stopped_daemon.start_probed({"storage.readers.JAM_SECONDS": 0.3})
+    stopped_daemon.start_probed({"storage.database.JAM_SECONDS": 0.3})
     greedy, client = stopped_daemon.wire(), stopped_daemon.client()
     greedy.send_together(request("probe.read", n, statements=[ENDLESS]) for n in range(8))
     greedy.ask(request("daemon.status"))

@@ -1,21 +1,30 @@
-"""Care of the database file while the daemon runs."""
+"""Care of the database file while the daemon runs: backups, checks and compaction."""
 
+import logging
 import os
+import time
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 from pydantic import Field
 
 from cairnd.feature.call import Call
+from cairnd.feature.daemon import Daemon
 from cairnd.feature.declare import Methods
 from cairnd.feature.models import NoParams, Params, Result
 from cairnd.rpc.errors import Busy, Conflict, InvalidParams, StorageFailed
-from cairnd.storage import backups, compaction, search_indexes
-from cairnd.storage.database import Database
-from cairnd.storage.errors import ReadTimedOut
+from cairnd.storage import backups, search_indexes
+from cairnd.storage.connection import Snapshot, Transaction, side_file
+from cairnd.storage.database import LONG_WAIT_SECONDS, Database, truncate_wal
+from cairnd.storage.errors import DatabaseBusy, DatabaseDamaged, ReadTimedOut, StorageError
 from cairnd.storage.inspection import problems_in
 
+BACKUP_INTERVAL_SECONDS = 24 * 3600
+FIRST_BACKUP_SECONDS = 3600
+
 methods = Methods()
+log = logging.getLogger(__name__)
 
 
 class NewBackup(Params):
@@ -64,7 +73,7 @@ async def check(call: Call, params: NoParams) -> DatabaseCheck:
     database = call.daemon.database
     problems = await database.read_whole(lambda db, _ended: problems_in(db))
     if problems:
-        database.custody.suspect()
+        database.guard.note_damage()
     else:
         problems = await database.read_whole(lambda db, _ended: search_indexes.problems_in(db))
     return DatabaseCheck(
@@ -84,16 +93,26 @@ async def compact(call: Call, params: NoParams) -> Compacted:
     database = call.daemon.database
     before = _size(database)
     try:
-        await database.write(
-            partial(compaction.compact, give_up=call.daemon.stopping.is_set), "bare"
-        )
+        await database.write(partial(compact_file, give_up=call.daemon.stopping.is_set), "bare")
     except ReadTimedOut:
         raise Busy("the daemon is stopping; compact again when it is back") from None
     return Compacted(bytes_before=before, bytes_after=_size(database))
 
 
+def compact_file(tx: Transaction, give_up: Callable[[], bool]) -> None:
+    """Runs outside a transaction. Stopping part way loses nothing."""
+    with tx.interrupted_when(give_up):
+        for index in search_indexes.declared_in(tx):
+            with tx:
+                tx.execute("BEGIN IMMEDIATE")
+                search_indexes.merge_into_one(tx, index)
+        tx.execute("VACUUM")
+    if not truncate_wal(tx, LONG_WAIT_SECONDS, give_up):
+        raise DatabaseBusy("a long read or another program still holds the old pages; retry")
+
+
 def _size(database: Database) -> int:
-    return database.path.stat().st_size + database.wal_bytes
+    return database.path.stat().st_size + database.writer.wal.size
 
 
 def _target(path: str | None, default_folder: Path, database: Path) -> Path:
@@ -110,3 +129,35 @@ def _target(path: str | None, default_folder: Path, database: Path) -> Path:
     if os.path.realpath(path).startswith(f"{database.resolve()}-"):
         raise InvalidParams("path", "SQLite keeps its own files under such names; choose another")
     return Path(path)
+
+
+async def back_up_if_due(daemon: Daemon) -> None:
+    """Make the daily backup, if the database has changed since the last one."""
+    database, folder = daemon.database, daemon.places.backups
+    try:
+        if await database.read(lambda db: _is_due(db, database.path, folder)):
+            target = await database.read_whole(
+                lambda db, ended: backups.back_up_in_rotation(db, folder, "daily", ended)
+            )
+            log.info("backed up to %s", target)
+            # Copying rebuilds the indexes, so the file may be damaged though its copy is sound.
+            if found := await database.read_whole(lambda db, _: problems_in(db, thorough=False)):
+                database.guard.note_damage()
+                log.error("%s", DatabaseDamaged(found[0]))
+    except (StorageError, OSError) as error:
+        log.error("the daily backup failed: %s", error)
+
+
+def _is_due(db: Snapshot, database: Path, folder: Path) -> bool:
+    if not backups.is_automatic(db):
+        return False
+    now = time.time()
+    made = [backup.stat().st_mtime for backup in backups.oldest_first(folder, "daily")]
+    # A backup from the future means that the clock was wrong, and must not put off the next.
+    last = max((moment for moment in made if moment <= now), default=None)
+    if last is None:
+        created = db.value("SELECT strftime('%s', min(applied_at)) FROM schema_version")
+        return bool(made) or abs(now - int(created)) >= FIRST_BACKUP_SECONDS
+    files = [file.stat() for file in (database, side_file(database, "-wal")) if file.exists()]
+    changed = any(found.st_size and found.st_mtime > last for found in files)
+    return changed and now - last >= BACKUP_INTERVAL_SECONDS

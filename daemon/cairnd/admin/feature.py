@@ -1,5 +1,4 @@
 from cairnd.admin import database, projects, settings, status, subscriptions
-from cairnd.admin.daily_backup import back_up_if_due
 from cairnd.feature.daemon import Daemon
 from cairnd.feature.declare import Feature, Topic
 from cairnd.feature.idempotency import forget_expired_keys
@@ -9,7 +8,7 @@ CHORE_SECONDS = 3600
 
 async def start(daemon: Daemon) -> None:
     daemon.every(CHORE_SECONDS, forget_expired_keys)
-    daemon.every(CHORE_SECONDS, back_up_if_due)
+    daemon.every(CHORE_SECONDS, database.back_up_if_due)
 
 
 FEATURE = Feature(

@@ -12,9 +12,9 @@ from cairn_common.stopping import stop_daemon
 from cairnd.storage import recovery, search_indexes
 from cairnd.storage.backups import draft_in, remove_drafts
 from cairnd.storage.errors import translated
+from cairnd.storage.file_guard import SoundnessNote
 from cairnd.storage.inspection import untouched
 from cairnd.storage.migrations import require_capable_sqlite
-from cairnd.storage.seal import Seal
 
 TAKEOVER_ATTEMPTS = 5
 
@@ -33,7 +33,7 @@ def _check(places: Places) -> dict[str, Any]:
     places.pid_note.unlink(missing_ok=True)
     version, problems = recovery.check(places.database)
     if problems:
-        Seal(places.database).remove()
+        SoundnessNote(places.database).remove()
     elif version:
         with untouched(places.database) as db:
             problems = search_indexes.problems_in(db)
@@ -47,7 +47,7 @@ def _replace(action: str, backup: Path | None, places: Places) -> dict[str, Any]
     if action == "restore":
         if backup is None:
             raise CairnError("name the file to restore with --backup")
-        # Before the daemon is disturbed.
+        # Checked first, so that a bad backup does not stop the daemon.
         recovery.require_restorable(backup, database)
         result["restored"] = str(backup)
     result["stopped_daemon"] = _take_over(places)
@@ -56,11 +56,11 @@ def _replace(action: str, backup: Path | None, places: Places) -> dict[str, Any]
         if action == "restore" and backup is not None:
             recovery.draft_from_backup(backup, draft)
         elif action == "salvage":
-            result["tables"] = list(map(asdict, recovery.draft_from_wreck(database, draft)))
+            result["tables"] = list(map(asdict, recovery.draft_by_salvage(database, draft)))
         else:
             recovery.draft_afresh(draft)
         kept = recovery.put_in_place(draft, database)
-    Seal(places.database).renew()  # It has just been checked.
+    SoundnessNote(places.database).renew()  # It has just been checked.
     places.failure_note.unlink(missing_ok=True)
     return result | {"kept": kept and os.fspath(kept)}
 

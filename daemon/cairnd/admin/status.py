@@ -58,8 +58,8 @@ async def status(call: Call, params: NoParams) -> Status:
         socket=str(daemon.places.socket),
         database=str(daemon.database.path),
         queue=daemon.database.writer.queued,
-        wal_bytes=daemon.database.wal_bytes,
-        damage_seen=daemon.database.custody.is_suspect,
+        wal_bytes=daemon.database.writer.wal.size,
+        damage_seen=daemon.database.guard.damage_seen,
         **added,
     )
 

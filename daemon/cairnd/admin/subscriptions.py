@@ -12,7 +12,6 @@ from cairnd.rpc import limits
 from cairnd.rpc.envelope import event_notification
 from cairnd.rpc.errors import InvalidParams, Limit, RpcError
 from cairnd.rpc.peer import Peer
-from cairnd.storage.connection import Snapshot
 from cairnd.storage.errors import StorageError
 
 methods = Methods()
@@ -49,8 +48,8 @@ async def subscribe(call: Call, params: Subscribe) -> Subscribed:
         if name not in known:
             raise InvalidParams("topics", f"no topic {name!r}; use {', '.join(sorted(known))}")
         if replay := known[name].replay:
-            # A bad key fails this request, and not the follower that it would start.
-            await call.daemon.database.read(partial(_next_entries, replay, key, params.after))
+            # Read once now, so that a bad key is reported as the error of this request.
+            await _replay(call, replay, key, params.after)
             logs[topic] = replay
         if key and (resolve := known[name].resolve):
             published_as[topic] = f"{name}:{await resolve(call.daemon, key)}"
@@ -78,10 +77,8 @@ def _push(peer: Peer, topic: str, data: object) -> None:
         peer.send(event_notification("overflow", {"topics": topics}))
 
 
-def _next_entries(
-    replay: Replay, key: str, after: int, db: Snapshot
-) -> Sequence[tuple[int, object]]:
-    return replay(db, key, after)
+async def _replay(call: Call, replay: Replay, key: str, after: int) -> Sequence[tuple[int, object]]:
+    return await call.daemon.database.read(lambda db: replay(db, key, after))
 
 
 async def _follow(call: Call, topic: str, replay: Replay, after: int) -> None:
@@ -89,9 +86,7 @@ async def _follow(call: Call, topic: str, replay: Replay, after: int) -> None:
     while True:
         with call.daemon.hub.next_on(topic) as announced:
             try:
-                entries = await call.daemon.database.read(
-                    partial(_next_entries, replay, key, after)
-                )
+                entries = await _replay(call, replay, key, after)
             except (RpcError, StorageError):
                 # Subscribing again either goes on from the cursor, or fails with the reason.
                 call.peer.send(event_notification("overflow", {"topics": [topic]}))

@@ -57,7 +57,7 @@ async def _act_once(method: Method, call: Call, attempt: Attempt, params: BaseMo
             return await from_receipt()
         result = await method.handler(call, params)
         if not call.committed:
-            # The deed is done, also when a full disk has no room for its receipt.
+            # The action has happened, so it succeeds even if a full disk refuses its receipt.
             with suppress(StorageError):
                 await call.commit(lambda _tx: result)
         return result

@@ -10,7 +10,8 @@ from contextlib import contextmanager
 ALLOCATIONS_PER_COLLECTION = 10_000
 # A thread that returns from SQLite waits this long for a busy one, at every statement.
 SWITCH_SECONDS = 0.001
-# glibc would raise this to the largest block freed so far, and then keep such blocks.
+# Freed blocks of this size go back to the system. Left alone, glibc raises the size to that of
+# the largest block freed so far.
 RETURNED_BLOCK_BYTES = 2 << 20
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8

@@ -32,7 +32,7 @@ class Parent:
         if passed == (str(os.getpid()), "1"):
             self.listener = socket.socket(fileno=FIRST_INHERITED_DESCRIPTOR)
             self.listener.set_inheritable(False)
-        _disinherit()
+        _reset_inherited_state()
 
     def detach(self) -> None:
         """Go on in a child. This process exits with 0 once that serves, or with its status."""
@@ -68,7 +68,7 @@ class Parent:
                 manager.sendto(state, f"\0{address[1:]}" if address[0] == "@" else address)
 
 
-def _disinherit() -> None:
+def _reset_inherited_state() -> None:
     """Behave the same whoever happened to start the daemon."""
     os.umask(0o077)
     signal.pthread_sigmask(signal.SIG_SETMASK, [])

@@ -13,7 +13,7 @@ BYTES_PER_COLLECTION = 16 << 20
 
 class Holder(Protocol):
     def shed(self) -> None:
-        """Give up what is held, and `hold` the rest."""
+        """Free buffers, then report what is left through `Budget.hold`."""
 
 
 class Budget:
@@ -21,7 +21,7 @@ class Budget:
         self.in_flight = 0
         self.buffered = 0
         self._uncollected = 0
-        self._held: dict[Holder, int] = {}  # The one that has been still the longest comes first.
+        self._held: dict[Holder, int] = {}  # Ordered by last activity, oldest first.
 
     def has_room_for(self, weight: int) -> bool:
         return (

@@ -5,20 +5,20 @@ from contextlib import contextmanager
 
 import anyio
 
-Listener = Callable[[str, object], None]
+Subscriber = Callable[[str, object], None]
 
 
 class Hub:
     def __init__(self) -> None:
-        self._listeners: dict[str, list[Listener]] = {}
+        self._listeners: dict[str, list[Subscriber]] = {}
 
     def publish(self, topic: str, data: object = None) -> None:
-        """Listeners of `name` hear `name:key` too."""
+        """Subscribers of `name` hear `name:key` too."""
         for heard_on in {topic, topic.partition(":")[0]}:
             for listener in tuple(self._listeners.get(heard_on, ())):
                 listener(topic, data)
 
-    def listen(self, topic: str, listener: Listener) -> Callable[[], None]:
+    def listen(self, topic: str, listener: Subscriber) -> Callable[[], None]:
         """Returns the function that ends the listening."""
         self._listeners.setdefault(topic, []).append(listener)
 

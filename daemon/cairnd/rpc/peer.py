@@ -1,11 +1,13 @@
 """One client's socket: what is read from it, and what waits to be sent to it."""
 
+import asyncio
 import socket
 from collections import deque
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 import anyio
+import anyio.lowlevel
 from anyio.abc import TaskGroup
 
 from cairnd.rpc import limits
@@ -13,9 +15,10 @@ from cairnd.rpc.budget import SMALL_BUFFER_BYTES, Budget
 from cairnd.rpc.envelope import error_response
 from cairnd.rpc.errors import Busy, Limit, ParseError, RpcError
 from cairnd.rpc.framing import Framer
-from cairnd.rpc.inflow import Inflow
 
 LINGER_SECONDS = 2.0
+
+RECEIVE_BYTES = 64 << 10
 
 
 class Peer:
@@ -28,7 +31,7 @@ class Peer:
         self.receiving = anyio.CancelScope()
         self.was_refused = False
         self._socket = connection
-        self._inflow = Inflow(connection)
+        self._reader = SocketReader(connection)
         self._tasks = tasks
         self._budget = budget
         self._unsent: deque[bytes] = deque()
@@ -58,7 +61,7 @@ class Peer:
     async def receive(self) -> bool:
         """Feed the framer. False once the client has stopped sending."""
         self.account()
-        data = await (self._rest_of_frame() if self.framer.held else self._inflow.receive())
+        data = await (self._rest_of_frame() if self.framer.held else self._reader.receive())
         self.framer.feed(data)
         return bool(data)
 
@@ -92,7 +95,7 @@ class Peer:
         """Let a refused client finish sending, or it would see a broken pipe and not the reason."""
         with anyio.move_on_after(LINGER_SECONDS), suppress(OSError):
             self._socket.shutdown(socket.SHUT_WR)
-            while await self._inflow.receive():
+            while await self._reader.receive():
                 pass
 
     def account(self) -> None:
@@ -106,7 +109,7 @@ class Peer:
             self.refuse(Busy(f"unfinished frames fill the daemon's {size} MiB of buffers; retry"))
 
     def release(self) -> None:
-        self._inflow.unregister()
+        self._reader.unregister()
         self._is_muted = True
         self.unsubscribe(self.topics)
         self._budget.hold(self, 0)
@@ -134,9 +137,9 @@ class Peer:
 
     async def _rest_of_frame(self) -> bytes:
         with anyio.move_on_after(limits.HALF_FRAME_SECONDS):
-            return await self._inflow.receive()
-        # It may be the daemon that was slow.
-        if (data := self._inflow.receive_now()) is None:
+            return await self._reader.receive()
+        # The time may have run out because the daemon was busy, so look once more.
+        if (data := self._reader.receive_now()) is None:
             raise ParseError(
                 f"the rest of a frame did not come within {limits.HALF_FRAME_SECONDS:g} s;"
                 " end it with a line feed, or send as many bytes as its Content-Length"
@@ -192,3 +195,55 @@ class Peer:
     def _keep_unsent(self, data: bytes) -> None:
         self._unsent = deque([data] if data else [])
         self._unsent_bytes, self._sent_of_first = len(data), 0
+
+
+class SocketReader:
+    """Waits for a client's bytes, and stays registered with the event loop while they are taken.
+
+    `anyio.wait_readable` registers for every wait, which is an eighth of a small request's cost.
+    """
+
+    def __init__(self, connection: socket.socket) -> None:
+        self._socket = connection
+        self._loop = asyncio.get_running_loop()
+        self._is_registered = False
+        self._arrival: asyncio.Future[None] | None = None
+        self._arrived: bytes | None = None
+
+    async def receive(self) -> bytes:
+        """Empty once the client has stopped sending. A cancelled wait loses nothing."""
+        if self._arrived is None:
+            if not self._is_registered:
+                self._loop.add_reader(self._socket.fileno(), self._on_readable)
+                self._is_registered = True
+            self._arrival = self._loop.create_future()
+            await self._arrival
+        # anyio cancels only waits that are pending, and a busy client's never are.
+        await anyio.lowlevel.checkpoint_if_cancelled()
+        return self.receive_now() or b""
+
+    def receive_now(self) -> bytes | None:
+        """None when nothing has come."""
+        data, self._arrived = self._arrived, None
+        if data is not None:
+            return data
+        try:
+            return self._socket.recv(RECEIVE_BYTES)
+        except BlockingIOError:
+            return None
+        except OSError:
+            return b""
+
+    def unregister(self) -> None:
+        """Call it before the socket is closed."""
+        if self._is_registered:
+            self._loop.remove_reader(self._socket.fileno())
+            self._is_registered = False
+
+    def _on_readable(self) -> None:
+        if self._arrival is None or self._arrival.done():
+            # Nobody waits, so the bytes stay with the kernel, which slows the client down.
+            self.unregister()
+        elif (data := self.receive_now()) is not None:
+            self._arrived = data
+            self._arrival.set_result(None)

@@ -1,11 +1,14 @@
-"""Accepts connections, and turns away those that cannot be served."""
+"""Listens on the socket, accepts connections, and turns away those that cannot be served."""
 
 import errno
 import logging
 import os
 import resource
 import socket
+import struct
+import sys
 from contextlib import suppress
+from pathlib import Path
 
 import anyio
 from anyio.abc import TaskGroup
@@ -16,10 +19,10 @@ from cairnd.rpc.dispatch import Dispatcher
 from cairnd.rpc.envelope import error_response
 from cairnd.rpc.errors import Limit, Refused, RpcError
 from cairnd.rpc.framing import Framer
-from cairnd.rpc.inflow import RECEIVE_BYTES
-from cairnd.rpc.listener import Listener, peer_uid
-from cairnd.rpc.peer import Peer
-from cairnd.rpc.session import Session
+from cairnd.rpc.peer import RECEIVE_BYTES, Peer
+from cairnd.rpc.scheduler import Scheduler
+
+_SOL_LOCAL, _LOCAL_PEERCRED = 0, 1  # macOS; Python has no names for them.
 
 READ_GRACE_SECONDS = 0.5
 WRITE_GRACE_SECONDS = 2.5
@@ -32,12 +35,72 @@ RESERVED_DESCRIPTORS = 64
 log = logging.getLogger(__name__)
 
 
+class Listener:
+    """The daemon's own socket, or one that a service manager passed on.
+
+    Only the holder of the data folder's lock may bind, since binding replaces a socket.
+    """
+
+    def __init__(self, path: Path, inherited: socket.socket | None = None) -> None:
+        self.path = path
+        self._is_own = inherited is None
+        self.socket = inherited or _bound(path)
+        self.socket.setblocking(False)
+        # An inherited socket's file may have been deleted, and a dead socket left at its path.
+        self._identity = _identity(path) if self._is_own or _is_listened_on(path) else None
+
+    @property
+    def is_reachable(self) -> bool:
+        return self._identity is not None and _identity(self.path) == self._identity
+
+    def close(self) -> None:
+        if self._is_own and self.is_reachable:
+            with suppress(OSError):
+                self.path.unlink()
+        self.socket.close()
+
+
+def peer_uid(connection: socket.socket) -> int:
+    if sys.platform == "darwin":
+        credentials = connection.getsockopt(_SOL_LOCAL, _LOCAL_PEERCRED, 76)  # struct xucred
+    else:
+        credentials = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
+    return int(struct.unpack_from("II", credentials)[1])  # It comes second in both.
+
+
+def _bound(path: Path) -> socket.socket:
+    listening = socket.socket(socket.AF_UNIX)
+    try:
+        path.unlink(missing_ok=True)
+        listening.bind(os.fsencode(path))
+        path.chmod(0o600)
+        listening.listen(socket.SOMAXCONN)
+    except OSError as error:
+        listening.close()
+        raise OSError(error.errno, error.strerror, str(path)) from None
+    return listening
+
+
+def _is_listened_on(path: Path) -> bool:
+    with socket.socket(socket.AF_UNIX) as probe:
+        probe.setblocking(False)
+        return probe.connect_ex(os.fsencode(path)) != errno.ECONNREFUSED
+
+
+def _identity(path: Path) -> tuple[int, int] | None:
+    try:
+        found = path.stat()
+    except OSError:
+        return None
+    return found.st_dev, found.st_ino
+
+
 class Server:
     def __init__(self, dispatcher: Dispatcher, connections: TaskGroup) -> None:
         self._dispatcher = dispatcher
         self._connections = connections
         self._budget = Budget()
-        self._sessions: set[Session] = set()
+        self._schedulers: set[Scheduler] = set()
         self._is_stopping = False
         self._open = 0
         descriptors = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
@@ -62,24 +125,24 @@ class Server:
     def stop(self) -> None:
         """Take no more requests, and give the accepted ones a moment to finish."""
         self._is_stopping = True
-        for session in self._sessions:
-            session.stop()
+        for scheduler in self._schedulers:
+            scheduler.stop()
         self._connections.cancel_scope.deadline = anyio.current_time() + WRITE_GRACE_SECONDS
         self._connections.start_soon(self._abandon_slow_reads)
 
     async def _abandon_slow_reads(self) -> None:
         with anyio.move_on_after(READ_GRACE_SECONDS):
-            while self._sessions:
+            while self._schedulers:
                 await anyio.sleep(0.005)
-        for session in self._sessions:
-            session.abandon_reads()
+        for scheduler in self._schedulers:
+            scheduler.abandon_reads()
 
     def _admit(self, connection: socket.socket) -> None:
         connection.setblocking(False)
         refusal: RpcError | None = None
         if peer_uid(connection) != os.geteuid():
             refusal = Refused("this daemon belongs to another user; start your own")
-        elif len(self._sessions) >= self._capacity:
+        elif len(self._schedulers) >= self._capacity:
             refusal = Limit(f"the daemon serves {self._capacity} connections; close some")
         if refusal and self._open >= self._capacity + PATIENT_REFUSALS:
             turn_away(connection, refusal)
@@ -118,12 +181,12 @@ class Server:
     async def _converse(self, peer: Peer) -> None:
         if self._is_stopping:
             return
-        session = Session(peer, self._dispatcher, self._budget)
-        self._sessions.add(session)
+        scheduler = Scheduler(peer, self._dispatcher, self._budget)
+        self._schedulers.add(scheduler)
         try:
-            await session.serve()
+            await scheduler.serve()
         finally:
-            self._sessions.remove(session)
+            self._schedulers.remove(scheduler)
 
 
 async def _refuse(peer: Peer, refusal: RpcError) -> None:

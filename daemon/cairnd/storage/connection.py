@@ -12,6 +12,8 @@ import aiosqlite
 BUSY_TIMEOUT_SECONDS = 5.0
 WAL_KEPT_BYTES = 8 << 20
 STEPS_BETWEEN_INTERRUPT_CHECKS = 50_000
+# Tables whose names start so are made from the Markdown files, and can be made again.
+DERIVED_PREFIX = "memory_"
 
 T = TypeVar("T")
 Arguments = Sequence[Any] | Mapping[str, Any]
@@ -86,6 +88,10 @@ class Transaction(Snapshot):
                 statement = ""
         if statement:
             self.execute(statement[:-1])
+
+
+def quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
 
 
 def side_file(database: Path, suffix: str) -> Path:

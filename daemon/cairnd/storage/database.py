@@ -1,56 +1,80 @@
-"""The open database: a writer and a pool of readers behind `read` and `write`."""
+"""The open database: one connection that writes, and a small pool that reads.
 
+Writes that wait together are committed together. Each read has one snapshot and one deadline.
+"""
+
+import logging
 import sqlite3
 import threading
-from collections.abc import AsyncIterator, Callable
-from contextlib import AsyncExitStack, asynccontextmanager
+import time
+from collections import deque
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, Literal, TypeVar, cast
 
 import anyio
+import anyio.lowlevel
 
 from cairnd.storage.connection import (
+    BUSY_TIMEOUT_SECONDS,
     ConnectionThread,
     Snapshot,
     Transaction,
     open_reader,
     open_writer,
+    side_file,
 )
-from cairnd.storage.custody import Custody
-from cairnd.storage.errors import DatabaseDamaged, translated
+from cairnd.storage.errors import ConstraintBroken, DatabaseBusy, DatabaseDamaged, translated
+from cairnd.storage.file_guard import FileGuard
 from cairnd.storage.migrations import migrate, require_capable_sqlite, stored_version
-from cairnd.storage.readers import DEADLINE_SECONDS, POOL_SIZE, Readers
-from cairnd.storage.wal import Wal
-from cairnd.storage.writer import Lane, Writer
 
+POOL_SIZE = 4
 LONG_READS = 2
+DEADLINE_SECONDS = 10.0
+# When slow queries have held every reader for this long while others wait, one of them is ended.
+JAM_SECONDS = 2.0
+
+QUEUE_LIMIT = 1024
+GROUP_LIMIT = 256
+LATELY_SECONDS = 0.25
+GATHER_SECONDS = 0.005
+# After a reply, a busy client's next write takes this many turns of the event loop to be queued.
+ARRIVAL_TURNS = 6
+
+
+# grouped: a client's write. bulk: a slice of long work, which yields to clients.
+# bare: outside any transaction, as checkpoints and VACUUM need.
+Lane = Literal["grouped", "bulk", "bare"]
+
+WAL_STEP_BYTES = 16 << 20
+# Past this size writes wait for as long as a read may last; below it, only for a moment.
+WAL_URGENT_BYTES = 64 << 20
+BRIEF_WAIT_SECONDS = 0.25
+LONG_WAIT_SECONDS = DEADLINE_SECONDS + 1
+CHECKPOINT_ATTEMPT_MS = 50
 
 T = TypeVar("T")
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Database:
     path: Path
     schema_version: int
-    writer: Writer
-    readers: Readers
-    custody: Custody
+    writer: "Writer"
+    readers: "Readers"
+    guard: FileGuard
     _long_reads: anyio.Semaphore = field(default_factory=lambda: anyio.Semaphore(LONG_READS))
 
     async def read(self, work: Callable[[Snapshot], T], seconds: float = DEADLINE_SECONDS) -> T:
-        try:
+        with self._storage_errors():
             return await self.readers.read(work, seconds)
-        except DatabaseDamaged:
-            self.custody.suspect()
-            raise
 
     async def write(self, work: Callable[[Transaction], T], lane: Lane = "grouped") -> T:
-        try:
+        with self._storage_errors():
             return await self.writer.submit(work, lane)
-        except DatabaseDamaged:
-            self.custody.suspect()
-            raise
 
     async def read_whole(self, work: Callable[[Snapshot, Callable[[], bool]], T]) -> T:
         """Read on a connection apart from the pool, with no transaction and no deadline.
@@ -67,21 +91,23 @@ class Database:
             thread = ConnectionThread(lambda: open_reader(self.path))
             self.writer.wal.long_reads += 1
             try:
-                with anyio.CancelScope(shield=True):
-                    await thread
-                return await thread.run(until_cancelled)
-            except Exception as error:
-                if isinstance(translated(error), DatabaseDamaged):
-                    self.custody.suspect()
-                raise translated(error) from None
+                with self._storage_errors():
+                    with anyio.CancelScope(shield=True):
+                        await thread
+                    return await thread.run(until_cancelled)
             finally:
                 cancelled.set()
                 await _close(thread)
                 self.writer.wal.long_reads -= 1
 
-    @property
-    def wal_bytes(self) -> int:
-        return self.writer.wal.size
+    @contextmanager
+    def _storage_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            if isinstance(translated(error), DatabaseDamaged):
+                self.guard.note_damage()
+            raise translated(error) from error.__cause__
 
 
 @asynccontextmanager
@@ -90,8 +116,8 @@ async def open_database(
 ) -> AsyncIterator[Database]:
     """Open and migrate the file. Leaving finishes every accepted write and removes the WAL."""
     require_capable_sqlite()
-    custody = Custody(path, backup_folder)
-    custody.admit()
+    guard = FileGuard(path, backup_folder)
+    guard.before_opening()
 
     def connect_writer() -> Transaction:
         tx = open_writer(path)
@@ -100,7 +126,7 @@ async def open_database(
 
     async def rescue() -> None:
         with anyio.CancelScope(shield=True):
-            await writing.run(custody.rescue_if_displaced)
+            await writing.run(guard.rescue_if_displaced)
 
     async with AsyncExitStack() as stack:
         # Opened first and so closed last: the last connection to close folds the WAL away.
@@ -117,21 +143,243 @@ async def open_database(
                 await thread.run(stored_version)
         except sqlite3.Error as error:
             raise translated(error) from None
-        custody.note_opened()
+        guard.after_opening()
         stack.push_async_callback(rescue)
         writer = Writer(writing, Wal(path))
         tasks = await stack.enter_async_context(anyio.create_task_group())
-        tasks.start_soon(_run_to_the_end, writer)
+        tasks.start_soon(writer.run)
         stack.callback(writer.close)
-        yield Database(path, version, writer, Readers(reading), custody)
-    custody.seal()
-
-
-async def _run_to_the_end(writer: Writer) -> None:
-    with anyio.CancelScope(shield=True):
-        await writer.run()
+        yield Database(path, version, writer, Readers(reading), guard)
+    guard.after_closing()
 
 
 async def _close(thread: ConnectionThread[Snapshot] | ConnectionThread[Transaction]) -> None:
     with anyio.CancelScope(shield=True):  # A thread that is left open hangs the exit.
         await thread.close()
+
+
+class Readers:
+    def __init__(self, threads: list[ConnectionThread[Snapshot]]) -> None:
+        self._idle = threads
+        self._size = len(threads)
+        self._turn = anyio.Semaphore(self._size, fast_acquire=True)
+        self._demand = 0
+        self._last_turn_at = 0.0
+
+    async def read(self, work: Callable[[Snapshot], T], seconds: float) -> T:
+        deadline = 0.0
+
+        def must_end() -> bool:
+            now = time.monotonic()
+            jammed = self._demand > self._size and now > self._last_turn_at + JAM_SECONDS
+            if jammed and seconds <= DEADLINE_SECONDS:
+                self._last_turn_at = now
+                return True
+            return now > deadline
+
+        def in_snapshot(db: Snapshot) -> T:
+            db.execute("BEGIN")
+            try:
+                with db.interrupted_when(must_end):
+                    return work(db)
+            finally:
+                db.rollback()
+
+        self._demand += 1
+        try:
+            async with self._turn:
+                thread = self._idle.pop()  # The one used last has the warmest cache.
+                self._last_turn_at = time.monotonic()
+                deadline = self._last_turn_at + seconds
+                try:
+                    return await thread.run(in_snapshot)
+                finally:
+                    deadline = 0.0  # Cancelling ends only the wait; this ends the query too.
+                    self._idle.append(thread)
+        finally:
+            self._demand -= 1
+
+
+@dataclass(slots=True)
+class Job:
+    work: Callable[[Transaction], Any]
+    lane: Lane
+    done: anyio.Event = field(default_factory=anyio.Event)
+    result: Any = None
+    error: Exception | None = None
+    effects: list[Callable[[], object]] = field(default_factory=list)
+
+
+class Writer:
+    def __init__(self, thread: ConnectionThread[Transaction], wal: "Wal") -> None:
+        self.wal = wal
+        self._thread = thread
+        self._grouped: deque[Job] = deque()
+        self._solitary: deque[Job] = deque()
+        self._room = anyio.Semaphore(QUEUE_LIMIT, fast_acquire=True)
+        self._wake = anyio.Event()
+        self._closing = False
+        self._last_grouped_at = -LATELY_SECONDS
+
+    @property
+    def queued(self) -> int:
+        return len(self._grouped) + len(self._solitary)
+
+    @property
+    def has_clients(self) -> bool:
+        """Whether they have written lately, so that bulk work should keep its slices small."""
+        return time.monotonic() < self._last_grouped_at + LATELY_SECONDS
+
+    async def submit(self, work: Callable[[Transaction], T], lane: Lane) -> T:
+        """Return once the job is on disk. A queued job runs even if its caller is cancelled."""
+        async with self._room:
+            if self._closing:
+                raise DatabaseBusy("the daemon is stopping; retry when it is back")
+            job = Job(work, lane)
+            (self._grouped if lane == "grouped" else self._solitary).append(job)
+            self._wake.set()
+            await job.done.wait()
+        if job.error is not None:
+            raise job.error
+        return cast(T, job.result)
+
+    def close(self) -> None:
+        """Let `run` return once every accepted job is done."""
+        self._closing = True
+        self._wake.set()
+
+    async def run(self) -> None:
+        with anyio.CancelScope(shield=True):  # Only `close` ends it, so no accepted job is lost.
+            while self.queued or not self._closing:
+                if not self.queued:
+                    self._wake = anyio.Event()
+                    await self._wake.wait()
+                await self._gather()
+                # The lanes take turns, so neither starves the other.
+                if count := min(len(self._grouped), GROUP_LIMIT):
+                    self._last_grouped_at = time.monotonic()
+                    await self._carry_out([self._grouped.popleft() for _ in range(count)])
+                if self._solitary:
+                    await self._carry_out([self._solitary.popleft()])
+                if self.wal.is_overgrown:
+                    await self._carry_out([Job(self._trim_wal, "bare")])
+
+    async def _gather(self) -> None:
+        """Let the writes that are on their way join the group. A lone write waits for none.
+
+        A group that runs while the loop takes in more fights it for Python's lock at every
+        statement, and costs another sync of the disk.
+        """
+        deadline, quiet_turns = time.monotonic() + GATHER_SECONDS, 0
+        while 1 < (size := len(self._grouped)) < GROUP_LIMIT:
+            await anyio.lowlevel.checkpoint()
+            quiet_turns = quiet_turns + 1 if len(self._grouped) == size else 0
+            if quiet_turns > ARRIVAL_TURNS or time.monotonic() > deadline:
+                return
+
+    def _trim_wal(self, tx: Transaction) -> None:
+        self.wal.trim(tx, give_up=lambda: self._closing)
+
+    async def _carry_out(self, jobs: list[Job]) -> None:
+        await self._thread.run(lambda tx: _run_jobs(tx, jobs))
+        for job in jobs:
+            if job.error is None:
+                for effect in job.effects:
+                    try:
+                        effect()
+                    except Exception:
+                        log.exception("an effect failed after its commit")
+            job.done.set()
+
+
+def _run_jobs(tx: Transaction, jobs: list[Job]) -> None:
+    try:
+        if len(jobs) == 1:
+            _run_alone(tx, jobs[0])
+        else:
+            _run_group(tx, jobs)
+    except Exception as error:
+        for job in jobs:
+            # A job's own error, such as "it exists", may be about rows that are now rolled back.
+            # So all get the group's error, except a job that SQLite itself failed.
+            job.error = job.error if isinstance(job.error, sqlite3.Error) else error
+        with suppress(sqlite3.Error):  # The next group tries again.
+            tx.rollback()
+
+
+def _run_alone(tx: Transaction, job: Job) -> None:
+    tx.effects = job.effects
+    if job.lane != "bare":
+        tx.execute("BEGIN IMMEDIATE")
+    job.result = job.work(tx)
+    tx.commit()
+
+
+def _run_group(tx: Transaction, jobs: list[Job]) -> None:
+    tx.execute("BEGIN IMMEDIATE")
+    for job in jobs:
+        tx.effects = job.effects
+        tx.execute("SAVEPOINT job")
+        try:
+            job.result = job.work(tx)
+        except Exception as error:
+            job.error = error
+            if not tx.in_transaction:
+                # SQLite undid the whole group, so none of it is acknowledged.
+                if isinstance(translated(error), ConstraintBroken):
+                    raise DatabaseBusy("a write in the same commit failed; retry") from None
+                raise
+            tx.execute("ROLLBACK TO job")
+        tx.execute("RELEASE job")
+    tx.commit()
+
+
+class Wal:
+    """Keeps the write-ahead log bounded.
+
+    SQLite's own checkpoints never wait, so reads that overlap without a gap let it grow for ever.
+    """
+
+    def __init__(self, database: Path) -> None:
+        self._path = side_file(database, "-wal")
+        self._trim_at = WAL_STEP_BYTES
+        # Backups and checks under way. They have no deadline, so writes do not wait for them.
+        self.long_reads = 0
+
+    @property
+    def size(self) -> int:
+        try:
+            return self._path.stat().st_size
+        except FileNotFoundError:
+            return 0
+
+    @property
+    def is_overgrown(self) -> bool:
+        size = self.size
+        self._trim_at = min(self._trim_at, size + WAL_STEP_BYTES)
+        return size > self._trim_at
+
+    def trim(self, tx: Transaction, give_up: Callable[[], bool]) -> None:
+        try:
+            if self.size > WAL_URGENT_BYTES and not self.long_reads:
+                # A long read may also begin during the wait.
+                truncate_wal(tx, LONG_WAIT_SECONDS, lambda: self.long_reads > 0 or give_up())
+            else:
+                truncate_wal(tx, BRIEF_WAIT_SECONDS, give_up)
+        finally:
+            # A reader that never lets go must not slow every later write.
+            self._trim_at = self.size + WAL_STEP_BYTES
+
+
+def truncate_wal(tx: Transaction, seconds: float, give_up: Callable[[], bool]) -> bool:
+    """Fold the log into the file and empty it. False when a reader held on for too long."""
+    deadline = time.monotonic() + seconds
+    # Short attempts, because one attempt can wait on a lock that newer readers keep passing on.
+    tx.execute(f"PRAGMA busy_timeout = {CHECKPOINT_ATTEMPT_MS}")
+    try:
+        while tx.value("PRAGMA wal_checkpoint(TRUNCATE)"):
+            if give_up() or time.monotonic() > deadline:
+                return False
+    finally:
+        tx.execute(f"PRAGMA busy_timeout = {BUSY_TIMEOUT_SECONDS * 1000:.0f}")
+    return True

@@ -6,17 +6,16 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from cairnd.storage.connection import Snapshot, open_reader, side_file
+from cairnd.storage.connection import Snapshot, open_reader, quoted, side_file
 from cairnd.storage.errors import DatabaseRefused, IndexDamaged, is_damage, translated
 from cairnd.storage.migrations import stored_version
-from cairnd.storage.tables import quoted
 
 PROBLEMS_SHOWN = 20
 SMALLEST_PAGE = 512
 
 _STORED_TABLES = "SELECT name FROM sqlite_schema WHERE type = 'table' AND rootpage"
 # From 3.44 SQLite also reports on search indexes, whose damage is no reason to refuse a file.
-_NOT_THE_FILES = re.compile(r"^ok$|^\*\*\*|^fts5: |inverted index for FTS5")
+_NOT_FILE_DAMAGE = re.compile(r"^ok$|^\*\*\*|^fts5: |inverted index for FTS5")
 
 
 @contextmanager
@@ -39,7 +38,7 @@ def problems_in(db: Snapshot, *, thorough: bool = True) -> list[str]:
         except sqlite3.Error as error:
             if not isinstance(translated(error), IndexDamaged):
                 raise
-            # An index that does not open ends the check, so go round it.
+            # A search index that does not open ends the whole check, so check table by table.
             for table in db.column(_STORED_TABLES):
                 _collect(db, f"{pragma}({quoted(table)})", found)
         if thorough and not found:
@@ -58,7 +57,7 @@ def problems_in(db: Snapshot, *, thorough: bool = True) -> list[str]:
 
 def _collect(db: Snapshot, pragma: str, found: list[str]) -> None:
     for (report,) in db.execute(f"PRAGMA {pragma}"):
-        found += [line for line in report.splitlines() if not _NOT_THE_FILES.search(line)]
+        found += [line for line in report.splitlines() if not _NOT_FILE_DAMAGE.search(line)]
 
 
 def usable_version(path: Path, *, read_every_page: bool) -> int:

@@ -7,12 +7,11 @@ from pathlib import Path
 
 from cairnd.storage import backups
 from cairnd.storage.connection import open_writer
+from cairnd.storage.damaged_file import open_damaged
 from cairnd.storage.errors import DatabaseRefused, StorageError
 from cairnd.storage.inspection import problems_in, untouched, usable_version
 from cairnd.storage.migrations import known_migrations, migrate
-from cairnd.storage.salvage.rows import Outcome, copy_rows
-from cairnd.storage.salvage.wreck import open_wreck
-from cairnd.storage.tables import reserve_ids
+from cairnd.storage.salvage import TableOutcome, copy_rows, reserve_ids
 
 SIDE_FILES = ("-wal", "-shm", "-journal")
 
@@ -50,19 +49,19 @@ def draft_afresh(draft: Path) -> None:
         migrate(db)
 
 
-def draft_from_wreck(path: Path, draft: Path) -> list[Outcome]:
+def draft_by_salvage(path: Path, draft: Path) -> list[TableOutcome]:
     if not path.exists():
         raise StorageError(f"there is no {path} to salvage")
-    with open_wreck(path) as wreck, closing(open_writer(draft)) as db:
-        if "idempotency_keys" not in wreck.tables and "app_settings" not in wreck.tables:
+    with open_damaged(path) as source, closing(open_writer(draft)) as db:
+        if "idempotency_keys" not in source.tables and "app_settings" not in source.tables:
             raise DatabaseRefused(
                 f"none of Cairn's tables can be found in {path}, so it was left as it is;"
                 " use `cairn db restore` or `cairn db reset`"
             )
-        if (wreck.schema_version or 0) > len(known_migrations()):
+        if (source.schema_version or 0) > len(known_migrations()):
             raise DatabaseRefused(f"a newer Cairn wrote {path}; upgrade Cairn to salvage it")
-        migrate(db, up_to=wreck.schema_version)
-        return copy_rows(wreck, db)
+        migrate(db, up_to=source.schema_version)
+        return copy_rows(source, db)
 
 
 def put_in_place(draft: Path, database: Path) -> Path | None:
@@ -89,5 +88,5 @@ def put_in_place(draft: Path, database: Path) -> Path | None:
 
 def _continue_ids(old: Path, draft: Path) -> None:
     """Clients and run folders still hold the old file's ids, so none is given out again."""
-    with open_wreck(old) as wreck, closing(sqlite3.connect(draft)) as db, db:
-        reserve_ids(db, wreck.highest_ids)
+    with open_damaged(old) as source, closing(sqlite3.connect(draft)) as db, db:
+        reserve_ids(db, source.highest_ids)

@@ -3,19 +3,16 @@
 import re
 import sqlite3
 
-from cairnd.storage.connection import Snapshot
+from cairnd.storage.connection import DERIVED_PREFIX, Snapshot, quoted
 from cairnd.storage.errors import StorageError, is_damage, translated
-from cairnd.storage.tables import DERIVED_PREFIX, quoted
 
 _FTS5 = re.compile(r"\bUSING\s+fts5\s*\(", re.IGNORECASE)
 _CONTENT_TABLE = re.compile(r"\bcontent\s*=\s*'(\w+)'")
+_CONTENTLESS = re.compile(r"\bcontent\s*=\s*''")
 _VARINT = re.compile(rb"[\x80-\xff]*[\0-\x7f]")
 # Rows of an index's `_data` table, and the format that an empty one has.
 _TOTALS_ROW, _STRUCTURE_ROW, _FORMAT = 1, 10, 4
-# The structure row: a cookie, the count of levels, two more numbers, then each level.
-_STRUCTURE = re.compile(rb"(.{4})(%b)((?:%b){2})(.*)" % ((_VARINT.pattern,) * 2), re.DOTALL)
-_EMPTY_LEVEL = b"\0\0"
-_MOST_LEVELS = 64
+_LARGEST_STRUCTURE_BYTES = 256  # About 120 levels. Newer versions of SQLite stop at 64.
 
 
 def declared_in(db: sqlite3.Connection) -> dict[str, str]:
@@ -30,24 +27,42 @@ def command(db: sqlite3.Connection, index: str, word: str) -> None:
 
 
 def merge_into_one(db: Snapshot, index: str) -> None:
-    """Merge every segment, which drops the words of deleted rows.
+    """Merge every segment, which drops the words of deleted rows. Call it inside a transaction.
 
-    SQLite 3.40 puts the result on a new level each time, and takes 2,000 levels for damage. Newer
-    ones stop at 64, so the same is done here: the surplus of empty levels is cut out.
+    In SQLite 3.40 each `optimize` adds levels to the index, and 2,000 levels count as damage.
+    Only emptying the index takes them away, so one that has grown many is filled anew.
     """
     command(db, index, "optimize")
-    data = quoted(f"{index}_data")
-    block = db.value(f"SELECT block FROM {data} WHERE id = ?", [_STRUCTURE_ROW])
-    if structure := _STRUCTURE.fullmatch(block):
-        cookie, count, numbers, levels = structure.groups()
-        surplus = _EMPTY_LEVEL * (_varints(count)[0] - _MOST_LEVELS)
-        if surplus and levels.startswith(surplus):
-            block = cookie + bytes([_MOST_LEVELS]) + numbers + levels.removeprefix(surplus)
-            db.execute(f"UPDATE {data} SET block = ? WHERE id = ?", [block, _STRUCTURE_ROW])
+    size = f"SELECT length(block) FROM {quoted(f'{index}_data')} WHERE id = {_STRUCTURE_ROW}"
+    if db.value(size) > _LARGEST_STRUCTURE_BYTES:
+        if _CONTENTLESS.search(declared_in(db)[index]):
+            _refill_from_own_words(db, index)
+        else:
+            command(db, index, "rebuild")
+        command(db, index, "optimize")
+
+
+def _refill_from_own_words(db: Snapshot, index: str) -> None:
+    """`rebuild` for an index that keeps no text. Its tokenizer must leave its own words alone."""
+    name, columns = quoted(index), db.column("SELECT name FROM pragma_table_info(?)", [index])
+    db.execute(f"CREATE VIRTUAL TABLE temp.indexed_words USING fts5vocab(main, {name}, instance)")
+    db.execute("CREATE TEMP TABLE kept_words AS SELECT * FROM indexed_words")
+    db.execute("CREATE INDEX temp.kept_words_in_order ON kept_words (doc, col, offset)")
+    db.execute(f"CREATE TEMP TABLE kept_rows AS SELECT id FROM {quoted(f'{index}_docsize')}")
+    command(db, index, "delete-all")
+    words = "SELECT term FROM kept_words WHERE doc = id AND col = ? ORDER BY offset"
+    texts = ", ".join([f"(SELECT group_concat(term, ' ') FROM ({words}))"] * len(columns))
+    names = ", ".join(map(quoted, columns))
+    db.execute(f"INSERT INTO {name} (rowid, {names}) SELECT id, {texts} FROM kept_rows", columns)
+    for table in ("indexed_words", "kept_words", "kept_rows"):
+        db.execute(f"DROP TABLE temp.{table}")
 
 
 def drop_table(db: sqlite3.Connection, name: str) -> None:
-    """Drop any table. FTS5 must open an index to drop it, so a damaged one is emptied first."""
+    """Drop any table, even a damaged index.
+
+    `DROP` and every FTS5 command must first open the index, so it is made to look empty by hand.
+    """
     if name in declared_in(db):
         data, config = quoted(f"{name}_data"), quoted(f"{name}_config")
         db.execute(f"REPLACE INTO {data} VALUES (?, zeroblob(7))", [_STRUCTURE_ROW])

@@ -18,8 +18,7 @@ from cairnd.memory.watching.checkout import Checkout, Round
 from cairnd.memory.watching.registry import Registry
 from cairnd.rpc.errors import Busy
 from cairnd.storage.connection import Snapshot
-from cairnd.storage.database import Database
-from cairnd.storage.readers import DEADLINE_SECONDS
+from cairnd.storage.database import DEADLINE_SECONDS, Database
 
 FIRST_INDEX_SECONDS = 5.0
 # Less than the client's default timeout, so that the client gets an answer.

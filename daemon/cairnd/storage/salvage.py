@@ -1,13 +1,12 @@
-"""Fills a new database from a wreck, for any schema: it learns the tables from the new file."""
+"""Copies the readable rows of a damaged file into a new one, from which it learns the tables."""
 
 import sqlite3
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from cairnd.storage import search_indexes
-from cairnd.storage.salvage.pages import Record, Value
-from cairnd.storage.salvage.wreck import Wreck
-from cairnd.storage.tables import durable_tables, quoted, reserve_ids
+from cairnd.storage.connection import DERIVED_PREFIX, quoted
+from cairnd.storage.damaged_file import DamagedFile, RawRow, Value
 
 _STAND_IN_TEXT = "(lost in salvage)"
 _VIRTUAL_COLUMN = 2
@@ -22,7 +21,7 @@ _STORED_AS: dict[str, tuple[type, ...]] = {
 
 
 @dataclass
-class Outcome:
+class TableOutcome:
     """What became of one table."""
 
     table: str
@@ -32,8 +31,8 @@ class Outcome:
     stand_ins: int = 0
 
 
-def copy_rows(wreck: Wreck, db: sqlite3.Connection) -> list[Outcome]:
-    """Copy into `db`, which is newly migrated to the wreck's schema version."""
+def copy_rows(source: DamagedFile, db: sqlite3.Connection) -> list[TableOutcome]:
+    """Copy into `db`, which is newly migrated to the source's schema version."""
     db.execute("PRAGMA foreign_keys = OFF")
     db.execute("BEGIN")
     # Triggers would count rows again, touch their times, and refuse the steps of a finished run.
@@ -42,19 +41,38 @@ def copy_rows(wreck: Wreck, db: sqlite3.Connection) -> list[Outcome]:
         db.execute(f"DROP TRIGGER {quoted(name)}")
     tables = {name: _Table(db, name) for name in durable_tables(db) if name != "schema_version"}
     for table in tables.values():
-        table.copy(wreck)
-    _adopt_detached_pages(wreck, tables)
+        table.copy(source)
+    _adopt_detached_pages(source, tables)
     _mend_references(tables)
     for table in tables.values():
         table.count()
     for index in search_indexes.declared_in(db):
         search_indexes.command(db, index, "rebuild")
-    reserve_ids(db, wreck.highest_ids)
+    reserve_ids(db, source.highest_ids)
     for _, sql in triggers:
         db.execute(sql)
     db.execute("COMMIT")
     db.execute("PRAGMA foreign_keys = ON")
     return [table.outcome for table in tables.values()]
+
+
+def durable_tables(db: sqlite3.Connection) -> list[str]:
+    """The ordinary tables whose rows exist nowhere else."""
+    rows = db.execute("SELECT name FROM pragma_table_list WHERE schema = 'main' AND type = 'table'")
+    return sorted(name for (name,) in rows if not name.startswith(("sqlite_", DERIVED_PREFIX)))
+
+
+def reserve_ids(db: sqlite3.Connection, highest: dict[str, int]) -> None:
+    """Make each table's next id pass the highest one that an earlier file gave out."""
+    for table in durable_tables(db):
+        if table in highest:
+            (own,) = db.execute(
+                "SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = ?", [table]
+            ).fetchone()
+            db.execute("DELETE FROM sqlite_sequence WHERE name = ?", [table])
+            db.execute(
+                "INSERT INTO sqlite_sequence VALUES (?, ?)", [table, max(own, highest[table])]
+            )
 
 
 @dataclass
@@ -70,7 +88,7 @@ class _Column:
 class _Table:
     def __init__(self, db: sqlite3.Connection, name: str) -> None:
         self._db, self._name = db, quoted(name)
-        self.outcome = Outcome(name)
+        self.outcome = TableOutcome(name)
         described = db.execute("SELECT * FROM pragma_table_xinfo(?)", [name])
         # In the order of a record's values, where a table without rowids puts its key first.
         self._columns = [_Column(*row[1:]) for row in described if row[-1] != _VIRTUAL_COLUMN]
@@ -85,13 +103,13 @@ class _Table:
         aliased = self.has_rowids and [column.type for column in self._key] == ["INTEGER"]
         self._rowid = self._key[0].name if aliased else "rowid"
 
-    def copy(self, wreck: Wreck) -> None:
-        tree = wreck.tree(self.outcome.table)
+    def copy(self, source: DamagedFile) -> None:
+        tree = source.tree(self.outcome.table)
         names = [column.name for column in self._columns if not column.generated]
         seeded = self._db.execute(f"SELECT {_listed(names)} FROM {self._name}").fetchall()
         self._db.execute(f"DELETE FROM {self._name}")
         found = 0
-        for record in wreck.pages.walk(tree):
+        for record in source.pages.walk(tree):
             found += 1
             self.keep(record)
         self.outcome.damaged = not tree.whole
@@ -99,10 +117,10 @@ class _Table:
             for row in seeded:
                 self._insert(dict(zip(names, row, strict=True)))
 
-    def keep(self, record: Record) -> None:
+    def keep(self, record: RawRow) -> None:
         self.outcome.dropped += not self._insert(self._row(record), "OR REPLACE")
 
-    def fits(self, page: list[Record]) -> bool:
+    def fits(self, page: list[RawRow]) -> bool:
         """Could all these records be this table's, by their types and its constraints?"""
         for record in page:
             if len(record.values) != len(self._columns):
@@ -168,7 +186,7 @@ class _Table:
             return False
         return True
 
-    def _row(self, record: Record) -> dict[str, Value]:
+    def _row(self, record: RawRow) -> dict[str, Value]:
         # A record is shorter than its table when it was written before a column was added.
         pairs = zip(self._columns, record.values, strict=False)
         row = {column.name: value for column, value in pairs if not column.generated}
@@ -187,16 +205,16 @@ class _Table:
         return True
 
 
-def _adopt_detached_pages(wreck: Wreck, tables: dict[str, _Table]) -> None:
+def _adopt_detached_pages(source: DamagedFile, tables: dict[str, _Table]) -> None:
     """A lost inner page cuts off all leaves below it. Place each that fits one table alone."""
     damaged = [table for table in tables.values() if table.outcome.damaged and table.has_rowids]
     if not damaged:
         return
-    for name in wreck.tables:
+    for name in source.tables:
         if name not in tables:
-            for _ in wreck.pages.walk(wreck.tree(name)):  # so that its pages count as placed
+            for _ in source.pages.walk(source.tree(name)):  # so that its pages count as placed
                 pass
-    for page in wreck.pages.detached():
+    for page in source.pages.detached():
         owners = [table for table in damaged if table.fits(page)]
         if len(owners) == 1:
             for record in page:

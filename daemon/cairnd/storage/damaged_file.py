@@ -6,7 +6,9 @@ what is broken and writes nothing. The layout is that of https://sqlite.org/file
 
 import struct
 from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 Value = int | float | str | bytes | None
@@ -21,7 +23,7 @@ _WAL_BYTE_ORDERS = {0x377F0682: "<", 0x377F0683: ">"}
 _DAMAGE = (ValueError, IndexError, struct.error)
 
 
-class Record(NamedTuple):
+class RawRow(NamedTuple):
     rowid: int | None
     values: list[Value]
 
@@ -49,7 +51,7 @@ class Pages:
         self._count = max(database.seek(0, 2) // self._size, *self._frames, 0)
         self._seen: set[int] = set()
 
-    def walk(self, tree: Tree) -> Iterator[Record]:
+    def walk(self, tree: Tree) -> Iterator[RawRow]:
         """Yield the readable records of a tree. No page is ever read for two trees."""
         waiting = [tree.root or 0]
         while waiting:
@@ -61,7 +63,7 @@ class Pages:
             waiting += reversed(children)
             yield from records
 
-    def detached(self) -> Iterator[list[Record]]:
+    def detached(self) -> Iterator[list[RawRow]]:
         """Yield the records of each table leaf that is in use, yet was reached by no walk."""
         free = self._free_pages()
         for number in range(2, self._count + 1):
@@ -89,7 +91,7 @@ class Pages:
         except OSError:  # a bad sector
             return bytes(self._size)
 
-    def _node(self, number: int, has_rowids: bool) -> tuple[list[int], list[Record], bool]:
+    def _node(self, number: int, has_rowids: bool) -> tuple[list[int], list[RawRow], bool]:
         page = self._page(number)
         start = _FILE_HEADER if number == 1 else 0
         kind, _, cells = struct.unpack_from(">BHH", page, start)
@@ -112,12 +114,12 @@ class Pages:
             children.append(_pointer(page, start + 8))
         return children, records, whole
 
-    def _cell(self, page: bytes, at: int, has_rowid: bool) -> Record:
+    def _cell(self, page: bytes, at: int, has_rowid: bool) -> RawRow:
         length, at = _varint(page, at)
         rowid, at = _varint(page, at) if has_rowid else (None, at)
         most = self._size - 35 if has_rowid else (self._size - 12) * 64 // 255 - 23
         if length <= most:
-            return Record(rowid, _values(page[at : at + length]))
+            return RawRow(rowid, _values(page[at : at + length]))
         least = (self._size - 12) * 32 // 255 - 23
         local = least + (length - least) % (self._size - 4)
         local = local if local <= most else least
@@ -128,7 +130,7 @@ class Pages:
             overflow = self._page(following)
             payload += overflow[4:]
             following = _pointer(overflow, 0)
-        return Record(rowid, _values(bytes(payload[:length])))
+        return RawRow(rowid, _values(bytes(payload[:length])))
 
     def _free_pages(self) -> set[int]:
         """Free pages can still hold deleted rows, which must stay deleted."""
@@ -209,3 +211,49 @@ def _checksum(order: str, data: bytes, first: int, second: int) -> tuple[int, in
         first = (first + even + second) & 0xFFFFFFFF
         second = (second + odd + first) & 0xFFFFFFFF
     return first, second
+
+
+class DamagedFile:
+    """The pages, seen as named tables."""
+
+    def __init__(self, pages: Pages) -> None:
+        self.pages = pages
+        schema = Tree(root=1)
+        entries = list(pages.walk(schema))
+        if not schema.whole:
+            entries += [record for page in pages.detached() for record in page]
+        # Each table's root page, and whether it has rowids.
+        self.tables: dict[str, tuple[int, bool]] = {}
+        for entry in entries:
+            match entry.values:
+                case ["table", str(name), _, int(root), str(sql)] if root:
+                    has_rowids = "WITHOUT ROWID" not in sql.upper().rpartition(")")[2]
+                    self.tables.setdefault(name, (root, has_rowids))
+        self.schema_version = max(
+            (number for record in self._peek("schema_version") if (number := record.rowid)),
+            default=None,
+        )
+        self.highest_ids: dict[str, int] = {}
+        for record in self._peek("sqlite_sequence"):
+            match record.values:
+                case [str(name), *_, int(highest)]:
+                    self.highest_ids[name] = highest
+        pages.forget_walks()
+
+    def tree(self, table: str) -> Tree:
+        return Tree(*self.tables.get(table, (None, True)))
+
+    def _peek(self, table: str) -> list[RawRow]:
+        self.pages.forget_walks()
+        return list(self.pages.walk(self.tree(table)))
+
+
+@contextmanager
+def open_damaged(path: Path) -> Iterator[DamagedFile]:
+    """Only for a file that this process has no connection to: closing it would drop the locks."""
+    with ExitStack() as files:
+        wal = Path(f"{path}-wal")
+        database = files.enter_context(path.open("rb"))
+        yield DamagedFile(
+            Pages(database, files.enter_context(wal.open("rb")) if wal.exists() else None)
+        )

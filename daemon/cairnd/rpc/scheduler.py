@@ -1,14 +1,16 @@
-"""Serves one connection: pipelining, ordering, batches and cancellation."""
+"""Runs one connection's requests: pipelining, ordering, batches and cancellation."""
 
+import asyncio
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from functools import partial
 
 import anyio
 import anyio.lowlevel
+from anyio.abc import TaskGroup
 
 from cairnd.rpc import limits
 from cairnd.rpc.budget import Budget
-from cairnd.rpc.crew import Crew
 from cairnd.rpc.dispatch import Dispatcher
 from cairnd.rpc.envelope import (
     Malformed,
@@ -27,9 +29,11 @@ CANCEL = "$/cancelRequest"
 ROOM_POLL_SECONDS = 0.02
 GONE_POLL_SECONDS = 0.2
 
+Work = Callable[[], Awaitable[None]]
+
 
 @dataclass(slots=True)
-class _Turn:
+class _WriteTurn:
     """A write's place in its connection's order."""
 
     # Set when the request has joined the writer's queue, which keeps the order from there on.
@@ -38,7 +42,7 @@ class _Turn:
     done: anyio.Event = field(default_factory=anyio.Event)
 
 
-class Session:
+class Scheduler:
     """Reads run side by side. Every request waits for the writes that were sent before it."""
 
     def __init__(self, peer: Peer, dispatcher: Dispatcher, budget: Budget) -> None:
@@ -48,19 +52,19 @@ class Session:
         self._in_flight = 0
         self._finished_one: anyio.Event | None = None
         self._is_jammed = False
-        self._last_write: _Turn | None = None
-        # A read's id, or None when nobody is to hear that it was cancelled.
+        self._last_write: _WriteTurn | None = None
+        # Each running read's request id. None means that cancelling it sends no reply.
         self._reads: dict[anyio.CancelScope, RequestId] = {}
 
     async def serve(self) -> None:
         async with anyio.create_task_group() as requests:
-            crew = Crew(requests)
+            pool = TaskPool(requests)
             with self._peer.receiving:
                 try:
-                    await self._receive(crew)
+                    await self._receive(pool)
                 except RpcError as error:
                     self._peer.refuse(error)
-            crew.dismiss()
+            pool.close()
             self._peer.start(self._abandon_reads_once_gone)
         self._peer.unsubscribe(self._peer.topics)
         await self._peer.flushed()
@@ -81,15 +85,15 @@ class Session:
             await anyio.sleep(GONE_POLL_SECONDS)
         self.abandon_reads()
 
-    async def _receive(self, crew: Crew) -> None:
+    async def _receive(self, pool: "TaskPool") -> None:
         framer = self._peer.framer
         while await self._peer.receive():
             while (frame := framer.next_frame()) is not None:
-                await self._accept(frame, crew)
+                await self._accept(frame, pool)
         if (frame := framer.last_frame()) is not None:
-            await self._accept(frame, crew)
+            await self._accept(frame, pool)
 
-    async def _accept(self, frame: bytes, crew: Crew) -> None:
+    async def _accept(self, frame: bytes, pool: "TaskPool") -> None:
         try:
             weight = weigh(frame)
         except Limit as error:
@@ -105,7 +109,7 @@ class Session:
         elif refusal:
             self._deliver(_refused(message, refusal))
         else:
-            self._start(message, weight, crew)
+            self._start(message, weight, pool)
 
     def _has_room_for(self, weight: int) -> bool:
         return self._in_flight < limits.REQUESTS_IN_FLIGHT and self._budget.has_room_for(weight)
@@ -137,19 +141,19 @@ class Session:
             " wait for one or cancel one, then retry"
         )
 
-    def _start(self, message: Message, weight: int, crew: Crew) -> None:
+    def _start(self, message: Message, weight: int, pool: "TaskPool") -> None:
         self._in_flight += 1
         self._budget.admit(weight)
         earlier = self._last_write
         members = message if isinstance(message, list) else [message]
         if any(isinstance(m, Request) and self._dispatcher.writes(m) for m in members):
             is_one_step = isinstance(message, Request) and self._dispatcher.only_queues(message)
-            self._last_write = _Turn(anyio.Event() if is_one_step else None)
-            crew.start(partial(self._write, message, weight, earlier, self._last_write))
+            self._last_write = _WriteTurn(anyio.Event() if is_one_step else None)
+            pool.start(partial(self._write, message, weight, earlier, self._last_write))
         else:
             scope = anyio.CancelScope()
             self._reads[scope] = message.id if isinstance(message, Request) else None
-            crew.start(partial(self._read, message, weight, earlier, scope))
+            pool.start(partial(self._read, message, weight, earlier, scope))
 
     def _finish(self, weight: int) -> None:
         self._in_flight -= 1
@@ -159,7 +163,7 @@ class Session:
             self._finished_one.set()
 
     async def _write(
-        self, message: Message, weight: int, earlier: _Turn | None, turn: _Turn
+        self, message: Message, weight: int, earlier: _WriteTurn | None, turn: _WriteTurn
     ) -> None:
         try:
             if earlier is not None and not earlier.done.is_set():
@@ -176,7 +180,7 @@ class Session:
             self._finish(weight)
 
     async def _read(
-        self, message: Message, weight: int, earlier: _Turn | None, scope: anyio.CancelScope
+        self, message: Message, weight: int, earlier: _WriteTurn | None, scope: anyio.CancelScope
     ) -> None:
         try:
             with scope:
@@ -237,3 +241,42 @@ def _refused(message: Message, error: RpcError) -> bytes | None:
 
 def _joined(replies: list[bytes | None]) -> bytes | None:
     return b"[%b]" % b",".join(filter(None, replies)) if any(replies) else None
+
+
+class TaskPool:
+    """Runs each request in a task, and keeps one idle task for the next request.
+
+    Starting a task is a tenth of the cost of a small request.
+    """
+
+    def __init__(self, tasks: TaskGroup) -> None:
+        self._tasks = tasks
+        self._next_work: asyncio.Future[Work | None] | None = None
+        self._is_closed = False
+
+    def start(self, work: Work) -> None:
+        """Work begins in the order given: idle and new tasks both start on the loop's next turn."""
+        if not self._hand_over(work):
+            # In a list that is emptied, or the task would hold its first request for good.
+            self._tasks.start_soon(self._run, [work])
+
+    def close(self) -> None:
+        """Let each task end when its work is done."""
+        self._is_closed = True
+        self._hand_over(None)
+
+    def _hand_over(self, work: Work | None) -> bool:
+        waiting, self._next_work = self._next_work, None
+        if waiting is None or waiting.cancelled():
+            return False
+        waiting.set_result(work)
+        return True
+
+    async def _run(self, works: list[Work]) -> None:
+        work: Work | None = works.pop()
+        while work is not None:
+            await work()
+            work = None
+            if self._next_work is None and not self._is_closed:
+                self._next_work = asyncio.get_running_loop().create_future()
+                work = await self._next_work

@@ -1,6 +1,8 @@
-"""What happens to the file just before it is opened, and just after it is closed."""
+"""Guards the database file: before it is opened, while it is open, and after it is closed."""
 
 import logging
+import os
+from contextlib import suppress
 from pathlib import Path
 
 from cairnd.storage import backups
@@ -8,7 +10,6 @@ from cairnd.storage.connection import Transaction, side_file
 from cairnd.storage.errors import DatabaseRefused, StorageError
 from cairnd.storage.inspection import untouched, usable_version
 from cairnd.storage.migrations import known_migrations
-from cairnd.storage.seal import Seal
 
 RECOVERY_ADVICE = (
     "Do not delete it: it may hold the only copy of your history. `cairn db restore` brings back"
@@ -16,22 +17,26 @@ RECOVERY_ADVICE = (
     " each keeps this file."
 )
 
+# A crash does not damage a WAL database, so reading it all is only a precaution. Past this size
+# that would keep clients waiting for seconds.
+READ_AFTER_CRASH_BYTES = 256 << 20
+
 log = logging.getLogger(__name__)
 
 
-class Custody:
+class FileGuard:
     def __init__(self, path: Path, backup_folder: Path) -> None:
         self.path = path
-        self.is_suspect = False
+        self.damage_seen = False
         self._backups = backup_folder
-        self._seal = Seal(path)
+        self._soundness = SoundnessNote(path)
         self._real_path = path.resolve()  # A link may be gone by the time that this is needed.
         self._identities: dict[Path, tuple[int, int] | None] = {}
 
-    def admit(self) -> None:
+    def before_opening(self) -> None:
         """Refuse a file that must not be used, and back up one that is about to be migrated."""
         try:
-            version = usable_version(self.path, read_every_page=not self._seal.vouches())
+            version = usable_version(self.path, read_every_page=not self._soundness.is_valid())
             if not version and any(self._backups.glob("*.db")):
                 if self.path.exists():
                     raise DatabaseRefused("it is empty, though its backups show that it was in use")
@@ -47,15 +52,15 @@ class Custody:
         if 0 < version < len(known_migrations()):
             self._back_up_before_migration()
 
-    def note_opened(self) -> None:
+    def after_opening(self) -> None:
         files = [self.path.parent, self.path, side_file(self.path, "-wal")]
         self._identities = {file: _identity(file) for file in files}
-        self._seal.renew()
+        self._soundness.renew()
 
-    def suspect(self) -> None:
+    def note_damage(self) -> None:
         """Damage was seen, so the next start reads every page, however this daemon ends."""
-        self.is_suspect = True
-        self._seal.remove()
+        self.damage_seen = True
+        self._soundness.remove()
 
     @property
     def is_displaced(self) -> bool:
@@ -63,10 +68,10 @@ class Custody:
         return any(_identity(file) != known for file, known in self._identities.items())
 
     def rescue_if_displaced(self, tx: Transaction) -> None:
-        """The open connection is the last way to a deleted file's rows."""
+        """Back up through the open connection, which alone can still read a deleted file."""
         folder = self.path.parent
         if self.is_displaced and _identity(folder) == self._identities[folder]:
-            self.suspect()
+            self.note_damage()
             target = backups.new_name(self._backups, "rescued")
             backups.back_up(tx, target)
             log.error(
@@ -77,12 +82,12 @@ class Custody:
                 for suffix in ("-wal", "-shm"):
                     Path(f"{self._real_path}{suffix}").unlink(missing_ok=True)
 
-    def seal(self) -> None:
-        if not self.is_suspect and _identity(self.path) == self._identities[self.path]:
-            self._seal.renew()
+    def after_closing(self) -> None:
+        if not self.damage_seen and _identity(self.path) == self._identities[self.path]:
+            self._soundness.renew()
 
     def _keep_newest_backup(self) -> None:
-        """Or within days the backups of the empty successor would push it out."""
+        """Take it out of the rotation, where backups of the new, empty file would replace it."""
         newest = max(self._backups.glob("*.db"), key=lambda backup: backup.stat().st_mtime)
         if newest.name.startswith(("cairn-daily-", "cairn-migration-")):
             newest.rename(backups.new_name(self._backups, "rescued"))
@@ -105,3 +110,33 @@ def _identity(path: Path) -> tuple[int, int] | None:
     except (FileNotFoundError, NotADirectoryError):
         return None
     return found.st_dev, found.st_ino
+
+
+class SoundnessNote:
+    """A file that says the database was found sound, so a start need not read every page."""
+
+    def __init__(self, database: Path) -> None:
+        self._database = database
+        self._note = database.with_name("seal")
+
+    def is_valid(self) -> bool:
+        """Is the file untouched since the note, or a large one that a crash left open?"""
+        try:
+            noted, found = self._note.read_text("ascii", "replace"), self._database.stat()
+        except OSError:
+            return False
+        if side_file(self._database, "-wal").exists():
+            return noted.startswith(f"{found.st_ino} ") and found.st_size > READ_AFTER_CRASH_BYTES
+        return noted == _fingerprint(found)
+
+    def renew(self) -> None:
+        with suppress(OSError):
+            self._note.write_text(_fingerprint(self._database.stat()))
+
+    def remove(self) -> None:
+        with suppress(OSError):
+            self._note.unlink()
+
+
+def _fingerprint(found: os.stat_result) -> str:
+    return f"{found.st_ino} {found.st_size} {found.st_mtime_ns} {found.st_ctime_ns}\n"
