@@ -28,7 +28,7 @@ def main() -> int:
         places = locate()
         places.prepare()
         if args.offline:
-            from cairnd.admin.offline import carry_out
+            from cairnd.storage.recovery import carry_out
 
             print(json.dumps(carry_out(args.offline, args.backup, places)))
             return 0

@@ -1,1 +1,1 @@
-"""The daemon's own state: status, settings and the database file."""
+"""The daemon's own state: status, settings, subscriptions and the database file."""

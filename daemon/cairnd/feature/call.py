@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from cairnd.feature.daemon import Daemon
-from cairnd.feature.idempotency import Attempt
+from cairnd.feature.idempotency import Attempt, result_in
 from cairnd.rpc.peer import Peer
 from cairnd.storage.connection import Transaction
 
@@ -27,10 +27,10 @@ class Call:
             return await self.daemon.database.write(work)
 
         def once(tx: Transaction) -> Any:
-            result = attempt.earlier_result(tx)
-            if result is None:
-                result = work(tx)
-                attempt.remember(tx, result)
+            if (receipt := attempt.receipt(tx)) is not None:
+                return result_in(receipt, tx)
+            result = work(tx)
+            attempt.remember(tx, result)
             return result
 
         result: T = await self.daemon.database.write(once)

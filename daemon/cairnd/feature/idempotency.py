@@ -51,10 +51,6 @@ class Attempt:
             raise Conflict("this idempotency_key was used for another request; choose a new key")
         return str(result)
 
-    def earlier_result(self, db: Snapshot) -> object | None:
-        receipt = self.receipt(db)
-        return None if receipt is None else result_in(receipt, db)
-
     def remember(self, tx: Transaction, result: object) -> None:
         tx.execute(
             "INSERT OR REPLACE INTO idempotency_keys VALUES (?, ?, ?, ?)",

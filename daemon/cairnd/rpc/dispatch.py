@@ -13,6 +13,10 @@ from cairnd.rpc.envelope import Request, encode_response, error_response, named_
 from cairnd.rpc.errors import Internal, Limit, MethodNotFound, RpcError
 from cairnd.rpc.peer import Peer
 
+# The library's public `async_dispatch*` functions cannot be used. They run the handler in a bare
+# asyncio task, where a cancellation breaks through anyio's shields and skips clean-up, such as
+# closing a backup's connection. A second task could guard it, but adds a third to a write's cost.
+# So each request goes through the steps that those functions are made of.
 with warnings.catch_warnings():
     warnings.simplefilter("ignore", DeprecationWarning)
     from jsonrpcserver import Error, Success
@@ -51,8 +55,6 @@ class Dispatcher:
         if request.method not in self._endpoints:
             message = f"no method {request.method[:100]!r}; `rpc.discover` lists them"
             return error_response(request.id, MethodNotFound(message))
-        # The library gets one checked member at a time. Its entry for whole messages would fail a
-        # batch for one bad member, and runs handlers in tasks where no shield stops a cancellation.
         member = LibraryRequest(request.method, [], request.id)
         outcome = await dispatch_request(self._methods, (peer, request), member)
         response: Any = to_serializable(to_response(*outcome))

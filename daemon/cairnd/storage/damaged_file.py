@@ -254,6 +254,5 @@ def open_damaged(path: Path) -> Iterator[DamagedFile]:
     with ExitStack() as files:
         wal = Path(f"{path}-wal")
         database = files.enter_context(path.open("rb"))
-        yield DamagedFile(
-            Pages(database, files.enter_context(wal.open("rb")) if wal.exists() else None)
-        )
+        log = files.enter_context(wal.open("rb")) if wal.exists() else None
+        yield DamagedFile(Pages(database, log))

@@ -1,19 +1,88 @@
-"""Replaces the database file. The caller holds the lock, and the old file is always kept."""
+"""What `cairn db` runs while no daemon does: check, restore, reset and salvage.
+
+A new file is drafted and checked before it replaces the database. The old one is always kept.
+"""
 
 import os
 import sqlite3
 from contextlib import closing, suppress
+from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
-from cairnd.storage import backups
+from cairn_common.errors import CairnError
+from cairn_common.places import Places
+from cairn_common.stopping import stop_daemon
+from cairnd.storage import backups, search_indexes
 from cairnd.storage.connection import open_writer
 from cairnd.storage.damaged_file import open_damaged
-from cairnd.storage.errors import DatabaseRefused, StorageError
+from cairnd.storage.errors import DatabaseRefused, StorageError, translated
+from cairnd.storage.file_guard import SoundnessNote
 from cairnd.storage.inspection import problems_in, untouched, usable_version
-from cairnd.storage.migrations import known_migrations, migrate
+from cairnd.storage.migrations import known_migrations, migrate, require_capable_sqlite
 from cairnd.storage.salvage import TableOutcome, copy_rows, reserve_ids
 
+TAKEOVER_ATTEMPTS = 5
+
 SIDE_FILES = ("-wal", "-shm", "-journal")
+
+
+def carry_out(action: str, backup: Path | None, places: Places) -> dict[str, Any]:
+    require_capable_sqlite()
+    try:
+        return _check_offline(places) if action == "check" else _replace(action, backup, places)
+    except sqlite3.Error as error:
+        raise CairnError(f"{translated(error)}; nothing was changed") from None
+
+
+def _check_offline(places: Places) -> dict[str, Any]:
+    if places.try_lock() is None:
+        raise CairnError("a daemon has the database open; `cairn db check` asks it instead")
+    places.pid_note.unlink(missing_ok=True)
+    version, problems = check(places.database)
+    if problems:
+        SoundnessNote(places.database).remove()
+    elif version:
+        with untouched(places.database) as db:
+            problems = search_indexes.problems_in(db)
+    path = str(places.database)
+    return {"ok": not problems, "problems": problems, "path": path, "schema_version": version}
+
+
+def _replace(action: str, backup: Path | None, places: Places) -> dict[str, Any]:
+    database = places.database.resolve()
+    result: dict[str, Any] = {"path": str(places.database)}
+    if action == "restore":
+        if backup is None:
+            raise CairnError("name the file to restore with --backup")
+        # Checked first, so that a bad backup does not stop the daemon.
+        _require_restorable(backup, database)
+        result["restored"] = str(backup)
+    result["stopped_daemon"] = _take_over(places)
+    backups.remove_drafts(database.parent)
+    with backups.draft_in(database.parent) as draft:
+        if action == "restore" and backup is not None:
+            with untouched(backup) as db:
+                backups.copy_into(db, draft)
+        elif action == "salvage":
+            result["tables"] = list(map(asdict, draft_by_salvage(database, draft)))
+        else:
+            with closing(open_writer(draft)) as db:
+                migrate(db)
+        kept = put_in_place(draft, database)
+    SoundnessNote(places.database).renew()  # It has just been checked.
+    places.failure_note.unlink(missing_ok=True)
+    return result | {"kept": kept and os.fspath(kept)}
+
+
+def _take_over(places: Places) -> bool:
+    """Take the lock, stopping the daemon for it. Some client may start another in between."""
+    for attempt in range(TAKEOVER_ATTEMPTS):
+        if places.try_lock() is not None:
+            places.pid_note.unlink(missing_ok=True)
+            return attempt > 0
+        stop_daemon(places)
+    raise CairnError("clients keep starting the daemon; close them and retry")
 
 
 def check(path: Path) -> tuple[int | None, list[str]]:
@@ -28,7 +97,7 @@ def check(path: Path) -> tuple[int | None, list[str]]:
         return version, problems_in(db)
 
 
-def require_restorable(backup: Path, database: Path) -> None:
+def _require_restorable(backup: Path, database: Path) -> None:
     if not backup.is_file():
         problems = ["there is no such file"]
     elif database.exists() and backup.samefile(database):
@@ -37,16 +106,6 @@ def require_restorable(backup: Path, database: Path) -> None:
         problems = check(backup)[1]
     if problems:
         raise DatabaseRefused(f"cannot restore {backup}: {problems[0]}. Nothing was changed.")
-
-
-def draft_from_backup(backup: Path, draft: Path) -> None:
-    with untouched(backup) as db:
-        backups.copy_into(db, draft)
-
-
-def draft_afresh(draft: Path) -> None:
-    with closing(open_writer(draft)) as db:
-        migrate(db)
 
 
 def draft_by_salvage(path: Path, draft: Path) -> list[TableOutcome]:
@@ -66,13 +125,14 @@ def draft_by_salvage(path: Path, draft: Path) -> list[TableOutcome]:
 
 def put_in_place(draft: Path, database: Path) -> Path | None:
     """Make the draft the database, and return the new name of the file that it replaces."""
-    if database.exists():
-        _continue_ids(database, draft)
+    if was_there := database.exists():
+        # Clients and run folders still hold the old file's ids, so none is given out again.
+        with open_damaged(database) as old, closing(sqlite3.connect(draft)) as db, db:
+            reserve_ids(db, old.highest_ids)
     if problems := check(draft)[1]:
         raise StorageError(f"the new file failed its check ({problems[0]}); nothing was changed")
     backups.sync_to_disk(draft)
     kept = backups.new_name(database.parent, "replaced")
-    was_there = database.exists()
     for suffix in SIDE_FILES:
         with suppress(FileNotFoundError):
             os.rename(f"{database}{suffix}", f"{kept}{suffix}")
@@ -84,9 +144,3 @@ def put_in_place(draft: Path, database: Path) -> Path | None:
     draft.replace(database)
     backups.sync_to_disk(database.parent)
     return kept if was_there else None
-
-
-def _continue_ids(old: Path, draft: Path) -> None:
-    """Clients and run folders still hold the old file's ids, so none is given out again."""
-    with open_damaged(old) as source, closing(sqlite3.connect(draft)) as db, db:
-        reserve_ids(db, source.highest_ids)

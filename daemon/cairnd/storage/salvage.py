@@ -43,9 +43,11 @@ def copy_rows(source: DamagedFile, db: sqlite3.Connection) -> list[TableOutcome]
     for table in tables.values():
         table.copy(source)
     _adopt_detached_pages(source, tables)
-    _mend_references(tables)
-    for table in tables.values():
-        table.count()
+    # Dropping a row can orphan others, so go on until a whole pass finds nothing.
+    while sum(table.mend_references(tables) for table in tables.values()):
+        pass
+    for name, table in tables.items():
+        (table.outcome.rows,) = db.execute(f"SELECT count(*) FROM {quoted(name)}").fetchone()
     for index in search_indexes.declared_in(db):
         search_indexes.command(db, index, "rebuild")
     reserve_ids(db, source.highest_ids)
@@ -174,10 +176,6 @@ class _Table:
                     ).rowcount
         return mended
 
-    def count(self) -> None:
-        (rows,) = self._db.execute(f"SELECT count(*) FROM {self._name}").fetchone()
-        self.outcome.rows = rows
-
     def _clear(self, names: list[str], key: tuple[Value, ...]) -> bool:
         cleared = ", ".join(f"{quoted(name)} = NULL" for name in names)
         try:
@@ -219,12 +217,6 @@ def _adopt_detached_pages(source: DamagedFile, tables: dict[str, _Table]) -> Non
         if len(owners) == 1:
             for record in page:
                 owners[0].keep(record)
-
-
-def _mend_references(tables: dict[str, _Table]) -> None:
-    # Dropping a row can orphan others, so go on until a whole round finds nothing.
-    while sum(table.mend_references(tables) for table in tables.values()):
-        pass
 
 
 def _listed(names: list[str]) -> str:
