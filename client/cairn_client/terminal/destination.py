@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Iterable
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from cairn_client.errors import CairnError
 
@@ -26,8 +27,6 @@ def _write_whole(path: Path, pieces: Iterable[str]) -> None:
         with path.open("w", encoding="utf-8") as device:
             device.writelines(pieces)
         return
-    from tempfile import TemporaryDirectory
-
     path = path.resolve()
     if not path.parent.is_dir():
         raise CairnError(f"there is no folder {path.parent}")

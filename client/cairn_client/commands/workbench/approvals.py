@@ -8,6 +8,7 @@ Example:
 
 import argparse
 import sys
+import termios
 
 from cairn_client import Client
 from cairn_client.commands.workbench._options import add_id, add_project_filter
@@ -132,8 +133,6 @@ def _next_pending(cairn: Client, root: str | None, after: int) -> Row | None:
 
 
 def _ask(cairn: Client, approval: Row) -> None:
-    import termios
-
     # A key typed before the question was shown is no answer to it.
     termios.tcflush(sys.stdin, termios.TCIFLUSH)
     keys, choices = "yn", "[y] allow  [n] deny"

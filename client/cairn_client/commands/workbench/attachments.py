@@ -9,6 +9,7 @@ Example:
 
 import argparse
 import os
+from mimetypes import guess_type
 
 from cairn_client.commands.workbench._options import add_id, changes
 from cairn_client.terminal.arguments import Actions, add_yes, given
@@ -59,8 +60,6 @@ def add(args: argparse.Namespace) -> None:
     Example:
       cairn attachments add 12 build.log
     """
-    from mimetypes import guess_type
-
     draft = given(
         conversation_id=args.conversation,
         file_path=args.path,
