@@ -1,4 +1,4 @@
-"""Verdicts on cited code, in real git repositories."""
+"""VerdictCache on cited code, in real git repositories."""
 
 import fcntl
 import hashlib

@@ -1,4 +1,4 @@
-"""Filters, successors, pruning, and the account that `memory.explain` gives of them."""
+"""RecordFilters, successors, pruning, and the account that `memory.explain` gives of them."""
 
 import pytest
 

@@ -148,7 +148,7 @@ def test_a_killed_worker_loses_no_record(daemon, client, project):
 def test_without_a_journal_every_search_sweeps(stopped_daemon, project):
     """As on macOS, or once the user's inotify instances are used up."""
     launcher = (
-        "from cairnd.memory.watching import journal; journal.open_queue = lambda libc: -1\n"
+        "from cairnd.memory.watching import changes; changes.open_queue = lambda libc: -1\n"
         "from cairnd.main import main; main()"
     )
     process = stopped_daemon.process = subprocess.Popen(

@@ -69,7 +69,7 @@ async def check(call: Call, params: CheckMemory) -> MemoryReport:
         {
             "ok": not (problems or any(missing)),
             "root": view.checkout.root,
-            "records_folder": view.checkout.lookout.has_records_folder,
+            "records_folder": view.checkout.tracker.has_records_folder,
             "records": len(file_ids),
             "sources": states,
             "problems": problems,

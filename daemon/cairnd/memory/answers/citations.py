@@ -13,7 +13,7 @@ from cairnd.feature.declare import Methods
 from cairnd.memory.answers.models import InCheckout, Packet
 from cairnd.memory.answers.packet import Choice, Draft
 from cairnd.memory.answers.view import look
-from cairnd.memory.evidence.citation import Citation, Verdict
+from cairnd.memory.evidence.citation import Citation, CitationVerdict
 from cairnd.memory.evidence.references import Span, read_reference, read_source
 from cairnd.memory.files import relative_inside
 from cairnd.memory.index.reads import Index, StoredRecord
@@ -113,7 +113,7 @@ def _is_within(path: str, places: set[str]) -> bool:
 
 
 def _width(
-    root: str, source: Source, verdict: Verdict, places: set[str], line: int | None
+    root: str, source: Source, verdict: CitationVerdict, places: set[str], line: int | None
 ) -> float | None:
     """How many lines the source covers, or None when it does not cover the place asked about."""
     cited = read_reference(root, source["reference"])
@@ -121,7 +121,7 @@ def _width(
     now = verdict.now or cited
     if not _is_within(now.path, places):
         # The code has moved away, but the question may be about the place where it was.
-        now, verdict = cited, Verdict(verdict.state)
+        now, verdict = cited, CitationVerdict(verdict.state)
         if not _is_within(cited.path, places):
             return None
     span: Span | None = verdict.span or now.span

@@ -164,16 +164,16 @@ def _evidence_limitations(sources: Sequence[Json]) -> list[str]:
 
 def _with_freshness(parts: Json, view: View, corpus: Corpus) -> Json:
     checkout, unfinished = view.checkout, view.unfinished
-    lookout, running = checkout.lookout, checkout.running
+    tracker, running = checkout.tracker, checkout.running
     is_complete = unfinished is None and bool(corpus.complete)
     pending = running.files_left if running and not is_complete else 0
-    has_folder = lookout.has_records_folder or not lookout.folders
+    has_folder = tracker.has_records_folder or not tracker.folders
     parts["index"] = {
         "root": checkout.root,
         "records": corpus.records,
         "complete": is_complete,
         "pending": pending,
-        "method": "journal" if lookout.is_journalled else "sweep",
+        "method": "journal" if tracker.is_fully_watched else "sweep",
         "records_folder": has_folder,
         "synced_at": corpus.synced_at,
     }
@@ -189,7 +189,7 @@ def _with_freshness(parts: Json, view: View, corpus: Corpus) -> Json:
     if not has_folder:
         reason = "the records folder is missing"
         parts["limitations"].insert(0, f"There is no {RECORDS}/ folder; `cairn init` creates it.")
-        if not lookout.has_includes:
+        if not tracker.has_includes:
             place = {"path": packet_path(RECORDS), "file": f"{checkout.root}/{RECORDS}"}
             failure = place | {"line": None, "reason": reason, "fix": "run `cairn init`"}
             parts["failures"] = [failure, *parts["failures"]]

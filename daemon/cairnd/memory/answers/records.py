@@ -23,7 +23,7 @@ from cairnd.memory.answers.models import (
 )
 from cairnd.memory.answers.packet import MOST_RELATIONS
 from cairnd.memory.answers.view import View, look_at_all
-from cairnd.memory.evidence.citation import Citation, State, Verdict, worst
+from cairnd.memory.evidence.citation import Citation, CitationVerdict, State, worst
 from cairnd.memory.evidence.differences import trace_change
 from cairnd.memory.evidence.worktree import Worktree
 from cairnd.memory.files import read_file
@@ -33,7 +33,7 @@ from cairnd.memory.layout import checkout_path
 from cairnd.memory.records.decoding import decode, with_line_feeds
 from cairnd.memory.records.front_matter import read_front_matter
 from cairnd.memory.records.record import Unreadable
-from cairnd.memory.search.filters import Filters
+from cairnd.memory.search.filters import RecordFilters
 from cairnd.rpc.errors import Busy
 from cairnd.text.secrets import mask
 
@@ -42,7 +42,7 @@ EVIDENCE_SECONDS = 10.0
 methods = Methods()
 
 
-class ListRecords(InCheckout, Filters, Paged):
+class ListRecords(InCheckout, RecordFilters, Paged):
     pass
 
 
@@ -105,7 +105,9 @@ def _from_index(name: str, index: Index) -> tuple[StoredRecord, Json]:
     }
 
 
-def _from_files(view: View, record: StoredRecord, verdicts: dict[Citation, Verdict]) -> Json:
+def _from_files(
+    view: View, record: StoredRecord, verdicts: dict[Citation, CitationVerdict]
+) -> Json:
     try:
         data = read_file(record.summary["file"], MOST_BYTES)[0]
         text = with_line_feeds(mask(decode(data).text)[0])

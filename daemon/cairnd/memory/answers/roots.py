@@ -97,7 +97,7 @@ async def sync(call: Call, params: SyncMemory) -> Synced:
             root=checkout.root,
             records=Corpus.of(index.db, checkout.id).records,
             problems=index.count_problems(),
-            records_folder=checkout.lookout.has_records_folder,
+            records_folder=checkout.tracker.has_records_folder,
             **counts,
         )
 

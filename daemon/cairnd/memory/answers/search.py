@@ -14,12 +14,10 @@ from cairnd.memory.answers.packet import Choice, Draft
 from cairnd.memory.answers.view import look
 from cairnd.memory.index.reads import Index
 from cairnd.memory.search.excerpts import Marker
-from cairnd.memory.search.filters import Filters
-from cairnd.memory.search.fts_syntax import plan_for_fts5
+from cairnd.memory.search.filters import RecordFilters
 from cairnd.memory.search.ordering import in_final_order
-from cairnd.memory.search.plan import Plan, plan_for
-from cairnd.memory.search.remembered import Remembered
-from cairnd.memory.search.retrieval import Corpus, Search
+from cairnd.memory.search.plan import Plan, plan_for, plan_for_fts5
+from cairnd.memory.search.retrieval import Corpus, IndexCache, Search
 from cairnd.rpc.envelope import Encoded
 
 MOST_RESULTS = 1000
@@ -30,7 +28,7 @@ LONGEST_REMEMBERED_QUERY = 500
 methods = Methods()
 
 
-class Question(InCheckout, Filters):
+class Question(InCheckout, RecordFilters):
     query: str
     limit: Annotated[int, Field(ge=1, le=MOST_RESULTS)] = 10
     syntax: Literal["plain", "fts5"] = "plain"
@@ -67,7 +65,7 @@ class Selection(NamedTuple):
 
 
 # Editors and agents often ask again. Records and evidence are still read afresh each time.
-_selections = Remembered[Selection](most=256)
+_selections = IndexCache[Selection](most=256)
 
 
 def draft_answer(params: Question, index: Index) -> Draft:

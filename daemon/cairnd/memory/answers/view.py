@@ -11,7 +11,7 @@ import anyio
 import anyio.to_thread
 
 from cairnd.feature.call import Call
-from cairnd.memory.evidence.citation import Citation, Verdict
+from cairnd.memory.evidence.citation import Citation, CitationVerdict
 from cairnd.memory.index.reads import Index, Json, StoredRecord
 from cairnd.memory.search.retrieval import Corpus
 from cairnd.memory.watching.checkout import Checkout, Round
@@ -53,7 +53,7 @@ class View:
 
     async def judge(
         self, cited: Iterable[Citation], seconds: float = EVIDENCE_SECONDS, thoroughly: bool = False
-    ) -> dict[Citation, Verdict]:
+    ) -> dict[Citation, CitationVerdict]:
         citations, verdicts = [*cited], self.checkout.verdicts
         may_skip_thread = not thoroughly and len(citations) <= MOST_INLINE
         if may_skip_thread and (known := verdicts.at_hand(citations)) is not None:
@@ -75,7 +75,7 @@ class View:
             source["check"] = self.described(verdicts[citation])
         return by_record
 
-    def described(self, verdict: Verdict) -> Json:
+    def described(self, verdict: CitationVerdict) -> Json:
         """The fields of an EvidenceCheck."""
         place = verdict.now or verdict.cited
         first_line, last_line = verdict.span or (place and place.span) or (None, None)

@@ -56,7 +56,7 @@ class Citation(NamedTuple):
         return (found[1], found[2]) if found else None
 
 
-class Verdict(NamedTuple):
+class CitationVerdict(NamedTuple):
     state: State
     reason: str | None = None
     # Where the text is now, or for changed text what stands in its place.

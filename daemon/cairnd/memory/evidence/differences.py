@@ -5,9 +5,9 @@ from contextlib import suppress
 from difflib import unified_diff
 from typing import NamedTuple
 
-from cairnd.memory.evidence.citation import Citation, Verdict
+from cairnd.memory.evidence.checker import CitationChecker, reference_of
+from cairnd.memory.evidence.citation import Citation, CitationVerdict
 from cairnd.memory.evidence.git import GitUnavailable, OutOfTime
-from cairnd.memory.evidence.inquiry import Inquiry, reference_of
 from cairnd.memory.evidence.locating import (
     MOST_ALIGNED_LINES,
     Lines,
@@ -35,12 +35,12 @@ class _Side(NamedTuple):
 
 
 def trace_change(
-    tree: Worktree, citation: Citation, verdict: Verdict
-) -> tuple[Verdict, str | None]:
+    tree: Worktree, citation: Citation, verdict: CitationVerdict
+) -> tuple[CitationVerdict, str | None]:
     """The verdict with the best `now` that history allows, and a diff if git has the text."""
     with suppress(Unverifiable, OutOfTime, GitUnavailable):
         reference = reference_of(tree.root, citation)
-        if cited := _cited_text(Inquiry(tree, citation, reference)):
+        if cited := _cited_text(CitationChecker(tree, citation, reference)):
             old, old_span = cited
             now = verdict.now
             new = lines_of(tree.read(now.path)[0] or b"") if now else []
@@ -58,15 +58,15 @@ def trace_change(
     return verdict, None
 
 
-def _cited_text(inquiry: Inquiry) -> tuple[Lines, Span] | None:
-    reference, wanted = inquiry.reference, inquiry.citation.content_hash
-    if (lines := inquiry.original) is not None:
+def _cited_text(checker: CitationChecker) -> tuple[Lines, Span] | None:
+    reference, wanted = checker.reference, checker.citation.content_hash
+    if (lines := checker.original) is not None:
         span = span_in(lines, reference)
         return (lines, span) if span else None
-    if not wanted or inquiry.tree.git_state is None:
+    if not wanted or checker.tree.git_state is None:
         return None
     # Text cited in a dirty tree, or before a squash, has usually been committed since.
-    tree, path = inquiry.tree, inquiry.tree.real_path(reference.path)
+    tree, path = checker.tree, checker.tree.real_path(reference.path)
     for commit in tree.git.run("rev-list", f"-{SEARCHED_COMMITS}", "HEAD", "--", path).split():
         lines = lines_of(tree.read_at(commit.decode(), path) or b"")
         span = (

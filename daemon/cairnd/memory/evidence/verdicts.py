@@ -7,35 +7,37 @@ from collections.abc import Iterable
 from contextlib import closing
 from typing import NamedTuple
 
-from cairnd.memory.evidence.citation import Citation, Verdict
+from cairnd.memory.evidence.checker import CitationChecker, reference_of
+from cairnd.memory.evidence.citation import Citation, CitationVerdict
 from cairnd.memory.evidence.git import OutOfTime
-from cairnd.memory.evidence.inquiry import Inquiry, reference_of
 from cairnd.memory.evidence.worktree import Seen, Unverifiable, Worktree
 
 REMEMBERED = 5000
 # A missing file can turn up under any name, and no signature covers them all.
 MISSING_SECONDS = 60
 
-_OUT_OF_TIME = Verdict("unverifiable", "the check ran out of time; `cairn check` takes longer")
+_OUT_OF_TIME = CitationVerdict(
+    "unverifiable", "the check ran out of time; `cairn check` takes longer"
+)
 
 
-class _Remembered(NamedTuple):
-    verdict: Verdict
+class _CachedVerdict(NamedTuple):
+    verdict: CitationVerdict
     seen: list[Seen]
     needs_git_state: bool
     git_state: tuple[int, ...] | None
     reached_at: float
 
 
-class Verdicts:
+class VerdictCache:
     def __init__(self, root: str) -> None:
         self._root = root
-        self._known: OrderedDict[Citation, _Remembered] = OrderedDict()
+        self._known: OrderedDict[Citation, _CachedVerdict] = OrderedDict()
         self._lock = threading.Lock()
 
     def judge(
         self, citations: Iterable[Citation], seconds: float, *, thoroughly: bool = False
-    ) -> dict[Citation, Verdict]:
+    ) -> dict[Citation, CitationVerdict]:
         """Blocks on files and on git, so call it on a thread."""
         tree = Worktree(self._root, seconds)
         with closing(tree.git):
@@ -44,7 +46,7 @@ class Verdicts:
                 for citation in dict.fromkeys(citations)
             }
 
-    def at_hand(self, citations: Iterable[Citation]) -> dict[Citation, Verdict] | None:
+    def at_hand(self, citations: Iterable[Citation]) -> dict[Citation, CitationVerdict] | None:
         """The verdicts, if a `stat` of each file is enough to vouch for them all."""
         tree, verdicts = Worktree(self._root, 0), {}
         for citation in citations:
@@ -55,7 +57,7 @@ class Verdicts:
 
     def _recall(
         self, tree: Worktree, citation: Citation, thoroughly: bool = False, may_read: bool = True
-    ) -> Verdict | None:
+    ) -> CitationVerdict | None:
         if (known := self._known.get(citation)) is None:
             return None
         state, age = known.verdict.state, time.monotonic() - known.reached_at
@@ -71,28 +73,28 @@ class Verdicts:
             known.seen[index] = again
         return known.verdict
 
-    def _reach(self, tree: Worktree, citation: Citation) -> Verdict:
+    def _reach(self, tree: Worktree, citation: Citation) -> CitationVerdict:
         try:
-            inquiry = Inquiry(tree, citation, reference_of(self._root, citation))
+            checker = CitationChecker(tree, citation, reference_of(self._root, citation))
         except Unverifiable as reason:
-            never = Verdict("unverifiable", str(reason))
-            return self._remember(citation, _Remembered(never, [], False, None, 0))
+            never = CitationVerdict("unverifiable", str(reason))
+            return self._remember(citation, _CachedVerdict(never, [], False, None, 0))
         try:
             tree.git.check_time()
             git_state = tree.git_state  # Before git is asked, so that a fetch meanwhile shows.
-            verdict = inquiry.verdict()
+            verdict = checker.verdict()
         except Unverifiable as reason:
-            return Verdict("unverifiable", str(reason))
+            return CitationVerdict("unverifiable", str(reason))
         except OutOfTime:
             return _OUT_OF_TIME
         return self._remember(
             citation,
-            _Remembered(
-                verdict, inquiry.seen, inquiry.needs_git_state, git_state, time.monotonic()
+            _CachedVerdict(
+                verdict, checker.seen, checker.needs_git_state, git_state, time.monotonic()
             ),
         )
 
-    def _remember(self, citation: Citation, known: _Remembered) -> Verdict:
+    def _remember(self, citation: Citation, known: _CachedVerdict) -> CitationVerdict:
         with self._lock:
             self._known[citation] = known
             if len(self._known) > REMEMBERED:

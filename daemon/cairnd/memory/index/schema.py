@@ -4,7 +4,7 @@ import hashlib
 import re
 from importlib.resources import files
 
-from cairnd.memory.search.terms import RULES_VERSION
+from cairnd.memory.index.terms import RULES_VERSION
 from cairnd.storage.connection import Snapshot, Transaction
 from cairnd.storage.search_indexes import drop_table
 

@@ -6,8 +6,8 @@ import pickle
 import struct
 import sys
 
+from cairnd.memory.index import terms
 from cairnd.memory.index.entries import read_entry
-from cairnd.memory.search import terms
 from cairnd.process.interpreter import ALLOCATIONS_PER_COLLECTION
 
 LENGTH = struct.Struct("!I")

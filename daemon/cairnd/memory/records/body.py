@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from cairnd.memory.records.header import PLACEHOLDERS
+from cairnd.memory.records.header import PLACEHOLDERS, read_percentage
 from cairnd.memory.records.markdown import Block, unescaped
 from cairnd.memory.records.record import (
     CLASSIFICATIONS,
@@ -13,7 +13,6 @@ from cairnd.memory.records.record import (
     Record,
     quoted,
 )
-from cairnd.memory.records.values import read_percentage
 
 CLAIMS_HEADING = "claims"
 

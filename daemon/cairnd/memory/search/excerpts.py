@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from itertools import accumulate, islice
 from typing import NamedTuple
 
+from cairnd.memory.index.terms import TOKEN, has_unspaced, parts_of, terms_by_chunk, words_of
 from cairnd.memory.search.plan import Unit, needle_for
-from cairnd.memory.search.terms import TOKEN, has_unspaced, parts_of, terms_by_chunk, words_of
 
 LONGEST = 320
 LEAD_IN = 60

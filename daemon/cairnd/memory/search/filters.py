@@ -13,7 +13,7 @@ OneOrMore = str | list[str] | None
 _NAMES = ("kind", "status", "tags", "min_confidence")
 
 
-class Filters(Params):
+class RecordFilters(Params):
     kind: Annotated[OneOrMore, Field(description=f"Any of {', '.join(KINDS)}, note.")] = None
     status: Annotated[OneOrMore, Field(description=f"Any of {', '.join(STATUSES)}.")] = None
     tags: Annotated[OneOrMore, Field(description="A record must have all of these.")] = None

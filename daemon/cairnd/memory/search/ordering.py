@@ -4,7 +4,7 @@ import json
 from typing import NamedTuple
 
 from cairnd.memory.index.reads import Index
-from cairnd.memory.search.filters import Filters
+from cairnd.memory.search.filters import RecordFilters
 from cairnd.memory.search.ranking import Score
 from cairnd.memory.search.retrieval import Hit, Search
 
@@ -28,7 +28,7 @@ class Placed(NamedTuple):
 
 
 def in_final_order(
-    index: Index, search: Search, query: str, limit: int, filters: Filters
+    index: Index, search: Search, query: str, limit: int, filters: RecordFilters
 ) -> list[Placed]:
     if not search.corpus.records:
         return []  # Rows that a rebuild has yet to purge are no results.
@@ -63,7 +63,7 @@ def in_final_order(
     return placed
 
 
-def _named(index: Index, search: Search, query: str, filters: Filters) -> Hit | None:
+def _named(index: Index, search: Search, query: str, filters: RecordFilters) -> Hit | None:
     where, arguments = filters.where()
     file_id = index.db.value(
         "SELECT id FROM memory_files f WHERE checkout_id = ? AND declared_id = ?"
@@ -74,7 +74,7 @@ def _named(index: Index, search: Search, query: str, filters: Filters) -> Hit | 
 
 
 def _successors(
-    index: Index, search: Search, hits: list[Hit], filters: Filters
+    index: Index, search: Search, hits: list[Hit], filters: RecordFilters
 ) -> dict[str, list[Hit]]:
     """By the id of the record that they supersede, along whole chains."""
     where, arguments = filters.where()

@@ -2,17 +2,33 @@
 
 import json
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 
 from cairnd.memory.index.schema import terms_table
-from cairnd.memory.search.filters import Filters
-from cairnd.memory.search.fts_syntax import syntax_error
-from cairnd.memory.search.plan import Plan, Role, Unit
+from cairnd.memory.search.filters import RecordFilters
+from cairnd.memory.search.plan import Plan, Role, Unit, syntax_error
 from cairnd.memory.search.ranking import TITLE_FREQUENCY, Ranker, Score, rarity
-from cairnd.memory.search.remembered import Remembered
 from cairnd.storage.connection import Snapshot
+
+T = TypeVar("T")
+
+
+class IndexCache(Generic[T]):
+    """Starts afresh when full, which needs no lock between the readers' threads."""
+
+    def __init__(self, most: int) -> None:
+        self._most = most
+        self._known: dict[tuple[int, str], T] = {}
+
+    def get(self, generation: int, question: str, work_out: Callable[[], T]) -> T:
+        if (answer := self._known.get((generation, question))) is None:
+            if len(self._known) >= self._most:
+                self._known.clear()
+            answer = self._known[generation, question] = work_out()
+        return answer
+
 
 SMALLEST_POOL = 20
 # Scoring this many matches is too quick to be worth avoiding, so small checkouts prune nothing.
@@ -23,7 +39,7 @@ SLIGHT_SHARE = 0.25
 TIE_ROOM = 3
 
 _FILES = "memory_files f INDEXED BY memory_files_for_ties"
-_counts = Remembered[int](most=5000)
+_counts = IndexCache[int](most=5000)
 
 
 class Corpus(NamedTuple):
@@ -86,7 +102,7 @@ class Search:
             self.corpus.generation, expression, lambda: self.db.value(sql, (expression,))
         )
 
-    def hits(self, limit: int, filters: Filters) -> list[Hit]:
+    def hits(self, limit: int, filters: RecordFilters) -> list[Hit]:
         """Best first. There are more than `limit` whenever more records match."""
         if not (self.corpus.records and self.expression):
             return []
@@ -131,7 +147,7 @@ class Search:
         sql = f"SELECT 1 FROM {self._table} WHERE {self._table} MATCH ? AND rowid = ?"
         return bool(self.expression and self.db.value(sql, (self.expression, file_id)))
 
-    def count_filtered_out(self, filters: Filters, most: int) -> int:
+    def count_filtered_out(self, filters: RecordFilters, most: int) -> int:
         where, arguments = filters.where()
         if not (arguments and self.corpus.records and self.expression):
             return 0
@@ -159,13 +175,13 @@ class Search:
     def _is_weighty(self, unit: Unit) -> bool:
         return self.counts[unit] < self.corpus.records * WEIGHTY_SHARE
 
-    def _shortest(self, expression: str, size: int, filters: Filters) -> list[int]:
+    def _shortest(self, expression: str, size: int, filters: RecordFilters) -> list[int]:
         """Several times as fast as BM25, and nearly as good among records with the same words."""
         where, arguments = filters.where()
         sql = f"SELECT f.id {self._matches} AND {where} ORDER BY f.words, f.path LIMIT ?"
         return self.db.column(sql, (expression, *arguments, size))
 
-    def _best(self, expression: str, size: int, filters: Filters) -> list[int]:
+    def _best(self, expression: str, size: int, filters: RecordFilters) -> list[int]:
         table, (where, arguments) = self._table, filters.where()
         matches = f"{self._matches} AND {where}" if arguments else f"FROM {table}(?)"
         # Ties go by path, and not by the order of indexing. Only the front needs its paths read.

@@ -10,15 +10,14 @@ from functools import partial
 import anyio
 
 from cairnd.feature.daemon import Daemon
-from cairnd.memory.evidence.verdicts import Verdicts
+from cairnd.memory.evidence.verdicts import VerdictCache
 from cairnd.memory.index import sync
 from cairnd.memory.index.entries import Entry
 from cairnd.memory.index.schema import add_checkout
 from cairnd.memory.index.store import Changes, merge_some_terms
+from cairnd.memory.index.terms import forget_chunks
 from cairnd.memory.layout import packet_path
-from cairnd.memory.search.terms import forget_chunks
-from cairnd.memory.watching.journal import Journal
-from cairnd.memory.watching.lookout import Lookout
+from cairnd.memory.watching.changes import ChangeTracker, Inotify
 from cairnd.process.interpreter import release_free_memory
 
 # After this many files, merging the term index pays for itself in searches.
@@ -28,11 +27,11 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Facilities:
+class Shared:
     """What all checkouts share."""
 
     daemon: Daemon
-    journal: Journal
+    inotify: Inotify
     workers: anyio.CapacityLimiter
     folders_changed: Callable[[], None]
 
@@ -54,38 +53,38 @@ class Round:
 
 
 class Checkout:
-    def __init__(self, facilities: Facilities, row_id: int, root: str, is_complete: bool) -> None:
+    def __init__(self, shared: Shared, row_id: int, root: str, is_complete: bool) -> None:
         self.id = row_id
         self.root = root
         self.is_complete = is_complete
-        self.lookout = Lookout(facilities.journal, root)
-        self.verdicts = Verdicts(root)
+        self.tracker = ChangeTracker(shared.inotify, root)
+        self.verdicts = VerdictCache(root)
         # One write at a time, so that two never pick the same id or undo each other.
         self.editing = anyio.Lock()
         self.running: Round | None = None
         # What the index has taken in since a client last looked.
         self.unreported: Counter[str] = Counter()
-        self._facilities = facilities
-        self._database = facilities.daemon.database
+        self._shared = shared
+        self._database = shared.daemon.database
         self._next: Round | None = None
         self._is_busy = self._is_closed = self._needs_merge = self._has_tables = False
 
     def catch_up(self, *, sweep: bool = False, rebuild: bool = False) -> Round | None:
         """The round after which the index has every save so far, or None if it has them now."""
         if sweep or rebuild:
-            self.lookout.distrust()
-        if not self._is_closed and self.lookout.has_news():
+            self.tracker.request_sweep()
+        if not self._is_closed and self.tracker.has_changes():
             self._next = self._next or Round()
             self._next.rebuilds |= rebuild
             if not self._is_busy:
                 self._is_busy = True
-                self._facilities.daemon.tasks.start_soon(self._run_rounds)
+                self._shared.daemon.tasks.start_soon(self._run_rounds)
         return self._next or self.running
 
     async def close(self) -> None:
         """Stop watching, and delete the checkout's index."""
         self._is_closed = True
-        self.lookout.close()
+        self.tracker.close()
         while pending := self.running or self._next:
             pending.scope.cancel()
             await pending.done.wait()
@@ -103,7 +102,7 @@ class Checkout:
         self._is_busy = False
 
     async def _run_round(self, current: Round) -> None:
-        self.running, self._next, folders = current, None, self.lookout.folders
+        self.running, self._next, folders = current, None, self.tracker.folders
         try:
             with current.scope:
                 await self._update(current)
@@ -111,21 +110,21 @@ class Checkout:
             # An error's text may quote a record, and logs hold no content.
             log.error("indexing %s failed with %s", self.root, type(error).__name__)
             current.error = error
-            self.lookout.distrust()
+            self.tracker.request_sweep()
         finally:
             # Not sooner: the watcher would hear of every file that the round opens.
-            if self.lookout.folders != folders:
-                self._facilities.folders_changed()
+            if self.tracker.folders != folders:
+                self._shared.folders_changed()
             self.running = None
             current.done.set()
 
     async def _update(self, current: Round) -> None:
         if current.rebuilds or not self._has_tables:
             await self._prepare_tables(current.rebuilds)
-        scan, paths = await self.lookout.look()
+        scan, paths = await self.tracker.look()
         work = await sync.compare(self._database, self.id, scan, paths)
         current.files = current.files_left = len(work)
-        await work.carry_out(self._facilities.workers, partial(self._stored, current))
+        await work.carry_out(self._shared.workers, partial(self._stored, current))
         if current.files >= WORTH_MERGING:
             self._needs_merge = True
             forget_chunks()
@@ -145,7 +144,7 @@ class Checkout:
     async def _clear(self) -> None:
         self.is_complete = self._has_tables = self._needs_merge = False
         # The sweep that a rebuild asked for may have gone to the round before it.
-        self.lookout.distrust()
+        self.tracker.request_sweep()
         self.unreported.clear()
         await sync.clear_index(self._database, self.id)
 
@@ -154,4 +153,4 @@ class Checkout:
         news = {what: [*map(packet_path, paths)] for what, paths in vars(changes).items()}
         self.unreported.update({what: len(paths) for what, paths in news.items()})
         if any(news.values()) or any(entry.problems for entry in entries):
-            self._facilities.daemon.hub.publish(f"memory:{self.root}", {"root": self.root} | news)
+            self._shared.daemon.hub.publish(f"memory:{self.root}", {"root": self.root} | news)

@@ -12,8 +12,8 @@ from cairnd.feature.models import timestamp
 from cairnd.memory.index.reading import WORKERS
 from cairnd.memory.index.schema import prepare_index
 from cairnd.memory.index.sync import clear_index
-from cairnd.memory.watching.checkout import Checkout, Facilities
-from cairnd.memory.watching.journal import Journal
+from cairnd.memory.watching.changes import Inotify
+from cairnd.memory.watching.checkout import Checkout, Shared
 from cairnd.memory.watching.watcher import Watcher
 from cairnd.storage.connection import Transaction
 from cairnd.storage.errors import StorageError
@@ -33,15 +33,15 @@ class Registry:
     def __init__(self, daemon: Daemon) -> None:
         self.checkouts: dict[str, Checkout] = {}
         self._daemon = daemon
-        self._watcher = Watcher(self._folders, self._stirred)
+        self._watcher = Watcher(self._folders, self._on_change)
         workers = anyio.CapacityLimiter(WORKERS + 1)
-        self._facilities = Facilities(daemon, Journal(), workers, self._watcher.folders_changed)
+        self._shared = Shared(daemon, Inotify(), workers, self._watcher.folders_changed)
         self._use_noted: dict[str, float] = {}
         self._registering = anyio.Lock()
 
     async def start(self) -> None:
         for row_id, root, is_complete in await self._daemon.database.write(_prepare):
-            self.checkouts[root] = Checkout(self._facilities, row_id, root, bool(is_complete))
+            self.checkouts[root] = Checkout(self._shared, row_id, root, bool(is_complete))
         self._daemon.tasks.start_soon(self._watcher.run)
         self._daemon.every(RECONCILE_SECONDS, self._reconcile)
 
@@ -85,17 +85,17 @@ class Registry:
                 return  # A full disk must not keep a known checkout from answering.
             raise
         if root not in self.checkouts:
-            self.checkouts[root] = Checkout(self._facilities, row_id, root, is_complete=False)
+            self.checkouts[root] = Checkout(self._shared, row_id, root, is_complete=False)
         self._use_noted[root] = time.time()
 
     def _folders(self) -> list[str]:
         return [
             os.path.join(root, folder) if folder else root
             for root, checkout in self.checkouts.items()
-            for folder in checkout.lookout.folders
+            for folder in checkout.tracker.folders
         ]
 
-    def _stirred(self, folders: set[str] | None) -> None:
+    def _on_change(self, folders: set[str] | None) -> None:
         for root, checkout in self.checkouts.items():
             if folders is None or any(f"{folder}/".startswith(f"{root}/") for folder in folders):
                 checkout.catch_up()

@@ -1,6 +1,6 @@
 """Notices changes while nobody is asking, so that the index is ready and subscribers hear of them.
 
-Its events are only hints. What a question sees is vouched for by the journal, or by a sweep.
+Its events are only hints. What a question sees is vouched for by inotify, or by a sweep.
 """
 
 import logging
@@ -22,11 +22,11 @@ logging.getLogger("watchfiles").setLevel(logging.ERROR)  # It logs every change.
 
 class Watcher:
     def __init__(
-        self, folders: Callable[[], Collection[str]], stirred: Callable[[set[str] | None], None]
+        self, folders: Callable[[], Collection[str]], on_change: Callable[[set[str] | None], None]
     ) -> None:
-        """`stirred` gets the folders in which something happened, or None for any of them."""
+        """`on_change` gets the folders in which something happened, or None for any of them."""
         self._folders = folders
-        self._stirred = stirred
+        self._on_change = on_change
         self._outdated = anyio.Event()
 
     def folders_changed(self) -> None:
@@ -39,7 +39,7 @@ class Watcher:
                 await self._watch([*filter(os.path.isdir, self._folders())])
             except Exception as error:  # A name that is not UTF-8 is enough.
                 log.debug("the watcher restarts after %s", type(error).__name__)
-                self._stirred(None)
+                self._on_change(None)
                 with anyio.move_on_after(RETRY_SECONDS):
                     await self._outdated.wait()
 
@@ -64,7 +64,7 @@ class Watcher:
             tasks.start_soon(self._stop_when_cancelled)
             async for batch in batches:
                 # Whatever happened before the watch began was missed.
-                self._stirred(None if is_first else {os.path.dirname(path) for _, path in batch})
+                self._on_change(None if is_first else {os.path.dirname(path) for _, path in batch})
                 is_first = False
 
     async def _stop_when_cancelled(self) -> None:

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterable
 from functools import partial
 from itertools import count
 
@@ -13,20 +14,23 @@ from cairnd.feature.declare import Methods
 from cairnd.memory.answers.models import InCheckout
 from cairnd.memory.index.reads import Index
 from cairnd.memory.index.scope import Scope
+from cairnd.memory.index.terms import folded, words_of
 from cairnd.memory.layout import CONFIG, RECORDS
 from cairnd.memory.records.document import Document
 from cairnd.memory.records.record import KINDS, NOT_APPLICABLE, Kind
 from cairnd.memory.records.rendering import Value, record_text
-from cairnd.memory.search.terms import folded
+from cairnd.memory.search.filters import RecordFilters
+from cairnd.memory.search.plan import plan_for
+from cairnd.memory.search.retrieval import Corpus, Search
 from cairnd.memory.writing import parts
 from cairnd.memory.writing.anchors import Anchors
 from cairnd.memory.writing.parts import NewClaim, NewRelation, NewSource, Text
-from cairnd.memory.writing.results import WrittenRecord
+from cairnd.memory.writing.results import SimilarRecord, WrittenRecord
 from cairnd.memory.writing.saving import create_file, delete_file, records_folder
-from cairnd.memory.writing.session import Session, answer_retry, writing
-from cairnd.memory.writing.similarity import similar_records
 from cairnd.memory.writing.update import add_relation
+from cairnd.memory.writing.writer import RecordWriter, answer_retry, writing
 from cairnd.rpc.errors import Conflict, InvalidParams, Refused, RpcError
+from cairnd.text.query import is_stop_word
 
 SLUG_CHARACTERS = 48
 
@@ -72,8 +76,8 @@ class SupersedeRecord(RecordContent):
 @methods.action("memory.create", writes=True, on_retry=answer_retry)
 async def create(call: Call, params: CreateRecord) -> WrittenRecord:
     """Write a new record, with its id, dates, revisions and hashes filled in."""
-    async with writing(call, params.root, params) as session:
-        return await _create(session, params, params.title, params.id)
+    async with writing(call, params.root, params) as writer:
+        return await _create(writer, params, params.title, params.id)
 
 
 @methods.action("memory.supersede", writes=True, on_retry=answer_retry)
@@ -87,24 +91,24 @@ async def supersede(call: Call, params: SupersedeRecord) -> WrittenRecord:
         raise InvalidParams("title", "give the new record's `title` or `claims`, or else `by`")
     if not is_new and (unused := params.model_dump(exclude_defaults=True).keys() & _OF_NEW_RECORDS):
         raise InvalidParams(min(unused), "describes a new record, so it does not go with `by`")
-    async with writing(call, params.root, params) as session:
-        old = await session.own_record(params.id)
+    async with writing(call, params.root, params) as writer:
+        old = await writer.own_record(params.id)
         relation = NewRelation(predicate="supersedes", target=old.id)
-        retirement = await session.revise(old, params.expected_hash, _retire)
+        retirement = await writer.revise(old, params.expected_hash, _retire)
         if params.by is not None:
-            successor = await session.own_record(params.by)
+            successor = await writer.own_record(params.by)
             if successor.id == old.id:
                 raise InvalidParams("by", "a record cannot supersede itself")
             if successor.summary["status"] == "superseded":
                 raise Conflict(
                     f"{successor.id} is itself superseded; set its status to active first"
                 )
-            link = await session.revise(
+            link = await writer.revise(
                 successor, None, lambda text, _: add_relation(text, relation)
             )
             await link.save()
             await retirement.save()
-            return await session.result(link.file)
+            return await writer.result(link.file)
         inherited = {
             "kind": params.kind or (old.summary["kind"] if old.summary["kind"] in KINDS else None),
             "tags": old.summary["tags"] if params.tags is None else params.tags,
@@ -112,7 +116,7 @@ async def supersede(call: Call, params: SupersedeRecord) -> WrittenRecord:
         }
         title = params.title or old.summary["title"]
         # The successor first: its relation alone already marks the old record in every answer.
-        new = await _create(session, params.model_copy(update=inherited), title, None, old.id)
+        new = await _create(writer, params.model_copy(update=inherited), title, None, old.id)
         try:
             await retirement.save()
         except RpcError:
@@ -126,21 +130,21 @@ def _retire(document: Document, _anchors: Anchors) -> None:
 
 
 async def _create(
-    session: Session,
+    writer: RecordWriter,
     content: RecordContent,
     title: str,
     chosen_id: str | None,
     replaces: str | None = None,
 ) -> WrittenRecord:
-    await session.require_targets(content.relations)
+    await writer.require_targets(content.relations)
     source_ids: list[str] = []
-    sources = await session.with_anchors(
+    sources = await writer.with_anchors(
         partial(parts.source_entries, sources=content.sources or [_NO_SOURCE], taken=source_ids)
     )
     claims = content.claims or [NewClaim(text=title)]
     lines = parts.claim_lines(claims, source_ids, (), content.confidence)
     texts = [title, *(claim.text for claim in claims)]
-    similar = await session.view.read(partial(similar_records, texts, replaces))
+    similar = await writer.view.read(partial(similar_records, texts, replaces))
     kind, today = content.kind or "fact", parts.today()
     stem = chosen_id or "-".join(filter(None, [kind, _slug(title), today.replace("-", "")]))
     for attempt in count(1):
@@ -161,11 +165,11 @@ async def _create(
         text = record_text(
             fields, title, lines, content.scope, content.gaps, content.supersession_notes
         )
-        is_free = await session.view.read(partial(Index.find, name=record_id)) is None
+        is_free = await writer.view.read(partial(Index.find, name=record_id)) is None
         if is_free and (
-            file := await anyio.to_thread.run_sync(_save, session.root, record_id, text)
+            file := await anyio.to_thread.run_sync(_save, writer.root, record_id, text)
         ):
-            return await session.result(file, similar)
+            return await writer.result(file, similar)
         if chosen_id:
             break
     raise Conflict(f"the id {chosen_id!r} is taken; update that record, or choose another")
@@ -186,3 +190,32 @@ def _slug(title: str) -> str:
     if len(slug) > SLUG_CHARACTERS:
         slug = slug[: SLUG_CHARACTERS + 1].rpartition("-")[0] or slug[:SLUG_CHARACTERS]
     return slug
+
+
+COMPARED = 10
+REPORTED = 3
+SIMILAR_ENOUGH = 0.5
+
+
+def similar_records(texts: list[str], except_id: str | None, index: Index) -> list[SimilarRecord]:
+    plan = plan_for(" ".join(texts).replace('"', " "))
+    hits = Search(index.db, Corpus.of(index.db, index.checkout_id), plan).hits(
+        COMPARED, RecordFilters()
+    )
+    new, alike = _terms(texts), []
+    best_passages = {hit.file_id: hit.score.best_passages()[:1] for hit in hits[:COMPARED]}
+    for record in index.records(list(best_passages)):
+        title = record.summary["title"]
+        claims = [claim["text"] for claim in record.owned("claims")]
+        passages = [record.passage(number).text for number in best_passages[record.file_id]]
+        # A long record that holds the new fact among others is as much a duplicate as its twin.
+        versions = map(_terms, ([title, *claims], passages, [title, *passages], [title]))
+        similarity = max(2 * len(new & old) / max(len(new) + len(old), 1) for old in versions)
+        if similarity >= SIMILAR_ENOUGH and record.id != except_id:
+            alike.append(SimilarRecord(**record.summary, flags=[], similarity=round(similarity, 2)))
+    return sorted(alike, key=lambda record: -record.similarity)[:REPORTED]
+
+
+def _terms(texts: Iterable[str]) -> set[str]:
+    words = (word for text in texts for word in text.split() if not is_stop_word(word))
+    return set(words_of(" ".join(words)).split())

@@ -12,7 +12,7 @@ from cairnd.feature.models import Deleted
 from cairnd.memory.answers.models import OneRecord
 from cairnd.memory.answers.packet import MOST_RELATIONS
 from cairnd.memory.answers.view import look_at_all
-from cairnd.memory.evidence.citation import Citation, Verdict
+from cairnd.memory.evidence.citation import Citation, CitationVerdict
 from cairnd.memory.evidence.differences import trace_change
 from cairnd.memory.evidence.references import FILE_TYPES, read_source
 from cairnd.memory.evidence.worktree import Worktree
@@ -23,7 +23,7 @@ from cairnd.memory.writing.anchors import SECONDS, Anchors
 from cairnd.memory.writing.parts import NewRelation
 from cairnd.memory.writing.results import WrittenRecord
 from cairnd.memory.writing.saving import delete_file, read_expected
-from cairnd.memory.writing.session import answer_retry, writing
+from cairnd.memory.writing.writer import answer_retry, writing
 from cairnd.rpc.errors import Conflict, InvalidParams
 
 methods = Methods()
@@ -66,22 +66,22 @@ class DeletedRecord(Deleted):
 @methods.action("memory.update", writes=True, on_retry=answer_retry)
 async def update(call: Call, params: UpdateRecord) -> WrittenRecord:
     """Change the given parts of a record, and keep the rest of its file byte for byte."""
-    async with writing(call, params.root, params) as session:
-        record = await session.own_record(params.id)
-        await session.require_targets(params.add_relations)
-        revision = await session.revise(record, params.expected_hash, partial(_apply, params))
+    async with writing(call, params.root, params) as writer:
+        record = await writer.own_record(params.id)
+        await writer.require_targets(params.add_relations)
+        revision = await writer.revise(record, params.expected_hash, partial(_apply, params))
         await revision.save()
-        return await session.result(revision.file)
+        return await writer.result(revision.file)
 
 
 @methods.action("memory.reaffirm", writes=True, on_retry=answer_retry)
 async def reaffirm(call: Call, params: ReaffirmRecord) -> WrittenRecord:
     """Say that a record was checked again: pin its sources to the code as it is now."""
-    async with writing(call, params.root, params) as session:
-        record = await session.own_record(params.id)
+    async with writing(call, params.root, params) as writer:
+        record = await writer.own_record(params.id)
         if unknown := params.references.keys() - {source["id"] for source in record.sources}:
             raise InvalidParams("references", f"the record has no source {min(unknown)!r}")
-        verdicts = await session.view.judge(
+        verdicts = await writer.view.judge(
             map(Citation.of, record.sources), SECONDS, thoroughly=True
         )
 
@@ -95,28 +95,28 @@ async def reaffirm(call: Call, params: ReaffirmRecord) -> WrittenRecord:
                     fields = anchors.pin(chosen, "references") | {"freshness": "current"}
                     fields |= {} if source["type"] in FILE_TYPES else {"type": "repository"}
                 else:
-                    fields = _pinned(session.root, anchors, source, verdicts[Citation.of(source)])
+                    fields = _pinned(writer.root, anchors, source, verdicts[Citation.of(source)])
                 for key, value in (fields | {"retrieved": parts.today()}).items():
                     document.set_in_source(position, key, value, after="revision")
 
-        revision = await session.revise(record, params.expected_hash, pin_again)
+        revision = await writer.revise(record, params.expected_hash, pin_again)
         await revision.save()
-        return await session.result(revision.file)
+        return await writer.result(revision.file)
 
 
 @methods.action("memory.delete", writes=True)
 async def delete(call: Call, params: RecordAsRead) -> DeletedRecord:
     """Delete a record's file."""
-    async with writing(call, params.root, params) as session:
-        record = await session.own_record(params.id)
-        relations = await session.view.read(
+    async with writing(call, params.root, params) as writer:
+        record = await writer.own_record(params.id)
+        relations = await writer.view.read(
             lambda index: index.relations(
                 {record.file_id: record.id}, MOST_RELATIONS, outgoing=False
             )
         )
         await anyio.to_thread.run_sync(read_expected, record.summary["file"], params.expected_hash)
         await anyio.to_thread.run_sync(delete_file, record.summary["file"])
-        await look_at_all(call, session.root)
+        await look_at_all(call, writer.root)
         others = sorted({relation["record_id"] for relation in relations} - {record.id})
         return DeletedRecord(id=record.id, path=record.summary["path"], referenced_by=others)
 
@@ -163,7 +163,9 @@ def _require_full_record(document: Document) -> None:
         raise CannotEdit("it is a plain note, which has only a title, tags and a status")
 
 
-def _pinned(root: str, anchors: Anchors, source: Source, verdict: Verdict) -> dict[str, str]:
+def _pinned(
+    root: str, anchors: Anchors, source: Source, verdict: CitationVerdict
+) -> dict[str, str]:
     """The keys that pin a source to where its text is now; none when it names no such place."""
     if read_source(root, source) is None:
         return {}
@@ -178,7 +180,7 @@ def _pinned(root: str, anchors: Anchors, source: Source, verdict: Verdict) -> di
     return fields | {"freshness": "current"}
 
 
-def _place_now(root: str, source: Source, verdict: Verdict) -> str:
+def _place_now(root: str, source: Source, verdict: CitationVerdict) -> str:
     if verdict.state == "changed":
         tree = Worktree(root, SECONDS)
         with closing(tree.git):

@@ -44,7 +44,7 @@ class Revision:
 
 
 @dataclass(frozen=True)
-class Session:
+class RecordWriter:
     call: Call
     view: View
 
@@ -80,11 +80,11 @@ class Session:
 
 
 @asynccontextmanager
-async def writing(call: Call, root: str, params: Params) -> AsyncIterator[Session]:
+async def writing(call: Call, root: str, params: Params) -> AsyncIterator[RecordWriter]:
     refuse_secrets(params)
     checkout = await call.daemon.service(Registry).open(root)
     async with checkout.editing:
-        yield Session(call, await look_at_all(call, checkout.root))
+        yield RecordWriter(call, await look_at_all(call, checkout.root))
 
 
 async def answer_retry(

@@ -5,7 +5,7 @@ import posixpath
 import re
 from contextlib import suppress
 
-from cairnd.memory.evidence.citation import Citation, Verdict
+from cairnd.memory.evidence.citation import Citation, CitationVerdict
 from cairnd.memory.evidence.locating import (
     Lines,
     counterpart,
@@ -44,7 +44,7 @@ def reference_of(root: str, citation: Citation) -> Reference:
     return reference
 
 
-class Inquiry:
+class CitationChecker:
     def __init__(self, tree: Worktree, citation: Citation, reference: Reference) -> None:
         self.tree = tree
         self.citation = citation
@@ -56,14 +56,14 @@ class Inquiry:
         self._known_revision: str | None = None
         self._original: list[Lines | None] = []
 
-    def verdict(self) -> Verdict:
+    def verdict(self) -> CitationVerdict:
         data, seen = self.tree.read(self.reference.path)
         self.seen.append(seen)
         try:
             return self._of_absent_file() if data is None else self._of_file(self.reference, data)
         except Unverifiable as reason:
             file = None if data is None else Reference(self.reference.path)
-            return Verdict("unverifiable", str(reason), cited=file)
+            return CitationVerdict("unverifiable", str(reason), cited=file)
 
     @property
     def original(self) -> Lines | None:
@@ -96,14 +96,14 @@ class Inquiry:
         span = span_in(lines, reference)
         return span is not None and hash_of(text_at(lines, span)) == self.citation.content_hash
 
-    def _of_file(self, here: Reference, data: bytes) -> Verdict:
+    def _of_file(self, here: Reference, data: bytes) -> CitationVerdict:
         lines = lines_of(data)
         verdict = self._of_lines(here, data, lines)
         if verdict.cited is None:
             verdict = verdict._replace(cited=Reference(here.path))
         return verdict._replace(span=span_in(lines, here)) if here.symbol else verdict
 
-    def _of_lines(self, here: Reference, data: bytes, lines: Lines) -> Verdict:
+    def _of_lines(self, here: Reference, data: bytes, lines: Lines) -> CitationVerdict:
         wanted = self.citation.content_hash
         if self._has_hash(lines, here) if wanted else self._is_named_by_revision(data):
             return self._found(here)
@@ -114,7 +114,7 @@ class Inquiry:
             and not span_in(lines, here)
             and (wanted or not _mentions(data, here.symbol))
         ):
-            return Verdict("missing", f"the file no longer defines {here.symbol}")
+            return CitationVerdict("missing", f"the file no longer defines {here.symbol}")
         if wanted:
             span = here.span and find_by_hash(lines, wanted, here.span)
             return self._found(here._replace(span=span)) if span else self._changed(here)
@@ -124,12 +124,12 @@ class Inquiry:
             return self._changed(here)
         raise Unverifiable(self._why_no_original)
 
-    def _compare(self, old: Lines, here: Reference, lines: Lines) -> Verdict:
+    def _compare(self, old: Lines, here: Reference, lines: Lines) -> CitationVerdict:
         if (old_span := span_in(old, self.reference)) is None:
             if not here.symbol:
                 raise Unverifiable(f"the file had only {len(old)} lines at that revision")
             if not _mentions(b"\n".join(lines), here.symbol):
-                return Verdict("missing", f"the file does not mention {here.symbol}")
+                return CitationVerdict("missing", f"the file does not mention {here.symbol}")
             if old == lines:
                 return self._found(here)
             raise Unverifiable(f"found no definition of {here.symbol} at that revision")
@@ -139,17 +139,17 @@ class Inquiry:
             span = counterpart(old, old_span, lines)
             return self._changed(here._replace(span=span) if span else None)
         if (span := span_in(lines, here)) is None:
-            return Verdict("missing", f"the file no longer defines {here.symbol}")
+            return CitationVerdict("missing", f"the file no longer defines {here.symbol}")
         is_same = text_at(lines, span) == text_at(old, old_span)
         return self._found(here) if is_same else self._changed(here)
 
-    def _found(self, now: Reference) -> Verdict:
+    def _found(self, now: Reference) -> CitationVerdict:
         if now == self.reference:
-            return Verdict("unchanged", cited=now)
-        return Verdict("moved", now=now)
+            return CitationVerdict("unchanged", cited=now)
+        return CitationVerdict("moved", now=now)
 
-    def _changed(self, now: Reference | None) -> Verdict:
-        return Verdict("changed", None if now else "the cited lines were deleted", now)
+    def _changed(self, now: Reference | None) -> CitationVerdict:
+        return CitationVerdict("changed", None if now else "the cited lines were deleted", now)
 
     def _is_named_by_revision(self, data: bytes) -> bool:
         if (file_hash := self.citation.file_hash) is None:
@@ -163,16 +163,16 @@ class Inquiry:
             for form in (data, with_line_feeds, as_blob)
         )
 
-    def _of_absent_file(self) -> Verdict:
+    def _of_absent_file(self) -> CitationVerdict:
         if self.original is not None or self.citation.content_hash:
             if renamed := self._in_renamed_file():
                 return renamed
         elif not _looks_like_a_path(self.reference):
             raise Unverifiable("the reference names no file")
         self.needs_git_state = True
-        return Verdict("missing", "the file is gone")
+        return CitationVerdict("missing", "the file is gone")
 
-    def _in_renamed_file(self) -> Verdict | None:
+    def _in_renamed_file(self) -> CitationVerdict | None:
         old, best, best_rank = self.original, None, (False, 0.0)
         symbol = self.reference.symbol
         for path in self._rename_candidates():
@@ -195,7 +195,7 @@ class Inquiry:
         self.seen.append(best[1])
         return best[0]
 
-    def _is_distinctive(self, moved: Verdict, data: bytes) -> bool:
+    def _is_distinctive(self, moved: CitationVerdict, data: bytes) -> bool:
         assert moved.now
         lines = lines_of(data)
         text = text_at(lines, span_in(lines, moved.now) or Span(1, 0))
