@@ -32,7 +32,7 @@ class Hit(NamedTuple):
         cited = {claim["primary_source_id"] for claim in claims}
 
         def order(source: typed.PrimarySource) -> tuple[bool, bool]:
-            return not (source["check"] and source["check"]["stale"]), source["id"] not in cited
+            return not (source["check"] and source["check"].get("stale")), source["id"] not in cited
 
         return sorted(self.sources, key=order)
 
@@ -54,8 +54,11 @@ def hits(packet: typed.Packet) -> list[Hit]:
     ]
 
 
-def badge(flag: str) -> str:
-    return f"[{flag.upper()}]"
+def badges(record: typed.Candidate | typed.MemoryRecord) -> dict[str, str]:
+    """The label of each of the record's flags."""
+    if "flags" not in record:  # A daemon from before an upgrade. No label would mean "all is well".
+        return {"unknown": "[run `cairn restart` for warnings]"}
+    return {flag: f"[{flag.upper()}]" for flag in record["flags"]}
 
 
 def excerpt_pieces(record: typed.Candidate) -> Iterator[tuple[str, bool]]:

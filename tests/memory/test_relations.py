@@ -3,6 +3,7 @@
 import pytest
 
 from cairn_client.errors import NotFound
+from cairn_client.records import badges
 from support.records import record
 
 
@@ -125,3 +126,11 @@ def test_every_method_gives_a_record_the_same_flags(memory, project):
         memory.create(title=title)["similar"],
     ):
         assert [found["flags"] for found in records if found["id"] == "old"] == [flags]
+
+
+def test_a_record_without_flags_is_not_shown_as_sound(memory, project):
+    project.record("a.md", record("a", status="disputed"))
+    found = memory.get(id="a")
+    assert badges(found) == {"disputed": "[DISPUTED]"}
+    del found["flags"]  # As a daemon that has run since before an upgrade answers.
+    assert "cairn restart" in "".join(badges(found).values())

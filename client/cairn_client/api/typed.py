@@ -1451,7 +1451,7 @@ class MemoryMethods(Protocol):
         min_confidence: int | None = ...,
         root: str,
     ) -> PageRecordSummary:
-        """List records in the order of their paths."""
+        """List records in the order of their paths. Their evidence is checked, for the flags."""
 
     def check(self, *, root: str, paths: builtins.list[str] | None = ...) -> MemoryReport:
         """List every format problem, and all evidence that is not intact."""

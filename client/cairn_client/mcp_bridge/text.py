@@ -79,7 +79,7 @@ def _heading(record: typed.Candidate | typed.MemoryRecord) -> list[str]:
     confidence = None if record["confidence"] is None else f"confidence {record['confidence']}"
     facts = filter(None, [record["kind"], confidence, record["updated"] or record["created"]])
     return [
-        one_line(" ".join(["##", *map(records.badge, record["flags"]), record["title"]])),
+        one_line(" ".join(["##", *records.badges(record).values(), record["title"]])),
         one_line(f"id: {record['id']} ({', '.join(facts)})"),
     ]
 

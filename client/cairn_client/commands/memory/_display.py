@@ -6,7 +6,7 @@ import os
 import re
 from typing import TYPE_CHECKING
 
-from cairn_client.records import Hit, badge, check_text, excerpt_pieces, hits
+from cairn_client.records import Hit, badges, check_text, excerpt_pieces, hits
 from cairn_client.terminal.output import counted, note, one_line, styled, terminal_width
 
 if TYPE_CHECKING:
@@ -33,13 +33,13 @@ def nearby(file: str, line: int | None = None) -> str:
 
 
 def headline(record: typed.Candidate | typed.MemoryRecord) -> str:
-    badges = [
-        styled(badge(flag), "bold", "red" if flag == "stale" else "yellow")
-        for flag in record["flags"]
+    warnings = [
+        styled(label, "bold", "red" if flag == "stale" else "yellow")
+        for flag, label in badges(record).items()
     ]
     confidence = "" if record["confidence"] is None else f", {record['confidence']}%"
     kind = styled(f"({one_line(record['kind'])}{confidence})", "dim")
-    return " ".join([styled(one_line(record["title"]), "bold"), kind, *badges])
+    return " ".join([styled(one_line(record["title"]), "bold"), kind, *warnings])
 
 
 def evidence_line(reference: str, check: typed.EvidenceCheck | None) -> str:

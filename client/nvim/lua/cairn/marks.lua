@@ -28,7 +28,7 @@ end
 local function citations_in(packet, line_count)
   local citations = {}
   for _, record in ipairs(packets.records(packet)) do
-    local is_history = vim.tbl_contains(record.flags, "superseded")
+    local is_history = vim.tbl_contains(record.flags or {}, "superseded")
     for _, source in ipairs(is_history and {} or record.sources) do
       if cites(source, packet) then
         local check = source.check or {}

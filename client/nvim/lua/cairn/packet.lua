@@ -26,8 +26,9 @@ end
 
 --- A record's title with its warnings, as `{text, highlight}` chunks.
 function M.headline(record)
-  local warnings = ""
-  for _, flag in ipairs(record.flags) do
+  -- A daemon from before an upgrade gives no flags.
+  local warnings = record.flags and "" or "[run `cairn restart` for warnings] "
+  for _, flag in ipairs(record.flags or {}) do
     warnings = warnings .. "[" .. flag:upper() .. "] "
   end
   return {

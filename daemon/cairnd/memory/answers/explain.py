@@ -88,20 +88,19 @@ def _explanation(params: Explain, index: Index) -> Explanation:
     elif hit is None and not score.matched:
         reason = "It has none of the query's words."
     elif hit is None and not found.matches(record.file_id):
-        lacks = (
-            "lacks the quoted phrase" if found.quoted else "has only pieces of the query's words"
-        )
-        lacks = "fails the FTS5 expression" if params.syntax == "fts5" else lacks
-        reason = f"It {lacks}."
+        if params.syntax == "fts5":
+            reason = "It fails the FTS5 expression."
+        elif found.quoted:
+            reason = "It lacks the quoted phrase."
+        else:
+            reason = "It has only pieces of the query's words."
     elif hit is None:
         reason = f"It ranks far below the limit of {params.limit}: {share}."
     elif ranked is not returned and rank and rank <= params.limit:
         reason = f"It would rank {rank}, but a limit of {params.limit} scores too few candidates."
     else:
-        place = f"It ranks {rank}" + f", below the limit of {params.limit}" * (
-            ranked is not returned
-        )
-        reason = f"{place}: {hit.placed_because or share}."
+        below = "" if ranked is returned else f", below the limit of {params.limit}"
+        reason = f"It ranks {rank}{below}: {hit.placed_because or share}."
     return Explanation(
         id=record.id,
         returned=ranked is returned,

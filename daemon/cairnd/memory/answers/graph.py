@@ -44,7 +44,9 @@ def _walk(params: Walk, index: Index) -> Draft:
     reached: dict[str, tuple[int, list[Json]]] = {start.id: (start.file_id, [])}
     waiting = [start.id]
     absent: set[str] = set()
-    omissions: dict[str, None] = {}
+    too_deep = f"More records lie beyond the depth of {params.depth}."
+    too_many = f"More records are related; they were cut at the limit of {params.limit}."
+    omissions: list[str] = []
     for record_id in waiting:
         file_id, via = reached[record_id]
         for relation in index.relations(
@@ -58,20 +60,15 @@ def _walk(params: Walk, index: Index) -> Draft:
                 continue
             if (other_file := _file_of(index, other)) is None:
                 absent.add(other)
-            elif len(via) == params.depth:
-                omissions[f"More records lie beyond the depth of {params.depth}."] = None
-                break
-            elif len(reached) == params.limit:
-                omissions[
-                    f"More records are related; they were cut at the limit of {params.limit}."
-                ] = None
+            elif len(via) == params.depth or len(reached) == params.limit:
+                omissions.append(too_deep if len(via) == params.depth else too_many)
                 break
             else:
                 reached[other] = other_file, [*via, relation]
                 waiting.append(other)
     choices = [Choice(file_id, 1 / (1 + len(via)), via=via) for file_id, via in reached.values()]
     draft = Draft(index, Corpus.of(index.db, index.checkout_id), choices)
-    draft.omissions += omissions
+    draft.omissions += dict.fromkeys(omissions)
     if absent:
         draft.omissions.append(
             f"Relations point to missing records: {', '.join(sorted(absent)[:20])}."

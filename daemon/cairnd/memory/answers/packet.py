@@ -197,4 +197,5 @@ def _with_freshness(parts: Json, view: View, corpus: Corpus) -> Json:
 
 
 def _counted(count: int, noun: str) -> str:
+    """The start of a sentence, such as "2 sources were"."""
     return f"1 {noun} was" if count == 1 else f"{count} {noun}s were"

@@ -73,7 +73,7 @@ async def get(call: Call, params: OneRecord) -> MemoryRecord:
 
 @methods.action("memory.list", writes=False)
 async def list_records(call: Call, params: ListRecords) -> Page[RecordSummary]:
-    """List records in the order of their paths."""
+    """List records in the order of their paths. Their evidence is checked, for the flags."""
     where, arguments = params.where()
 
     def read_records(index: Index) -> list[StoredRecord]:
