@@ -10,7 +10,7 @@ from cairnd.feature.call import Call
 from cairnd.feature.declare import Methods
 from cairnd.feature.models import Result
 from cairnd.memory.answers.models import EvidenceCheck, InCheckout, RecordProblem
-from cairnd.memory.answers.view import look_at_all
+from cairnd.memory.answers.view import complete_view
 from cairnd.memory.evidence.citation import BEST_TO_WORST
 from cairnd.memory.index.reads import Index, Json, StoredRecord
 from cairnd.memory.layout import checkout_path
@@ -53,7 +53,7 @@ class MemoryReport(Result):
 @methods.action("memory.check", writes=False)
 async def check(call: Call, params: CheckMemory) -> MemoryReport:
     """List every format problem, and all evidence that is not intact."""
-    view = await look_at_all(call, params.root, sweep=params.paths is None)
+    view = await complete_view(call, params.root, sweep=params.paths is None)
     file_ids, problems = await view.read(partial(_files_and_problems, params.paths))
     states = Counter(dict.fromkeys(BEST_TO_WORST, 0))
     findings: list[Json] = []

@@ -12,7 +12,7 @@ from cairnd.feature.call import Call
 from cairnd.feature.declare import Methods
 from cairnd.memory.answers.models import InCheckout, Packet
 from cairnd.memory.answers.packet import Choice, Draft
-from cairnd.memory.answers.view import look
+from cairnd.memory.answers.view import quick_view
 from cairnd.memory.evidence.citation import Citation, CitationVerdict
 from cairnd.memory.evidence.references import Span, read_reference, read_source
 from cairnd.memory.files import relative_inside
@@ -40,7 +40,7 @@ async def for_path(call: Call, params: ForPath) -> Encoded[Packet]:
 
     The packet's mode is `direct`, and the narrowest citation comes first.
     """
-    view = await look(call, params.root)
+    view = await quick_view(call, params.root)
     root = view.checkout.root
     path, spellings = _spellings(root, params.path)
     cited = await view.read(_cited_paths)

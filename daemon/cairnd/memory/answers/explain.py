@@ -8,7 +8,7 @@ from cairnd.feature.call import Call
 from cairnd.feature.declare import Methods
 from cairnd.feature.models import Result
 from cairnd.memory.answers.search import MOST_RESULTS, Question
-from cairnd.memory.answers.view import look_at_all
+from cairnd.memory.answers.view import complete_view
 from cairnd.memory.index.reads import Index, Json
 from cairnd.memory.layout import checkout_path, default_id
 from cairnd.memory.search.ordering import in_final_order
@@ -43,7 +43,7 @@ class Explanation(Result):
 @methods.action("memory.explain", writes=False)
 async def explain(call: Call, params: Explain) -> Explanation:
     """Say why a record ranked where it did for a query, or why it was not returned."""
-    view = await look_at_all(call, params.root)
+    view = await complete_view(call, params.root)
     return await view.read(partial(_explanation, params))
 
 

@@ -9,7 +9,7 @@ from cairnd.feature.call import Call
 from cairnd.feature.declare import Methods
 from cairnd.memory.answers.models import OneRecord, Packet
 from cairnd.memory.answers.packet import Choice, Draft
-from cairnd.memory.answers.view import look_at_all
+from cairnd.memory.answers.view import complete_view
 from cairnd.memory.index.reads import Index, Json
 from cairnd.memory.records.record import PREDICATES, Predicate
 from cairnd.memory.search.retrieval import Corpus
@@ -34,7 +34,7 @@ async def graph(call: Call, params: Walk) -> Encoded[Packet]:
 
     What depends on a decision: `{"id": ..., "predicates": ["depends-on"], "direction": "in"}`.
     """
-    view = await look_at_all(call, params.root)
+    view = await complete_view(call, params.root)
     draft = await view.read(partial(_walk, params))
     return await draft.packet(view, "graph", params.id, params.limit)
 

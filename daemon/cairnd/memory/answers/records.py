@@ -22,7 +22,7 @@ from cairnd.memory.answers.models import (
     Relation,
 )
 from cairnd.memory.answers.packet import MOST_RELATIONS
-from cairnd.memory.answers.view import View, look_at_all
+from cairnd.memory.answers.view import View, complete_view
 from cairnd.memory.evidence.citation import Citation, CitationVerdict, State, worst
 from cairnd.memory.evidence.differences import trace_change
 from cairnd.memory.evidence.worktree import Worktree
@@ -62,7 +62,7 @@ class MemoryRecord(RecordSummary):
 @methods.action("memory.get", writes=False)
 async def get(call: Call, params: OneRecord) -> MemoryRecord:
     """Read one record in full, with its evidence checked and a diff of what has changed."""
-    view = await look_at_all(call, params.root)
+    view = await complete_view(call, params.root)
     record, fields = await view.read(partial(_from_index, params.id))
     verdicts = await view.judge(map(Citation.of, record.sources), EVIDENCE_SECONDS, thoroughly=True)
     fields |= await anyio.to_thread.run_sync(_from_files, view, record, verdicts)
@@ -84,7 +84,7 @@ async def list_records(call: Call, params: ListRecords) -> Page[RecordSummary]:
         )
         return index.records(file_ids)
 
-    view = await look_at_all(call, params.root)
+    view = await complete_view(call, params.root)
     records = await view.read(read_records)
     flags = await look_up_flags(view, records)
     rows = [RecordSummary(**record.summary, flags=flags[record.id]) for record in records]

@@ -10,7 +10,7 @@ from cairnd.feature.checkouts import find_checkout
 from cairnd.feature.declare import Methods
 from cairnd.feature.models import NoParams, Params, Result
 from cairnd.memory.answers.models import InCheckout
-from cairnd.memory.answers.view import look_at_all
+from cairnd.memory.answers.view import complete_view
 from cairnd.memory.index.reads import Index
 from cairnd.memory.layout import RECORDS
 from cairnd.memory.search.retrieval import Corpus
@@ -88,7 +88,7 @@ async def sync(call: Call, params: SyncMemory) -> Synced:
 
     The counts are of what the index has taken in since the last call about this checkout.
     """
-    view = await look_at_all(call, params.root, sweep=True, rebuild=params.rebuild)
+    view = await complete_view(call, params.root, sweep=True, rebuild=params.rebuild)
     checkout = view.checkout
     counts = {name: view.news.get(name, 0) for name in ("added", "changed", "removed")}
 

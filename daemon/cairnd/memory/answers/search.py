@@ -11,7 +11,7 @@ from cairnd.feature.call import Call
 from cairnd.feature.declare import Methods
 from cairnd.memory.answers.models import InCheckout, Packet
 from cairnd.memory.answers.packet import Choice, Draft
-from cairnd.memory.answers.view import look
+from cairnd.memory.answers.view import quick_view
 from cairnd.memory.index.reads import Index
 from cairnd.memory.search.excerpts import Marker
 from cairnd.memory.search.filters import RecordFilters
@@ -53,7 +53,7 @@ class MemorySearch(Question):
 async def search(call: Call, params: MemorySearch) -> Encoded[Packet]:
     """Answer a question with the matching records, their claims and the state of their evidence."""
     wait = None if params.wait_ms is None else params.wait_ms / 1000
-    view = await look(call, params.root, wait)
+    view = await quick_view(call, params.root, wait)
     draft = await view.read(partial(draft_answer, params))
     return await draft.packet(view, "full-text", params.query, params.limit, params.max_tokens)
 

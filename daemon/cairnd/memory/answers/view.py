@@ -91,7 +91,7 @@ class View:
         }
 
 
-async def look(call: Call, root: str, wait_seconds: float | None = None) -> View:
+async def quick_view(call: Call, root: str, wait_seconds: float | None = None) -> View:
     """Waits for indexing for a limited time. If that was too short, `unfinished` is set."""
     checkout = await call.daemon.service(Registry).open(root)
     if pending := checkout.catch_up():
@@ -104,7 +104,9 @@ async def look(call: Call, root: str, wait_seconds: float | None = None) -> View
     return View(call.daemon.database, checkout, None if is_current else pending)
 
 
-async def look_at_all(call: Call, root: str, *, sweep: bool = False, rebuild: bool = False) -> View:
+async def complete_view(
+    call: Call, root: str, *, sweep: bool = False, rebuild: bool = False
+) -> View:
     """A view with every save in it, however long that takes."""
     checkout = await call.daemon.service(Registry).open(root)
     if pending := checkout.catch_up(sweep=sweep, rebuild=rebuild):

@@ -11,7 +11,7 @@ from cairnd.feature.declare import Methods
 from cairnd.feature.models import Deleted
 from cairnd.memory.answers.models import OneRecord
 from cairnd.memory.answers.packet import MOST_RELATIONS
-from cairnd.memory.answers.view import look_at_all
+from cairnd.memory.answers.view import complete_view
 from cairnd.memory.evidence.citation import Citation, CitationVerdict
 from cairnd.memory.evidence.differences import trace_change
 from cairnd.memory.evidence.references import FILE_TYPES, read_source
@@ -116,7 +116,7 @@ async def delete(call: Call, params: RecordAsRead) -> DeletedRecord:
         )
         await anyio.to_thread.run_sync(read_expected, record.summary["file"], params.expected_hash)
         await anyio.to_thread.run_sync(delete_file, record.summary["file"])
-        await look_at_all(call, writer.root)
+        await complete_view(call, writer.root)
         others = sorted({relation["record_id"] for relation in relations} - {record.id})
         return DeletedRecord(id=record.id, path=record.summary["path"], referenced_by=others)
 

@@ -12,7 +12,7 @@ from cairnd.feature.call import Call
 from cairnd.feature.models import Params
 from cairnd.memory.answers.flags import look_up_flags
 from cairnd.memory.answers.models import EvidenceCheck, InCheckout
-from cairnd.memory.answers.view import View, look_at_all
+from cairnd.memory.answers.view import View, complete_view
 from cairnd.memory.evidence.citation import Citation
 from cairnd.memory.index.reads import Index, StoredRecord
 from cairnd.memory.layout import checkout_path, default_id
@@ -74,7 +74,7 @@ class RecordWriter:
         return await self.with_anchors(partial(_revision, record, expected_hash, edit))
 
     async def result(self, file: str, similar: Sequence[SimilarRecord] = ()) -> WrittenRecord:
-        view = await look_at_all(self.call, self.root)
+        view = await complete_view(self.call, self.root)
         record = await view.read(lambda index: WrittenRecord.load(index.db, file, similar=similar))
         return await _checked(view, record)
 
@@ -84,7 +84,7 @@ async def writing(call: Call, root: str, params: Params) -> AsyncIterator[Record
     refuse_secrets(params)
     checkout = await call.daemon.service(Registry).open(root)
     async with checkout.editing:
-        yield RecordWriter(call, await look_at_all(call, checkout.root))
+        yield RecordWriter(call, await complete_view(call, checkout.root))
 
 
 async def answer_retry(
@@ -92,7 +92,7 @@ async def answer_retry(
 ) -> WrittenRecord:
     """The record and its checks as they now stand. An upgrade may be rebuilding the index."""
     try:
-        view = await look_at_all(call, params.root)
+        view = await complete_view(call, params.root)
     except NotFound:  # The folder has gone since, which must not hide that the write was applied.
         return await from_receipt()
     return await _checked(view, await from_receipt())
