@@ -1,5 +1,6 @@
 import shutil
 import tempfile
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -19,6 +20,40 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+# Each of these would lead a program past HOME, to the user's own files.
+OTHER_HOMES = [
+    *(f"XDG_{kind}_HOME" for kind in ("CONFIG", "DATA", "STATE", "CACHE")),
+    *("CLAUDE_CONFIG_DIR", "CODEX_HOME", "ZDOTDIR"),
+]
+
+
+@contextmanager
+def temporary_user():
+    with (
+        tempfile.TemporaryDirectory(prefix="user-", dir="/tmp", ignore_cleanup_errors=True) as name,
+        pytest.MonkeyPatch.context() as patch,
+    ):
+        folder = Path(name).resolve()
+        patch.setenv("HOME", str(folder))
+        patch.setenv("CAIRN_HOME", str(folder / "cairn"))
+        for variable in OTHER_HOMES:
+            patch.delenv(variable, raising=False)
+        yield
+
+
+@pytest.fixture(scope="module", autouse=True)
+def user_of_module():
+    """What a file's tests share, such as a daemon, starts with an empty HOME and CAIRN_HOME."""
+    with temporary_user():
+        yield
+
+
+@pytest.fixture(autouse=True)
+def user_of_test():
+    """So does each test."""
+    with temporary_user():
+        yield
 
 
 @pytest.fixture
