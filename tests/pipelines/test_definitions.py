@@ -10,8 +10,7 @@ from cairn_client.errors import Conflict, Refused
 from cairnd.pipelines.catalog import AGENTS, PIPELINES
 from cairnd.pipelines.plans import plan_from
 from cairnd.pipelines.rules.definitions import AgentDef
-from cairnd.pipelines.rules.issues import has_errors
-from cairnd.pipelines.rules.validation import check_agent, check_pipeline
+from cairnd.pipelines.rules.validation import check_agent, check_pipeline, has_errors
 from support.pipelines import agent_phase, code_phase, engineer_phase, pipeline
 from support.records import TOKEN
 

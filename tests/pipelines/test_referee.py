@@ -4,7 +4,7 @@ import pytest
 
 from cairnd.pipelines.rules import entries, referee, steps
 from cairnd.pipelines.rules.definitions import Plan
-from cairnd.pipelines.rules.state import Context
+from cairnd.pipelines.rules.steps import Context
 from support.pipelines import agent_phase, code_phase, engineer_phase, envelope, pipeline
 
 GOOD = steps.TurnReport(reply=envelope(summary="built {{request}}"))

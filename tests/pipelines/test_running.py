@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from cairn_client.commands.pipelines._waterfall import waterfall
+from cairn_client.commands.pipelines._run_report import waterfall
 from support.pipelines import (
     COMMIT,
     agent_phase,

@@ -91,5 +91,5 @@ def _end_of(file: IO[bytes]) -> str:
     text = file.read(KEPT_BYTES).decode(errors="replace").replace("\0", "\ufffd")
     if size <= KEPT_BYTES:
         return text
-    # Reading may have begun inside a credential, so the cut is made where its past can be seen.
+    # Reading may have begun inside a credential. Cutting further on lets `safe_cut` see its start.
     return f"[earlier output left out]\n{text[safe_cut(text, 2 * LEEWAY) :]}"

@@ -1,6 +1,6 @@
 """Removes the files that hold a run's unmasked text, however the runner ends.
 
-A small process hears their paths on a pipe, and removes them when the pipe closes. It runs this
+A small process reads their paths on a pipe, and removes them when the pipe closes. It runs this
 file with the standard library alone.
 """
 
@@ -17,9 +17,9 @@ from typing import Self
 class Janitor:
     def __init__(self) -> None:
         self.scratch = Path(tempfile.mkdtemp(prefix="cairn-run-"))
-        heard, told = os.pipe()
-        self._pipe = os.fdopen(told, "wb", buffering=0)
-        with open(heard, "rb") as paths:
+        read_end, write_end = os.pipe()
+        self._pipe = os.fdopen(write_end, "wb", buffering=0)
+        with open(read_end, "rb") as paths:
             self._process = subprocess.Popen(
                 [sys.executable, "-I", "-S", __file__, self.scratch],
                 stdin=paths,
@@ -28,8 +28,8 @@ class Janitor:
                 start_new_session=True,
             )
 
-    def take(self, path: Path) -> None:
-        """Have a file removed at the end, or a folder if that leaves it empty. Last goes first."""
+    def remove_at_end(self, path: Path) -> None:
+        """Paths are removed in reverse order, and a folder only if it is empty by then."""
         self._pipe.write(bytes(path) + b"\0")
 
     def __enter__(self) -> Self:

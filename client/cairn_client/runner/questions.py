@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING
 
 from cairn_client.client import Client
 from cairn_client.errors import Conflict, DaemonUnavailable, InvalidParams, Refused
-from cairn_client.runner.lasting_client import LastingClient
+from cairn_client.runner.retrying_client import RetryingClient
 from cairn_client.terminal.output import note
 
 if TYPE_CHECKING:
     from cairn_client.api.typed import AskStep
 
-GLANCE_SECONDS = 0.1
-_VERDICTS = {"y": True, "yes": True, "approve": True, "n": False, "no": False, "reject": False}
+POLL_SECONDS = 0.1
+_ANSWERS = {"y": True, "yes": True, "approve": True, "n": False, "no": False, "reject": False}
 _STDIN = 0
 
 
@@ -32,8 +32,8 @@ class Questions:
         if os.isatty(_STDIN):
             note("Type y or n, with a note after it if you like. Or, from anywhere:")
         note(f"  cairn runs answer {self._run_id} approve|reject [--note TEXT]")
-        with LastingClient() as listener:
-            while not (_hears_news(listener) and self._is_answered()):
+        with RetryingClient() as listener:
+            while not (_runs_may_have_changed(listener) and self._is_answered()):
                 line = self._next_line()
                 if (line and self._answer(step, line)) or time.monotonic() > deadline:
                     return
@@ -43,7 +43,7 @@ class Questions:
 
     def _answer(self, step: "AskStep", line: str) -> bool:
         word, _, remark = line.partition(" ")
-        approved = _VERDICTS.get(word.lower().rstrip(",.:"))
+        approved = _ANSWERS.get(word.lower().rstrip(",.:"))
         if approved is None:
             note("Start the answer with y or n.")
             return False
@@ -74,10 +74,10 @@ class Questions:
         return line.decode(errors="replace").strip()
 
 
-def _hears_news(listener: Client) -> bool:
-    """Whether a run may have changed. So it may have, whenever we were not subscribed."""
+def _runs_may_have_changed(listener: Client) -> bool:
+    """True after an event, and after any gap in the subscription, which may have hidden one."""
     with suppress(DaemonUnavailable):
-        event = listener.next_event(GLANCE_SECONDS)
+        event = listener.next_event(POLL_SECONDS)
         if event is None or event["topic"] != "overflow":
             return event is not None
     listener.call("subscribe", {"topics": ["runs"]})

@@ -4,6 +4,8 @@ Git does the looking, with an index and an object folder of our own, so the repo
 nothing and its staging area is not disturbed. Files that git ignores are not seen.
 """
 
+import hashlib
+import os
 import shutil
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,15 +13,80 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cairn_client.runner.git import Git, nul_separated, sendable, with_parents
-from cairn_client.runner.git_internals import GitInternals, remove
 
 if TYPE_CHECKING:
     from cairn_client.api.typed import PathChange
 
+_HEAD = ".git/HEAD"
+_CONFIG = ".git/config"
+# The user's own pushes and fetches write these while a run goes on.
+_EVERYDAY_SECTIONS = ("branch.", "remote.", "submodule.", "lfs.", "maintenance.")
 _ABSENT_MODE = "000000"
 # These would write in the repository, or refuse a file over its line ends.
 _SETTINGS = ("core.splitIndex=false", "core.fsmonitor=false", "core.safecrlf=false")
 _OPTIONS = [word for setting in _SETTINGS for word in ("-c", setting)]
+
+
+@dataclass(frozen=True)
+class _File:
+    mode: int
+    content: bytes
+
+
+class GitInternals:
+    """HEAD, hooks, settings and ignore rules at one moment. An agent must leave these alone."""
+
+    def __init__(self, git: Git) -> None:
+        self._git = git
+        self._shared = git.directory / git.run("rev-parse", "--git-common-dir")
+        self._branch, self._commit = git.branch(), git.head()
+        self._settings: dict[str, list[str]] = {}
+        for entry in git.entries("config", "--local", "--list", "-z"):
+            key, has_value, value = entry.partition("\n")
+            if not key.startswith(_EVERYDAY_SECTIONS):
+                self._settings.setdefault(key, []).append(value if has_value else "true")
+        self._files: dict[str, _File] = {}
+        hooks = [f".git/hooks/{hook.name}" for hook in (self._shared / "hooks").glob("*")]
+        for name in (".git", ".git/info/exclude", *hooks):
+            path = self._path_of(name)
+            with suppress(OSError):
+                if path.is_file():
+                    self._files[name] = _File(path.stat().st_mode, path.read_bytes())
+
+    @property
+    def fingerprints(self) -> dict[str, str]:
+        states = {
+            _HEAD: (self._branch, self._commit),
+            _CONFIG: sorted(self._settings.items()),
+            **self._files,
+        }
+        return {
+            name: hashlib.sha256(ascii(each).encode()).hexdigest() for name, each in states.items()
+        }
+
+    def restore(self, name: str) -> None:
+        """Restores only the worktree's own files. The user's checkout shares the others."""
+        if name == _HEAD:
+            self._restore_head()
+        elif name == ".git" and (link := self._files.get(name)):
+            _remove(self._path_of(name))
+            self._path_of(name).write_bytes(link.content)
+
+    def _path_of(self, name: str) -> Path:
+        return self._git.directory / name if name == ".git" else self._shared / name[len(".git/") :]
+
+    def _restore_head(self) -> None:
+        """The files stay, so what the agent committed becomes uncommitted work again."""
+        if self._branch and self._commit:
+            self._git.run("symbolic-ref", "HEAD", f"refs/heads/{self._branch}")
+            self._git.run("reset", "--quiet", self._commit, "--")
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    elif os.path.lexists(path):
+        path.unlink()
 
 
 @dataclass(frozen=True)
@@ -83,7 +150,7 @@ class Snapshot:
         ]
 
     def restore(self, names: list[str]) -> None:
-        """Put back some of the paths that `changes` last gave. It shows what could not be."""
+        """Put back some of the paths that `changes` last gave. Its next call shows the rest."""
         wanted, internals = set(names), self._before.internals
         tracked = []
         for path, (before, _) in self._changes.items():
@@ -100,7 +167,7 @@ class Snapshot:
 
     def _delete(self, path: Path) -> None:
         with suppress(OSError):
-            remove(path)
+            _remove(path)
             while (path := path.parent) != self._directory:
                 path.rmdir()
 

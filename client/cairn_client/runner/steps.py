@@ -1,7 +1,10 @@
 """Carries out one step of the referee, and gives the report on it."""
 
+import json
+import os
+from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from cairn_client.client import Client
 from cairn_client.cutting import last_lines
@@ -9,9 +12,13 @@ from cairn_client.errors import CairnError, RpcError
 from cairn_client.runner.agent_commands import AgentCommand
 from cairn_client.runner.agent_output import read_output
 from cairn_client.runner.children import Children, Finished
-from cairn_client.runner.file_facts import facts_about
-from cairn_client.runner.git import Git, nul_separated, open_repository, sendable
-from cairn_client.runner.handoff import Handoff
+from cairn_client.runner.git import (
+    Git,
+    make_hidden_folder,
+    nul_separated,
+    open_repository,
+    sendable,
+)
 from cairn_client.runner.janitor import Janitor
 from cairn_client.runner.questions import Questions
 from cairn_client.runner.snapshots import Snapshot
@@ -19,10 +26,34 @@ from cairn_client.runner.snapshots import Snapshot
 if TYPE_CHECKING:
     from cairn_client.api import typed
 
+HANDOFF_FOLDER = ".cairn-handoff"
 STDERR_LINES = 5
 TOOL_CALLS_KEPT = 1000
 
 Report = dict[str, Any]
+JSON_BYTES = 64 << 20
+
+
+class HandoffFolder:
+    """Phases pass files through it. It lies where a sandboxed agent can reach it."""
+
+    def __init__(self, directory: Path, run_id: int, janitor: Janitor) -> None:
+        self.folder = directory / HANDOFF_FOLDER / str(run_id)
+        self._janitor = janitor
+        janitor.remove_at_end(self.folder)
+
+    def write(self, files: Mapping[str, str]) -> None:
+        make_hidden_folder(self.folder.parent)
+        self.folder.mkdir(0o700, exist_ok=True)
+        for name, text in files.items():
+            self._janitor.remove_at_end(self.folder / name)
+            # Not through a link that an earlier phase left under this name.
+            (self.folder / name).unlink(missing_ok=True)
+            (self.folder / name).write_text(text, "utf-8")
+
+    def names(self) -> list[str]:
+        files = [path for path in self.folder.rglob("*") if path.is_file()]
+        return sorted(sendable(str(path.relative_to(self.folder))) for path in files)
 
 
 class Steps:
@@ -35,7 +66,7 @@ class Steps:
         janitor: Janitor,
         agent: AgentCommand | None,
     ) -> None:
-        self.handoff = Handoff(directory, run["id"], janitor)
+        self.handoff = HandoffFolder(directory, run["id"], janitor)
         self._cairn = cairn
         self._run = run
         self._directory = directory
@@ -125,7 +156,7 @@ class Steps:
         }
 
     def _inspect(self, step: "typed.InspectStep") -> Report:
-        files = [facts_about(path, self._directory) for path in step["paths"]]
+        files = [_file_facts(path, self._directory) for path in step["paths"]]
         exits = [
             _exit(
                 self._children.run(
@@ -189,3 +220,35 @@ class Steps:
 
 def _exit(finished: Finished) -> "typed.CommandExit":
     return {"code": finished.code, "timed_out": finished.timed_out, "output": finished.output}
+
+
+def _file_facts(name: str, directory: Path) -> "typed.FileFacts":
+    """What the gates need to know about an artifact."""
+    try:
+        path = Path(os.path.realpath(directory / name))
+        if not path.is_relative_to(directory):
+            return {"path": name, "state": "outside"}
+        if path.is_dir():
+            entries = len(os.listdir(path))
+            return {"path": name, "state": "folder", "size": entries, "json_error": "is a folder"}
+        if path.is_file():
+            size = path.stat().st_size
+            fault = _json_fault(path, size) if name.lower().endswith(".json") else None
+            return {"path": name, "state": "file", "size": size, "json_error": fault}
+    except OSError:
+        pass  # The name is an agent's text, and can be too long for the system.
+    return {"path": name, "state": "missing"}
+
+
+def _json_fault(path: Path, size: int) -> str | None:
+    if size > JSON_BYTES:
+        return f"is over {JSON_BYTES >> 20} MiB, too large to check"
+    try:
+        json.loads(path.read_bytes(), parse_constant=_refuse, parse_int=str)
+    except (OSError, ValueError, RecursionError) as fault:
+        return f"does not parse: {fault}"
+    return None
+
+
+def _refuse(constant: str) -> NoReturn:
+    raise ValueError(f"{constant} is not JSON")

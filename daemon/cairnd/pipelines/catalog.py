@@ -9,8 +9,7 @@ from typing import Any
 
 from cairnd.feature.models import Deleted, Page, Paged
 from cairnd.pipelines.rules.definitions import AgentDef, without_nulls
-from cairnd.pipelines.rules.issues import DefinitionIssue, error
-from cairnd.pipelines.rules.validation import check_agent, check_pipeline
+from cairnd.pipelines.rules.validation import DefinitionIssue, check_agent, check_pipeline, error
 from cairnd.rpc.errors import NotFound, Refused
 from cairnd.storage.connection import Snapshot, Transaction
 from cairnd.text.secrets import first_secret, mask

@@ -7,7 +7,7 @@ from pydantic import Field
 from cairnd.feature.declare import Methods
 from cairnd.feature.models import Deleted, Page, Paged, Params, Result, Row
 from cairnd.pipelines.catalog import AGENTS, PIPELINES, Catalog, Json, agent_names
-from cairnd.pipelines.rules.issues import DefinitionIssue, error, has_errors
+from cairnd.pipelines.rules.validation import DefinitionIssue, error, has_errors
 from cairnd.rpc.errors import Conflict
 from cairnd.storage.connection import Snapshot, Transaction
 

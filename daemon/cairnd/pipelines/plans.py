@@ -13,7 +13,7 @@ from cairnd.pipelines.catalog import AGENTS, PIPELINES, Json, agent_names
 from cairnd.pipelines.project_commands import commands_of
 from cairnd.pipelines.rules import prompts
 from cairnd.pipelines.rules.definitions import PhaseDef, Plan, without_nulls
-from cairnd.pipelines.rules.issues import DefinitionIssue, error, has_errors, warning
+from cairnd.pipelines.rules.validation import DefinitionIssue, error, has_errors, warning
 from cairnd.rpc.errors import InvalidParams
 from cairnd.storage.connection import Snapshot
 

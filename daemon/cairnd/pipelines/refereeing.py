@@ -18,8 +18,8 @@ from cairnd.pipelines.rows import Run, running_run
 from cairnd.pipelines.rules import referee
 from cairnd.pipelines.rules.definitions import Plan
 from cairnd.pipelines.rules.entries import RunFile
-from cairnd.pipelines.rules.state import Context, Position
-from cairnd.pipelines.rules.steps import Answer, AskStep, Report, Step
+from cairnd.pipelines.rules.referee import Position
+from cairnd.pipelines.rules.steps import Answer, AskStep, Context, Report, Step
 from cairnd.pipelines.trace import Trace
 from cairnd.rpc.errors import Conflict, InvalidParams, Refused
 from cairnd.storage.connection import Snapshot, Transaction
@@ -57,13 +57,15 @@ class NextStep(Result):
 
 
 @dataclass(frozen=True)
-class _Standing:
+class _Progress:
+    """The stored state of a run. The previous position lets the last report be ruled again."""
+
     rulings: int
     position_json: str | None
     previous_position_json: str | None
 
     @classmethod
-    def of(cls, db: Snapshot, run_id: int) -> "_Standing":
+    def of(cls, db: Snapshot, run_id: int) -> "_Progress":
         query = "SELECT rulings, position_json, previous_position_json FROM runs WHERE id = ?"
         return cls(*db.execute(query, (run_id,)).fetchall()[0])
 
@@ -104,7 +106,7 @@ def answer_question(tx: Transaction, params: AnswerQuestion) -> Run:
         raise Conflict(f"run {params.id} is not waiting for an answer")
     if kind := first_secret(params.note):
         raise Refused(f"the note holds a credential ({kind}), and later phases would read it")
-    position = Position.model_validate_json(_Standing.of(tx, params.id).position_json or "{}")
+    position = Position.model_validate_json(_Progress.of(tx, params.id).position_json or "{}")
     phase = plan_of(tx, params.id).pipeline.phases[position.phase_index].name
     if params.phase not in (None, phase):
         raise Conflict(f"run {params.id} has moved on, and now asks in the phase {phase}")
@@ -122,34 +124,34 @@ async def _next_step(
     call.committed = True
     database = call.daemon.database
 
-    def read(db: Snapshot) -> tuple[Run, Plan, _Standing, Path]:
+    def read(db: Snapshot) -> tuple[Run, Plan, _Progress, Path]:
         run = Run.load(db, run_id)
         folder = run_files.folder_of(call.daemon, db, run_id)
-        return run, plan_of(db, run_id), _Standing.of(db, run_id), folder
+        return run, plan_of(db, run_id), _Progress.of(db, run_id), folder
 
     # The ruling is made off the writer's thread, and again if an answer or a kill came between.
     while True:
-        run, plan, standing, folder = await database.read(read)
+        run, plan, progress, folder = await database.read(read)
         if run.status != "running":
-            return NextStep(run=run, step_number=standing.rulings)
-        is_repeat = reported == standing.rulings - 1
-        if not is_repeat and reported != standing.rulings:
-            raise Conflict(f"run {run_id} is at step {standing.rulings}, not at step {reported}")
-        stored = standing.previous_position_json if is_repeat else standing.position_json
+            return NextStep(run=run, step_number=progress.rulings)
+        is_repeat = reported == progress.rulings - 1
+        if not is_repeat and reported != progress.rulings:
+            raise Conflict(f"run {run_id} is at step {progress.rulings}, not at step {reported}")
+        stored = progress.previous_position_json if is_repeat else progress.position_json
         position = Position.model_validate_json(stored or "{}")
         ruling = await anyio.to_thread.run_sync(rule, plan, position)
         if is_repeat:
             return _reply(run, reported + 1, ruling, 0)
         files = [entry for entry in ruling.entries if isinstance(entry, RunFile)]
         await anyio.to_thread.run_sync(run_files.write, folder, files)
-        if reply := await database.write(partial(_apply, run_id, standing, ruling)):
+        if reply := await database.write(partial(_apply, run_id, progress, ruling)):
             return reply
 
 
 def _apply(
-    run_id: int, standing: _Standing, ruling: referee.Ruling, tx: Transaction
+    run_id: int, progress: _Progress, ruling: referee.Ruling, tx: Transaction
 ) -> NextStep | None:
-    if Run.load(tx, run_id).status != "running" or _Standing.of(tx, run_id) != standing:
+    if Run.load(tx, run_id).status != "running" or _Progress.of(tx, run_id) != progress:
         return None
     trace = Trace(tx, run_id)
     for entry in ruling.entries:
@@ -158,9 +160,9 @@ def _apply(
     tx.update(
         "runs",
         run_id,
-        rulings=standing.rulings + 1,
+        rulings=progress.rulings + 1,
         position_json=ruling.position.model_dump_json(),
-        previous_position_json=standing.position_json,
+        previous_position_json=progress.position_json,
         question=question,
     )
     if ruling.fault:
@@ -169,7 +171,7 @@ def _apply(
         trace.judge()
     elif question:
         trace.announce()
-    return _reply(Run.load(tx, run_id), standing.rulings + 1, ruling, trace.redactions)
+    return _reply(Run.load(tx, run_id), progress.rulings + 1, ruling, trace.redactions)
 
 
 def _reply(run: Run, number: int, ruling: referee.Ruling, redactions: int) -> NextStep:

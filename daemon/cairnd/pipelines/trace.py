@@ -32,7 +32,7 @@ class Trace:
                 self.end_attempt(entry.phase, entry.status, entry.error)
             case entries.Requeued():
                 self.tx.update("phases", self.phase(entry.phase).id, status="queued", error=None)
-            case entries.Happened():
+            case entries.EventLogged():
                 self._append(**vars(entry))
             case entries.EnvelopeRead():
                 self.envelope(entry)

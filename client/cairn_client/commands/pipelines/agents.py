@@ -8,11 +8,11 @@ Examples:
 import argparse
 from typing import Any
 
-from cairn_client.commands.pipelines._definitions import Kind, about
+from cairn_client.commands.pipelines._definitions import DefinitionKind, about
 from cairn_client.terminal.arguments import Actions
 from cairn_client.terminal.output import print_json, print_table, show
 
-AGENTS = Kind("agents", "agent", "name")
+AGENTS = DefinitionKind("agents", "agent", "name")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -10,12 +10,12 @@ import argparse
 import shlex
 
 from cairn_client import Client
-from cairn_client.commands.pipelines._definitions import Kind, about
+from cairn_client.commands.pipelines._definitions import DefinitionKind, about
 from cairn_client.terminal.arguments import Actions, add_root
 from cairn_client.terminal.listing import Columns, add_limit, show_list
 from cairn_client.terminal.output import note, print_json, print_table, show
 
-PIPELINES = Kind("pipelines", "pipeline", "id")
+PIPELINES = DefinitionKind("pipelines", "pipeline", "id")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

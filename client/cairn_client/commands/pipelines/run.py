@@ -70,11 +70,10 @@ class _Unbreakable(io.TextIOWrapper):
 
 
 def _run(args: argparse.Namespace) -> int:
-    from cairn_client.commands.pipelines._event_lines import event_line
-    from cairn_client.commands.pipelines._run_report import print_run
+    from cairn_client.commands.pipelines._run_report import event_line, print_run
     from cairn_client.runner import agent_commands
-    from cairn_client.runner.lasting_client import LastingClient
-    from cairn_client.runner.whole_run import WholeRun
+    from cairn_client.runner.retrying_client import RetryingClient
+    from cairn_client.runner.runner import Runner
 
     choice = {"root": args.root, "request": args.request, **_chosen_pipeline(args.pipeline)}
     with Client() as cairn:
@@ -92,12 +91,12 @@ def _run(args: argparse.Namespace) -> int:
         for warning in agent.warnings(definition) if agent else ():
             note(f"warning: {warning}")
 
-    with LastingClient() as cairn:
-        whole = WholeRun(cairn, choice, agent, lambda event: note(event_line(event)))
-        detail = cairn.runs.get(id=whole.carry_out(isolated=preview["isolation"]))
+    with RetryingClient() as cairn:
+        runner = Runner(cairn, choice, agent, lambda event: note(event_line(event)))
+        detail = cairn.runs.get(id=runner.carry_out(isolated=preview["isolation"]))
     note("")
     show(args, detail, print_run)
-    return EXIT_INTERRUPTED if whole.interrupted else int(detail["run"]["status"] != "accepted")
+    return EXIT_INTERRUPTED if runner.interrupted else int(detail["run"]["status"] != "accepted")
 
 
 def _chosen_pipeline(name: str) -> dict[str, Any]:

@@ -50,7 +50,7 @@ class Requeued:
 
 
 @dataclass(frozen=True)
-class Happened:
+class EventLogged:
     phase: str
     type: EventType
     name: str
@@ -102,7 +102,7 @@ Entry = (
     AttemptStarted
     | AttemptEnded
     | Requeued
-    | Happened
+    | EventLogged
     | EnvelopeRead
     | GateJudged
     | SessionSeen

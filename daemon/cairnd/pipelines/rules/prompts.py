@@ -7,7 +7,7 @@ from typing import Any
 
 from cairnd.pipelines.rules.definitions import AgentDef, PhaseDef, Plan
 from cairnd.pipelines.rules.envelopes import envelope_model, instructions
-from cairnd.pipelines.rules.state import Context
+from cairnd.pipelines.rules.steps import Context
 
 PLACEHOLDER = re.compile(r"\{\{\s*([a-z_]+(?::[^{}\s]+)?)\s*\}\}")
 INPUT_TITLES = {

@@ -168,3 +168,30 @@ Report = Annotated[
     RecallReport | TurnReport | RevertReport | InspectReport | CommandReport | AskReport,
     Field(discriminator="kind"),
 ]
+
+
+class Context(BaseModel):
+    """The half of a run's state that holds the user's text.
+
+    The daemon masks whatever it stores, and masked text must never reach an agent. So the runner
+    gets this with each step, and passes it back unchanged with its report.
+    """
+
+    run_id: str
+    request: str
+    directory: str
+    handoff_dir: str
+    isolated: bool
+    memory: str | None = None
+    envelopes: dict[str, dict[str, Any]] = {}
+    handoff_files: list[str] = []
+    sessions: dict[str, str] = {}
+    feedback: dict[str, str] = {}
+    correction: str = ""
+    # The envelope that waits for its gates, and the paths reverted since the last turn.
+    candidate: dict[str, Any] = {}
+    reverted: list[str] = []
+    # By phase: the net changes of its agent's turns, and the paths that its envelopes declared.
+    changes: dict[str, dict[str, PathChange]] = {}
+    declared: dict[str, list[str]] = {}
+    command_changes: list[str] = []

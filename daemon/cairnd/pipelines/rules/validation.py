@@ -1,15 +1,22 @@
 """Finds everything that is wrong with a definition, in one pass."""
 
+import difflib
 import re
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any, Literal, TypeVar
+
+from pydantic import BaseModel, ValidationError
 
 from cairnd.pipelines.rules import boundary, prompts
-from cairnd.pipelines.rules.definitions import AgentDef, PhaseDef, PipelineDef
+from cairnd.pipelines.rules.definitions import (
+    AgentDef,
+    Definition,
+    PhaseDef,
+    PipelineDef,
+    without_nulls,
+)
 from cairnd.pipelines.rules.envelopes import KINDS, envelope_model, field_names
 from cairnd.pipelines.rules.gates import GATES
-from cairnd.pipelines.rules.issues import DefinitionIssue, error, unknown, warning
-from cairnd.pipelines.rules.shapes import combine, read_leniently
 
 MAX_PHASES = 100
 _KEBAB_CASE = re.compile(r"(?=.{1,80}$)[a-z0-9]+(-[a-z0-9]+)*")
@@ -21,25 +28,55 @@ _FIELDS_OF_KIND = {
     "code": ("command", "optional", "feedback_to", "feedback_retries"),
     "engineer": ("question",),
 }
+D = TypeVar("D", bound=Definition)
+
+
+class DefinitionIssue(BaseModel):
+    """An error blocks saving; a warning does not."""
+
+    level: Literal["error", "warning"]
+    where: str
+    message: str
+
+
+def error(where: str, message: str) -> DefinitionIssue:
+    return DefinitionIssue(level="error", where=where, message=message)
+
+
+def warning(where: str, message: str) -> DefinitionIssue:
+    return DefinitionIssue(level="warning", where=where, message=message)
+
+
+def has_errors(issues: list[DefinitionIssue]) -> bool:
+    return any(issue.level == "error" for issue in issues)
+
+
+def _hint(name: str, known: Collection[str]) -> str:
+    close = difflib.get_close_matches(name, list(known), n=1)
+    return f"; did you mean {close[0]!r}?" if close else ""
+
+
+def _unknown(what: str, name: str, known: Collection[str]) -> str:
+    return f"unknown {what} {name!r}" + (_hint(name, known) or f"; choose from {', '.join(known)}")
 
 
 def check_agent(raw: Any) -> list[DefinitionIssue]:
-    agent, issues = read_leniently(AgentDef, raw, "")
-    return combine(issues, _agent_issues(agent))
+    agent, issues = _read_leniently(AgentDef, raw, "")
+    return _combine(issues, _agent_issues(agent))
 
 
 def check_pipeline(raw: Any, roster: Mapping[str, AgentDef]) -> list[DefinitionIssue]:
     raw_phases = raw.get("phases") if isinstance(raw, dict) else None
     if not isinstance(raw_phases, list):
-        pipeline, issues = read_leniently(PipelineDef, raw, "")
+        pipeline, issues = _read_leniently(PipelineDef, raw, "")
     else:
         # Read one by one, so that a malformed phase does not hide the faults of the others.
-        pipeline, issues = read_leniently(PipelineDef, {**raw, "phases": []}, "")
+        pipeline, issues = _read_leniently(PipelineDef, {**raw, "phases": []}, "")
         for index, raw_phase in enumerate(raw_phases):
-            phase, phase_issues = read_leniently(PhaseDef, raw_phase, f"phases[{index}]")
+            phase, phase_issues = _read_leniently(PhaseDef, raw_phase, f"phases[{index}]")
             pipeline.phases.append(phase)
             issues += phase_issues
-    return combine(issues, _pipeline_issues(pipeline, roster))
+    return _combine(issues, _pipeline_issues(pipeline, roster))
 
 
 def _agent_issues(agent: AgentDef) -> Iterator[DefinitionIssue]:
@@ -50,7 +87,7 @@ def _agent_issues(agent: AgentDef) -> Iterator[DefinitionIssue]:
     for name in prompts.mentioned(agent):
         if name not in prompts.VARIABLES and not prompts.envelope_reference(name):
             where = "userPrompt" if name in agent.user_prompt else "systemPrompt"
-            yield warning(where, unknown("variable", name, sorted(prompts.VARIABLES)))
+            yield warning(where, _unknown("variable", name, sorted(prompts.VARIABLES)))
     for index, pattern in enumerate(agent.writes or []):
         if fault := boundary.pattern_fault(pattern):
             yield error(f"writes[{index}]", fault)
@@ -86,7 +123,7 @@ def _pipeline_issues(
         if not rule.phase:
             yield error("acceptance.phase", f"{rule.kind} needs a phase")
         elif rule.phase not in by_name:
-            yield error("acceptance.phase", unknown("phase", rule.phase, by_name))
+            yield error("acceptance.phase", _unknown("phase", rule.phase, by_name))
         elif rule.flag == "approved" and _lacks_field(by_name[rule.phase], "approved", roster):
             yield warning("acceptance.flag", f"the envelope of {rule.phase} has no `approved`")
 
@@ -135,11 +172,11 @@ class _PhaseCheck:
         if not phase.agent:
             yield error("agent", "an agent phase needs an agent")
         elif agent is None:
-            yield error("agent", unknown("agent", phase.agent, self.roster))
+            yield error("agent", _unknown("agent", phase.agent, self.roster))
         for index, use in enumerate(phase.gates):
             where = f"gates[{index}]"
             if use.gate not in GATES:
-                yield error(where, unknown("gate", use.gate, GATES))
+                yield error(where, _unknown("gate", use.gate, GATES))
             elif use.gate == "command_passes" and not use.config.argv:
                 yield error(where, "command_passes needs config.argv")
             elif use.gate == "verdict_consistent" and _lacks_field(phase, "approved", self.roster):
@@ -150,7 +187,7 @@ class _PhaseCheck:
                 yield from self.envelope_issues(where, name)
             elif name not in prompts.INPUT_TITLES:
                 yield error(
-                    where, unknown("input", name, [*prompts.INPUT_TITLES, "envelope:PHASE"])
+                    where, _unknown("input", name, [*prompts.INPUT_TITLES, "envelope:PHASE"])
                 )
         # An agent serves many pipelines, so a phase that its prompt names may rightly be absent.
         for name in prompts.mentioned(agent) if agent else []:
@@ -186,4 +223,54 @@ class _PhaseCheck:
             return None
         if name in self.names:
             return f"phase {name!r} does not come before {self.phase.name!r}"
-        return unknown("phase", name, self.names)
+        return _unknown("phase", name, self.names)
+
+
+def _read_leniently(model: type[D], raw: Any, where: str) -> tuple[D, list[DefinitionIssue]]:
+    """The well-formed part of a definition and the faults of the rest."""
+    if not isinstance(raw, dict):
+        return model(), [error(where, "must be a JSON object")]
+    raw, issues = without_nulls(raw), []
+    try:
+        value = model.model_validate(raw)
+    except ValidationError as failure:
+        for fault in failure.errors():
+            issues.append(error(_path(where, *fault["loc"]), fault["msg"]))
+            raw.pop(fault["loc"][0], None)
+        value = model.model_validate(raw)
+    return value, [*issues, *_unknown_keys(value, where)]
+
+
+def _path(where: str, *parts: str | int) -> str:
+    steps = (f"[{part}]" if isinstance(part, int) else f".{part}" for part in parts)
+    return (where + "".join(steps)).removeprefix(".")
+
+
+def _unknown_keys(value: Any, where: str) -> Iterator[DefinitionIssue]:
+    if isinstance(value, list):
+        for index, item in enumerate(value):
+            yield from _unknown_keys(item, _path(where, index))
+    elif isinstance(value, Definition):
+        keys = {field.alias or name: name for name, field in type(value).model_fields.items()}
+        for key in value.model_extra or {}:
+            yield warning(
+                _path(where, key), f"unknown field, which has no effect{_hint(key, keys)}"
+            )
+        for key, name in keys.items():
+            yield from _unknown_keys(getattr(value, name), _path(where, key))
+
+
+def _combine(
+    of_shape: list[DefinitionIssue], of_meaning: Iterator[DefinitionIssue]
+) -> list[DefinitionIssue]:
+    """A malformed field was read as unset; that it is missing would be a second, false issue."""
+    malformed = [issue.where for issue in of_shape if issue.level == "error"]
+    if "" in malformed:
+        return of_shape
+
+    def overlap(one: str, other: str) -> bool:
+        return one == other or one.startswith(f"{other}.") or other.startswith(f"{one}.")
+
+    return of_shape + [
+        issue for issue in of_meaning if not any(overlap(issue.where, bad) for bad in malformed)
+    ]

@@ -10,12 +10,12 @@ from cairn_client.client import Client
 from cairn_client.errors import Busy, DaemonUnavailable, OutcomeUnknown, Timeout
 
 # Whoever stopped the daemon, a service manager or an upgrade, gets this long to start it again.
-COURTESY_SECONDS = 5.0
-PATIENCE_SECONDS = 300.0
+START_IT_AFTER_SECONDS = 5.0
+GIVE_UP_AFTER_SECONDS = 300.0
 RETRY_SECONDS = 0.05
 
 
-class LastingClient(Client):
+class RetryingClient(Client):
     def __init__(self) -> None:
         super().__init__(start=False)
 
@@ -28,9 +28,9 @@ class LastingClient(Client):
                 return super().call(method, params)
             except (DaemonUnavailable, OutcomeUnknown, Busy, Timeout):
                 waited = time.monotonic() - began
-                if waited > PATIENCE_SECONDS:
+                if waited > GIVE_UP_AFTER_SECONDS:
                     raise
-            if waited > COURTESY_SECONDS:
+            if waited > START_IT_AFTER_SECONDS:
                 with suppress(DaemonUnavailable, OutcomeUnknown), Client() as starter:
                     starter.daemon.status()
             time.sleep(max(RETRY_SECONDS, waited / 50))

@@ -1,4 +1,4 @@
-"""A run from its start to its end, which is settled whatever goes wrong on the way."""
+"""Takes a run from its start to its end, and records how it ended whatever goes wrong."""
 
 import os
 import signal
@@ -22,20 +22,20 @@ if TYPE_CHECKING:
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
-class WholeRun:
+class Runner:
     def __init__(
         self,
         cairn: Client,
         choice: dict[str, Any],
         agent: AgentCommand | None,
-        tell: Callable[["TraceEvent"], None],
+        on_event: Callable[["TraceEvent"], None],
     ) -> None:
-        """`choice` is the params of `runs.start`. `tell` hears each event as it is recorded."""
+        """`choice` is the params of `runs.start`. `on_event` gets each event of the trace."""
         self.interrupted = False
         self._cairn = cairn
         self._choice = choice
         self._agent = agent
-        self._tell = tell
+        self._on_event = on_event
         self._cursor = 0
 
     def carry_out(self, *, isolated: bool) -> int:
@@ -56,7 +56,7 @@ class WholeRun:
             # A run that was killed from elsewhere has ended already, which explains the fault.
             with suppress(Conflict):
                 cairn.runs.finish(id=run["id"], error=sendable(str(fault)))
-        self._tell_news(run["id"])
+        self._pass_on_events(run["id"])
         return run["id"]
 
     def _prepare(self, run: "StartedRun", repository: Git | None, isolated: bool) -> Path:
@@ -85,7 +85,7 @@ class WholeRun:
                 handoff_dir=str(steps.handoff.folder),
             )
             while ruling["step"]:
-                self._tell_news(run["id"])
+                self._pass_on_events(run["id"])
                 report: Any = steps.carry_out(ruling["step"])
                 ruling = self._cairn.runs.advance(
                     id=run["id"],
@@ -94,11 +94,11 @@ class WholeRun:
                     report=report,
                 )
 
-    def _tell_news(self, run_id: int) -> None:
+    def _pass_on_events(self, run_id: int) -> None:
         while events := self._cairn.events.list(run_id=run_id, after=self._cursor)["events"]:
             self._cursor = events[-1]["id"]
             for event in events:
-                self._tell(event)
+                self._on_event(event)
 
 
 def _require_base(repository: Git | None) -> None:
