@@ -1,88 +1,134 @@
 """Tells a process from a later one with its pid, and ends it with all that it started.
 
-The daemon uses this too, to kill a run and to clean up after a dead runner.
+Linux describes its processes in /proc. macOS has no /proc, so there `ps` is asked.
 """
 
+import calendar
 import os
 import signal
+import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
-import psutil
-
+HAS_PROC = sys.platform == "linux"
 GRACE_SECONDS = 2.0
-# Set for a command and inherited by its children, which can so be known after their leader died.
+# Set for a command and inherited by its children, so they can be found after their leader died.
 GROUP_VARIABLE = "CAIRN_PROCESS_GROUP"
+
+
+class Process(NamedTuple):
+    pid: int
+    parent: int
+    group: int
+    # On Linux, the boot's id and the ticks since it, which do not shift when the clock is set.
+    # Elsewhere, whole seconds since 1970.
+    start_time: str
+
+
+def boot_id() -> str:
+    return Path("/proc/sys/kernel/random/boot_id").read_text().strip()
 
 
 def start_time_of(pid: int) -> str | None:
     """When the process started, as opaque text; None if it is gone or only a zombie."""
-    try:
-        if sys.platform == "linux":
-            # Ticks since boot. psutil's wall-clock time shifts when the clock is set.
-            fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
-            boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
-            return None if fields[0] in (b"Z", b"X") else f"{boot}:{int(fields[19])}"
-        process = psutil.Process(pid)
-        return None if process.status() == psutil.STATUS_ZOMBIE else repr(process.create_time())
-    except (FileNotFoundError, ProcessLookupError, PermissionError, psutil.Error):
-        return None
+    return next((process.start_time for process in _running(pid)), None)
+
+
+def is_alive(pid: int, start_time: str) -> bool:
+    # A start time that an earlier version stored on macOS has a fraction of a second.
+    return start_time_of(pid) == start_time.partition(".")[0]
 
 
 def end_tree(pid: int, start_time: str) -> None:
     """End a process, its group and its descendants. A reused pid is left alone."""
 
-    def find() -> list[psutil.Process]:
-        if start_time_of(pid) == start_time:
-            leader = psutil.Process(pid)
-            return [*leader.children(recursive=True), *group_members(pid), leader]
-        everyone = psutil.process_iter()
-        return [each for each in everyone if _mark_of(each) == f"{pid}:{start_time}"]
+    def find(running: list[Process]) -> list[Process]:
+        if is_alive(pid, start_time):
+            return family_of(pid, running)
+        mark = f"{GROUP_VARIABLE}={pid}:{start_time}".encode()
+        marked = {each for each, variables in _environments(running) if mark in variables}
+        return [process for process in running if process.pid in marked]
 
     end_all(find)
 
 
-def group_members(group: int) -> list[psutil.Process]:
-    members = []
-    for pid in psutil.pids():
-        with suppress(OSError, psutil.Error):
-            if os.getpgid(pid) == group:
-                members.append(psutil.Process(pid))
-    return members
+def family_of(leader: int, running: list[Process]) -> list[Process]:
+    """The leader, its descendants and the members of its group."""
+    tree = {leader}
+    while children := {process.pid for process in running if process.parent in tree} - tree:
+        tree |= children
+    return [process for process in running if process.pid in tree or process.group == leader]
 
 
-def end_all(find: Callable[[], list[psutil.Process]]) -> None:
-    """Ask, then kill. `find` is called anew each round, since a dying process can still fork."""
-    known: set[psutil.Process] = set()
-    asked: set[psutil.Process] = set()
+def end_all(find: Callable[[list[Process]], Iterable[Process]]) -> None:
+    """Ask, then kill. `find` chooses anew each round, since a dying process can still fork."""
+    known: set[tuple[int, str]] = set()
+    asked: set[tuple[int, str]] = set()
     began = time.monotonic()
     # A process that is stuck in the kernel, or is another user's, cannot be waited for forever.
     while (waited := time.monotonic() - began) < 3 * GRACE_SECONDS:
-        with suppress(psutil.Error):
-            known.update(find())
-        known = {each for each in known if each.pid != os.getpid() and _is_running(each)}
+        running = [process for process in _running() if process.pid != os.getpid()]
+        known |= {(process.pid, process.start_time) for process in find(running)}
+        known = {each for each in known if is_alive(*each)}
         if not known:
             return
-        for process in known if waited > GRACE_SECONDS else known - asked:
-            # psutil checks that the pid still belongs to the same process.
-            with suppress(psutil.Error):
-                process.send_signal(signal.SIGKILL if waited > GRACE_SECONDS else signal.SIGTERM)
+        for pid, _ in known if waited > GRACE_SECONDS else known - asked:
+            with suppress(OSError):
+                os.kill(pid, signal.SIGKILL if waited > GRACE_SECONDS else signal.SIGTERM)
         asked |= known
         time.sleep(0.02)
 
 
-def _is_running(process: psutil.Process) -> bool:
-    try:
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    except psutil.Error:
-        return False
+def _running(pid: int | None = None) -> list[Process]:
+    """All processes, or only the one with this pid. Zombies are left out."""
+    found = []
+    if HAS_PROC:
+        boot = boot_id()
+        for each in _pids() if pid is None else [pid]:
+            if stat := _read_proc(each, "stat"):
+                state, parent, group, *rest = stat.rpartition(b")")[2].decode().split()
+                if state not in "ZX":
+                    found.append(Process(each, int(parent), int(group), f"{boot}:{rest[16]}"))
+        return found
+    which = ["-A"] if pid is None else ["-p", str(pid)]
+    for each, fields in _ps(*which, "-opid=", "-oppid=", "-opgid=", "-ostat=", "-olstart="):
+        parent, group, state, *date = map(bytes.decode, fields)
+        if not state.startswith("Z"):
+            started = calendar.timegm(time.strptime(" ".join(date[1:]), "%b %d %H:%M:%S %Y"))
+            found.append(Process(each, int(parent), int(group), str(started)))
+    return found
 
 
-def _mark_of(process: psutil.Process) -> str | None:
+def _environments(running: list[Process]) -> list[tuple[int, list[bytes]]]:
+    if HAS_PROC:
+        return [(each.pid, _read_proc(each.pid, "environ").split(b"\0")) for each in running]
+    return _ps("axeww", "-opid=", "-ocommand=")
+
+
+def _pids() -> list[int]:
+    return [int(name) for name in os.listdir("/proc") if name.isdigit()]
+
+
+def _read_proc(pid: int, name: str) -> bytes:
     try:
-        return process.environ().get(GROUP_VARIABLE)
-    except (OSError, psutil.Error):
-        return None
+        return Path(f"/proc/{pid}/{name}").read_bytes()
+    except (FileNotFoundError, ProcessLookupError, PermissionError):
+        return b""
+
+
+def _ps(*options: str) -> list[tuple[int, list[bytes]]]:
+    """Each line's pid and its other words. `ps` has a session of its own, out of Ctrl-C's reach."""
+    with subprocess.Popen(
+        ["/bin/ps", *options],
+        stdout=subprocess.PIPE,
+        env={"LC_ALL": "C", "TZ": "UTC0"},
+        start_new_session=True,
+    ) as ps:
+        lines = map(bytes.split, ps.communicate()[0].splitlines())
+    if ps.returncode not in (0, 1):  # 1 says that no process matched.
+        raise OSError(f"ps ended with status {ps.returncode}")
+    return [(int(pid), words) for pid, *words in lines if int(pid) != ps.pid]

@@ -1,6 +1,7 @@
 import pytest
 
 from cairn_client.errors import InvalidParams, NotFound
+from support.pipelines import code_phase, pipeline
 
 
 def test_history_follows_a_moved_repository(daemon, client, project):
@@ -19,3 +20,40 @@ def test_history_follows_a_moved_repository(daemon, client, project):
         conversation
     ]
     assert "holds nothing" in daemon.cli("project", "move", project.root, new).stderr
+
+
+def fill(client, folder):
+    (folder / ".git").mkdir(parents=True, exist_ok=True)
+    root = str(folder)
+    client.conversations.create(title="Parser", root=root)
+    client.project_commands.set(root=root, name="test", argv=[folder.name])
+    client.runs.start(root=root, pipeline=pipeline(code_phase("a")))
+
+
+def held_by(client, folder):
+    root = str(folder)
+    return (
+        len(client.conversations.list(root=root)["items"]),
+        [command["argv"] for command in client.project_commands.list(root=root)["items"]],
+        [run["checkout"] for run in client.runs.list(root=root)["items"]],
+    )
+
+
+def test_all_of_a_nested_repository_moves_and_nothing_of_a_neighbour(client, tmp_path):
+    old, new, neighbour = (tmp_path.resolve() / name for name in ("app", "new", "app-2"))
+    for folder in (old, old / "lib", neighbour):
+        fill(client, folder)
+    old.rename(new)
+    client.project_commands.set(root=str(new), name="test", argv=["named since"])
+    assert client.project.move(old=str(old), new=str(new))["moved"] == 5
+    assert held_by(client, new) == (1, [["named since"]], [str(new)])
+    assert held_by(client, new / "lib") == (1, [["lib"]], [str(new / "lib")])
+    assert held_by(client, neighbour) == (1, [["app-2"]], [str(neighbour)])
+
+
+def test_a_move_into_its_own_folder_leaves_what_is_there_already(client, tmp_path):
+    old = tmp_path.resolve() / "app"
+    for folder in (old, old / "main"):
+        fill(client, folder)
+    client.project.move(old=str(old), new=str(old / "main"))
+    assert held_by(client, old / "main") == (2, [["main"]], [str(old / "main")] * 2)

@@ -7,9 +7,11 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
+from cairn_common import processes
 from cairn_common.processes import start_time_of
 from support.pipelines import agent_phase, attempts, code_phase, pipeline, shell, turn
 from support.records import TOKEN
@@ -128,6 +130,25 @@ def test_the_daemon_ends_children_whose_keeper_died_with_the_runner(bench, famil
     wait_until(lambda: not family.alive)
 
 
+@pytest.mark.parametrize("has_proc", {processes.HAS_PROC, False})
+@pytest.mark.parametrize("leader_dies_first", [False, True])
+def test_a_tree_ends_by_proc_and_by_ps(family, monkeypatch, has_proc, leader_dies_first):
+    monkeypatch.setattr(processes, "HAS_PROC", has_proc)
+    script = f"read mark; export {processes.GROUP_VARIABLE}=$mark; {family.script}"
+    with subprocess.Popen(["sh", "-c", script], stdin=subprocess.PIPE, process_group=0) as leader:
+        started = start_time_of(leader.pid)
+        leader.stdin.write(f"{leader.pid}:{started}\n".encode())
+        leader.stdin.close()
+        family.wait_until_born()
+        processes.end_tree(leader.pid, "earlier")
+        survivors = len(family.alive)
+        if leader_dies_first:
+            leader.kill()
+            leader.wait()
+        processes.end_tree(leader.pid, started)
+    assert (survivors, family.alive) == (3, [])
+
+
 def test_a_reused_pid_is_not_signalled(bench):
     client = bench.client
     client.runs.start(root=bench.project.root, pipeline=pipeline(code_phase("a")))
@@ -179,3 +200,11 @@ def test_a_report_that_is_sent_twice_is_recorded_once(bench):
     bench.daemon.restart()
     assert client.runs.advance(**params) == second
     assert (second["step"]["phase"], second["run"]["total_cost_micro_usd"]) == ("b", 7)
+
+
+def test_the_shared_package_needs_only_the_standard_library():
+    folder = Path(processes.__file__).parent
+    modules = ", ".join(f"cairn_common.{file.stem}" for file in folder.glob("[a-z]*.py"))
+    subprocess.run(
+        [sys.executable, "-E", "-S", "-c", f"import {modules}"], cwd=folder.parent, check=True
+    )

@@ -1,13 +1,15 @@
 import os
+import sqlite3
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import psutil
 import pytest
 
 from cairn_client.errors import Conflict, InvalidParams
-from cairnd.workbench.runs.processes import is_alive
+from cairn_common.processes import start_time_of
 from support.waiting import wait_until
 
 
@@ -84,10 +86,34 @@ def test_a_restart_ends_no_run_but_an_owners_death_does(daemon, client):
         client.agent_runs.create(model="m", owner_pid=owner.pid)
 
 
-def test_an_owners_start_time_keeps_its_stored_unit():
+def statuses_after_restart(daemon, client, *edits):
+    """Each edit is made to a run that this process owns. The last one must end its run."""
+    runs = [client.agent_runs.create(model="m", owner_pid=os.getpid())["id"] for _ in edits]
+    daemon.stop()
+    with closing(sqlite3.connect(daemon.places.database)) as db, db:
+        for run, edit in zip(runs, edits, strict=True):
+            db.execute(f"UPDATE agent_runs SET {edit} WHERE id = ?", [run])
+    daemon.start()
+    wait_until(lambda: client.agent_runs.get(id=runs[-1])["error"])
+    return [client.agent_runs.get(id=run)["status"] for run in runs]
+
+
+def test_an_owner_from_an_earlier_boot_is_dead_though_its_pid_and_ticks_recur(daemon, client):
+    ticks = start_time_of(os.getpid()).rpartition(":")[2]
+    edits = ["started_at = '2001-01-01T00:00:00.000Z'", f"owner_start_time = 'other-boot:{ticks}'"]
+    assert statuses_after_restart(daemon, client, *edits) == ["running", "error"]
+
+
+def test_an_owners_start_time_keeps_its_stored_unit(daemon, client):
     """Seconds since boot on Linux, and since 1970 elsewhere."""
     stored = psutil.Process().create_time() - (psutil.boot_time() if psutil.LINUX else 0)
-    assert is_alive(os.getpid(), stored) and not is_alive(os.getpid(), stored - 1)
+    old = f"owner_start_time = NULL, owner_started = {stored}"
+    before_boot = f"{old}, started_at = '2001-01-01T00:00:00.000Z'"
+    assert statuses_after_restart(daemon, client, old, before_boot, f"{old} - 1") == [
+        "running",
+        "error" if psutil.LINUX else "running",
+        "error",
+    ]
 
 
 def test_the_usage_summary_keeps_unknown_costs_apart(cairn, project):

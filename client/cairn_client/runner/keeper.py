@@ -13,9 +13,7 @@ import subprocess
 import sys
 from contextlib import suppress
 
-import psutil
-
-from cairn_common.processes import GROUP_VARIABLE, end_all, group_members, start_time_of
+from cairn_common.processes import GROUP_VARIABLE, end_all, family_of, start_time_of
 
 _PR_SET_CHILD_SUBREAPER = 36
 CANNOT_RUN = 127
@@ -46,10 +44,10 @@ def keep(lifeline: int, directory: str, argv: list[str]) -> int:
         os.write(lifeline, b"!")
     code = _wait(command.pid, lifeline, signals)
     if code is None:
-        end_all(lambda: [*psutil.Process().children(recursive=True), *group_members(me)])
+        end_all(lambda running: family_of(me, running))
         return CUT_SHORT
     # What detached itself on purpose, such as a build server, may outlive a finished command.
-    end_all(lambda: group_members(me))
+    end_all(lambda running: [process for process in running if process.group == me])
     return code if code >= 0 else 128 - code
 
 

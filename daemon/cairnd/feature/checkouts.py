@@ -1,4 +1,4 @@
-"""From a call's `root` to its checkout and its project."""
+"""From a call's `root` to its checkout and its project, and following a project that moved."""
 
 import os
 from pathlib import Path
@@ -6,29 +6,21 @@ from typing import Annotated
 
 from pydantic import Field
 
+from cairn_common.checkouts import MEMORY_FOLDER, nearest_checkout
 from cairnd.rpc.errors import InvalidParams, NotFound
-
-MEMORY_FOLDER = ".agent-memory"
+from cairnd.storage.connection import Transaction
 
 Root = Annotated[str, Field(description="Any absolute path inside a checkout.")]
 
 
-def is_checkout(folder: str) -> bool:
-    return os.path.isdir(f"{folder}/{MEMORY_FOLDER}") or os.path.exists(f"{folder}/.git")
-
-
 def find_checkout(root: str, field: str = "root") -> Path:
-    """The nearest folder, at or above `root`, that holds `.agent-memory/` or `.git`."""
     if not os.path.isabs(root):
         raise InvalidParams(field, f"must be an absolute path, not {root!r}")
-    folder = os.path.realpath(root)
-    while not is_checkout(folder):
-        if folder == "/":
-            raise NotFound(
-                f"{root} is not inside a checkout: no folder at or above it has"
-                f" {MEMORY_FOLDER}/ or .git; run `cairn init` in the project's top folder"
-            )
-        folder = os.path.dirname(folder)
+    if (folder := nearest_checkout(root)) is None:
+        raise NotFound(
+            f"{root} is not inside a checkout: no folder at or above it has"
+            f" {MEMORY_FOLDER}/ or .git; run `cairn init` in the project's top folder"
+        )
     try:
         folder.encode()
     except UnicodeEncodeError:
@@ -49,6 +41,47 @@ def find_project(root: str, field: str = "root") -> str:
 
 def optional_project(root: str | None) -> str | None:
     return None if root is None else find_project(root)
+
+
+def project_or_folder(root: str | None, field: str = "root") -> str | None:
+    """History outlives checkouts, so a folder outside any checkout stands for itself."""
+    if root is None:
+        return None
+    try:
+        return find_project(root, field)
+    except NotFound:
+        return os.path.normpath(root)
+
+
+def move_rows(
+    tx: Transaction,
+    old: str,
+    new: str,
+    table: str,
+    column: str = "project",
+    conflict: str = "ABORT",
+) -> int:
+    """Re-point the paths in a column that moved with the folder `old`, and return how many."""
+    update = f"UPDATE OR {conflict} {table} SET {column} = {new_path(column)}"
+    return tx.execute(f"{update} WHERE {has_moved(column)}", {"old": old, "new": new}).rowcount
+
+
+def has_moved(column: str) -> str:
+    """SQL that is true of a path at or under `:old`, such as that of a nested repository.
+
+    When a project has moved into a folder of its own, what is under `:new` is in place already.
+    """
+    in_place = f"{_is_within(':new', ':old')} AND {_is_within(column, ':new')}"
+    return f"({_is_within(column, ':old')} AND NOT ({in_place}))"
+
+
+def new_path(column: str) -> str:
+    return f":new || substr({column}, length(:old) + 1)"
+
+
+def _is_within(path: str, folder: str) -> str:
+    # A range can use an index, and '0' is the character after '/'.
+    return f"({path} = {folder} OR ({path} > {folder} || '/' AND {path} < {folder} || '0'))"
 
 
 def git_folders(checkout: str) -> tuple[Path, Path] | None:

@@ -2,7 +2,9 @@
 
 import posixpath
 
-MEMORY = ".agent-memory"
+from cairn_common.checkouts import MEMORY_FOLDER
+
+MEMORY = MEMORY_FOLDER
 RECORDS = f"{MEMORY}/records"
 CONFIG = f"{MEMORY}/cairn.toml"
 SUFFIXES = (".md", ".markdown")

@@ -1,7 +1,11 @@
 """Pipelines: definitions, the referee, and the traces of runs."""
 
+from functools import partial
+
+from cairnd.feature.checkouts import has_moved, move_rows, new_path
 from cairnd.feature.daemon import Daemon
 from cairnd.feature.declare import Feature
+from cairnd.feature.owners import start_sweep
 from cairnd.pipelines import (
     catalog_methods,
     engine_methods,
@@ -17,27 +21,22 @@ from cairnd.storage.connection import Transaction
 
 
 async def _start(daemon: Daemon) -> None:
-    daemon.tasks.start_soon(processes.keep_sweeping, daemon)
+    start_sweep(daemon, processes.runners, processes.fail_orphaned_run, processes.end_leftovers)
     daemon.tasks.start_soon(runs.finish_deletions, daemon)
 
 
-def _follow_project(tx: Transaction, old: str, new: str) -> int:
-    paths = {"old": old, "new": new}
-    for column in ("checkout", "worktree"):
-        tx.execute(
-            f"UPDATE runs SET {column} = :new || substr({column}, length(:old) + 1)"
-            f" WHERE project = :old AND substr({column} || '/', 1, length(:old) + 1) = :old || '/'",
-            paths,
-        )
+def _move_project(tx: Transaction, old: str, new: str) -> int:
     # A command that was already named at the new place wins.
-    moved = sum(
-        tx.execute(
-            f"UPDATE OR IGNORE {table} SET project = :new WHERE project = :old", paths
-        ).rowcount
-        for table in ("runs", "project_commands")
+    tx.execute(
+        f"""DELETE FROM project_commands AS command WHERE {has_moved("project")} AND EXISTS (
+                SELECT 1 FROM project_commands
+                WHERE project = {new_path("command.project")} AND name = command.name)""",
+        {"old": old, "new": new},
     )
-    tx.execute("DELETE FROM project_commands WHERE project = :old", paths)
-    return moved
+    move = partial(move_rows, tx, old, new)
+    move("runs", "checkout")
+    move("runs", "worktree")
+    return move("runs") + move("project_commands")
 
 
 _MODULES = (
@@ -57,5 +56,5 @@ FEATURE = Feature(
     modules=[module.methods for module in _MODULES],
     topics=[events.RUN_TOPIC, runs.RUNS_TOPIC],
     start=_start,
-    on_project_move=_follow_project,
+    on_project_move=_move_project,
 )

@@ -1,6 +1,5 @@
-"""The processes of runs: their registry, ending them, and the sweep for dead runners."""
+"""The processes of runs: registering them, and ending them with their run."""
 
-import logging
 import os
 from functools import partial
 
@@ -11,16 +10,13 @@ from cairn_common.processes import end_tree, start_time_of
 from cairnd.feature.daemon import Daemon
 from cairnd.feature.declare import Methods
 from cairnd.feature.models import ById, Params, timestamp
+from cairnd.feature.owners import PROCESS_REGISTERED, Owner
 from cairnd.pipelines.rows import ProcessKind, Run, RunProcess, running_run
 from cairnd.pipelines.trace import Trace
 from cairnd.rpc.errors import InvalidParams
 from cairnd.storage.connection import Snapshot, Transaction
 from cairnd.text.secrets import mask
 
-SWEEP_SECONDS = 0.5
-_REGISTERED = "processes"
-
-log = logging.getLogger(__name__)
 methods = Methods()
 
 
@@ -49,43 +45,33 @@ def register(tx: Transaction, process: RegisterProcess, field: str) -> int:
     start_time = start_time_of(process.pid) if 1 < process.pid < 2**31 else None
     if start_time is None or process.pid == os.getpid():
         raise InvalidParams(field, f"{process.pid} is not a live process that a run can own")
-    tx.publish(_REGISTERED)
+    tx.publish(PROCESS_REGISTERED)
     fields = process.model_dump() | {"command": mask(process.command)[0]}
     return tx.insert("processes", **fields, start_time=start_time)
 
 
-def is_alive(process: RunProcess) -> bool:
-    return start_time_of(process.pid) == process.start_time
+def runners(db: Snapshot) -> list[Owner]:
+    return [
+        Owner(process.run_id, process.pid, process.start_time)
+        for process, run_goes_on in _open_processes(db)
+        if run_goes_on and process.kind == "runner"
+    ]
 
 
-async def sweep(daemon: Daemon) -> bool:
-    """Fail runs whose runner died, and end what ended runs left. True while any is watched."""
-    watched = await daemon.database.read(_open_processes)
-    for process, run_goes_on in watched:
-        if run_goes_on and process.kind == "runner" and not is_alive(process):
-            await daemon.database.write(partial(_fail_orphaned_run, process))
-    await end_leftovers(daemon)
-    return bool(watched)
+def fail_orphaned_run(tx: Transaction, runner: Owner) -> None:
+    # A run may have had two runners, and has then failed with the first.
+    if Run.load(tx, runner.run_id).status == "running":
+        Trace(tx, runner.run_id).settle("failed", f"the runner (pid {runner.pid}) died")
 
 
-async def end_leftovers(daemon: Daemon) -> None:
+async def end_leftovers(daemon: Daemon) -> bool:
+    """End the processes of runs that have ended. Return whether any run had a process."""
+    processes = await daemon.database.read(_open_processes)
     async with anyio.create_task_group() as tasks:
-        for process, run_goes_on in await daemon.database.read(_open_processes):
+        for process, run_goes_on in processes:
             if not run_goes_on:
                 tasks.start_soon(_end, daemon, process)
-
-
-async def keep_sweeping(daemon: Daemon) -> None:
-    """Looks twice a second while a run has processes, and costs nothing otherwise."""
-    while True:
-        with daemon.hub.next_on(_REGISTERED) as registered:
-            try:
-                watching = await sweep(daemon)
-            except Exception:
-                log.exception("the sweep for dead runners failed")
-                await anyio.sleep(30)
-            else:
-                await (anyio.sleep(SWEEP_SECONDS) if watching else registered.wait())
+    return bool(processes)
 
 
 def _open_processes(db: Snapshot) -> list[tuple[RunProcess, bool]]:
@@ -94,13 +80,6 @@ def _open_processes(db: Snapshot) -> list[tuple[RunProcess, bool]]:
         " JOIN runs ON runs.id = run_id WHERE processes.ended_at IS NULL"
     )
     return [(RunProcess(**row), row["status"] == "running") for row in rows]
-
-
-def _fail_orphaned_run(runner: RunProcess, tx: Transaction) -> None:
-    # The runner may have settled its run, or handed it on, between the look and this write.
-    released = RunProcess.load(tx, runner.id).ended_at
-    if not released and Run.load(tx, runner.run_id).status == "running":
-        Trace(tx, runner.run_id).settle("failed", f"the runner (pid {runner.pid}) died")
 
 
 async def _end(daemon: Daemon, process: RunProcess) -> None:

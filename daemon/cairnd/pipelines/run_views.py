@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 
 from pydantic import Field
 
+from cairn_common.processes import is_alive
 from cairnd.feature.call import Call
 from cairnd.feature.checkouts import Root, find_project, optional_project
 from cairnd.feature.declare import Methods
@@ -12,7 +13,6 @@ from cairnd.feature.models import ById, Page, Paged, Result
 from cairnd.pipelines import run_files
 from cairnd.pipelines.events import PAGE_CHARS
 from cairnd.pipelines.plans import snapshot_of
-from cairnd.pipelines.processes import is_alive
 from cairnd.pipelines.rows import (
     RUN_COLUMNS,
     AgentSession,
@@ -143,7 +143,8 @@ async def get_run(call: Call, params: ById) -> RunDetail:
             envelopes=rows(StoredEnvelope, "envelopes"),
             gates=rows(GateResult, "gate_results"),
             sessions=rows(AgentSession, "agent_sessions"),
-            live=run.status == "running" and all(map(is_alive, runners)),
+            live=run.status == "running"
+            and all(is_alive(each.pid, each.start_time) for each in runners),
             processes=processes,
             records=rows(GivenRecord, "run_records"),
             pipeline=snapshot["pipeline"],

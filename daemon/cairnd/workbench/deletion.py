@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from cairnd.feature.daemon import Daemon
+from cairnd.feature.models import timestamp
 from cairnd.storage.connection import Transaction
 from cairnd.workbench.events import announce
 
@@ -132,3 +133,16 @@ def _clear_some(tx: Transaction, rows: _Dependants, row_id: int) -> bool:
         action = f"UPDATE {rows.table} SET {rows.unlink} = NULL"
     tx.execute(f"{action} WHERE id IN (SELECT value FROM json_each(?))", (json.dumps(ids),))
     return not is_full
+
+
+def withdraw_approvals(tx: Transaction, column: Literal["id", "conversation_id"], key: int) -> None:
+    """Deny the pending approvals of ended or deleted runs: those whose `column` is `key`."""
+    for approval_id in tx.column(
+        f"""UPDATE approvals
+            SET status = 'denied', decided_by = 'system', reason = 'its run ended', decided_at = ?
+            WHERE status = 'pending'
+              AND EXISTS (SELECT 1 FROM agent_runs WHERE id = run_id AND agent_runs.{column} = ?)
+            RETURNING id""",
+        (timestamp(), key),
+    ):
+        announce(tx, "approvals", "updated", approval_id, status="denied")

@@ -1,9 +1,13 @@
 """The workbench: what agent clients store, and the rules that make them agree."""
 
+from functools import partial
+
+from cairnd.feature.checkouts import has_moved, move_rows, new_path
 from cairnd.feature.daemon import Daemon
 from cairnd.feature.declare import Feature
-from cairnd.workbench import deletion, prompts, providers, usage
-from cairnd.workbench.debt import items as debt
+from cairnd.feature.owners import RESTART_SECONDS, start_sweep
+from cairnd.storage.connection import Transaction
+from cairnd.workbench import agent_runs, debt, deletion, prompts, providers, tasks, usage
 from cairnd.workbench.events import TOPICS
 from cairnd.workbench.history import (
     attachments,
@@ -13,25 +17,36 @@ from cairnd.workbench.history import (
     messages,
     staging,
 )
-from cairnd.workbench.permissions import approvals, checks, expiry, rules
-from cairnd.workbench.projects import move_project
-from cairnd.workbench.runs import owners, runs
-from cairnd.workbench.runs import steps as run_steps
+from cairnd.workbench.permissions import approvals, checks, rules
 from cairnd.workbench.search import hits
-from cairnd.workbench.tasks import locks, tasks
-from cairnd.workbench.tasks import steps as task_steps
 
 TIDY_SECONDS = 900
-# The two watches return only by failing, as on a full disk.
-RESTART_SECONDS = 5
 
 
-async def start(daemon: Daemon) -> None:
-    daemon.every(RESTART_SECONDS, expiry.expire_approvals)
-    daemon.every(RESTART_SECONDS, owners.watch_owners)
+async def _start(daemon: Daemon) -> None:
+    start_sweep(daemon, agent_runs.owners, agent_runs.fail_orphaned_run)
+    daemon.every(RESTART_SECONDS, approvals.expire_approvals)
     daemon.every(TIDY_SECONDS, deletion.finish_pending)
     daemon.every(TIDY_SECONDS, staging.discard_abandoned)
-    daemon.every(TIDY_SECONDS, expiry.forget_old_approvals)
+    daemon.every(TIDY_SECONDS, approvals.forget_old_approvals)
+
+
+def _move_project(tx: Transaction, old: str, new: str) -> int:
+    # Where the new place already has the same rule or finding, one is kept: the triaged one.
+    tx.execute(
+        f"""DELETE FROM debt_items AS item
+            WHERE status = 'open' AND {has_moved("project")} AND EXISTS (
+                SELECT 1 FROM debt_items WHERE audit_key = item.audit_key
+                AND ifnull(project, '') = {new_path("item.project")})""",
+        {"old": old, "new": new},
+    )
+    move = partial(move_rows, tx, old, new)
+    move("approvals", "root")
+    return (
+        move("conversations", "workspace_root")
+        + sum(move(table) for table in ("agent_runs", "agent_tasks", "approvals"))
+        + sum(move(table, conflict="REPLACE") for table in ("permission_rules", "debt_items"))
+    )
 
 
 FEATURE = Feature(
@@ -40,11 +55,10 @@ FEATURE = Feature(
         module.methods
         for module in (
             *(conversations, messages, attachments, hits, exporting, importing),
-            *(prompts, providers, runs, run_steps, rules, checks, approvals),
-            *(tasks, task_steps, locks, usage, debt),
+            *(prompts, providers, agent_runs, rules, checks, approvals, tasks, usage, debt),
         )
     ],
     topics=TOPICS,
-    start=start,
-    on_project_move=move_project,
+    start=_start,
+    on_project_move=_move_project,
 )

@@ -40,9 +40,16 @@ Content = Annotated[str, AfterValidator(_fitting_a_frame)]
 MessageText = Annotated[str, Field(min_length=1), AfterValidator(_fitting_a_frame)]
 Count = Annotated[int, Field(ge=0, le=2**53)]
 Time = Annotated[str, BeforeValidator(_as_timestamp)]
+Scope = Annotated[
+    FilePath | None,
+    Field(description="Any absolute path inside the project that it belongs to; else global."),
+]
+ScopeFilter = Annotated[
+    FilePath | None, Field(description="Only those of the project that holds this absolute path.")
+]
 
 
-class Changes(ById):
+class UpdateParams(ById):
     """Params of an update: what is left out stays, and null clears a field that may be empty."""
 
     clearable: ClassVar[tuple[str, ...]] = ()

@@ -14,8 +14,8 @@ PAGE_BYTES = 8 << 20
 
 R = TypeVar("R", bound=Row)
 Fields = dict[str, Any]
-# SQL conditions. One with a placeholder applies unless its value is None, and one without if true.
-Filters = Mapping[str, object]
+# A condition with a `?` is left out when its value is None. One without is left out when false.
+SqlConditions = Mapping[str, object]
 
 _TIME_CURSOR = re.compile(r"([^|]+)\|([0-9]{1,18})")
 
@@ -37,7 +37,7 @@ def page_by_id(
     db: Snapshot,
     params: Paged,
     model: type[R],
-    filters: Filters,
+    filters: SqlConditions,
     *,
     newest_first: bool = False,
     column: str = "id",
@@ -49,7 +49,12 @@ def page_by_id(
 
 
 def page_by_time(
-    db: Snapshot, params: Paged, model: type[R], filters: Filters, column: str, newest_first: bool
+    db: Snapshot,
+    params: Paged,
+    model: type[R],
+    filters: SqlConditions,
+    column: str,
+    newest_first: bool,
 ) -> Page[R]:
     """Ordered by `column`, then id."""
     beyond, direction = ("<", "DESC") if newest_first else (">", "ASC")
@@ -67,7 +72,7 @@ def page_by_time(
     return _page(db, params, model, stretches, order, lambda row: f"{row[column]}|{row['id']}")
 
 
-def where(filters: Filters) -> tuple[str, list[object]]:
+def where(filters: SqlConditions) -> tuple[str, list[object]]:
     bound = {sql: value for sql, value in filters.items() if "?" in sql and value is not None}
     plain = [sql for sql, applies in filters.items() if "?" not in sql and applies]
     return " AND ".join([*bound, *plain]) or "1", list(bound.values())
@@ -77,7 +82,7 @@ def _page(
     db: Snapshot,
     params: Paged,
     model: type[R],
-    stretches: list[Filters],
+    stretches: list[SqlConditions],
     order: str,
     cursor_of: Callable[[Fields], str],
 ) -> Page[R]:
@@ -96,7 +101,7 @@ def _page(
 
 
 def _rows(
-    db: Snapshot, table: str, stretches: list[Filters], order: str
+    db: Snapshot, table: str, stretches: list[SqlConditions], order: str
 ) -> Generator[Fields, None, None]:
     for filters in stretches:
         conditions, values = where(filters)

@@ -9,7 +9,7 @@ from cairnd.feature.models import ById, Deleted, Page, Paged, Params, Row
 from cairnd.storage.connection import Snapshot, Transaction
 from cairnd.workbench.credentials import refuse_credentials
 from cairnd.workbench.events import Change, announce
-from cairnd.workbench.fields import Changes, Name
+from cairnd.workbench.fields import Name, UpdateParams
 from cairnd.workbench.paging import page_by_id
 from cairnd.workbench.search.word_parts import word_parts
 
@@ -34,7 +34,7 @@ class NewPrompt(Params):
     content: PromptText
 
 
-class PromptChanges(Changes):
+class PromptChanges(UpdateParams):
     title: Name | None = None
     content: PromptText | None = None
 

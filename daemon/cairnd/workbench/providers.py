@@ -12,7 +12,7 @@ from cairnd.storage.connection import Snapshot, Transaction
 from cairnd.workbench.credentials import refuse_credentials
 from cairnd.workbench.deletion import delete_in_slices
 from cairnd.workbench.events import announce
-from cairnd.workbench.fields import Changes, Name
+from cairnd.workbench.fields import Name, UpdateParams
 from cairnd.workbench.paging import page_by_id
 
 methods = Methods()
@@ -32,7 +32,7 @@ class NewProvider(Params):
     display_name: Annotated[Name | None, Field(description="By default, the name.")] = None
 
 
-class ProviderChanges(Changes):
+class ProviderChanges(UpdateParams):
     name: Name | None = None
     display_name: Name | None = None
 

@@ -4,11 +4,12 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from cairnd.feature.checkouts import project_or_folder
 from cairnd.feature.declare import Methods
 from cairnd.feature.models import Page, Paged, Params, Result
 from cairnd.storage.connection import Snapshot, Transaction
+from cairnd.workbench.fields import ScopeFilter
 from cairnd.workbench.paging import where
-from cairnd.workbench.projects import ScopeFilter, project_or_folder
 
 KEPT_DAYS = 90
 

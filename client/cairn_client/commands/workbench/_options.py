@@ -3,10 +3,10 @@
 import argparse
 import os
 from datetime import datetime
-from pathlib import Path
 from typing import Any
 
 from cairn_client.terminal.arguments import UsageError
+from cairn_common.checkouts import nearest_checkout
 
 MODES = ("supervised", "semi_autonomous", "full_autonomous")
 
@@ -36,11 +36,8 @@ def add_scope(parser: argparse.ArgumentParser) -> None:
 def scope(args: argparse.Namespace) -> str | None:
     if args.root or args.is_global:
         return args.root or None
-    here = Path.cwd()
-    marks = (
-        folder / name for folder in (here, *here.parents) for name in (".git", ".agent-memory")
-    )
-    return str(here) if any(map(os.path.exists, marks)) else None
+    here = os.getcwd()
+    return here if nearest_checkout(here) else None
 
 
 def changes(args: argparse.Namespace, *names: str) -> dict[str, Any]:

@@ -6,7 +6,8 @@ from datetime import UTC, datetime, timedelta
 
 import anyio
 
-from cairnd.feature.checkouts import find_checkout, is_checkout
+from cairn_common.checkouts import is_checkout
+from cairnd.feature.checkouts import find_checkout
 from cairnd.feature.daemon import Daemon
 from cairnd.feature.models import timestamp
 from cairnd.memory.index.reading import WORKERS

@@ -11,7 +11,7 @@ from cairnd.rpc.errors import Conflict
 from cairnd.storage.connection import Snapshot, Transaction
 from cairnd.workbench.credentials import masked
 from cairnd.workbench.events import Change, announce
-from cairnd.workbench.fields import Changes, Count, FilePath, Name
+from cairnd.workbench.fields import Count, FilePath, Name, UpdateParams
 from cairnd.workbench.history.conversations import Conversation
 from cairnd.workbench.paging import page_by_id
 
@@ -45,7 +45,7 @@ class NewAttachment(Params):
     mime_type: Name | None = None
 
 
-class AttachmentChanges(Changes):
+class AttachmentChanges(UpdateParams):
     clearable = ("size", "mime_type")
 
     file_path: FilePath | None = None

@@ -5,17 +5,16 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from cairnd.feature.call import Call
+from cairnd.feature.checkouts import project_or_folder
 from cairnd.feature.declare import Methods
 from cairnd.feature.models import ById, Deleted, Page, Paged, Params, Row
 from cairnd.rpc.errors import InvalidParams
 from cairnd.storage.connection import Snapshot, Transaction
 from cairnd.text.secrets import mask
-from cairnd.workbench.deletion import delete_in_slices
+from cairnd.workbench.deletion import delete_in_slices, withdraw_approvals
 from cairnd.workbench.events import announce
-from cairnd.workbench.fields import TITLE_LENGTH, Changes, FilePath, Title
+from cairnd.workbench.fields import TITLE_LENGTH, FilePath, Scope, ScopeFilter, Title, UpdateParams
 from cairnd.workbench.paging import page_by_time
-from cairnd.workbench.permissions.withdrawal import withdraw_approvals
-from cairnd.workbench.projects import Scope, ScopeFilter, project_or_folder
 from cairnd.workbench.search.word_parts import word_parts
 
 methods = Methods()
@@ -49,7 +48,7 @@ class NewConversation(Params):
     root: Annotated[FilePath | None, Field(description="The same as `workspace_root`.")] = None
 
 
-class ConversationChanges(Changes):
+class ConversationChanges(UpdateParams):
     clearable = ("workspace_root",)
 
     title: Title | None = None

@@ -1,6 +1,7 @@
-"""Exporting a conversation, whole or in pages."""
+"""Exporting a conversation: as a JSON document to import again, or as Markdown to read."""
 
 import json
+import re
 from typing import Annotated
 
 from pydantic import Field
@@ -9,14 +10,20 @@ from cairnd.feature.declare import Methods
 from cairnd.feature.models import ById, Paged, Result
 from cairnd.rpc.errors import Limit
 from cairnd.storage.connection import Snapshot
-from cairnd.workbench.history import markdown
 from cairnd.workbench.history.conversations import Conversation
-from cairnd.workbench.history.documents import ConversationDocument
+from cairnd.workbench.history.documents import (
+    ConversationDocument,
+    ExportedConversation,
+    ExportedMessage,
+)
 from cairnd.workbench.history.messages import Message
 from cairnd.workbench.paging import page_by_time
 
 # Measured with every non-ASCII character escaped, so any client can send the document back.
 DOCUMENT_BYTES = 31 << 20
+
+_MARKUP = re.compile(r"[\\`*_\[\]<>#&]")
+_FENCE = re.compile(r"^ {0,3}(`{3,}(?=[^`\n]*$)|~{3,})(.*)$", re.MULTILINE)
 
 methods = Methods()
 
@@ -90,6 +97,39 @@ def export_page(db: Snapshot, params: ExportQuery) -> ExportPage:
 def export_markdown(db: Snapshot, params: ExportQuery) -> MarkdownPage:
     """Export as Markdown, for reading. The pages, joined, make the whole text."""
     page = export_page(db, params)
-    heading = markdown.heading(page.document.conversation) if params.cursor is None else ""
-    sections = "".join(map(markdown.section, page.document.messages))
+    heading = _markdown_heading(page.document.conversation) if params.cursor is None else ""
+    sections = "".join(map(_markdown_section, page.document.messages))
     return MarkdownPage(markdown=heading + sections, next_cursor=page.next_cursor)
+
+
+def _markdown_heading(conversation: ExportedConversation) -> str:
+    facts = [f"Started: {conversation.created_at}", f"Status: {conversation.status}"]
+    if conversation.workspace_root:
+        facts.append(f"Project: {_literal(conversation.workspace_root)}")
+    return f"# {_literal(conversation.title)}\n\n" + "".join(f"- {fact}\n" for fact in facts)
+
+
+def _markdown_section(message: ExportedMessage) -> str:
+    origin = ", ".join(_literal(name) for name in (message.provider, message.model_name) if name)
+    speaker = message.role.capitalize() + (f" ({origin})" if origin else "")
+    attached = "".join(
+        f"\nAttached: {_literal(one.file_name)} ({_literal(one.file_path)})\n"
+        for one in message.attachments
+    )
+    body = _with_fences_closed(message.content.rstrip())
+    return f"\n## {speaker}, {message.created_at}\n\n{body}\n{attached}"
+
+
+def _literal(text: str) -> str:
+    return _MARKUP.sub(r"\\\g<0>", " ".join(text.split()))
+
+
+def _with_fences_closed(text: str) -> str:
+    """A reply that was cut off inside a code block would swallow every message after it."""
+    opening = ""
+    for fence, rest in _FENCE.findall(text):
+        if not opening:
+            opening = fence
+        elif fence.startswith(opening) and not rest.strip():
+            opening = ""
+    return f"{text}\n{opening}" if opening else text

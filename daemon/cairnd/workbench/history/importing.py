@@ -9,6 +9,7 @@ import anyio.to_thread
 from pydantic import Field, model_validator
 
 from cairnd.feature.call import Call
+from cairnd.feature.checkouts import project_or_folder
 from cairnd.feature.daemon import Daemon
 from cairnd.feature.declare import Methods
 from cairnd.feature.models import ById, Deleted, Params, Result
@@ -19,9 +20,7 @@ from cairnd.workbench.fields import Count, Name, Note, Time, Title
 from cairnd.workbench.history import staging
 from cairnd.workbench.history.conversations import Conversation, ConversationStatus
 from cairnd.workbench.history.documents import DocumentHead, read_head, read_messages
-from cairnd.workbench.history.slices import Slice, sliced
-from cairnd.workbench.history.staging import Staged
-from cairnd.workbench.projects import project_or_folder
+from cairnd.workbench.history.staging import Slice, StagedImport, sliced
 
 methods = Methods()
 
@@ -139,7 +138,7 @@ async def append_to_import(call: Call, params: ImportChunk) -> OpenImport:
 
     Messages that were received already are passed over too, so a chunk can be sent again.
     """
-    staged = await call.daemon.database.read(partial(Staged.load, import_id=params.id))
+    staged = await call.daemon.database.read(partial(StagedImport.load, import_id=params.id))
     if params.offset > staged.received:
         raise Conflict(
             f"import {params.id} has received {staged.received} messages; send the next ones",
@@ -160,7 +159,7 @@ def commit_import(tx: Transaction, params: ImportEnd) -> ImportedConversation:
     """Make an import visible, all at once. Give `document` for an export, else `transcript`."""
     if params.document is None:
         return _commit(tx, params.id, params.transcript or TranscriptDetails())
-    if not Staged.load(tx, params.id).is_new:
+    if not StagedImport.load(tx, params.id).is_new:
         raise Conflict("an export is always a new conversation; begin without a `source`")
     return _commit(tx, params.id, read_head(params.document, "document"))
 
@@ -193,7 +192,7 @@ def preview_import(_db: Snapshot, params: PreviewQuery) -> ImportPreview:
     if params.document is not None:
         read_head(params.document, "document")
     slices = _prepared(params.messages, "messages", params.offset)
-    return ImportPreview(redactions=sum(piece.redactions for piece in slices))
+    return ImportPreview(redactions=sum(one["redactions"] for piece in slices for one in piece))
 
 
 def _prepared(entries: list[Any], field: str, before: int) -> list[Slice]:
@@ -210,7 +209,7 @@ async def _store(daemon: Daemon, import_id: int, slices: list[Slice]) -> None:
 def _commit(
     tx: Transaction, import_id: int, end: DocumentHead | TranscriptDetails
 ) -> ImportedConversation:
-    staged = Staged.load(tx, import_id)
+    staged = StagedImport.load(tx, import_id)
     if isinstance(end, DocumentHead):
         details, drafts = end.conversation.model_dump(), end.draft_attachments
     else:

@@ -1,7 +1,7 @@
-"""The transactions of an import. Its rows stay invisible until the last one commits."""
+"""The slices and transactions of an import. Its rows stay invisible until the last commits."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,12 +10,20 @@ from cairnd.feature.models import timestamp
 from cairnd.rpc.errors import Conflict, NotFound
 from cairnd.storage.connection import Snapshot, Transaction
 from cairnd.workbench import deletion
+from cairnd.workbench.credentials import masked
 from cairnd.workbench.events import announce
 from cairnd.workbench.fields import seconds_from_now
 from cairnd.workbench.history.conversations import retitle
-from cairnd.workbench.history.documents import ExportedAttachment
-from cairnd.workbench.history.slices import Slice, masked_attachments
+from cairnd.workbench.history.documents import ExportedAttachment, IncomingMessage
+from cairnd.workbench.search.word_parts import word_parts
 
+SLICE_MESSAGES = 250
+SLICE_CHARACTERS = 256 << 10
+
+_FREE_TEXT = ("content", "provider", "model_name")
+
+# Messages that are masked and ready for one short transaction.
+Slice = list[dict[str, Any]]
 ABANDONED_AFTER_SECONDS = 3600
 DERIVED_TITLE_LENGTH = 80
 
@@ -27,8 +35,37 @@ _INSERT = f"""
     FROM json_each(?) RETURNING id"""
 
 
+def sliced(messages: Sequence[IncomingMessage]) -> Iterator[Slice]:
+    """Mask the messages and cut them into slices. It is too slow for the writer's thread."""
+    ready: Slice = []
+    characters = 0
+    for message in messages:
+        if ready and len(message.content) >= SLICE_CHARACTERS:
+            yield ready
+            ready, characters = [], 0
+        text, redactions = masked({name: getattr(message, name) for name in _FREE_TEXT})
+        row = vars(message) | text
+        row["attachments"], in_attachments = masked_attachments(message.attachments)
+        row["redactions"] = redactions + in_attachments
+        row["word_parts"] = word_parts(row["content"])
+        ready.append(row)
+        characters += len(message.content) + len(row["word_parts"]) + 200 * len(message.attachments)
+        if len(ready) >= SLICE_MESSAGES or characters >= SLICE_CHARACTERS:
+            yield ready
+            ready, characters = [], 0
+    if ready:
+        yield ready
+
+
+def masked_attachments(
+    attachments: Sequence[ExportedAttachment],
+) -> tuple[list[dict[str, Any]], int]:
+    pairs = [masked(attachment.model_dump()) for attachment in attachments]
+    return [values for values, _ in pairs], sum(count for _, count in pairs)
+
+
 @dataclass(frozen=True)
-class Staged:
+class StagedImport:
     id: int
     conversation_id: int
     is_new: bool
@@ -40,7 +77,7 @@ class Staged:
     touched_at: str
 
     @classmethod
-    def load(cls, db: Snapshot, import_id: int) -> "Staged":
+    def load(cls, db: Snapshot, import_id: int) -> "StagedImport":
         row = db.one(
             """SELECT * FROM staged_imports WHERE id = ? AND NOT EXISTS (
                 SELECT 1 FROM pending_deletions
@@ -86,8 +123,8 @@ def begin(tx: Transaction, source: str | None, source_id: str | None) -> int:
 
 
 def store(tx: Transaction, import_id: int, piece: Slice) -> None:
-    staged = Staged.load(tx, import_id)
-    fresh = _not_yet_stored(tx, staged.conversation_id, piece.messages)
+    staged = StagedImport.load(tx, import_id)
+    fresh = _not_yet_stored(tx, staged.conversation_id, piece)
     providers = _provider_ids(tx, staged, {one["provider"] for one in fresh} - {None})
     linked = (one | {"provider_id": providers.get(one["provider"])} for one in fresh)
     message_ids = _insert(tx, staged, [[one[column] for column in _COLUMNS] for one in linked])
@@ -96,15 +133,18 @@ def store(tx: Transaction, import_id: int, piece: Slice) -> None:
     tx.update(
         "staged_imports",
         import_id,
-        received=staged.received + len(piece.messages),
+        received=staged.received + len(piece),
         added=staged.added + len(fresh),
-        redactions=staged.redactions + Slice(fresh).redactions,
+        redactions=staged.redactions + sum(message["redactions"] for message in fresh),
         touched_at=timestamp(),
     )
 
 
 def commit(
-    tx: Transaction, staged: Staged, details: dict[str, Any], drafts: Sequence[ExportedAttachment]
+    tx: Transaction,
+    staged: StagedImport,
+    details: dict[str, Any],
+    drafts: Sequence[ExportedAttachment],
 ) -> int:
     """Make the import visible and return its count of redactions.
 
@@ -169,7 +209,7 @@ async def discard_abandoned(daemon: Daemon) -> None:
         await discard(daemon, import_id)
 
 
-def _insert(tx: Transaction, staged: Staged, rows: list[list[Any]]) -> list[int]:
+def _insert(tx: Transaction, staged: StagedImport, rows: list[list[Any]]) -> list[int]:
     if len(rows) == 1:  # A long message has a slice to itself, and JSON would copy it many times.
         values = dict(zip(_COLUMNS, rows[0], strict=True))
         return [
@@ -199,7 +239,7 @@ def _not_yet_stored(
     return fresh
 
 
-def _provider_ids(tx: Transaction, staged: Staged, names: set[str]) -> dict[str, int]:
+def _provider_ids(tx: Transaction, staged: StagedImport, names: set[str]) -> dict[str, int]:
     """A provider that this database lacks is added, so that the messages lose nothing."""
     ids = {}
     added = json.loads(staged.new_provider_ids)
@@ -221,7 +261,7 @@ def _drop_unused_providers(tx: Transaction, provider_ids: str) -> None:
 
 
 def _attach(
-    tx: Transaction, staged: Staged, message_id: int | None, attachments: list[dict[str, Any]]
+    tx: Transaction, staged: StagedImport, message_id: int | None, attachments: list[dict[str, Any]]
 ) -> None:
     for one in attachments:
         tx.insert(

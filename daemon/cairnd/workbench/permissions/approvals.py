@@ -1,4 +1,4 @@
-"""Approvals: an `ask` that one client raises and any client answers."""
+"""Approvals: an `ask` that one client raises and any client answers, or that expires."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -9,29 +9,87 @@ import anyio.to_thread
 from pydantic import Field
 
 from cairnd.feature.call import Call
+from cairnd.feature.checkouts import project_or_folder
 from cairnd.feature.daemon import Daemon
 from cairnd.feature.declare import Methods
-from cairnd.feature.models import ById, Page, Paged
+from cairnd.feature.models import ById, Page, Paged, Row, timestamp
 from cairnd.rpc.errors import Conflict, InvalidParams, NotFound
 from cairnd.storage.connection import Snapshot, Transaction
 from cairnd.text.secrets import mask
 from cairnd.workbench.credentials import masked
 from cairnd.workbench.events import announce
-from cairnd.workbench.fields import seconds_from_now
+from cairnd.workbench.fields import ScopeFilter, seconds_from_now, seconds_since
 from cairnd.workbench.paging import page_by_id
-from cairnd.workbench.permissions.checks import Located, ToolCall, group_verdict
-from cairnd.workbench.permissions.expiry import deny_expired
-from cairnd.workbench.permissions.matching import Verdict
-from cairnd.workbench.permissions.settlement import AnswerScope, Approval, ApprovalStatus, settle
-from cairnd.workbench.projects import ScopeFilter, project_or_folder
+from cairnd.workbench.permissions.checks import (
+    LocatedCall,
+    ToolCall,
+    group_decision,
+    record_decision,
+)
+from cairnd.workbench.permissions.matching import Decider, Decision, Mode
 
+ApprovalStatus = Literal["pending", "allowed", "denied"]
+AnswerScope = Literal["once", "group"]
 ANSWER_WITHIN_SECONDS = 600
 # Below the 30 s that clients commonly give a request.
 WAIT_SECONDS = 25
 
+Seconds = Annotated[float, Field(gt=0, le=ANSWER_WITHIN_SECONDS)]
+# Timers stand still while a laptop sleeps, so the wall clock is read this often.
+CLOCK_CHECK_SECONDS = 5.0
+# An approval in a run is deleted with the run. One without a run is deleted after this long.
+KEPT_WITHOUT_RUN_SECONDS = 30 * 24 * 3600
+
 methods = Methods()
 
-Seconds = Annotated[float, Field(gt=0, le=ANSWER_WITHIN_SECONDS)]
+
+class Approval(Row):
+    table = "approvals"
+    noun = "approval"
+
+    id: int
+    status: ApprovalStatus
+    run_id: int | None
+    project: str
+    root: str
+    preset: str
+    mode: Mode
+    tool: str
+    path: str | None
+    command: Annotated[str | None, Field(description="Masked: show it, and never execute it.")]
+    group_key: str
+    scope: Annotated[AnswerScope | None, Field(description="Of a person's answer.")]
+    decided_by: Decider | None
+    rule_id: Annotated[int | None, Field(description="The rule that asked, or that decided.")]
+    reason: str
+    created_at: str
+    expires_at: str
+    decided_at: str | None
+
+    def tool_call(self) -> ToolCall:
+        # Not validated again: masking may have lengthened a value beyond its limit.
+        return ToolCall.model_construct(**self.model_dump(include=set(ToolCall.model_fields)))
+
+
+def settle(
+    tx: Transaction, approval: Approval, decision: Decision, scope: AnswerScope | None = None
+) -> None:
+    status = "allowed" if decision.effect == "allow" else "denied"
+    tx.update(
+        "approvals",
+        approval.id,
+        status=status,
+        scope=scope,
+        decided_by=decision.decided_by,
+        rule_id=decision.rule_id,
+        reason=decision.reason,
+        decided_at=timestamp(),
+    )
+    if approval.run_id is not None:
+        waited_ms = max(round(seconds_since(approval.created_at) * 1000), 0)
+        with suppress(Conflict):  # Its run was ended behind the daemon's back.
+            record_decision(tx, approval.tool_call(), approval.group_key, decision, waited_ms)
+    announce(tx, "approvals", "updated", approval.id, status=status)
 
 
 class SavedApproval(Approval):
@@ -70,10 +128,10 @@ async def request_approval(call: Call, params: ApprovalRequest) -> SavedApproval
     When a rule, the mode or a group answer settles it, it comes back already decided. In a run,
     each decision is stored as an `approval` step.
     """
-    located = await anyio.to_thread.run_sync(Located.of, params, call.daemon)
+    located = await anyio.to_thread.run_sync(LocatedCall.of, params, call.daemon)
 
     def raise_approval(tx: Transaction) -> SavedApproval:
-        verdict = located.verdict(tx)
+        decision = located.decision(tx)
         values, redactions = masked(params.model_dump(exclude={"timeout_seconds", "mode"}))
         if params.command:
             values["command"] += _hidden_syntax_warning(params.command, values["command"])
@@ -84,14 +142,14 @@ async def request_approval(call: Call, params: ApprovalRequest) -> SavedApproval
             project=located.project,
             group_key=mask(located.group_key)[0],
             group_digest=located.group_digest,
-            rule_id=verdict.rule_id,
-            reason=verdict.reason,
+            rule_id=decision.rule_id,
+            reason=decision.reason,
             expires_at=seconds_from_now(params.timeout_seconds),
         )
-        if verdict.effect == "ask":
+        if decision.effect == "ask":
             announce(tx, "approvals", "created", approval_id, status="pending")
         else:
-            settle(tx, Approval.load(tx, approval_id), verdict)
+            settle(tx, Approval.load(tx, approval_id), decision)
         return SavedApproval.load(tx, approval_id, redactions=redactions)
 
     return await call.commit(raise_approval)
@@ -139,13 +197,13 @@ async def answer_approval(call: Call, params: ApprovalAnswer) -> Approval:
     await deny_expired(call.daemon)
 
     def apply(
-        tx: Transaction, approval: Approval, verdict: Verdict, scope: AnswerScope | None
+        tx: Transaction, approval: Approval, decision: Decision, scope: AnswerScope | None
     ) -> None:
         denial = _denial_by_rule(tx, approval, call.daemon)
         if denial:
             settle(tx, approval, denial)
         else:
-            settle(tx, approval, replace(verdict, rule_id=approval.rule_id), scope)
+            settle(tx, approval, replace(decision, rule_id=approval.rule_id), scope)
 
     def answer(tx: Transaction) -> Approval:
         approval = Approval.load(tx, params.id)
@@ -158,11 +216,11 @@ async def answer_approval(call: Call, params: ApprovalAnswer) -> Approval:
             raise InvalidParams(
                 "scope", "this approval has no run, so it can be answered only once"
             )
-        apply(tx, approval, Verdict(params.effect, "user", "the user answered"), params.scope)
+        apply(tx, approval, Decision(params.effect, "user", "the user answered"), params.scope)
         approval = Approval.load(tx, params.id)
         if approval.scope == "group":
             for other in _pending_in_group(tx, approval.id):
-                apply(tx, other, group_verdict(approval.id, approval.status), None)
+                apply(tx, other, group_decision(approval.id, approval.status), None)
         return approval
 
     return await call.commit(answer)
@@ -193,9 +251,51 @@ def _pending_in_group(db: Snapshot, approval_id: int) -> list[Approval]:
     return [Approval(**row) for row in rows]
 
 
-def _denial_by_rule(db: Snapshot, approval: Approval, daemon: Daemon) -> Verdict | None:
+def _denial_by_rule(db: Snapshot, approval: Approval, daemon: Daemon) -> Decision | None:
     with suppress(NotFound):  # The checkout has been removed since.
-        verdict = Located.of(approval.tool_call(), daemon).by_rules(db)
-        if verdict.effect == "deny":
-            return verdict
+        decision = LocatedCall.of(approval.tool_call(), daemon).by_rules(db)
+        if decision.effect == "deny":
+            return decision
     return None
+
+
+async def expire_approvals(daemon: Daemon) -> None:
+    """Deny each approval as its time runs out. While none is pending, it sleeps."""
+    while True:
+        with daemon.hub.next_on("approvals") as changed:
+            seconds = await deny_expired(daemon)
+            with anyio.move_on_after(
+                None if seconds is None else min(seconds, CLOCK_CHECK_SECONDS)
+            ):
+                await changed.wait()
+
+
+async def forget_old_approvals(daemon: Daemon) -> None:
+    old = "SELECT id FROM approvals WHERE run_id IS NULL AND decided_at < ? LIMIT 500"
+    before = (seconds_from_now(-KEPT_WITHOUT_RUN_SECONDS),)
+    while await daemon.database.read(lambda db: db.column(old, before)):
+        await daemon.database.write(
+            lambda tx: tx.execute(f"DELETE FROM approvals WHERE id IN ({old})", before).rowcount,
+            "bulk",
+        )
+
+
+async def deny_expired(daemon: Daemon) -> float | None:
+    """Return the seconds until the next one expires."""
+    soonest = await daemon.database.read(
+        lambda db: db.value("SELECT min(expires_at) FROM approvals WHERE status = 'pending'")
+    )
+    if soonest is None:
+        return None
+    if soonest > timestamp():
+        return max(-seconds_since(soonest), 0.001)
+
+    def deny(tx: Transaction) -> None:
+        for row in tx.all(
+            "SELECT * FROM approvals WHERE status = 'pending' AND expires_at <= ?", (timestamp(),)
+        ):
+            decision = Decision("deny", "system", "nobody answered in time", row["rule_id"])
+            settle(tx, Approval(**row), decision)
+
+    await daemon.database.write(deny)
+    return 0.0

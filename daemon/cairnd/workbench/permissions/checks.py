@@ -16,20 +16,19 @@ from cairnd.feature.models import Params, Row
 from cairnd.rpc.errors import InvalidParams
 from cairnd.storage.connection import Snapshot, Transaction
 from cairnd.text.secrets import mask
+from cairnd.workbench.agent_runs import NewAgentStep, append_step, require_running
 from cairnd.workbench.credentials import masked
 from cairnd.workbench.fields import FilePath, Name, Note
 from cairnd.workbench.permissions.matching import (
     Decider,
+    Decision,
     Effect,
     Mode,
-    Verdict,
     decide,
     group_key,
 )
 from cairnd.workbench.permissions.rules import rules_for
 from cairnd.workbench.permissions.targets import Target, targets_of, through_links
-from cairnd.workbench.runs.runs import running
-from cairnd.workbench.runs.steps import NewAgentStep, append_step
 
 methods = Methods()
 
@@ -73,7 +72,7 @@ class PermissionDecision(Row):
 
 
 @dataclass(frozen=True)
-class Located:
+class LocatedCall:
     """A tool call with its path looked up on disk."""
 
     call: ToolCall
@@ -81,7 +80,7 @@ class Located:
     targets: list[Target]
 
     @classmethod
-    def of(cls, call: ToolCall, daemon: Daemon) -> "Located":
+    def of(cls, call: ToolCall, daemon: Daemon) -> "LocatedCall":
         checkout = str(find_checkout(call.root))
         own_folders = [str(daemon.places.home), str(daemon.places.socket.parent)]
         targets = []
@@ -104,14 +103,14 @@ class Located:
         return hashlib.sha256(json.dumps(identity).encode()).hexdigest()
 
     def mode(self, db: Snapshot) -> Mode:
-        run = None if self.call.run_id is None else running(db, self.call.run_id)
+        run = None if self.call.run_id is None else require_running(db, self.call.run_id)
         strictest_first: tuple[Mode, ...] = get_args(Mode)
         for mode in strictest_first:
             if mode in (self.call.mode, run and run.mode):
                 return mode
         raise InvalidParams("mode", "is required without a `run_id`")
 
-    def by_rules(self, db: Snapshot) -> Verdict:
+    def by_rules(self, db: Snapshot) -> Decision:
         rules = rules_for(db, self.project, self.call.preset)
         rules += [
             replace(rule, path_pattern=pattern)
@@ -120,15 +119,15 @@ class Located:
         ]
         return decide(rules, self.mode(db), self.call.tool, self.targets)
 
-    def verdict(self, db: Snapshot) -> Verdict:
+    def decision(self, db: Snapshot) -> Decision:
         """A group answer settles only what would otherwise be asked."""
-        verdict = self.by_rules(db)
-        answer = verdict.effect == "ask" and db.one(
+        decision = self.by_rules(db)
+        answer = decision.effect == "ask" and db.one(
             "SELECT id, status FROM approvals"
             " WHERE run_id = ? AND group_digest = ? AND scope = 'group' ORDER BY id DESC LIMIT 1",
             (self.call.run_id, self.group_digest),
         )
-        return group_verdict(answer["id"], answer["status"]) if answer else verdict
+        return group_decision(answer["id"], answer["status"]) if answer else decision
 
 
 @methods.action("permissions.check", writes=True)
@@ -138,22 +137,22 @@ async def check_permission(call: Call, params: ToolCall) -> PermissionDecision:
     With a `run_id`, an `allow` or a `deny` is stored as an `approval` step; otherwise nothing is
     stored. `approvals.request` does the same, and also puts an `ask` before the user.
     """
-    located = await anyio.to_thread.run_sync(Located.of, params, call.daemon)
-    verdict = await call.daemon.database.read(located.verdict)
-    if params.run_id is None or verdict.effect == "ask":
+    located = await anyio.to_thread.run_sync(LocatedCall.of, params, call.daemon)
+    decision = await call.daemon.database.read(located.decision)
+    if params.run_id is None or decision.effect == "ask":
         call.committed = True  # Nothing was done, so a retry needs no receipt.
         return PermissionDecision(
-            **vars(verdict), group_key=mask(located.group_key)[0], step_id=None
+            **vars(decision), group_key=mask(located.group_key)[0], step_id=None
         )
     return await call.commit(
         lambda tx: PermissionDecision.load(
-            tx, record_decision(tx, params, located.group_key, verdict)
+            tx, record_decision(tx, params, located.group_key, decision)
         )
     )
 
 
 def record_decision(
-    tx: Transaction, call: ToolCall, group: str, verdict: Verdict, waited_ms: int = 0
+    tx: Transaction, call: ToolCall, group: str, decision: Decision, waited_ms: int = 0
 ) -> int:
     """Append the `approval` step to the call's run, and return its id."""
     assert call.run_id is not None
@@ -163,16 +162,16 @@ def record_decision(
         kind="approval",
         tool_name=call.tool,
         arguments=json.dumps(subject, ensure_ascii=False),
-        observation=verdict.reason,
-        status="succeeded" if verdict.effect == "allow" else "denied",
+        observation=decision.reason,
+        status="succeeded" if decision.effect == "allow" else "denied",
         duration_ms=waited_ms,
-        rule_id=verdict.rule_id,
+        rule_id=decision.rule_id,
         group_key=group,
-        decided_by=verdict.decided_by,
+        decided_by=decision.decided_by,
     )
     return append_step(tx, step).id
 
 
-def group_verdict(approval_id: int, status: str) -> Verdict:
+def group_decision(approval_id: int, status: str) -> Decision:
     effect: Effect = "allow" if status == "allowed" else "deny"
-    return Verdict(effect, "user", f"approval {approval_id} {status} this group for the run")
+    return Decision(effect, "user", f"approval {approval_id} {status} this group for the run")

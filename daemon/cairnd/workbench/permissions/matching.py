@@ -38,22 +38,22 @@ class Rule:
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Decision:
     effect: Effect
     decided_by: Decider
     reason: str
     rule_id: int | None = None
 
 
-def decide(rules: Sequence[Rule], mode: Mode, tool: str, targets: Sequence[Target]) -> Verdict:
-    """The strictest verdict over the readings of a call's path; `targets` is empty without one."""
+def decide(rules: Sequence[Rule], mode: Mode, tool: str, targets: Sequence[Target]) -> Decision:
+    """The strictest decision over the readings of a call's path; `targets` is empty without one."""
     candidates = sorted(
         (rule for rule in rules if fnmatchcase(tool, rule.tool_pattern)),
         key=lambda rule: (rule.effect != "deny", rule.priority, rule.effect != "ask", rule.id),
     )
     readings: Sequence[Target | None] = targets or [None]
-    verdicts = [_decide_one(candidates, mode, tool, target) for target in readings]
-    return max(verdicts, key=lambda one: (_STRICTNESS[one.effect], one.rule_id is not None))
+    decisions = [_decide_one(candidates, mode, tool, target) for target in readings]
+    return max(decisions, key=lambda one: (_STRICTNESS[one.effect], one.rule_id is not None))
 
 
 def group_key(preset: str, tool: str, targets: Sequence[Target], command: str | None) -> str:
@@ -74,19 +74,19 @@ def check_path_pattern(pattern: str) -> str:
     return pattern
 
 
-def _decide_one(rules: Sequence[Rule], mode: Mode, tool: str, target: Target | None) -> Verdict:
+def _decide_one(rules: Sequence[Rule], mode: Mode, tool: str, target: Target | None) -> Decision:
     for rule in rules:
         if _covers(rule, target):
             where = f" on {rule.path_pattern}" if rule.path_pattern else ""
             reason = f"rule {rule.id} says {rule.effect} for {rule.tool_pattern}{where}"
-            return Verdict(rule.effect, "rule", reason, rule.id)
+            return Decision(rule.effect, "rule", reason, rule.id)
     if tool not in _ALLOWED_BY_MODE[mode]:
-        return Verdict("ask", "system", f"no rule matches, and {mode} mode asks for {tool}")
+        return Decision("ask", "system", f"no rule matches, and {mode} mode asks for {tool}")
     if target and target.relative is None:
-        return Verdict("ask", "system", "the path leads outside the checkout")
+        return Decision("ask", "system", "the path leads outside the checkout")
     if tool in WRITE_TOOLS and target and target.protected:
-        return Verdict("ask", "system", "no mode allows a write under .git or in Cairn's folder")
-    return Verdict("allow", "system", f"no rule matches, and {mode} mode allows {tool}")
+        return Decision("ask", "system", "no mode allows a write under .git or in Cairn's folder")
+    return Decision("allow", "system", f"no rule matches, and {mode} mode allows {tool}")
 
 
 def _covers(rule: Rule, target: Target | None) -> bool:

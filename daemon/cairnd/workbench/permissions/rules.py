@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, Field
 
 from cairnd.feature.call import Call
-from cairnd.feature.checkouts import optional_project
+from cairnd.feature.checkouts import optional_project, project_or_folder
 from cairnd.feature.declare import Methods
 from cairnd.feature.models import ById, Deleted, Page, Paged, Params, Row
 from cairnd.rpc.errors import Conflict
@@ -13,10 +13,9 @@ from cairnd.storage.connection import Snapshot, Transaction
 from cairnd.workbench.credentials import refuse_credentials
 from cairnd.workbench.deletion import delete_in_slices
 from cairnd.workbench.events import announce
-from cairnd.workbench.fields import Changes, FilePath, Name
+from cairnd.workbench.fields import FilePath, Name, Scope, UpdateParams
 from cairnd.workbench.paging import page_by_id
 from cairnd.workbench.permissions.matching import Effect, Rule, check_path_pattern
-from cairnd.workbench.projects import Scope, project_or_folder
 
 methods = Methods()
 
@@ -49,7 +48,7 @@ class NewRule(Params):
     root: Scope = None
 
 
-class RuleChanges(Changes):
+class RuleChanges(UpdateParams):
     clearable = ("path_pattern",)
 
     preset: Name | None = None

@@ -5,16 +5,16 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from cairnd.feature.checkouts import project_or_folder
 from cairnd.feature.declare import Methods
 from cairnd.feature.models import Paged, Result
 from cairnd.rpc.errors import InvalidParams
 from cairnd.storage.connection import Snapshot
 from cairnd.text.query import MOST_PARTS, read_query
 from cairnd.text.secrets import mask
-from cairnd.workbench.fields import Time
+from cairnd.workbench.fields import ScopeFilter, Time
 from cairnd.workbench.history.conversations import ConversationStatus
 from cairnd.workbench.history.messages import Role
-from cairnd.workbench.projects import ScopeFilter, project_or_folder
 from cairnd.workbench.search.excerpts import Excerpts
 from cairnd.workbench.search.ranking import RANKED_PER_WORD, Match, Ranking, Source, rank
 from cairnd.workbench.search.terms import terms_of

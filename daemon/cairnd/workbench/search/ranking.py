@@ -12,7 +12,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from cairnd.storage.connection import Snapshot
-from cairnd.workbench.paging import Filters, where
+from cairnd.workbench.paging import SqlConditions, where
 from cairnd.workbench.search.terms import Terms
 
 # Of the rows that hold a word more common than this, only the newest are ranked.
@@ -27,7 +27,7 @@ class Source:
     kind: str
     table: str
     joins: str
-    filters: Filters
+    filters: SqlConditions
     # Later rows are left out, so that new ones do not shift the pages of a search.
     last_id: int
     boost: float = 1.0

@@ -6,17 +6,24 @@ import anyio.to_thread
 from pydantic import Field
 
 from cairnd.feature.call import Call
-from cairnd.feature.checkouts import find_checkout, optional_project
+from cairnd.feature.checkouts import find_checkout, optional_project, project_or_folder
 from cairnd.feature.declare import Methods
 from cairnd.feature.models import ById, Deleted, Page, Paged, Params, Result, Row
 from cairnd.rpc.errors import InvalidParams, Limit
 from cairnd.storage.connection import Snapshot, Transaction
+from cairnd.workbench.audits import Severity, read_findings
 from cairnd.workbench.credentials import masked
-from cairnd.workbench.debt.findings import Severity, read_findings
 from cairnd.workbench.events import announce
-from cairnd.workbench.fields import TITLE_LENGTH, Changes, FilePath, Note, Title
+from cairnd.workbench.fields import (
+    TITLE_LENGTH,
+    FilePath,
+    Note,
+    Scope,
+    ScopeFilter,
+    Title,
+    UpdateParams,
+)
 from cairnd.workbench.paging import page_by_id
-from cairnd.workbench.projects import Scope, ScopeFilter, project_or_folder
 
 # An audit is one transaction, and other writes wait for it.
 FINDINGS_AT_ONCE = 20_000
@@ -65,7 +72,7 @@ class NewDebtItem(Params):
     root: Scope = None
 
 
-class DebtChanges(Changes):
+class DebtChanges(UpdateParams):
     clearable = ("location", "note")
 
     title: Title | None = None

@@ -20,7 +20,7 @@ _LINE_SUFFIX = re.compile(r"(.+?):(\d+)(?:[:-]\d+)*")
 
 
 @dataclass(frozen=True)
-class Finding:
+class AuditFinding:
     message: str
     rule: str | None
     path: str | None
@@ -38,7 +38,7 @@ class Finding:
         return f"{self.path}:{self.line}" if self.path and self.line else self.path
 
 
-def read_findings(audit: list[Any] | dict[str, Any], checkout: str | None) -> list[Finding]:
+def read_findings(audit: list[Any] | dict[str, Any], checkout: str | None) -> list[AuditFinding]:
     """All findings, their paths relative to `checkout`. A ValueError names the first bad one."""
     if isinstance(audit, list):
         return list(_from_list(audit, checkout))
@@ -57,7 +57,7 @@ def _naming(place: str) -> Iterator[None]:
         raise ValueError(f"{place}: a field is missing or has the wrong type") from None
 
 
-def _from_list(entries: list[Any], checkout: str | None) -> Iterator[Finding]:
+def _from_list(entries: list[Any], checkout: str | None) -> Iterator[AuditFinding]:
     for number, entry in enumerate(entries, 1):
         with _naming(f"finding {number}"):
             if not isinstance(entry, dict):
@@ -68,7 +68,7 @@ def _from_list(entries: list[Any], checkout: str | None) -> Iterator[Finding]:
                 yield _listed_finding(fields, checkout)
 
 
-def _listed_finding(entry: dict[str, Any], checkout: str | None) -> Finding:
+def _listed_finding(entry: dict[str, Any], checkout: str | None) -> AuditFinding:
     fields = {name.lower(): value for name, value in entry.items()}
     path = _first(fields, "path", "file", "filename", "filepath")
     line = _first(fields, "line", "line_number")
@@ -88,7 +88,7 @@ def _listed_finding(entry: dict[str, Any], checkout: str | None) -> Finding:
     )
 
 
-def _from_sarif(runs: list[Any], checkout: str | None) -> Iterator[Finding]:
+def _from_sarif(runs: list[Any], checkout: str | None) -> Iterator[AuditFinding]:
     for run_number, run in enumerate(runs, 1):
         with _naming(f"run {run_number}"):
             rules = run.get("tool", {}).get("driver", {}).get("rules") or []
@@ -118,7 +118,7 @@ def _rule_of(result: dict[str, Any], rules: list[Any], by_id: dict[Any, Any]) ->
 
 def _sarif_finding(
     result: dict[str, Any], run: dict[str, Any], rule: dict[str, Any], checkout: str | None
-) -> Finding:
+) -> AuditFinding:
     physical = (result.get("locations") or [{}])[0].get("physicalLocation") or {}
     return _finding(
         message=_sarif_message(result.get("message") or {}, rule),
@@ -164,11 +164,11 @@ def _within(path: str | None, checkout: str | None) -> str | None:
     return path
 
 
-def _finding(*, message: Any, rule: Any, path: str | None, line: Any, level: Any) -> Finding:
+def _finding(*, message: Any, rule: Any, path: str | None, line: Any, level: Any) -> AuditFinding:
     if not isinstance(message, str) or not message.strip():
         raise ValueError("it has no `message`")
     digits = str(line).removesuffix(".0")
-    return Finding(
+    return AuditFinding(
         message=message.strip(),
         rule=None if rule is None else str(rule),
         path=path,

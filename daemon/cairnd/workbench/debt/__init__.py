@@ -1,1 +1,0 @@
-"""Known technical debt, entered by hand or imported from audits."""

@@ -1,1 +1,0 @@
-"""Agent runs: their steps, their limits and their owners."""

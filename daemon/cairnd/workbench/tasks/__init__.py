@@ -1,1 +1,0 @@
-"""Tasks: ordered steps, and the lock that keeps two clients from working on one."""
