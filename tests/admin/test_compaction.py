@@ -62,3 +62,25 @@ def test_an_index_that_is_filled_anew_holds_the_same_words(tmp_path, monkeypatch
         compact_file(db, give_up=bool)
         assert [db.all(view) for view in views] == before
         search_indexes.command(db, "words", "integrity-check")
+
+
+def test_the_real_indexes_answer_alike_once_filled_anew(stopped_daemon, project):
+    stopped_daemon.start_probed({"storage.search_indexes._LARGEST_STRUCTURE_BYTES": 0})
+    client = stopped_daemon.client()
+    project.record("deploys.md", "# Deploys\n\nReleases agreed on retryDelay in C++ ship 山.\n")
+    talk = client.conversations.create(title="Kept")["id"]
+    client.messages.append(conversation_id=talk, role="user", content="releases agreed")
+
+    def words():
+        return client.call("probe.read", {"statements": ["SELECT * FROM memory_words"]})
+
+    client.memory.sync(root=project.root)
+    vocabulary = "CREATE VIRTUAL TABLE memory_words USING fts5vocab(memory_terms_1, instance)"
+    client.call("probe.write", {"statements": [vocabulary]})
+    before = words()
+    client.db.compact()
+    assert before and words() == before
+    assert len(client.call("history.search", {"query": "agreed"})["items"]) == 1
+    project.record("deploys.md", "# Deploys\n\nThey ship on Mondays.\n")
+    assert "Mondays" in str(client.memory.search(root=project.root, query="mondays"))
+    assert client.db.check()["ok"]

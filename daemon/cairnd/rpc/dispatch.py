@@ -72,14 +72,9 @@ class Dispatcher:
         try:
             handle = self._endpoints[request.method].handle
             return Success(await handle(peer, named_params(request.params)))
-        except RpcError as error:
-            return _failure(error)
-        except Exception as error:
-            return _failure(_internal(request.method, error))
-
-
-def _failure(error: RpcError) -> Any:
-    return Error(error.code, error.message.encode(errors="replace").decode(), error.data)
+        except Exception as cause:
+            error = cause if isinstance(cause, RpcError) else _internal(request.method, cause)
+            return Error(error.code, error.message.encode(errors="replace").decode(), error.data)
 
 
 def _internal(method: str, error: Exception) -> RpcError:

@@ -28,6 +28,7 @@ READ_GRACE_SECONDS = 0.5
 WRITE_GRACE_SECONDS = 2.5
 ACCEPT_RETRY_SECONDS = 0.1
 FIRST_BYTES_SECONDS = 0.2
+# This many refused clients at a time are waited for, so that they can read the reason.
 PATIENT_REFUSALS = 8
 # Kept from clients, for the database, watched folders and child processes.
 RESERVED_DESCRIPTORS = 64

@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from types import NoneType
-from typing import Any, Generic, TypeVar, cast
+from typing import Any, Generic, Self, TypeVar, cast
 
 import aiosqlite
+import anyio
 
 BUSY_TIMEOUT_SECONDS = 5.0
 WAL_KEPT_BYTES = 8 << 20
@@ -137,6 +138,15 @@ class ConnectionThread(aiosqlite.Connection, Generic[C]):
 
     def __init__(self, connect: Callable[[], C]) -> None:
         super().__init__(connect, iter_chunk_size=64)
+
+    async def __aenter__(self) -> Self:
+        with anyio.CancelScope(shield=True):
+            await self
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        with anyio.CancelScope(shield=True):  # A thread that is left open hangs the exit.
+            await self.close()
 
     async def run(self, work: Callable[[C], T]) -> T:
         # The thread holds on to its last job and result, so it is given lists that are emptied.

@@ -38,7 +38,7 @@ JAM_SECONDS = 2.0
 
 QUEUE_LIMIT = 1024
 GROUP_LIMIT = 256
-LATELY_SECONDS = 0.25
+RECENT_WRITE_SECONDS = 0.25
 GATHER_SECONDS = 0.005
 # After a reply, a busy client's next write takes this many turns of the event loop to be queued.
 ARRIVAL_TURNS = 6
@@ -66,7 +66,6 @@ class Database:
     writer: "Writer"
     readers: "Readers"
     guard: FileGuard
-    _long_reads: anyio.Semaphore = field(default_factory=lambda: anyio.Semaphore(LONG_READS))
 
     async def read(self, work: Callable[[Snapshot], T], seconds: float = DEADLINE_SECONDS) -> T:
         with self._storage_errors():
@@ -87,18 +86,12 @@ class Database:
             with db.interrupted_when(cancelled.is_set):
                 return work(db, cancelled.is_set)
 
-        async with self._long_reads:
-            thread = ConnectionThread(lambda: open_reader(self.path))
-            self.writer.wal.long_reads += 1
-            try:
-                with self._storage_errors():
-                    with anyio.CancelScope(shield=True):
-                        await thread
+        with self._storage_errors():
+            async with self.writer.wal.long_reads, _reader(self.path) as thread:
+                try:
                     return await thread.run(until_cancelled)
-            finally:
-                cancelled.set()
-                await _close(thread)
-                self.writer.wal.long_reads -= 1
+                finally:
+                    cancelled.set()
 
     @contextmanager
     def _storage_errors(self) -> Iterator[None]:
@@ -129,16 +122,12 @@ async def open_database(
             await writing.run(guard.rescue_if_displaced)
 
     async with AsyncExitStack() as stack:
-        # Opened first and so closed last: the last connection to close folds the WAL away.
-        writing = ConnectionThread(connect_writer)
-        reading = [ConnectionThread(lambda: open_reader(path)) for _ in range(POOL_SIZE)]
         try:
-            stack.push_async_callback(_close, writing)
-            await writing
+            # Opened first and so closed last: the last connection to close folds the WAL away.
+            writing = await stack.enter_async_context(ConnectionThread(connect_writer))
             version = await writing.run(migrate)
+            reading = [await stack.enter_async_context(_reader(path)) for _ in range(POOL_SIZE)]
             for thread in reading:
-                stack.push_async_callback(_close, thread)
-                await thread
                 # Opens the log now, while descriptors are sure to be free.
                 await thread.run(stored_version)
         except sqlite3.Error as error:
@@ -153,17 +142,15 @@ async def open_database(
     guard.after_closing()
 
 
-async def _close(thread: ConnectionThread[Snapshot] | ConnectionThread[Transaction]) -> None:
-    with anyio.CancelScope(shield=True):  # A thread that is left open hangs the exit.
-        await thread.close()
+def _reader(path: Path) -> ConnectionThread[Snapshot]:
+    return ConnectionThread(lambda: open_reader(path))
 
 
 class Readers:
     def __init__(self, threads: list[ConnectionThread[Snapshot]]) -> None:
         self._idle = threads
-        self._size = len(threads)
-        self._turn = anyio.Semaphore(self._size, fast_acquire=True)
-        self._demand = 0
+        self._turn = anyio.Semaphore(POOL_SIZE, fast_acquire=True)
+        self._demand = 0  # Reads that run or wait.
         self._last_turn_at = 0.0
 
     async def read(self, work: Callable[[Snapshot], T], seconds: float) -> T:
@@ -171,7 +158,7 @@ class Readers:
 
         def must_end() -> bool:
             now = time.monotonic()
-            jammed = self._demand > self._size and now > self._last_turn_at + JAM_SECONDS
+            jammed = self._demand > POOL_SIZE and now > self._last_turn_at + JAM_SECONDS
             if jammed and seconds <= DEADLINE_SECONDS:
                 self._last_turn_at = now
                 return True
@@ -215,20 +202,20 @@ class Writer:
         self.wal = wal
         self._thread = thread
         self._grouped: deque[Job] = deque()
-        self._solitary: deque[Job] = deque()
+        self._ungrouped: deque[Job] = deque()
         self._room = anyio.Semaphore(QUEUE_LIMIT, fast_acquire=True)
         self._wake = anyio.Event()
         self._closing = False
-        self._last_grouped_at = -LATELY_SECONDS
+        self._last_grouped_at = -RECENT_WRITE_SECONDS
 
     @property
     def queued(self) -> int:
-        return len(self._grouped) + len(self._solitary)
+        return len(self._grouped) + len(self._ungrouped)
 
     @property
     def has_clients(self) -> bool:
-        """Whether they have written lately, so that bulk work should keep its slices small."""
-        return time.monotonic() < self._last_grouped_at + LATELY_SECONDS
+        """Whether clients have written lately. If so, bulk work keeps its slices small."""
+        return time.monotonic() < self._last_grouped_at + RECENT_WRITE_SECONDS
 
     async def submit(self, work: Callable[[Transaction], T], lane: Lane) -> T:
         """Return once the job is on disk. A queued job runs even if its caller is cancelled."""
@@ -236,7 +223,7 @@ class Writer:
             if self._closing:
                 raise DatabaseBusy("the daemon is stopping; retry when it is back")
             job = Job(work, lane)
-            (self._grouped if lane == "grouped" else self._solitary).append(job)
+            (self._grouped if lane == "grouped" else self._ungrouped).append(job)
             self._wake.set()
             await job.done.wait()
         if job.error is not None:
@@ -259,8 +246,8 @@ class Writer:
                 if count := min(len(self._grouped), GROUP_LIMIT):
                     self._last_grouped_at = time.monotonic()
                     await self._carry_out([self._grouped.popleft() for _ in range(count)])
-                if self._solitary:
-                    await self._carry_out([self._solitary.popleft()])
+                if self._ungrouped:
+                    await self._carry_out([self._ungrouped.popleft()])
                 if self.wal.is_overgrown:
                     await self._carry_out([Job(self._trim_wal, "bare")])
 
@@ -344,7 +331,7 @@ class Wal:
         self._path = side_file(database, "-wal")
         self._trim_at = WAL_STEP_BYTES
         # Backups and checks under way. They have no deadline, so writes do not wait for them.
-        self.long_reads = 0
+        self.long_reads = anyio.Semaphore(LONG_READS)
 
     @property
     def size(self) -> int:
@@ -360,10 +347,13 @@ class Wal:
         return size > self._trim_at
 
     def trim(self, tx: Transaction, give_up: Callable[[], bool]) -> None:
+        def has_long_reads() -> bool:
+            return self.long_reads.value < LONG_READS
+
         try:
-            if self.size > WAL_URGENT_BYTES and not self.long_reads:
+            if self.size > WAL_URGENT_BYTES and not has_long_reads():
                 # A long read may also begin during the wait.
-                truncate_wal(tx, LONG_WAIT_SECONDS, lambda: self.long_reads > 0 or give_up())
+                truncate_wal(tx, LONG_WAIT_SECONDS, lambda: has_long_reads() or give_up())
             else:
                 truncate_wal(tx, BRIEF_WAIT_SECONDS, give_up)
         finally:
