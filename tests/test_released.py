@@ -13,7 +13,7 @@ from pydantic import Field, create_model
 
 import cairn_client
 from cairn_client import launch
-from cairn_common.places import Places
+from cairn_client.places import Places
 from support import interface
 from support.compatibility import breaks
 
