@@ -24,14 +24,9 @@ TOPICS = [
 
 
 def announce(
-    tx: Transaction,
-    topic: str,
-    change: Change,
-    row_id: int | None,
-    *,
-    key: int | None = None,
-    **details: object,
+    tx: Transaction, topic: str, change: Change, row_id: int | None, **details: object
 ) -> None:
-    key = key or row_id
+    """An event that names a `conversation_id` is keyed by it, and any other by its row."""
+    key = details.get("conversation_id", row_id)
     data = {"change": change, "id": row_id, **details}
     tx.publish(topic if key is None else f"{topic}:{key}", data)

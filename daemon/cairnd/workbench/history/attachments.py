@@ -129,5 +129,4 @@ def _draft(db: Snapshot, attachment_id: int) -> Attachment:
 
 
 def _announce(tx: Transaction, attachment: Attachment, change: Change) -> None:
-    key = attachment.conversation_id
-    announce(tx, "attachments", change, attachment.id, key=key, conversation_id=key)
+    announce(tx, "attachments", change, attachment.id, conversation_id=attachment.conversation_id)

@@ -89,9 +89,7 @@ def append_message(tx: Transaction, params: NewMessage) -> SavedMessage:
     )
     for attachment_id in dict.fromkeys(params.attachment_ids or []):
         send_with(tx, attachment_id, conversation_id, message_id)
-    announce(
-        tx, "messages", "created", message_id, key=conversation_id, conversation_id=conversation_id
-    )
+    announce(tx, "messages", "created", message_id, conversation_id=conversation_id)
     return SavedMessage.load(tx, message_id, redactions=redactions)
 
 
@@ -116,7 +114,7 @@ def list_messages(db: Snapshot, params: MessageQuery) -> Page[Message]:
 @methods.write("messages.delete")
 def delete_message(tx: Transaction, params: ById) -> Deleted:
     """Delete one message with its attachments."""
-    key = Message.load(tx, params.id).conversation_id
+    conversation_id = Message.load(tx, params.id).conversation_id
     tx.execute("DELETE FROM messages WHERE id = ?", (params.id,))
-    announce(tx, "messages", "deleted", params.id, key=key, conversation_id=key)
+    announce(tx, "messages", "deleted", params.id, conversation_id=conversation_id)
     return Deleted()

@@ -16,7 +16,7 @@ from cairnd.workbench.fields import ScopeFilter, Time
 from cairnd.workbench.history.conversations import ConversationStatus
 from cairnd.workbench.history.messages import Role
 from cairnd.workbench.search.excerpts import Excerpts
-from cairnd.workbench.search.ranking import RANKED_PER_WORD, Match, Ranking, Source, rank
+from cairnd.workbench.search.ranking import RANKED_PER_WORD, Match, Ranking, SearchedTable, rank
 from cairnd.workbench.search.terms import terms_of
 
 TITLE_BOOST = 1.2
@@ -108,7 +108,7 @@ def _position(db: Snapshot, cursor: str | None) -> list[int]:
 
 def _sources(
     params: HistoryQuery, last_conversation: int, last_message: int, last_prompt: int
-) -> list[Source]:
+) -> list[SearchedTable]:
     dates = {"hit.created_at >= ?": params.since, "hit.created_at < ?": params.until}
     scope = {
         "conversation.workspace_root = ?": project_or_folder(params.root),
@@ -121,7 +121,7 @@ def _sources(
     in_messages = {first: params.conversation_id, "hit.role = ?": params.role, committed: True}
     # CROSS JOIN keeps the full-text index as the outer loop.
     sources = [
-        Source(
+        SearchedTable(
             "message",
             "messages",
             "CROSS JOIN messages AS hit INDEXED BY messages_for_search ON hit.id = found.rowid"
@@ -137,7 +137,7 @@ def _sources(
             " CROSS JOIN visible_conversations AS conversation ON conversation.id = hit.id"
         )
         sources.append(
-            Source(
+            SearchedTable(
                 "conversation",
                 "conversations",
                 joins,
@@ -148,7 +148,7 @@ def _sources(
         )
         if all(value is None for value in scope.values()):
             joins = "CROSS JOIN prompts AS hit ON hit.id = found.rowid"
-            sources.append(Source("prompt", "prompts", joins, dates, last_prompt))
+            sources.append(SearchedTable("prompt", "prompts", joins, dates, last_prompt))
     return [source for source in sources if params.kind in (None, source.kind)]
 
 

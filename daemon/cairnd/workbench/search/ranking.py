@@ -21,7 +21,7 @@ NEIGHBOUR_WEIGHT = 0.5
 
 
 @dataclass(frozen=True)
-class Source:
+class SearchedTable:
     """A table to search. Its filters may use the names that `joins` brings in."""
 
     kind: str
@@ -55,7 +55,7 @@ class Ranking:
     is_cut: bool
 
 
-def rank(db: Snapshot, sources: Sequence[Source], terms: Terms) -> Ranking:
+def rank(db: Snapshot, sources: Sequence[SearchedTable], terms: Terms) -> Ranking:
     expressions = [*terms.words, *terms.phrases]
     counts = [
         {one: db.value(source.matching("count(*)"), (one,)) for one in expressions}
@@ -82,7 +82,7 @@ def rank(db: Snapshot, sources: Sequence[Source], terms: Terms) -> Ranking:
 
 
 def _candidates(
-    db: Snapshot, source: Source, terms: Terms, count: dict[str, int]
+    db: Snapshot, source: SearchedTable, terms: Terms, count: dict[str, int]
 ) -> tuple[set[int], bool]:
     """The rows worth scoring, and whether some that match were left out."""
     rare = [word for word in terms.words if 0 < count[word] <= RANKED_PER_WORD]
@@ -105,7 +105,7 @@ def _candidates(
 
 def _scored(
     db: Snapshot,
-    source: Source,
+    source: SearchedTable,
     ids: set[int],
     weights: dict[str, float],
     neighbours: list[str],
