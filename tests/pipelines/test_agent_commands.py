@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from cairn_client.runner.agent_output import read_output
+from cairn_client.runner.agent_commands import read_output
 from support.pipelines import agent_phase, pipeline, turn
 
 BUILD = pipeline(agent_phase("build", "tuned"))

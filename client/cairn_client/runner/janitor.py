@@ -11,7 +11,6 @@ import sys
 import tempfile
 from contextlib import suppress
 from pathlib import Path
-from typing import Self
 
 
 class Janitor:
@@ -32,10 +31,7 @@ class Janitor:
         """Paths are removed in reverse order, and a folder only if it is empty by then."""
         self._pipe.write(bytes(path) + b"\0")
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_exception: object) -> None:
+    def close(self) -> None:
         self._pipe.close()
         self._process.wait()
 

@@ -3,7 +3,7 @@
 import os
 import signal
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -76,7 +76,7 @@ class Runner:
 
     def _take_steps(self, run: "StartedRun", directory: Path) -> None:
         request = self._choice["request"]
-        with Janitor() as janitor:
+        with closing(Janitor()) as janitor:
             steps = Steps(self._cairn, run, request, directory, janitor, self._agent)
             ruling = self._cairn.runs.begin(
                 id=run["id"],

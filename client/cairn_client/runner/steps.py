@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 from cairn_client.client import Client
 from cairn_client.cutting import last_lines
 from cairn_client.errors import CairnError, RpcError
-from cairn_client.runner.agent_commands import AgentCommand
-from cairn_client.runner.agent_output import read_output
+from cairn_client.runner.agent_commands import AgentCommand, read_output
 from cairn_client.runner.children import Children, Finished
 from cairn_client.runner.git import (
     Git,

@@ -1,4 +1,4 @@
-"""The stored and built-in definitions of pipelines and agents."""
+"""The saved and built-in definitions of pipelines and agents: `pipelines.*` and `agents.*`."""
 
 import json
 from collections.abc import Callable
@@ -7,16 +7,26 @@ from functools import cached_property
 from importlib.resources import files
 from typing import Any
 
-from cairnd.feature.models import Deleted, Page, Paged
+from pydantic import Field
+
+from cairnd.feature.declare import Methods
+from cairnd.feature.models import Deleted, Page, Paged, Params, Result, Row
 from cairnd.pipelines.rules.definitions import AgentDef, without_nulls
-from cairnd.pipelines.rules.validation import DefinitionIssue, check_agent, check_pipeline, error
-from cairnd.rpc.errors import NotFound, Refused
+from cairnd.pipelines.rules.validation import (
+    DefinitionIssue,
+    check_agent,
+    check_pipeline,
+    error,
+    has_errors,
+)
+from cairnd.rpc.errors import Conflict, NotFound, Refused
 from cairnd.storage.connection import Snapshot, Transaction
 from cairnd.text.secrets import first_secret, mask
 
 MAX_DEFINITION_CHARS = 256 * 1024
 
 Json = dict[str, Any]
+methods = Methods()
 
 
 @dataclass(frozen=True)
@@ -93,3 +103,156 @@ AGENTS = Catalog("agents", "name", "agent", lambda _db, definition: check_agent(
 
 def agent_names(pipeline: Json) -> list[str]:
     return [phase["agent"] for phase in pipeline["phases"] if phase["kind"] == "agent"]
+
+
+class SavedDefinition(Row):
+    """A `Row`, so that an idempotency receipt holds the definition's key and not its text."""
+
+    key_field = "key"
+    call_fields = ("issues",)
+
+    key: str = Field(default="", exclude=True)
+    ok: bool
+    issues: list[DefinitionIssue]
+    value: Json | None = Field(default=None, description="The definition, if it was saved.")
+
+    @classmethod
+    def fetch(cls, db: Snapshot, key: str) -> Json:
+        table, _, name = key.partition(":")
+        if not name:
+            return {"ok": False}
+        catalog = PIPELINES if table == PIPELINES.table else AGENTS
+        return {"key": key, "ok": True, "value": catalog.get(db, name)}
+
+
+class SavedDefinitions(Result):
+    ok: bool
+    issues: list[DefinitionIssue] = Field(
+        description="Each `where` starts with the definition's index."
+    )
+    saved: list[str]
+
+
+class FoundDefinition(Result):
+    value: Json
+
+
+class SavePipeline(Params):
+    pipeline: Json
+
+
+class SaveMany(Params):
+    dry_run: bool = Field(default=False, description="Only report the issues.")
+
+
+class SavePipelines(SaveMany):
+    pipelines: list[Any] = Field(max_length=1000)
+
+
+class ByPipelineId(Params):
+    id: str
+
+
+class SaveAgent(Params):
+    agent: Json
+
+
+class SaveAgents(SaveMany):
+    agents: list[Any] = Field(max_length=1000)
+
+
+class ByAgentName(Params):
+    name: str
+
+
+@methods.write("pipelines.save")
+def save_pipeline(tx: Transaction, params: SavePipeline) -> SavedDefinition:
+    """Create or replace a pipeline. Every issue is reported at once, and any error blocks it."""
+    return _save(PIPELINES, tx, params.pipeline)
+
+
+@methods.write("pipelines.save_many")
+def save_pipelines(tx: Transaction, params: SavePipelines) -> SavedDefinitions:
+    """Import pipelines: all of them, or none if any has an error."""
+    return _save_many(PIPELINES, tx, params.pipelines, params.dry_run)
+
+
+@methods.read("pipelines.get")
+def get_pipeline(db: Snapshot, params: ByPipelineId) -> FoundDefinition:
+    """One pipeline's definition."""
+    return FoundDefinition(value=PIPELINES.get(db, params.id))
+
+
+@methods.read("pipelines.list")
+def list_pipelines(db: Snapshot, params: Paged) -> Page[Json]:
+    """The saved and built-in pipelines by id, each as it was written."""
+    return PIPELINES.page(db, params)
+
+
+@methods.write("pipelines.delete")
+def delete_pipeline(tx: Transaction, params: ByPipelineId) -> Deleted:
+    """Delete a pipeline. Its runs stay, and a built-in that it replaced comes back."""
+    return PIPELINES.delete(tx, params.id)
+
+
+@methods.write("agents.save")
+def save_agent(tx: Transaction, params: SaveAgent) -> SavedDefinition:
+    """Create or replace an agent of the roster. Any error blocks it."""
+    return _save(AGENTS, tx, params.agent)
+
+
+@methods.write("agents.save_many")
+def save_agents(tx: Transaction, params: SaveAgents) -> SavedDefinitions:
+    """Import a roster: all of its agents, or none if any has an error."""
+    return _save_many(AGENTS, tx, params.agents, params.dry_run)
+
+
+@methods.read("agents.get")
+def get_agent(db: Snapshot, params: ByAgentName) -> FoundDefinition:
+    """One agent's definition."""
+    return FoundDefinition(value=AGENTS.get(db, params.name))
+
+
+@methods.read("agents.list")
+def list_agents(db: Snapshot, params: Paged) -> Page[Json]:
+    """The saved and built-in agents by name, each as it was written."""
+    return AGENTS.page(db, params)
+
+
+@methods.write("agents.delete")
+def delete_agent(tx: Transaction, params: ByAgentName) -> Deleted:
+    """Delete an agent that no pipeline uses. A built-in that it replaced comes back."""
+    deleted = AGENTS.delete(tx, params.name)
+    users = [key for key, each in PIPELINES.all(tx).items() if params.name in agent_names(each)]
+    if users and params.name not in AGENTS.builtin:
+        raise Conflict(f"{params.name!r} is used by {', '.join(users)}; change those first")
+    return deleted
+
+
+def _save(catalog: Catalog, tx: Transaction, definition: Json) -> SavedDefinition:
+    issues = catalog.check(tx, definition)
+    if has_errors(issues):
+        return SavedDefinition(ok=False, issues=issues)
+    catalog.store(tx, definition)
+    return SavedDefinition.load(tx, f"{catalog.table}:{definition[catalog.key]}", issues=issues)
+
+
+def _save_many(
+    catalog: Catalog, tx: Transaction, definitions: list[Any], dry_run: bool
+) -> SavedDefinitions:
+    issues, seen = [], set()
+    for index, definition in enumerate(definitions):
+        found = catalog.check(tx, definition)
+        key = definition.get(catalog.key) if isinstance(definition, dict) else None
+        if isinstance(key, str):
+            if key in seen:
+                found.append(error(catalog.key, f"another {catalog.noun} in the list has it too"))
+            seen.add(key)
+        for issue in found:
+            issue.where = f"[{index}].{issue.where}".removesuffix(".")
+        issues += found
+    ok = not has_errors(issues)
+    saved = definitions if ok and not dry_run else []
+    for definition in saved:
+        catalog.store(tx, definition)
+    return SavedDefinitions(ok=ok, issues=issues, saved=[each[catalog.key] for each in saved])

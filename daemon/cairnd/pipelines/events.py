@@ -9,9 +9,9 @@ from pydantic import Field
 
 from cairnd.feature.declare import Methods, Topic
 from cairnd.feature.models import Params, Result, timestamp
+from cairnd.pipelines.rows import packed
 from cairnd.pipelines.rules.entries import EventType
 from cairnd.pipelines.rules.steps import Amount
-from cairnd.pipelines.stored_json import packed
 from cairnd.rpc.errors import InvalidParams, Limit, NotFound
 from cairnd.storage.connection import Snapshot, Transaction
 from cairnd.text.secrets import mask

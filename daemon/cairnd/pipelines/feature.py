@@ -7,7 +7,7 @@ from cairnd.feature.daemon import Daemon
 from cairnd.feature.declare import Feature
 from cairnd.feature.owners import start_sweep
 from cairnd.pipelines import (
-    catalog_methods,
+    catalog,
     engine_methods,
     events,
     plans,
@@ -40,7 +40,7 @@ def _move_project(tx: Transaction, old: str, new: str) -> int:
 
 
 _MODULES = (
-    catalog_methods,
+    catalog,
     plans,
     project_commands,
     runs,

@@ -7,8 +7,8 @@ from pydantic import Field
 from cairnd.feature.checkouts import Root, find_project
 from cairnd.feature.declare import Methods
 from cairnd.feature.models import Deleted, Page, Paged, Params
+from cairnd.pipelines.rows import RowWithJson, unpacked
 from cairnd.pipelines.rules.definitions import Argv
-from cairnd.pipelines.stored_json import RowWithJson, unpacked
 from cairnd.rpc.errors import NotFound, Refused
 from cairnd.storage.connection import Snapshot, Transaction
 from cairnd.text.secrets import first_secret

@@ -120,7 +120,7 @@ def answer_question(tx: Transaction, params: AnswerQuestion) -> Run:
 async def _next_step(
     call: Call, run_id: int, reported: int, rule: Callable[[Plan, Position], referee.Ruling]
 ) -> NextStep:
-    # The step number makes a retry harmless. A receipt would store the prompt, unmasked.
+    # No idempotency receipt: it would store the prompt unmasked, and the step number does its job.
     call.committed = True
     database = call.daemon.database
 

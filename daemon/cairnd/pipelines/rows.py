@@ -1,19 +1,41 @@
-"""The rows of a trace, as clients see them."""
+"""The rows of a trace as clients see them, and their `*_json` columns."""
 
+import json
 from typing import Any, Literal
 
 from pydantic import Field
+from pydantic_core import to_json
 
 from cairnd.feature.models import Result, Row
 from cairnd.pipelines.rules.definitions import EnvelopeKind, PhaseKind
 from cairnd.pipelines.rules.entries import GateCheck
-from cairnd.pipelines.stored_json import RowWithJson
 from cairnd.rpc.errors import Conflict
 from cairnd.storage.connection import Snapshot
+from cairnd.text.secrets import mask
 
 RunStatus = Literal["running", "accepted", "rejected", "failed", "killed"]
 PhaseStatus = Literal["queued", "running", "success", "fail", "skipped"]
 ProcessKind = Literal["runner", "agent", "command"]
+
+
+def packed(value: Any) -> tuple[str, int]:
+    """JSON text with its credentials masked, and how many there were."""
+    return mask(to_json(value).decode())
+
+
+def unpacked(row: dict[str, Any]) -> dict[str, Any]:
+    """The row with each `x_json` column parsed, as `x`."""
+    return {
+        name.removesuffix("_json"): json.loads(value) if name.endswith("_json") else value
+        for name, value in row.items()
+    }
+
+
+class RowWithJson(Row):
+    @classmethod
+    def fetch(cls, db: Snapshot, key: Any) -> dict[str, Any] | None:
+        row = super().fetch(db, key)
+        return row and unpacked(row)
 
 
 class Run(Row):

@@ -24,8 +24,8 @@ from cairnd.pipelines.rows import (
     RunProcess,
     RunStatus,
     StoredEnvelope,
+    unpacked,
 )
-from cairnd.pipelines.stored_json import unpacked
 from cairnd.storage.connection import Snapshot
 
 NEWEST = 2**63 - 1

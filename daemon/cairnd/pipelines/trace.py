@@ -6,11 +6,10 @@ from typing import Any
 from cairnd.feature.models import timestamp
 from cairnd.pipelines import events
 from cairnd.pipelines.plans import plan_of
-from cairnd.pipelines.rows import Run, RunPhase, RunStatus
+from cairnd.pipelines.rows import Run, RunPhase, RunStatus, packed
 from cairnd.pipelines.rules import entries
 from cairnd.pipelines.rules.acceptance import PhaseOutcome, judge
 from cairnd.pipelines.rules.excerpts import head
-from cairnd.pipelines.stored_json import packed
 from cairnd.rpc.errors import NotFound
 from cairnd.storage.connection import Transaction
 from cairnd.text.secrets import mask

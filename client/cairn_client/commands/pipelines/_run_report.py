@@ -50,17 +50,17 @@ def print_run(detail: "RunDetail") -> None:
     totals = [
         local_time(run["started_at"]),
         duration(run["started_at"], run["ended_at"]),
-        tokens(run["total_tokens"]),
+        _tokens(run["total_tokens"]),
         dollars(run["total_cost_micro_usd"]),
     ]
     print(styled(", ".join(filter(None, totals)), "dim"))
-    request = wrapped(run["request"], width - LABEL_CHARS)
+    request = _wrapped(run["request"], width - LABEL_CHARS)
     if len(request) > REQUEST_LINES:
         request[REQUEST_LINES:] = ["(the rest is in request.md)"]
     _print_field("request", request)
     print("", *waterfall(detail, width), "", sep="\n")
     for label, text in _prose(detail):
-        _print_field(label, wrapped(text, width - LABEL_CHARS))
+        _print_field(label, _wrapped(text, width - LABEL_CHARS))
     # Paths and commands are never wrapped, so that they can be copied.
     for label, text in _places(detail):
         _print_field(label, [text])
@@ -132,11 +132,11 @@ def waterfall(detail: "RunDetail", width: int) -> Iterator[str]:
         right = [cell.rjust(each) for cell, each in zip(figures, widths[3:], strict=True) if each]
         yield "  ".join([*left, _bar(detail, phase, attempt, room), *right]).rstrip()
         for style, text in _evidence(detail, phase["name"], attempt):
-            for line in wrapped(text, width, "  ", "      "):
+            for line in _wrapped(text, width, "  ", "      "):
                 yield styled(line, style)
 
 
-def wrapped(text: str, width: int, first: str = "", rest: str = "") -> list[str]:
+def _wrapped(text: str, width: int, first: str = "", rest: str = "") -> list[str]:
     lines: list[str] = []
     for paragraph in safe(text).splitlines():
         lines += textwrap.wrap(
@@ -158,7 +158,7 @@ def _cells(
         _owner(detail, phase),
         attempt["status"],
         duration(attempt["started_at"], attempt["ended_at"] or detail["run"]["ended_at"]),
-        tokens(attempt["tokens"]),
+        _tokens(attempt["tokens"]),
         dollars(attempt["cost_micro_usd"]),
     ]
 
@@ -212,17 +212,13 @@ def _evidence(
 
 def event_line(event: "TraceEvent") -> str:
     attempt = f" #{event['attempt']}" if (event["attempt"] or 0) > 1 else ""
-    spent = [tokens(event["tokens"] or 0), dollars(event["cost_micro_usd"] or 0)]
+    spent = [_tokens(event["tokens"] or 0), dollars(event["cost_micro_usd"] or 0)]
     first, *more = _describe(event).splitlines() or [""]
     text = ", ".join(filter(None, [first, *spent]))
     line = (
         f"{local_time(event['created_at'], '%H:%M:%S')} {event['phase'] or 'run'}{attempt}: {text}"
     )
     return "\n    ".join([line, *more])
-
-
-def is_run_end(event: "TraceEvent") -> bool:
-    return (event["type"], event["name"]) == ("log", "run_end")
 
 
 def _describe(event: "TraceEvent") -> str:
@@ -283,7 +279,7 @@ def duration(start: str, end: str | None) -> str:
     return f"{minutes}m{rest:02}s" if minutes < 60 else f"{minutes // 60}h{minutes % 60:02}m"
 
 
-def tokens(count: int) -> str:
+def _tokens(count: int) -> str:
     if count < 1000:
         return f"{count} tok" if count else ""
     return f"{count / 1e3:.1f}k tok" if count < 999_950 else f"{count / 1e6:.1f}M tok"

@@ -49,11 +49,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     # Other commands end at a closed pipe, with success. Here the work goes on, to its verdict.
-    with redirect_stdout(_Unbreakable(sys.stdout)), redirect_stderr(_Unbreakable(sys.stderr)):
+    with (
+        redirect_stdout(_IgnoreClosedPipe(sys.stdout)),
+        redirect_stderr(_IgnoreClosedPipe(sys.stderr)),
+    ):
         return _run(args)
 
 
-class _Unbreakable(io.TextIOWrapper):
+class _IgnoreClosedPipe(io.TextIOWrapper):
     """Writes to a stream's descriptor, and to nowhere once its reader has gone."""
 
     def __init__(self, stream: TextIO) -> None:

@@ -13,13 +13,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, cast
 
 from cairn_client import Client
-from cairn_client.commands.pipelines._run_report import (
-    duration,
-    event_line,
-    is_run_end,
-    moment,
-    print_run,
-)
+from cairn_client.commands.pipelines._run_report import duration, event_line, moment, print_run
 from cairn_client.errors import CairnError
 from cairn_client.runner.git import GitFailed
 from cairn_client.runner.retrying_client import RetryingClient
@@ -131,7 +125,7 @@ def show_run(args: argparse.Namespace) -> None:
                 print_json(event, indent=None)
             else:
                 print(safe(event_line(event)), flush=True)
-            if is_run_end(event):
+            if (event["type"], event["name"]) == ("log", "run_end"):
                 detail = cairn.runs.get(id=event["run_id"])
             if detail["run"]["status"] != "running" and event["id"] >= detail["cursor"]:
                 break

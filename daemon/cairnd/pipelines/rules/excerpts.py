@@ -18,7 +18,7 @@ def tail(text: str) -> str:
         return text
     kept, masked = text[-EXCERPT_CHARS:], mask(text)[0]
     kept = kept[kept.find("\n", 0, _SHORT_LINE_CHARS) + 1 :]
-    # Cut off from its start or its label, the rest of a credential would escape masking.
+    # A credential that is cut in two would escape masking, so the cut moves past it.
     while not masked.endswith(mask(kept)[0]):
         kept = kept[_STEP_CHARS:]
     return f"[earlier output left out]\n{kept}"

@@ -17,7 +17,6 @@ from cairnd.pipelines.rules.envelopes import envelope_model, read_envelope
 from cairnd.pipelines.rules.excerpts import exit_fault, head, listing, tail
 from cairnd.pipelines.rules.steps import Answer, Context, Report, Step
 
-_REPORT_FOR = {"commit": "command"}
 ENVELOPE_TRIES = 3
 BREACHES_KEPT = 200
 MEMORY_RECORDS = 8
@@ -150,16 +149,17 @@ def _after_report(ruling: Ruling, report: Report) -> Move:
 
 def _finish(ruling: Ruling, move: Move) -> Ruling:
     """Go on until the runner has something to do, or the run ends."""
-    starts = {
-        "agent": _start_agent_phase,
-        "code": _start_code_phase,
-        "engineer": _start_engineer_phase,
-    }
     while isinstance(move, NewAttempt):
         ruling.start_attempt()
-        move = starts[str(ruling.phase.kind)](ruling)
+        if ruling.phase.kind == "agent":
+            move = _start_agent_phase(ruling)
+        elif ruling.phase.kind == "code":
+            move = _start_code_phase(ruling)
+        else:
+            move = _start_engineer_phase(ruling)
     ruling.step = move
-    ruling.position.awaiting = None if move is None else _REPORT_FOR.get(move.kind, move.kind)
+    kind = None if move is None else move.kind
+    ruling.position.awaiting = "command" if kind == "commit" else kind
     return ruling
 
 

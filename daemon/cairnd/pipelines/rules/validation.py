@@ -263,7 +263,7 @@ def _unknown_keys(value: Any, where: str) -> Iterator[DefinitionIssue]:
 def _combine(
     of_shape: list[DefinitionIssue], of_meaning: Iterator[DefinitionIssue]
 ) -> list[DefinitionIssue]:
-    """A malformed field was read as unset; that it is missing would be a second, false issue."""
+    """Leaves out "is missing" for a field that was read as unset because it is malformed."""
     malformed = [issue.where for issue in of_shape if issue.level == "error"]
     if "" in malformed:
         return of_shape
