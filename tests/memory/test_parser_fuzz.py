@@ -6,8 +6,6 @@ import time
 from itertools import count, takewhile
 
 from cairnd.memory.index.entries import Job, read_entry
-from cairnd.memory.records.simple_yaml import read_simple_yaml
-from cairnd.memory.records.yaml_tree import Fields, read_yaml
 from support.records import FULL, TOKEN, record
 
 QUICK_ROUNDS = 2000
@@ -73,37 +71,3 @@ def test_any_bytes_are_indexed_or_skipped_with_a_cause(tmp_path):
                 if isinstance(value, str):
                     value.encode()  # SQLite takes no lone surrogate.
     print(f"{seed} inputs")
-
-
-def nearly_simple_yaml(seed):
-    chance = random.Random(seed)
-    lines, column = [], 0
-    for _ in range(chance.randint(1, 7)):
-        marks = chance.choices(
-            [*PIECES[:40], *"ab1./ ", ", ", " #", "\xa0"], k=chance.randint(0, 3)
-        )
-        odd = chance.choice(["a{}", "a{}b", '"{}"', "[a{}b]", "{}"]).format("".join(marks))
-        value = chance.choice(["", "", "", " a b", " [a, b]", " []", ' "a: b"', f" {odd}"])
-        lead = chance.choice([" " * column, " " * column, f"{'- ':>{column}}"]) if column else ""
-        lines.append(f"{lead}{chance.choice('abc')}:{value}\n")
-        column = max(
-            column + chance.choice([0, 0, -2, -4, -1] if value else [2, 2, 4, 1, 0, -2]), 0
-        )
-    return "".join(lines)
-
-
-def with_lines(value):
-    if isinstance(value, Fields):
-        return value.line, [(key, value.line_of(key), with_lines(value[key])) for key in value]
-    return [*map(with_lines, value)] if isinstance(value, list) else value
-
-
-def test_the_shortcut_for_simple_yaml_agrees_with_libyaml():
-    taken = 0
-    for seed in seeds(10 * QUICK_ROUNDS):
-        text = nearly_simple_yaml(seed)
-        if (fields := read_simple_yaml(text, 1)) is not None:
-            assert with_lines(fields) == with_lines(read_yaml(text)), text
-            taken += 1
-    assert seed / 4 < taken < seed * 3 / 4
-    print(f"{taken} of {seed} took the shortcut")

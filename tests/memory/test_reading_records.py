@@ -8,8 +8,7 @@ from functools import partial
 
 import pytest
 
-from cairnd.memory.records.decoding import decode
-from cairnd.memory.records.parse import parse_record
+from cairnd.memory.records.parse import parse_record, read_text
 from cairnd.memory.records.record import Unreadable
 from support.records import FULL, TOKEN, line_of, record
 
@@ -284,7 +283,7 @@ def test_what_cannot_be_read_is_skipped_and_named(memory, project, tmp_path):
 @pytest.mark.parametrize("data", [b"\0\1\2", b"\0\1\0\2", b"a\0b", bytes(100), b"\1\0" * 100])
 def test_a_small_binary_file_is_not_taken_for_utf_16(data):
     with pytest.raises(Unreadable, match="binary"):
-        decode(data)
+        read_text(data)
 
 
 def test_a_name_that_is_not_utf_8_is_named(memory, project):

@@ -1,7 +1,6 @@
 """Finding the files under a path, and opening them as text however they are packed."""
 
 import io
-import json
 import os
 import re
 import sys
@@ -14,6 +13,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from cairn_client.transcripts.model import Unreadable
+from cairn_common.decoding import encoding_of
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -49,7 +49,7 @@ class InputFile:
                 stream = self._packed = self._open_packed(stack)
                 if stream.peek(4).startswith(_ZSTD_MAGIC):
                     stream = stack.enter_context(zstd.open(stream))
-                encoding = json.detect_encoding(stream.peek(4)[:4])
+                encoding = encoding_of(stream.peek(4)[:4])
             yield _Text(stream, encoding, errors)
 
     def _open_packed(self, stack: ExitStack) -> Any:

@@ -14,6 +14,7 @@ from cairn_client.terminal.arguments import add_yes, confirm
 from cairn_client.terminal.destination import add_output, write_output
 from cairn_client.terminal.listing import rows
 from cairn_client.terminal.output import counted, json_text, note, show
+from cairn_common.decoding import decode
 
 if TYPE_CHECKING:
     from cairn_client.api.typed import DefinitionIssue
@@ -84,11 +85,11 @@ class DefinitionKind:
 def read_definitions(file: str) -> list[Any]:
     """A file's array of definitions, or its only one."""
     data = sys.stdin.buffer.read() if file == "-" else Path(file).read_bytes()
+    text, _, invalid_line = decode(data)
+    if invalid_line:
+        raise CairnError(f"{file}, line {invalid_line}: not UTF-8; save the file as UTF-8")
     try:
-        value = json.loads(data)
-    except UnicodeDecodeError as fault:
-        line = data.count(b"\n", 0, fault.start) + 1
-        raise CairnError(f"{file}, line {line}: not UTF-8; save the file as UTF-8") from None
+        value = json.loads(text)
     except (ValueError, RecursionError) as fault:
         raise CairnError(f"{file} is not valid JSON: {fault}") from None
     return value if isinstance(value, list) else [value]

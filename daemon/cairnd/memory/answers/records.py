@@ -30,8 +30,8 @@ from cairnd.memory.files import read_file
 from cairnd.memory.index.entries import MOST_BYTES
 from cairnd.memory.index.reads import Index, Json, StoredRecord
 from cairnd.memory.layout import checkout_path
-from cairnd.memory.records.decoding import decode, with_line_feeds
 from cairnd.memory.records.front_matter import read_front_matter
+from cairnd.memory.records.parse import read_text, with_line_feeds
 from cairnd.memory.records.record import Unreadable
 from cairnd.memory.search.filters import RecordFilters
 from cairnd.rpc.errors import Busy
@@ -110,7 +110,7 @@ def _from_files(
 ) -> Json:
     try:
         data = read_file(record.summary["file"], MOST_BYTES)[0]
-        text = with_line_feeds(mask(decode(data).text)[0])
+        text = with_line_feeds(mask(read_text(data)[0])[0])
         body = text[read_front_matter(text).body_start :].strip("\n")
     except (OSError, Unreadable):
         raise Busy(f"{record.summary['file']} changed while it was read; try again") from None

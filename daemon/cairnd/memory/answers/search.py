@@ -22,8 +22,8 @@ from cairnd.rpc.envelope import Encoded
 
 MOST_RESULTS = 1000
 MOST_COUNTED = 1000
-MOST_REMEMBERED_RESULTS = 50
-LONGEST_REMEMBERED_QUERY = 500
+MOST_CACHED_RESULTS = 50
+LONGEST_CACHED_QUERY = 500
 
 methods = Methods()
 
@@ -71,7 +71,7 @@ _selections = IndexCache[Selection](most=256)
 def draft_answer(params: Question, index: Index) -> Draft:
     corpus = Corpus.of(index.db, index.checkout_id)
     select = partial(_select, params, index, corpus)
-    if params.limit <= MOST_REMEMBERED_RESULTS and len(params.query) <= LONGEST_REMEMBERED_QUERY:
+    if params.limit <= MOST_CACHED_RESULTS and len(params.query) <= LONGEST_CACHED_QUERY:
         selection = _selections.get(corpus.generation, params.model_dump_json(), select)
     else:
         selection = select()

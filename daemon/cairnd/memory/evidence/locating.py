@@ -8,7 +8,7 @@ from itertools import accumulate
 
 from cairnd.memory.evidence.references import Reference, Span
 from cairnd.memory.evidence.symbols import find_symbol
-from cairnd.memory.records.decoding import decode
+from cairnd.memory.records.parse import read_text
 from cairnd.memory.records.record import Unreadable
 
 CONTEXT_LINES = 20
@@ -23,8 +23,8 @@ Lines = Sequence[bytes]
 def lines_of(data: bytes) -> list[bytes]:
     if data[:1] in (b"\xef", b"\xff", b"\xfe"):
         try:
-            decoded = decode(data)
-            data = data if decoded.problem else decoded.text.encode()
+            text, problem = read_text(data)
+            data = data if problem else text.encode()
         except Unreadable:
             pass
     return data.splitlines()

@@ -12,7 +12,7 @@ from cairnd.memory.evidence.citation import Citation, CitationVerdict
 from cairnd.memory.evidence.git import OutOfTime
 from cairnd.memory.evidence.worktree import Seen, Unverifiable, Worktree
 
-REMEMBERED = 5000
+MOST_CACHED = 5000
 # A missing file can turn up under any name, and no signature covers them all.
 MISSING_SECONDS = 60
 
@@ -97,6 +97,6 @@ class VerdictCache:
     def _remember(self, citation: Citation, known: _CachedVerdict) -> CitationVerdict:
         with self._lock:
             self._known[citation] = known
-            if len(self._known) > REMEMBERED:
+            if len(self._known) > MOST_CACHED:
                 self._known.popitem(last=False)
         return known.verdict

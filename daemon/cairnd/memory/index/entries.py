@@ -10,8 +10,7 @@ from cairnd.memory.evidence.references import read_source
 from cairnd.memory.files import UNTRUSTED, cannot_read, read_file
 from cairnd.memory.index.terms import terms_of
 from cairnd.memory.layout import default_id
-from cairnd.memory.records.decoding import decode
-from cairnd.memory.records.parse import parse_record
+from cairnd.memory.records.parse import parse_record, read_text
 from cairnd.memory.records.record import Passage, Problem, Record, Relation, Unreadable
 from cairnd.text.secrets import mask
 
@@ -69,8 +68,8 @@ def read_entry(root: str, job: Job) -> Entry:
     if content_hash == job.known_hash:
         return Entry(job.path, signature, content_hash, is_unchanged=True)
     try:
-        decoded = decode(data)
-        text, redactions = mask(decoded.text)
+        text, problem = read_text(data)
+        text, redactions = mask(text)
         record = parse_record(text, default_id(job.path))
         content = _content(root, record, redactions)
     except Unreadable as unreadable:
@@ -78,7 +77,7 @@ def read_entry(root: str, job: Job) -> Entry:
     except Exception as error:  # A fault in the parser must cost one file, and not the checkout.
         fault = Problem(None, f"Cairn failed to read it ({type(error).__name__})", "report this")
         return Entry(job.path, signature, content_hash, problems=(fault,))
-    problems = sorted(filter(None, [decoded.problem, *record.problems]), key=lambda p: p.line or 0)
+    problems = sorted(filter(None, [problem, *record.problems]), key=lambda p: p.line or 0)
     return Entry(job.path, signature, content_hash, content, tuple(problems[:MOST_PROBLEMS]))
 
 

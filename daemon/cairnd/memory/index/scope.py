@@ -10,7 +10,7 @@ from pathspec import GitIgnoreSpec
 
 from cairnd.memory.files import cannot_read, read_file, relative_inside
 from cairnd.memory.layout import CONFIG, MEMORY, RECORDS, SUFFIXES, is_in_records
-from cairnd.memory.records.decoding import decode
+from cairnd.memory.records.parse import read_text
 from cairnd.memory.records.record import Problem, Unreadable, quoted
 
 CONFIG_BYTES = 1 << 20
@@ -68,7 +68,7 @@ class Scope:
                 return {}
             if relative_inside(root, file) is None:
                 raise Unreadable("it is a link that leads out of the checkout", "copy the file in")
-            text = decode(read_file(file, CONFIG_BYTES)[0]).text
+            text, _ = read_text(read_file(file, CONFIG_BYTES)[0])
             config = tomllib.loads(text)
         except Unreadable as unreadable:
             self.problems.append(unreadable.problem)

@@ -40,7 +40,7 @@ BASE_FORMS = {form: base for base, *forms in map(str.split, _FORMS.split(";")) f
 # Terms made under other rules would not be found, so these are part of the index's version.
 RULES_VERSION = f"snowball {Stemmer.version()}, unicode {unicodedata.unidata_version}"
 LONGEST_TERM = 80
-REMEMBERED_CHARACTERS = 300_000
+CACHED_CHARACTERS = 300_000
 
 # Written without spaces: Thai, Lao, Myanmar, Khmer, kana, Han, and Hangul with its particles.
 _UNSPACED = (
@@ -131,7 +131,7 @@ def forget_chunks() -> None:
 
 
 def _current() -> "_Chunks":
-    if _chunks.characters > REMEMBERED_CHARACTERS:
+    if _chunks.characters > CACHED_CHARACTERS:
         forget_chunks()
     return _chunks
 

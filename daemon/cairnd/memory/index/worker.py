@@ -20,7 +20,7 @@ def framed(message: object) -> bytes:
 
 def _serve() -> None:
     os.nice(5)  # Clients' requests come first.
-    terms.REMEMBERED_CHARACTERS *= 4  # This process is short-lived, so it can afford more.
+    terms.CACHED_CHARACTERS *= 4  # This process is short-lived, so it can afford more.
     gc.freeze()
     gc.set_threshold(ALLOCATIONS_PER_COLLECTION)
     while header := sys.stdin.buffer.read(LENGTH.size):

@@ -7,11 +7,10 @@ from typing import Any
 from yaml.events import ScalarEvent
 
 from cairnd.memory.records.body import CLAIMS_HEADING, heading_name
-from cairnd.memory.records.decoding import with_line_feeds
 from cairnd.memory.records.front_matter import FrontMatter, read_front_matter
 from cairnd.memory.records.header import is_full_record
 from cairnd.memory.records.markdown import Block, read_blocks
-from cairnd.memory.records.parse import parse_record
+from cairnd.memory.records.parse import parse_record, with_line_feeds
 from cairnd.memory.records.record import Claim, Record
 from cairnd.memory.records.rendering import Scalar, Value, entry_lines, inline, title_line
 from cairnd.memory.records.yaml_tree import Fields, Place
@@ -127,7 +126,7 @@ class Document:
         return last
 
     def _front(self) -> FrontMatter:
-        front = read_front_matter(with_line_feeds(self.text), with_places=True)
+        front = read_front_matter(with_line_feeds(self.text))
         if front.problems:
             raise CannotEdit(f"line {front.problems[0].line}: {front.problems[0].reason}")
         return front

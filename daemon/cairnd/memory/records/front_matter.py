@@ -5,7 +5,6 @@ import re
 from dataclasses import dataclass, field
 
 from cairnd.memory.records.record import Passage, Problem
-from cairnd.memory.records.simple_yaml import read_simple_yaml
 from cairnd.memory.records.yaml_tree import BrokenYaml, Fields, read_yaml
 
 MOST_SALVAGED_KEYS = 50
@@ -38,8 +37,7 @@ class FrontMatter:
     unread: list[Passage] = field(default_factory=list)
 
 
-def read_front_matter(text: str, *, with_places: bool = False) -> FrontMatter:
-    """Editing needs the places of values, and reading is quicker without."""
+def read_front_matter(text: str) -> FrontMatter:
     opening = _OPENING.match(text)
     if opening is None:
         return FrontMatter()
@@ -61,8 +59,7 @@ def read_front_matter(text: str, *, with_places: bool = False) -> FrontMatter:
     if not source.isascii():
         source = _YAML_ONLY_LINE_ENDS.sub(" ", source)
     try:
-        fields: object = None if with_places else read_simple_yaml(source, line)
-        fields = fields or _read_leniently(source, line)
+        fields = _read_leniently(source, line)
     except BrokenYaml as broken:
         if not looks_like_yaml:
             return FrontMatter()

@@ -1,11 +1,42 @@
-"""Reads any Markdown text as a full record or as a plain note."""
+"""Reads a file as text, and any Markdown text as a full record or as a plain note."""
 
+import re
+
+from cairn_common.decoding import decode
 from cairnd.memory.records.body import read_note_body, read_record_body
-from cairnd.memory.records.decoding import with_line_feeds
 from cairnd.memory.records.front_matter import read_front_matter
 from cairnd.memory.records.header import is_full_record, read_note_header, read_record_header
 from cairnd.memory.records.markdown import read_blocks
-from cairnd.memory.records.record import Record
+from cairnd.memory.records.record import Problem, Record, Unreadable
+
+# A file with a greater share of NULs is binary. A stray one, as pasted from a log, is not.
+MOST_NULS = 0.02
+# The same for control characters, where the file is not plain, valid Unicode.
+MOST_CONTROLS = 0.03
+
+_CONTROL = re.compile("[\x01-\x07\x0e-\x1a\x1c-\x1f]")
+
+
+def read_text(data: bytes) -> tuple[str, Problem | None]:
+    """A file's text, and what its author should mend in the way that it is saved."""
+    text, encoding, invalid_line = decode(data)
+    is_doubtful = invalid_line or encoding.endswith(("-le", "-be"))
+    has_controls = is_doubtful and len(_CONTROL.findall(text)) > len(text) * MOST_CONTROLS
+    if has_controls or text.count("\0") > (0 if invalid_line else len(text) * MOST_NULS):
+        raise Unreadable("the file is binary, not text", "move it away, or save it as UTF-8 text")
+    if invalid_line:
+        reason = f"the file is not valid {encoding.upper()}"
+        if encoding == "utf-8":
+            reason = "the file is not UTF-8, and was read as Windows-1252"
+        return text, Problem(invalid_line, reason, "save it as UTF-8")
+    if "\0" in text:
+        line = text.count("\n", 0, text.index("\0")) + 1
+        return text.replace("\0", " "), Problem(line, "the file holds a NUL character", "remove it")
+    return text, None
+
+
+def with_line_feeds(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
 def parse_record(text: str, name: str) -> Record:

@@ -8,7 +8,7 @@ from cairnd.memory.search.filters import RecordFilters
 from cairnd.memory.search.ranking import Score
 from cairnd.memory.search.retrieval import Hit, Search
 
-# With no successor to bring along, a superseded record yields to a live one that matches as well.
+# A superseded record with no successor ranks below a live record that matches equally well.
 SUPERSEDED_FACTOR = 0.8
 LONGEST_SUCCESSION = 100
 

@@ -34,9 +34,9 @@ class Role(Enum):
     WORD = auto()
     # A result must have one of these, if any record does.
     QUOTED = auto()
-    # Raises a result, and makes none: `ADR-0042` does not find every ADR.
+    # Adds to the score of a record found by other words: `ADR-0042` does not find every ADR.
     PIECE = auto()
-    # Makes a result of a record that has all of a compound's pieces, and leaves scoring to them.
+    # Finds the records that have every piece of a compound word. The pieces give the score.
     ALL_PIECES = auto()
 
 
@@ -96,7 +96,7 @@ def plan_for(text: str, prefix: bool = False) -> Plan:
         else:
             words.append(unfinished)
     units += (unit for word in words for unit in _units_of(word))
-    # Of equal units the weightiest comes first, and stays.
+    # Sorted so that, of duplicate units, the one with the highest weight is kept.
     units = distinct(sorted(units, key=lambda unit: -unit.weight))
     return Plan(
         units[:MOST_UNITS],

@@ -16,7 +16,10 @@ T = TypeVar("T")
 
 
 class IndexCache(Generic[T]):
-    """Starts afresh when full, which needs no lock between the readers' threads."""
+    """Results that hold for one generation of a checkout's index.
+
+    It is emptied when full, which needs no lock between the readers' threads.
+    """
 
     def __init__(self, most: int) -> None:
         self._most = most
@@ -34,7 +37,7 @@ SMALLEST_POOL = 20
 # Scoring this many matches is too quick to be worth avoiding, so small checkouts prune nothing.
 CHEAP_MATCHES = 600
 WEIGHTY_SHARE = 0.25
-# A common word worth less than this share of the rarest has most of the occurrences to follow.
+# A word that weighs less than this share of the rarest one is costly to score, for little gain.
 SLIGHT_SHARE = 0.25
 TIE_ROOM = 3
 
@@ -116,7 +119,7 @@ class Search:
             pool = self._best(having_all, size, filters)
             if len(pool) == size:
                 return self.scored(pool)
-        # Commoner words add nobody to the pool, but count in picking it if they weigh enough.
+        # Common words bring in no candidates, but help to choose among them if they weigh enough.
         expression, weighty = _any_of(leading), [*filter(self._is_weighty, self.units)]
         others = [unit for unit in weighty if unit not in leading]
         if others:

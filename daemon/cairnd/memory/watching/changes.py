@@ -39,7 +39,7 @@ _SHARED_FILE_SYSTEMS = ("nfs", "cifs", "smb", "9p", "fuse", "vboxsf", "virtiofs"
 
 @dataclass(eq=False)
 class PendingChanges:
-    """One checkout's news."""
+    """What has changed in one checkout since it was last scanned."""
 
     paths: set[str] = field(default_factory=set)
     # Events were lost, or there were too many to list: look at everything.
@@ -55,6 +55,8 @@ def open_queue(libc: ctypes.CDLL) -> int:
 
 
 class Inotify:
+    """The daemon's one inotify queue, which all checkouts share."""
+
     def __init__(self) -> None:
         self._libc = ctypes.CDLL(None)
         self._queue = open_queue(self._libc)
@@ -135,10 +137,12 @@ class Look(NamedTuple):
 
 
 class ChangeTracker:
+    """Knows whether one checkout may have changed, and scans as little as will settle it."""
+
     def __init__(self, inotify: Inotify, root: str) -> None:
         self.folders: set[str] = set()
         self.has_includes = False
-        # When False, nothing vouches for the files between sweeps.
+        # When False, inotify may miss a change, so every question needs a sweep.
         self.is_fully_watched = inotify.is_open
         self._inotify = inotify
         self._root = root

@@ -112,7 +112,7 @@ class Checkout:
             current.error = error
             self.tracker.request_sweep()
         finally:
-            # Not sooner: the watcher would hear of every file that the round opens.
+            # Watch new folders only now, or each file that the round opens would raise an event.
             if self.tracker.folders != folders:
                 self._shared.folders_changed()
             self.running = None
@@ -143,7 +143,7 @@ class Checkout:
 
     async def _clear(self) -> None:
         self.is_complete = self._has_tables = self._needs_merge = False
-        # The sweep that a rebuild asked for may have gone to the round before it.
+        # An empty index needs a full sweep, and an earlier round may have used up the request.
         self.tracker.request_sweep()
         self.unreported.clear()
         await sync.clear_index(self._database, self.id)

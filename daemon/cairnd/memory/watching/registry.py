@@ -10,9 +10,8 @@ from cairn_common.checkouts import is_checkout
 from cairnd.feature.checkouts import find_checkout
 from cairnd.feature.daemon import Daemon
 from cairnd.feature.models import timestamp
-from cairnd.memory.index.reading import WORKERS
 from cairnd.memory.index.schema import prepare_index
-from cairnd.memory.index.sync import clear_index
+from cairnd.memory.index.sync import WORKERS, clear_index
 from cairnd.memory.watching.changes import Inotify
 from cairnd.memory.watching.checkout import Checkout, Shared
 from cairnd.memory.watching.watcher import Watcher

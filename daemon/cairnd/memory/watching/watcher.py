@@ -1,6 +1,6 @@
 """Notices changes while nobody is asking, so that the index is ready and subscribers hear of them.
 
-Its events are only hints. What a question sees is vouched for by inotify, or by a sweep.
+Its events are only hints. Before a question is answered, `ChangeTracker` finds what changed.
 """
 
 import logging

@@ -25,10 +25,15 @@ from cairnd.memory.search.retrieval import Corpus, Search
 from cairnd.memory.writing import parts
 from cairnd.memory.writing.anchors import Anchors
 from cairnd.memory.writing.parts import NewClaim, NewRelation, NewSource, Text
-from cairnd.memory.writing.results import SimilarRecord, WrittenRecord
 from cairnd.memory.writing.saving import create_file, delete_file, records_folder
 from cairnd.memory.writing.update import add_relation
-from cairnd.memory.writing.writer import RecordWriter, answer_retry, writing
+from cairnd.memory.writing.writer import (
+    RecordWriter,
+    SimilarRecord,
+    WrittenRecord,
+    answer_retry,
+    writing,
+)
 from cairnd.rpc.errors import Conflict, InvalidParams, Refused, RpcError
 from cairnd.text.query import is_stop_word
 

@@ -21,9 +21,8 @@ from cairnd.memory.records.record import Kind, Source, Status
 from cairnd.memory.writing import parts
 from cairnd.memory.writing.anchors import SECONDS, Anchors
 from cairnd.memory.writing.parts import NewRelation
-from cairnd.memory.writing.results import WrittenRecord
 from cairnd.memory.writing.saving import delete_file, read_expected
-from cairnd.memory.writing.writer import answer_retry, writing
+from cairnd.memory.writing.writer import WrittenRecord, answer_retry, writing
 from cairnd.rpc.errors import Conflict, InvalidParams
 
 methods = Methods()

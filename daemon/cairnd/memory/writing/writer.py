@@ -1,30 +1,76 @@
-"""What every write does: take the checkout's turn, change files, and answer from the index."""
+"""What every write does: lock the checkout, change files, and answer from the index."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, closing
 from dataclasses import dataclass
 from functools import partial
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import anyio.to_thread
+from pydantic import Field
 
+from cairn_common.decoding import encode_like
 from cairnd.feature.call import Call
-from cairnd.feature.models import Params
-from cairnd.memory.answers.flags import look_up_flags
-from cairnd.memory.answers.models import EvidenceCheck, InCheckout
+from cairnd.feature.models import Params, Row
+from cairnd.memory.answers.flags import flags_of, look_up_flags
+from cairnd.memory.answers.models import (
+    Claim,
+    EvidenceCheck,
+    InCheckout,
+    PrimarySource,
+    RecordSummary,
+)
 from cairnd.memory.answers.view import View, complete_view
 from cairnd.memory.evidence.citation import Citation
 from cairnd.memory.index.reads import Index, StoredRecord
 from cairnd.memory.layout import checkout_path, default_id
-from cairnd.memory.records.decoding import decode
 from cairnd.memory.records.document import CannotEdit, Document
+from cairnd.memory.records.parse import read_text
 from cairnd.memory.records.record import Source, Unreadable
 from cairnd.memory.watching.registry import Registry
 from cairnd.memory.writing.anchors import Anchors
 from cairnd.memory.writing.parts import NewRelation, refuse_secrets, today
-from cairnd.memory.writing.results import SimilarRecord, WrittenRecord
 from cairnd.memory.writing.saving import read_expected, replace_file, require_inside_records
 from cairnd.rpc.errors import Conflict, NotFound
+from cairnd.storage.connection import Snapshot
+
+_AT_FILE = """
+    SELECT c.id, c.root, f.id FROM checkouts c CROSS JOIN memory_files f
+        ON f.checkout_id = c.id AND f.path = substr(?1, length(c.root) + 2)
+    WHERE substr(?1, 1, length(c.root) + 1) = c.root || '/' AND f.record_id IS NOT NULL
+    ORDER BY length(c.root) DESC LIMIT 1
+"""
+
+
+# A `Row`, so that a retried write reads its answer again from the index.
+class IndexedRecord(Row, RecordSummary):
+    table, noun, key_field = "memory_files", "record at", "file"
+
+    @classmethod
+    def fetch(cls, db: Snapshot, key: Any) -> dict[str, Any] | None:
+        for checkout_id, root, file_id in db.execute(_AT_FILE, (key,)).fetchall():
+            record = Index(db, checkout_id, root).records([file_id])[0]
+            return record.summary | {
+                "flags": flags_of(record, sources=(), successors=()),  # Completed by the write.
+                "claims": record.owned("claims"),
+                "sources": record.owned("sources"),
+            }
+        return None
+
+
+class SimilarRecord(IndexedRecord):
+    call_fields = ("similarity",)
+    similarity: float = Field(description="From 0 to 1: the share of their words in common.")
+
+
+class WrittenRecord(IndexedRecord):
+    call_fields = ("similar",)
+    claims: list[Claim]
+    sources: list[PrimarySource]
+    similar: list[SimilarRecord] = Field(
+        default=[], description="For a new record: others that may already say the same."
+    )
+
 
 T = TypeVar("T")
 Edit = Callable[[Document, Anchors], None]
@@ -117,16 +163,16 @@ def _revision(
     file = record.summary["file"]
     before = read_expected(file, expected_hash)
     try:
-        decoded = decode(before)
-        if decoded.problem:
-            raise CannotEdit(decoded.problem.reason)
-        document = Document(decoded.text, default_id(checkout_path(record.summary["path"])))
+        text, problem = read_text(before)
+        if problem:
+            raise CannotEdit(problem.reason)
+        document = Document(text, default_id(checkout_path(record.summary["path"])))
         known = {problem.reason for problem in document.record.problems}
         edit(document, anchors)
-        if document.text != decoded.text and document.has("updated"):
+        if document.text != text and document.has("updated"):
             document.set("updated", today())
         if fresh := [p for p in document.record.problems if p.reason not in known]:
             raise CannotEdit(f"the change would break it ({fresh[0].reason})")
     except (CannotEdit, Unreadable) as reason:
         raise Conflict(f"cannot edit {file}: {reason}; change the file by hand") from None
-    return Revision(file, before, decoded.byte_order_mark + document.text.encode(decoded.encoding))
+    return Revision(file, before, encode_like(before, document.text))
