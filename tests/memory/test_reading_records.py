@@ -245,6 +245,11 @@ def test_windows_1252_is_read_and_reported(memory, project):
     assert (failure["line"], "Windows-1252" in failure["reason"]) == (line_of(FULL, "café"), True)
 
 
+def test_a_pasted_windows_1252_character_leaves_the_utf_8_around_it_right():
+    text, problem = read_text("café →\nit".encode() + b"\x92s")
+    assert (text, problem.line) == ("café →\nit’s", 2)
+
+
 def test_shared_ids_and_missing_targets_leave_all_searchable(memory, project):
     project.record("b.md", record("twin", title="Second zebra", relations=["supports nobody"]))
     project.record("a.md", record("twin", title="First zebra", relations=["supports nobody"]))
