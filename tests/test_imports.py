@@ -7,11 +7,6 @@ import grimp
 import pytest
 
 PACKAGES = ("cairnd", "cairn_client", "cairn_common")
-# No everyday command imports these two modules.
-LIBRARY_WRAPPERS = {
-    ("cairn_common.decoding", "charset_normalizer"),
-    ("cairn_common.processes", "psutil"),
-}
 
 
 @pytest.fixture(scope="module")
@@ -35,4 +30,4 @@ def test_the_shared_package_imports_only_the_standard_library(imports):
         if module.startswith("cairn_common")
         and name.partition(".")[0] not in {"cairn_common", *sys.stdlib_module_names}
     }
-    assert foreign <= LIBRARY_WRAPPERS
+    assert foreign == set()
