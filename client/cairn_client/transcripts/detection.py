@@ -5,7 +5,7 @@ from contextlib import closing
 from itertools import islice
 
 from cairn_client.transcripts import chatgpt, claude_code, codex, exports, json_lines
-from cairn_client.transcripts.files import InputFile
+from cairn_client.transcripts.files import InputFile, faults_named
 from cairn_client.transcripts.json_stream import JsonStream
 from cairn_client.transcripts.model import Export, Skipped, Transcript, Unreadable, Unrecognised
 
@@ -31,6 +31,7 @@ def read_conversations(file: InputFile, skipped: Skipped) -> Iterator[Transcript
                 yield from reader(text, skipped, file.path.name.partition(".")[0])
 
 
+@faults_named()
 def is_blank(file: InputFile) -> bool:
     with file.open(errors="replace") as text:
         return all(chunk.isspace() for chunk in iter(lambda: text.read(4096), ""))
@@ -38,13 +39,12 @@ def is_blank(file: InputFile) -> bool:
 
 def _format_of(file: InputFile) -> str:
     fault = ""
-    with file.open(errors="replace") as text:
-        try:
-            with closing(JsonStream(text)) as stream:
-                if found := _document_format(stream):
-                    return found
-        except Unreadable as error:
-            fault = f"{error}, so "
+    try:
+        with file.open(errors="replace") as text, closing(JsonStream(text)) as stream:
+            if found := _document_format(stream):
+                return found
+    except Unreadable as error:
+        fault = f"{error}, so "
     with file.open(errors="replace") as text:
         for _, line in islice(json_lines.objects(text, Skipped()), LINES_EXAMINED):
             if codex.recognises(line):

@@ -45,12 +45,10 @@ class InputFile:
     @contextmanager
     def open(self, errors: str = "strict") -> Iterator[io.TextIOWrapper]:
         with ExitStack() as stack:
-            with _faults_named():
-                stream = self._packed = self._open_packed(stack)
-                if stream.peek(4).startswith(_ZSTD_MAGIC):
-                    stream = stack.enter_context(zstd.open(stream))
-                encoding = encoding_of(stream.peek(4)[:4])
-            yield _Text(stream, encoding, errors)
+            stream = self._packed = self._open_packed(stack)
+            if stream.peek(4).startswith(_ZSTD_MAGIC):
+                stream = stack.enter_context(zstd.open(stream))
+            yield io.TextIOWrapper(stream, encoding_of(stream.peek(4)[:4]), errors)
 
     def _open_packed(self, stack: ExitStack) -> Any:
         if not self.member:
@@ -64,20 +62,9 @@ class InputFile:
             ) from None
 
 
-class _Text(io.TextIOWrapper):
-    """Names a fault as it is read, which may be far from where the file was opened."""
-
-    def read(self, size: int | None = -1) -> str:
-        with _faults_named():
-            return super().read(size)
-
-    def readline(self, size: int = -1) -> str:  # type: ignore[override]
-        with _faults_named():
-            return super().readline(size)
-
-
 @contextmanager
-def _faults_named() -> Iterator[None]:
+def faults_named() -> Iterator[None]:
+    """Turn the faults of reading a file into words for the user."""
     try:
         yield
     except UnicodeDecodeError:

@@ -8,7 +8,7 @@ from cairn_client import Client
 from cairn_client.errors import InvalidParams, Limit
 from cairn_client.terminal.output import counted
 from cairn_client.transcripts.detection import is_blank, read_conversations
-from cairn_client.transcripts.files import InputFile, files_under
+from cairn_client.transcripts.files import InputFile, faults_named, files_under
 from cairn_client.transcripts.model import Skipped, Transcript, Unreadable, Unrecognised
 from cairn_client.transcripts.sending import Sender, Sent
 
@@ -67,11 +67,7 @@ def import_paths(
             report.errors.append(Remark(str(path), str(error)))
     total = sum(file.size for files in found.values() for file in files)
     done = 0
-
-    def show_progress() -> None:
-        advance(done + file.position, total)
-
-    sender = Sender(cairn, dry_run, show_progress)
+    sender = Sender(cairn, dry_run, lambda: advance(done + file.position, total))
     for path, files in found.items():
         before = (report.conversations, len(report.errors))
         for file in files:
@@ -107,6 +103,7 @@ def _import_file(sender: Sender, file: InputFile, report: Report) -> None:
         report.warnings.append(Remark(str(file), f"split {split} into consecutive ones"))
 
 
+@faults_named()
 def _import_conversations(
     sender: Sender, file: InputFile, skipped: Skipped, report: Report
 ) -> bool:

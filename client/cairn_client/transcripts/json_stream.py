@@ -80,6 +80,8 @@ class JsonStream:
     def _advance(self) -> str:
         try:
             self._event, self._scalar = next(self._events, ("", None))
+        except UnicodeDecodeError:
+            raise
         except (ijson.JSONError, ValueError) as error:
             # Later lines of the parser's message quote the file, which may hold a credential.
             cause = str(error).splitlines()[0]

@@ -10,13 +10,10 @@ Example:
 
 import argparse
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from cairn_client.terminal.listing import Row
 from cairn_client.terminal.output import counted, note, print_json
 from cairn_client.terminal.waiting import patient_client, progress
-
-if TYPE_CHECKING:
-    from cairn_client.transcripts.importer import Remark, Report
 
 REMARKS_SHOWN = 10
 
@@ -33,39 +30,39 @@ def run(args: argparse.Namespace) -> int:
     from cairn_client.transcripts.importer import import_paths
 
     with patient_client() as cairn, progress("Importing") as advance:
-        report = import_paths(cairn, args.paths, args.dry_run, advance)
+        report = asdict(import_paths(cairn, args.paths, args.dry_run, advance))
     if args.json:
-        print_json(asdict(report))
+        print_json(report)
     else:
-        _note_some("passed over ", report.passed_over)
-        _note_some("", report.warnings)
-        if report.files or not report.errors:
+        _note_some("passed over ", report["passed_over"])
+        _note_some("", report["warnings"])
+        if report["files"] or not report["errors"]:
             _print_totals(report)
-    for error in report.errors:
-        note(f"cairn: {error.path}: {error.message}")
-    return 1 if report.errors else 0
+    for error in report["errors"]:
+        note(f"cairn: {error['path']}: {error['message']}")
+    return 1 if report["errors"] else 0
 
 
-def _note_some(lead: str, remarks: "list[Remark]") -> None:
+def _note_some(lead: str, remarks: list[Row]) -> None:
     for remark in remarks[:REMARKS_SHOWN]:
-        note(f"{lead}{remark.path}: {remark.message}")
+        note(f"{lead}{remark['path']}: {remark['message']}")
     if len(remarks) > REMARKS_SHOWN:
         note(f"... and {counted(len(remarks) - REMARKS_SHOWN, 'more file')}; --json lists them")
 
 
-def _print_totals(report: "Report") -> None:
-    added, masked = ("Would add", "Would mask") if report.dry_run else ("Added", "Masked")
-    places = [counted(report.conversations_added, "new conversation")]
-    if report.conversations_updated:
-        places.append(counted(report.conversations_updated, "known one"))
+def _print_totals(report: Row) -> None:
+    added, masked = ("Would add", "Would mask") if report["dry_run"] else ("Added", "Masked")
+    places = [counted(report["conversations_added"], "new conversation")]
+    if report["conversations_updated"]:
+        places.append(counted(report["conversations_updated"], "known one"))
     lines = [
-        f"{added} {counted(report.messages_added, 'message')} in {' and '.join(places)},"
-        f" from {counted(report.files, 'file')}."
+        f"{added} {counted(report['messages_added'], 'message')} in {' and '.join(places)},"
+        f" from {counted(report['files'], 'file')}."
     ]
-    if report.messages_known:
-        lines.append(f"Already stored: {counted(report.messages_known, 'message')}.")
-    if report.redactions:
-        lines.append(f"{masked} {counted(report.redactions, 'credential')}.")
-    if report.lines_not_understood:
-        lines.append(f"Not understood: {counted(report.lines_not_understood, 'line')}.")
+    if report["messages_known"]:
+        lines.append(f"Already stored: {counted(report['messages_known'], 'message')}.")
+    if report["redactions"]:
+        lines.append(f"{masked} {counted(report['redactions'], 'credential')}.")
+    if report["lines_not_understood"]:
+        lines.append(f"Not understood: {counted(report['lines_not_understood'], 'line')}.")
     print(*lines, sep="\n", flush=True)

@@ -1,6 +1,5 @@
 """Importing a conversation: a whole document in one call, or anything larger in chunks."""
 
-import json
 import os
 from functools import partial
 from typing import Annotated, Any, Self
@@ -124,10 +123,7 @@ async def begin_import(call: Call, params: ImportSource) -> OpenImport:
     import of it that is still open. An import that gets no chunk for an hour is discarded.
     """
     source = (params.source, params.source_id)
-    earlier = await call.daemon.database.read(
-        lambda db: staging.open_import_of(db, staging.conversation_of(db, *source))
-    )
-    if earlier:
+    for earlier in await call.daemon.database.read(lambda db: staging.open_import_of(db, *source)):
         await staging.discard(call.daemon, earlier)
     return await call.commit(lambda tx: OpenImport(id=staging.begin(tx, *source), received=0))
 
@@ -178,11 +174,7 @@ def find_known(db: Snapshot, params: KnownQuery) -> KnownMessages:
         "SELECT id FROM visible_conversations WHERE source = ? AND source_id = ?",
         (params.source, params.source_id),
     )
-    known = db.column(
-        "SELECT source_id FROM visible_messages"
-        " WHERE conversation_id = ? AND source_id IN (SELECT value FROM json_each(?))",
-        (conversation_id, json.dumps(params.message_source_ids)),
-    )
+    known = staging.stored_ids(db, "visible_messages", conversation_id, params.message_source_ids)
     return KnownMessages(conversation_id=conversation_id, known=known)
 
 

@@ -19,14 +19,13 @@ from cairnd.workbench.search.word_parts import word_parts
 
 SLICE_MESSAGES = 250
 SLICE_CHARACTERS = 256 << 10
-
-_FREE_TEXT = ("content", "provider", "model_name")
-
-# Messages that are masked and ready for one short transaction.
-Slice = list[dict[str, Any]]
 ABANDONED_AFTER_SECONDS = 3600
 DERIVED_TITLE_LENGTH = 80
 
+# Messages that are masked and ready for one short transaction.
+Slice = list[dict[str, Any]]
+
+_FREE_TEXT = ("content", "provider", "model_name")
 _COLUMNS = ("role", "content", "word_parts", "provider_id", "model_name", "created_at", "source_id")
 # One statement for a whole slice, because FTS5 writes out a new segment after each.
 _INSERT = f"""
@@ -93,24 +92,20 @@ class StagedImport:
         return cls(**row)
 
 
-def conversation_of(db: Snapshot, source: str | None, source_id: str | None) -> int | None:
-    found: int | None = db.value(
-        "SELECT id FROM conversations WHERE source = ? AND source_id = ?", (source, source_id)
+def open_import_of(db: Snapshot, source: str | None, source_id: str | None) -> list[int]:
+    return db.column(
+        """SELECT staged.id FROM staged_imports AS staged JOIN conversations AS conversation
+           ON conversation.id = conversation_id WHERE source = ? AND source_id = ?""",
+        (source, source_id),
     )
-    return found
-
-
-def open_import_of(db: Snapshot, conversation_id: int | None) -> int | None:
-    found: int | None = db.value(
-        "SELECT id FROM staged_imports WHERE conversation_id = ?", (conversation_id,)
-    )
-    return found
 
 
 def begin(tx: Transaction, source: str | None, source_id: str | None) -> int:
-    known = conversation_of(tx, source, source_id)
-    if open_import_of(tx, known):
+    if open_import_of(tx, source, source_id):
         raise Conflict("another client has just begun to import this transcript")
+    known = tx.value(
+        "SELECT id FROM conversations WHERE source = ? AND source_id = ?", (source, source_id)
+    )
     conversation_id = known or tx.insert(
         "conversations", title="Untitled", source=source, source_id=source_id
     )
@@ -153,12 +148,11 @@ def commit(
     conversation_id = staged.conversation_id
     attachments, redactions = masked_attachments(drafts)
     _attach(tx, staged, None, attachments)
-    first, last = (
-        tx.value(
-            f"SELECT {end}(created_at) FROM messages WHERE conversation_id = ?", (conversation_id,)
-        )
-        for end in ("min", "max")
-    )
+    first, last = tx.execute(
+        "SELECT (SELECT min(created_at) FROM messages WHERE conversation_id = ?1),"
+        " (SELECT max(created_at) FROM messages WHERE conversation_id = ?1)",
+        (conversation_id,),
+    ).fetchone()
     if staged.is_new:
         redactions += retitle(
             tx, conversation_id, details["title"] or _opening(tx, conversation_id)
@@ -212,25 +206,24 @@ async def discard_abandoned(daemon: Daemon) -> None:
 def _insert(tx: Transaction, staged: StagedImport, rows: list[list[Any]]) -> list[int]:
     if len(rows) == 1:  # A long message has a slice to itself, and JSON would copy it many times.
         values = dict(zip(_COLUMNS, rows[0], strict=True))
-        return [
-            tx.insert(
-                "messages", conversation_id=staged.conversation_id, import_id=staged.id, **values
-            )
-        ]
+        values |= {"conversation_id": staged.conversation_id, "import_id": staged.id}
+        return [tx.insert("messages", **values)]
     listed = json.dumps(rows, ensure_ascii=False)
     return sorted(tx.column(_INSERT, (staged.conversation_id, staged.id, listed)))
+
+
+def stored_ids(db: Snapshot, table: str, conversation_id: int, source_ids: list[str]) -> list[str]:
+    return db.column(
+        f"SELECT source_id FROM {table}"
+        " WHERE conversation_id = ? AND source_id IN (SELECT value FROM json_each(?))",
+        (conversation_id, json.dumps(source_ids)),
+    )
 
 
 def _not_yet_stored(
     db: Snapshot, conversation_id: int, messages: list[dict[str, Any]]
 ) -> list[dict[str, Any]]:
-    seen = set(
-        db.column(
-            "SELECT source_id FROM messages"
-            " WHERE conversation_id = ? AND source_id IN (SELECT value FROM json_each(?))",
-            (conversation_id, json.dumps([message["source_id"] for message in messages])),
-        )
-    )
+    seen = set(stored_ids(db, "messages", conversation_id, [one["source_id"] for one in messages]))
     fresh = []
     for message in messages:
         if message["source_id"] is None or message["source_id"] not in seen:
@@ -263,10 +256,9 @@ def _drop_unused_providers(tx: Transaction, provider_ids: str) -> None:
 def _attach(
     tx: Transaction, staged: StagedImport, message_id: int | None, attachments: list[dict[str, Any]]
 ) -> None:
-    for one in attachments:
-        tx.insert(
-            "attachments", conversation_id=staged.conversation_id, message_id=message_id, **one
-        )
+    owner = {"conversation_id": staged.conversation_id, "message_id": message_id}
+    for attachment in attachments:
+        tx.insert("attachments", **owner, **attachment)
 
 
 def _opening(db: Snapshot, conversation_id: int) -> str:
