@@ -17,6 +17,7 @@ from cairnd.feature.openrpc import describe
 methods = Methods()
 # Describing is slow, so those who ask meanwhile wait for the first one's document.
 _in_turn = anyio.CapacityLimiter(1)
+_described = cache(describe)
 
 
 class Status(Result):
@@ -75,9 +76,4 @@ async def shutdown(call: Call, params: NoParams) -> Stopping:
 async def discover(call: Call, params: NoParams) -> OpenRpcDocument:
     """Describe every method as an OpenRPC document."""
     features = call.daemon.service(Features)
-    return await anyio.to_thread.run_sync(_document, features, limiter=_in_turn)
-
-
-@cache
-def _document(features: Features) -> OpenRpcDocument:
-    return OpenRpcDocument(describe(features))
+    return OpenRpcDocument(await anyio.to_thread.run_sync(_described, features, limiter=_in_turn))

@@ -23,13 +23,14 @@ ActionHandler = TypeVar(
 )
 # (call, params, from_receipt) gives the answer; `from_receipt()` reads the earlier result's rows.
 OnRetry = Callable[[Call, Any, Callable[[], Awaitable[Any]]], Awaitable[BaseModel]]
+Style = Literal["read", "write", "action"]
 Replay = Callable[[Snapshot, str, int], Sequence[tuple[int, object]]]
 
 
 @dataclass(frozen=True)
 class Method:
     name: str
-    style: Literal["read", "write", "action"]
+    style: Style
     writes: bool
     handler: Callable[..., Any]
     params: type[BaseModel]
@@ -59,11 +60,7 @@ class Methods:
         return self._declare(name, "action", writes, on_retry)
 
     def _declare(
-        self,
-        name: str,
-        style: Literal["read", "write", "action"],
-        writes: bool,
-        on_retry: OnRetry | None = None,
+        self, name: str, style: Style, writes: bool, on_retry: OnRetry | None = None
     ) -> Callable[[Any], Any]:
         def declare(handler: Any) -> Any:
             hints = get_type_hints(handler)

@@ -15,10 +15,7 @@ class Unstorable(Exception):
     def __init__(self, fault: str, *path: str | int) -> None:
         self.fault = fault
         self.path = path
-
-    @property
-    def place(self) -> str:
-        return ".".join(map(str, self.path))
+        self.place = ".".join(map(str, path))
 
 
 def require_storable(container: dict[str, Any] | list[Any], levels: int) -> None:

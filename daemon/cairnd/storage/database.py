@@ -11,6 +11,7 @@ from collections import deque
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal, TypeVar, cast
 
@@ -42,7 +43,6 @@ RECENT_WRITE_SECONDS = 0.25
 GATHER_SECONDS = 0.005
 # After a reply, a busy client's next write takes this many turns of the event loop to be queued.
 ARRIVAL_TURNS = 6
-
 
 # grouped: a client's write. bulk: a slice of long work, which yields to clients.
 # bare: outside any transaction, as checkpoints and VACUUM need.
@@ -236,6 +236,7 @@ class Writer:
         self._wake.set()
 
     async def run(self) -> None:
+        trim_wal = partial(self.wal.trim, give_up=lambda: self._closing)
         with anyio.CancelScope(shield=True):  # Only `close` ends it, so no accepted job is lost.
             while self.queued or not self._closing:
                 if not self.queued:
@@ -249,7 +250,7 @@ class Writer:
                 if self._ungrouped:
                     await self._carry_out([self._ungrouped.popleft()])
                 if self.wal.is_overgrown:
-                    await self._carry_out([Job(self._trim_wal, "bare")])
+                    await self._carry_out([Job(trim_wal, "bare")])
 
     async def _gather(self) -> None:
         """Let the writes that are on their way join the group. A lone write waits for none.
@@ -263,9 +264,6 @@ class Writer:
             quiet_turns = quiet_turns + 1 if len(self._grouped) == size else 0
             if quiet_turns > ARRIVAL_TURNS or time.monotonic() > deadline:
                 return
-
-    def _trim_wal(self, tx: Transaction) -> None:
-        self.wal.trim(tx, give_up=lambda: self._closing)
 
     async def _carry_out(self, jobs: list[Job]) -> None:
         await self._thread.run(lambda tx: _run_jobs(tx, jobs))

@@ -23,7 +23,6 @@ from cairnd.storage.migrations import known_migrations, migrate, require_capable
 from cairnd.storage.salvage import TableOutcome, copy_rows, reserve_ids
 
 TAKEOVER_ATTEMPTS = 5
-
 SIDE_FILES = ("-wal", "-shm", "-journal")
 
 
