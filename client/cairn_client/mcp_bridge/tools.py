@@ -7,16 +7,9 @@ from mcp.server.mcpserver.exceptions import ToolError
 from pydantic import Field
 
 from cairn_client import CairnError, Client
-from cairn_client.mcp_bridge.text import (
-    first_that_fit,
-    history_text,
-    message_text,
-    packet_text,
-    record_text,
-    task_text,
-    written_text,
-)
+from cairn_client.mcp_bridge import text
 from cairn_client.records import new_sources, resolve_reference
+from cairn_client.terminal.arguments import given
 
 Root = Annotated[
     str | None, Field(description="A path in another checkout. By default, the current one.")
@@ -59,11 +52,11 @@ class Tools:
         """
         place = self._place(root)
         packet = self._call("memory.search", root=place, query=query, kind=kind, limit=limit)
-        return packet_text(packet, max_tokens, "No record matches.")
+        return text.packet_text(packet, max_tokens, "No record matches.")
 
     def get_memory(self, id: RecordId, max_tokens: MaxTokens = 4000, root: Root = None) -> str:
         """Read one record in full, with its relations and a diff of cited code that has changed."""
-        return record_text(self._call("memory.get", root=self._place(root), id=id), max_tokens)
+        return text.record_text(self._call("memory.get", root=self._place(root), id=id), max_tokens)
 
     def memory_for_file(
         self,
@@ -76,7 +69,7 @@ class Tools:
         place = self._place(root)
         path = resolve_reference(path, place)
         packet = self._call("memory.for_path", root=place, path=path, line=line)
-        return packet_text(packet, max_tokens, f"No record cites {packet['query']}.")
+        return text.packet_text(packet, max_tokens, f"No record cites {packet['query']}.")
 
     def remember(
         self,
@@ -98,7 +91,7 @@ class Tools:
         record = self._call(
             "memory.create", title=title, kind=kind, tags=tags, confidence=confidence, **content
         )
-        return written_text("Remembered", record)
+        return text.written_text("Remembered", record)
 
     def supersede_memory(
         self,
@@ -113,12 +106,12 @@ class Tools:
         """Replace a record that is no longer true. The old one stays, marked as superseded."""
         content = _content(self._place(root), claims, sources, commands)
         record = self._call("memory.supersede", id=id, title=title, by=by, **content)
-        return written_text(f"Superseded {id} with", record)
+        return text.written_text(f"Superseded {id} with", record)
 
     def reaffirm_memory(self, id: RecordId, root: Root = None) -> str:
         """Pin a STALE record to the code as it is now. First check that its claims hold."""
         record = self._call("memory.reaffirm", root=self._place(root), id=id)
-        return written_text("Reaffirmed", record)
+        return text.written_text("Reaffirmed", record)
 
     def search_history(
         self,
@@ -136,7 +129,8 @@ class Tools:
         page = self._call("history.search", query=query, root=place, limit=limit)
         notes = page["omissions"] + ["More match beyond the limit."] * bool(page["next_cursor"])
         nothing = "Nothing matches." if all_projects else "Nothing in this project matches."
-        return first_that_fit([*map(history_text, page["items"])] or [nothing], notes, max_tokens)
+        blocks = [*map(text.history_text, page["items"])] or [nothing]
+        return text.first_that_fit(blocks, notes, max_tokens)
 
     def get_message(
         self,
@@ -144,7 +138,7 @@ class Tools:
         max_tokens: MaxTokens = 4000,
     ) -> str:
         """Read one message of a past conversation in full."""
-        return message_text(self._call("messages.get", id=id), max_tokens)
+        return text.message_text(self._call("messages.get", id=id), max_tokens)
 
     def list_tasks(
         self,
@@ -156,7 +150,8 @@ class Tools:
         """List this project's tasks with their steps, newest first, to pick up unfinished work."""
         page = self._call("tasks.list", root=self._place(root), status=status, limit=limit)
         notes = ["There are more beyond the limit."] * bool(page["next_cursor"])
-        return first_that_fit([*map(task_text, page["items"])] or ["No tasks."], notes, max_tokens)
+        blocks = [*map(text.task_text, page["items"])] or ["No tasks."]
+        return text.first_that_fit(blocks, notes, max_tokens)
 
     def create_task(
         self,
@@ -167,7 +162,7 @@ class Tools:
     ) -> str:
         """Save a plan that outlasts this session, as a task with up to 25 steps."""
         plan = {"title": title, "steps": steps, "description": description}
-        return task_text(self._call("tasks.create", root=self._place(root), **plan))
+        return text.task_text(self._call("tasks.create", root=self._place(root), **plan))
 
     def finish_task_step(
         self,
@@ -178,17 +173,16 @@ class Tools:
     ) -> str:
         """End a task's next step. The last one completes the task, and a failed one fails it."""
         outcome = {"status": status, "result": result}
-        return task_text(self._call("tasks.finish_step", id=id, seq=step, **outcome))
+        return text.task_text(self._call("tasks.finish_step", id=id, seq=step, **outcome))
 
     def _place(self, root: str | None) -> str:
         return os.path.abspath(os.path.join(self._root, os.path.expanduser(root or ".")))
 
     def _call(self, method: str, **params: Any) -> Any:
         """Tools run on several threads at once, so each call has its own connection."""
-        given = {name: value for name, value in params.items() if value is not None}
         try:
             with Client() as cairn:
-                return cairn.call(method, given)
+                return cairn.call(method, given(**params))
         except (CairnError, OSError) as error:
             raise ToolError(str(error)) from None
 

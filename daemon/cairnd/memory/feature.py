@@ -2,7 +2,8 @@ from typing import Any
 
 from cairnd.feature.daemon import Daemon
 from cairnd.feature.declare import Feature, Topic
-from cairnd.memory.answers import checks, citations, explain, graph, records, roots, search
+from cairnd.memory import roots
+from cairnd.memory.answers import checks, citations, explain, graph, records, search
 from cairnd.memory.files import never_open
 from cairnd.memory.watching.registry import Registry
 from cairnd.memory.writing import create, update

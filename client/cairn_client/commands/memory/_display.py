@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import argparse
 import os
 import re
 from typing import TYPE_CHECKING
 
 from cairn_client.records import Hit, badges, check_text, excerpt_pieces, hits
-from cairn_client.terminal.output import counted, note, one_line, styled, terminal_width
+from cairn_client.terminal.output import counted, note, one_line, print_json, styled, terminal_width
 
 if TYPE_CHECKING:
     from cairn_client.api import typed
@@ -71,7 +72,9 @@ def _print_details(hit: Hit, all_claims: bool) -> None:
         for claim in claims if all_claims else claims[:1]:
             _print_wrapped(one_line(claim["text"]))
     else:
-        _print_wrapped(_excerpt(record))
+        pieces = excerpt_pieces(record)
+        marked = (styled(text, "bold", "cyan") if found else styled(text) for text, found in pieces)
+        _print_wrapped("".join(marked))
     sources = hit.sources_for([claim for claim in claims if claim["line"] == record["line"]])
     for source in sources[:SOURCES_SHOWN]:
         print(f"{INDENT}{styled('source', 'dim')} {source_line(source)}")
@@ -96,7 +99,10 @@ def print_caveats(packet: typed.Packet) -> None:
         note("\n".join(remarks))
 
 
-def print_written(verb: str, record: typed.WrittenRecord) -> None:
+def print_written(args: argparse.Namespace, verb: str, record: typed.WrittenRecord) -> None:
+    if args.json:
+        print_json(record)
+        return
     print(f"{verb} {styled(one_line(record['id']), 'bold')}")
     print(styled(INDENT + nearby(record["file"]), "dim"), flush=True)
     for similar in record["similar"]:
@@ -116,13 +122,6 @@ def _print_wrapped(text: str) -> None:
             line, used = "", 0
         line, used = (f"{line} {word}", used + 1 + size) if used else (word, size)
     print(INDENT + line)
-
-
-def _excerpt(record: typed.Candidate) -> str:
-    return "".join(
-        styled(text, "bold", "cyan") if is_match else styled(text)
-        for text, is_match in excerpt_pieces(record)
-    )
 
 
 def _conflict_line(record_id: str, conflict: typed.RecordConflict) -> str:

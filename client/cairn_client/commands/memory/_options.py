@@ -41,17 +41,11 @@ def filters(args: argparse.Namespace) -> dict[str, Any]:
     )
 
 
-def add_question(parser: argparse.ArgumentParser, default_limit: int) -> None:
-    parser.add_argument("words", nargs="+", metavar="QUERY")
-    parser.add_argument(
-        "-n",
-        "--limit",
-        type=int,
-        default=default_limit,
-        metavar="N",
-        help=f"at most this many records (default: {default_limit})",
-    )
-    parser.add_argument("--max-tokens", type=int, metavar="N", help="a budget for the packet")
+def add_question(parser: argparse.ArgumentParser) -> None:
+    option = parser.add_argument
+    option("words", nargs="+", metavar="QUERY")
+    option("-n", "--limit", type=int, metavar="N", help="at most this many records (default: 10)")
+    option("--max-tokens", type=int, metavar="N", help="a budget for the packet")
     add_filters(parser)
 
 

@@ -8,16 +8,14 @@ Example:
 
 import argparse
 import re
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
 
 from cairn_client import Client
+from cairn_client.api.typed import Candidate, Packet
 from cairn_client.commands.memory._display import headline, print_caveats
 from cairn_client.commands.memory._options import PREDICATES, record_name
 from cairn_client.terminal.arguments import add_root, given
 from cairn_client.terminal.output import one_line, print_json, styled
-
-if TYPE_CHECKING:
-    from cairn_client.api.typed import Candidate, Packet
 
 _PASSIVE = {
     "supports": "supported by",
@@ -64,11 +62,11 @@ def run(args: argparse.Namespace) -> None:
     print_caveats(packet)
 
 
-def _label(record: "Candidate") -> str:
+def _label(record: Candidate) -> str:
     return f"{headline(record)} {styled(one_line(record['id']), 'dim')}"
 
 
-def _print_branches(packet: "Packet", parent: "Candidate", stem: str) -> None:
+def _print_branches(packet: Packet, parent: Candidate, stem: str) -> None:
     children = [
         (record, record["via"][-1])
         for record in packet["candidate_records"]
@@ -83,7 +81,7 @@ def _print_branches(packet: "Packet", parent: "Candidate", stem: str) -> None:
         _print_branches(packet, child, stem + below)
 
 
-def _print_mermaid(packet: "Packet", predicates: "tuple[str, ...] | list[str]") -> None:
+def _print_mermaid(packet: Packet, predicates: Sequence[str]) -> None:
     nodes = {record_id: f"r{number}" for number, record_id in enumerate(packet["record_ids"])}
     print("flowchart LR")
     for record in packet["candidate_records"]:

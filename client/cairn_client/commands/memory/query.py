@@ -18,7 +18,7 @@ FALLBACK = "The query is not valid FTS5 syntax, so it was searched as plain text
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    add_question(parser, default_limit=10)
+    add_question(parser)
     add_place(parser)
 
 

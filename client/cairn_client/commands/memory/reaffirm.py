@@ -6,17 +6,12 @@ Example:
 """
 
 import argparse
-from typing import TYPE_CHECKING
 
 from cairn_client import Client
 from cairn_client.commands.memory._display import INDENT, print_written, source_line
 from cairn_client.commands.memory._options import record_name
 from cairn_client.records import resolve_reference
 from cairn_client.terminal.arguments import UsageError, add_root
-from cairn_client.terminal.output import show
-
-if TYPE_CHECKING:
-    from cairn_client.api.typed import WrittenRecord
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -37,10 +32,6 @@ def run(args: argparse.Namespace) -> None:
         record = cairn.memory.reaffirm(
             root=args.root, id=record_name(args.id), references=references
         )
-    show(args, record, _print_result)
-
-
-def _print_result(record: "WrittenRecord") -> None:
-    print_written("Reaffirmed", record)
-    for source in record["sources"]:
+    print_written(args, "Reaffirmed", record)
+    for source in () if args.json else record["sources"]:
         print(f"{INDENT}source {source_line(source)}")

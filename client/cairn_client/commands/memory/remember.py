@@ -8,13 +8,11 @@ Example:
 """
 
 import argparse
-from functools import partial
 
 from cairn_client import Client
 from cairn_client.commands.memory._display import print_written
 from cairn_client.commands.memory._options import add_content, content
 from cairn_client.terminal.arguments import given
-from cairn_client.terminal.output import show
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -26,4 +24,4 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     with Client() as cairn:
         record = cairn.memory.create(title=args.title, **given(id=args.id), **content(args))
-    show(args, record, partial(print_written, "Remembered"))
+    print_written(args, "Remembered", record)

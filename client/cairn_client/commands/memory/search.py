@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    add_question(parser, default_limit=10)
+    add_question(parser)
     parser.add_argument("--prefix", action="store_true", help="the last word may be unfinished")
     parser.add_argument("--explain", metavar="ID", help="say why this record ranks where it does")
     add_root(parser)

@@ -6,13 +6,11 @@ Example:
 """
 
 import argparse
-from functools import partial
 
 from cairn_client import Client
 from cairn_client.commands.memory._display import print_written
 from cairn_client.commands.memory._options import add_content, content, record_name
 from cairn_client.terminal.arguments import UsageError, given
-from cairn_client.terminal.output import show
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -28,4 +26,4 @@ def run(args: argparse.Namespace) -> None:
     successor = given(title=args.title, by=args.by and record_name(args.by))
     with Client() as cairn:
         record = cairn.memory.supersede(id=record_name(args.id), **successor, **content(args))
-    show(args, record, partial(print_written, "Superseded by"))
+    print_written(args, "Superseded by", record)

@@ -10,7 +10,6 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from threading import Event, Thread
-from typing import TYPE_CHECKING
 
 from cairn_client import Client
 from cairn_client.commands.memory._display import NO_RECORDS_FOLDER
@@ -18,9 +17,6 @@ from cairn_client.commands.memory._options import add_place, place
 from cairn_client.errors import CairnError
 from cairn_client.terminal.output import counted, note, show
 from cairn_client.terminal.waiting import patient_client, progress
-
-if TYPE_CHECKING:
-    from cairn_client.api.typed import Synced
 
 POLL_SECONDS = 0.3
 
@@ -36,18 +32,13 @@ def run(args: argparse.Namespace) -> None:
     root = place(args)
     with patient_client() as cairn, _progress_bar() if sys.stderr.isatty() else nullcontext():
         synced = cairn.memory.sync(root=root, rebuild=args.rebuild)
-    show(args, synced, _print_counts)
+    changes = "{added:,} added, {changed:,} changed, {removed:,} removed".format_map(synced)
+    summary = f"{counted(synced['records'], 'record')}: {changes}"
+    show(args, synced, lambda _: print(summary, flush=True))
     if not synced["records_folder"]:
         note(NO_RECORDS_FOLDER)
     if synced["problems"]:
         note(f"Found {counted(synced['problems'], 'problem')}; `cairn check` has the details.")
-
-
-def _print_counts(synced: "Synced") -> None:
-    changes = (
-        f"{synced['added']:,} added, {synced['changed']:,} changed, {synced['removed']:,} removed"
-    )
-    print(f"{counted(synced['records'], 'record')}: {changes}", flush=True)
 
 
 @contextmanager

@@ -8,13 +8,11 @@ Example:
 """
 
 import argparse
-from functools import partial
 
 from cairn_client import Client
 from cairn_client.commands.memory._display import print_written
 from cairn_client.commands.memory._options import STATUSES, add_content, content, record_name
 from cairn_client.terminal.arguments import UsageError, given
-from cairn_client.terminal.output import show
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -35,4 +33,4 @@ def run(args: argparse.Namespace) -> None:
         raise UsageError("say what to change")
     with Client() as cairn:
         record = cairn.memory.update(id=record_name(args.id), **changes)
-    show(args, record, partial(print_written, "Updated"))
+    print_written(args, "Updated", record)

@@ -12,7 +12,7 @@ from cairnd.feature.models import Result
 from cairnd.memory.answers.models import EvidenceCheck, InCheckout, RecordProblem
 from cairnd.memory.answers.view import complete_view
 from cairnd.memory.evidence.citation import BEST_TO_WORST
-from cairnd.memory.index.reads import Index, Json, StoredRecord
+from cairnd.memory.index.reads import Index, Json
 from cairnd.memory.layout import checkout_path
 from cairnd.rpc.errors import InvalidParams
 
@@ -63,7 +63,12 @@ async def check(call: Call, params: CheckMemory) -> MemoryReport:
         checked = await view.checked_sources(records, SECONDS_PER_SLICE, thoroughly=True)
         for record, sources in zip(records, checked, strict=True):
             states.update(source["check"]["state"] for source in sources)
-            findings += [_finding(record, s) for s in sources if s["check"]["state"] != "unchanged"]
+            is_superseded = record.summary["status"] == "superseded"
+            findings += (
+                record.summary | source | {"source_id": source["id"], "superseded": is_superseded}
+                for source in sources
+                if source["check"]["state"] != "unchanged"
+            )
     missing = (f for f in findings if f["check"]["state"] == "missing" and not f["superseded"])
     return MemoryReport.model_validate(
         {
@@ -93,13 +98,3 @@ def _as_prefix(index: Index, path: str) -> str:
     if inside is None:
         raise InvalidParams("paths", f"{path[:200]} is not inside the checkout {index.root}")
     return "" if inside in ("", ".") else inside.rstrip("/") + "/"
-
-
-def _finding(record: StoredRecord, source: Json) -> Json:
-    """The fields of an EvidenceFinding."""
-    return source | {
-        "path": record.summary["path"],
-        "file": record.summary["file"],
-        "source_id": source["id"],
-        "superseded": record.summary["status"] == "superseded",
-    }

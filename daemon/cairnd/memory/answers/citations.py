@@ -24,6 +24,7 @@ from cairnd.rpc.errors import InvalidParams
 
 MOST_DIRECT = 2000
 MOST_ORPHANED = 300
+_CITED_PATHS = "SELECT DISTINCT cited_path FROM memory_citations WHERE checkout_id = ?"
 
 methods = Methods()
 
@@ -43,7 +44,7 @@ async def for_path(call: Call, params: ForPath) -> Encoded[Packet]:
     view = await quick_view(call, params.root)
     root = view.checkout.root
     path, spellings = _spellings(root, params.path)
-    cited = await view.read(_cited_paths)
+    cited = await view.read(lambda index: index.db.column(_CITED_PATHS, (index.checkout_id,)))
     gone = await anyio.to_thread.run_sync(_gone, root, cited, path)
     direct = [other for other in cited if _is_within(other, spellings)]
     records = await view.read(partial(_citing, direct, MOST_DIRECT))
@@ -86,11 +87,6 @@ def _spellings(root: str, given: str) -> tuple[str, set[str]]:
     if path is None:
         raise InvalidParams("path", f"must be inside the checkout {root}")
     return path, {path, relative_inside(root, os.path.normpath(full)) or path}
-
-
-def _cited_paths(index: Index) -> list[str]:
-    sql = "SELECT DISTINCT cited_path FROM memory_citations WHERE checkout_id = ?"
-    return index.db.column(sql, (index.checkout_id,))
 
 
 def _gone(root: str, cited: list[str], path: str) -> list[str]:

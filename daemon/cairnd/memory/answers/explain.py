@@ -57,13 +57,11 @@ def _is_named(problem: Json, name: str) -> bool:
 def _explanation(params: Explain, index: Index) -> Explanation:
     try:
         record = index.get(params.id)
-    except NotFound as absent:
-        skipped = [p for p in index.problems() if _is_named(p, params.id)]
-        skipped = [p for p in skipped if index.find(p["file"]) is None]
-        reason = (
-            "{path} is not indexed: {reason}".format_map(skipped[0]) if skipped else str(absent)
-        )
-        raise NotFound(reason) from None
+    except NotFound:
+        for problem in index.problems():
+            if _is_named(problem, params.id) and index.find(problem["file"]) is None:
+                raise NotFound("{path} is not indexed: {reason}".format_map(problem)) from None
+        raise
     found = Search(index.db, Corpus.of(index.db, index.checkout_id), params.plan())
     score = found.scored([record.file_id])[0].score
     returned = in_final_order(index, found, params.query, params.limit, params)[: params.limit]

@@ -34,16 +34,12 @@ async def look_up_flags(view: View, records: Sequence[StoredRecord]) -> dict[str
 
 
 def conflicts_among(records: Sequence[StoredRecord], relations: Sequence[Json]) -> list[Json]:
-    conflicts = [
-        _conflict(
-            _KINDS[relation["predicate"]],
-            "{record_id} {predicate} {target}".format_map(relation),
-            [relation["record_id"], relation["target"]],
-            relation["id"],
-        )
-        for relation in relations
-        if relation["predicate"] in _KINDS
-    ]
+    conflicts = []
+    for relation in relations:
+        if kind := _KINDS.get(relation["predicate"]):
+            reason = "{record_id} {predicate} {target}".format_map(relation)
+            pair = [relation["record_id"], relation["target"]]
+            conflicts.append(_conflict(kind, reason, pair, relation["id"]))
     for record in records:
         if (status := record.summary["status"]) == "disputed":
             sides = [c["record_ids"] for c in conflicts if c["kind"] == "contradiction"]

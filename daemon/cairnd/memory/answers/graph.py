@@ -15,6 +15,9 @@ from cairnd.memory.records.record import PREDICATES, Predicate
 from cairnd.memory.search.retrieval import Corpus
 from cairnd.rpc.envelope import Encoded
 
+# `Index.find` also takes a path, which as a relation's target names no record.
+_FILE_OF = "SELECT id FROM memory_files WHERE id = ? AND record_id = ?"
+
 methods = Methods()
 
 
@@ -58,7 +61,7 @@ def _walk(params: Walk, index: Index) -> Draft:
             other = relation["target" if relation["record_id"] == record_id else "record_id"]
             if other in reached or relation["predicate"] not in (params.predicates or PREDICATES):
                 continue
-            if (other_file := _file_of(index, other)) is None:
+            if (other_file := index.db.value(_FILE_OF, (index.find(other), other))) is None:
                 absent.add(other)
             elif len(via) == params.depth or len(reached) == params.limit:
                 omissions.append(too_deep if len(via) == params.depth else too_many)
@@ -74,10 +77,3 @@ def _walk(params: Walk, index: Index) -> Draft:
             f"Relations point to missing records: {', '.join(sorted(absent)[:20])}."
         )
     return draft
-
-
-def _file_of(index: Index, record_id: str) -> int | None:
-    """`find` also takes a path, which as a relation's target names no record."""
-    sql = "SELECT id FROM memory_files WHERE id = ? AND record_id = ?"
-    file_id: int | None = index.db.value(sql, (index.find(record_id), record_id))
-    return file_id

@@ -11,7 +11,6 @@ from cairnd.feature.declare import Methods
 from cairnd.feature.models import NoParams, Params, Result
 from cairnd.memory.answers.models import InCheckout
 from cairnd.memory.answers.view import complete_view
-from cairnd.memory.index.reads import Index
 from cairnd.memory.layout import RECORDS
 from cairnd.memory.search.retrieval import Corpus
 from cairnd.memory.watching.registry import Registry
@@ -89,19 +88,15 @@ async def sync(call: Call, params: SyncMemory) -> Synced:
     The counts are of what the index has taken in since the last call about this checkout.
     """
     view = await complete_view(call, params.root, sweep=True, rebuild=params.rebuild)
-    checkout = view.checkout
-    counts = {name: view.news.get(name, 0) for name in ("added", "changed", "removed")}
-
-    def totals(index: Index) -> Synced:
-        return Synced(
-            root=checkout.root,
-            records=Corpus.of(index.db, checkout.id).records,
+    return await view.read(
+        lambda index: Synced(
+            root=index.root,
+            records=Corpus.of(index.db, index.checkout_id).records,
             problems=index.count_problems(),
-            records_folder=checkout.tracker.has_records_folder,
-            **counts,
+            records_folder=view.checkout.tracker.has_records_folder,
+            **{name: view.news.get(name, 0) for name in ("added", "changed", "removed")},
         )
-
-    return await view.read(totals)
+    )
 
 
 @methods.action("memory.roots", writes=False)
