@@ -14,7 +14,7 @@ from cairnd.feature.checkouts import optional_project, project_or_folder
 from cairnd.feature.declare import Methods
 from cairnd.feature.models import ById, Deleted, Page, Paged, Params, Row, timestamp
 from cairnd.feature.owners import PROCESS_REGISTERED, Owner
-from cairnd.rpc.errors import Conflict, InvalidParams
+from cairnd.rpc.errors import Conflict, InvalidParams, NotFound
 from cairnd.storage.connection import Snapshot, Transaction
 from cairnd.workbench.credentials import masked
 from cairnd.workbench.deletion import delete_in_slices, withdraw_approvals
@@ -23,6 +23,8 @@ from cairnd.workbench.fields import (
     CONTENT_BYTES,
     Content,
     Count,
+    Decider,
+    Mode,
     Name,
     Note,
     Scope,
@@ -32,8 +34,6 @@ from cairnd.workbench.fields import (
 )
 from cairnd.workbench.history.conversations import Conversation
 from cairnd.workbench.paging import page_by_id
-from cairnd.workbench.permissions.matching import Decider, Mode
-from cairnd.workbench.permissions.rules import PermissionRule
 
 RunStatus = Literal[
     "running", "completed", "cancelled", "budget_exhausted", "spend_limit_exceeded", "error"
@@ -260,8 +260,9 @@ def append_step(tx: Transaction, params: NewAgentStep) -> SavedAgentStep:
     seq = require_running(tx, params.run_id).total_steps + 1
     if params.seq not in (None, seq):
         raise Conflict(f"the next step of agent run {params.run_id} is {seq}", seq=seq)
-    if params.rule_id is not None:
-        PermissionRule.load(tx, params.rule_id)
+    rule_exists = "SELECT 1 FROM permission_rules WHERE id = ?"
+    if params.rule_id is not None and not tx.value(rule_exists, (params.rule_id,)):
+        raise NotFound(f"there is no permission rule {params.rule_id}")
     values, redactions = masked(params.model_dump() | {"seq": seq})
     step_id = tx.insert("agent_steps", **values)
     run = run_changed(tx, params.run_id)

@@ -2,7 +2,7 @@
 
 import json
 from datetime import UTC, datetime, timedelta
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
@@ -40,6 +40,8 @@ Content = Annotated[str, AfterValidator(_fitting_a_frame)]
 MessageText = Annotated[str, Field(min_length=1), AfterValidator(_fitting_a_frame)]
 Count = Annotated[int, Field(ge=0, le=2**53)]
 Time = Annotated[str, BeforeValidator(_as_timestamp)]
+Mode = Literal["supervised", "semi_autonomous", "full_autonomous"]
+Decider = Literal["user", "rule", "system"]
 Scope = Annotated[
     FilePath | None,
     Field(description="Any absolute path inside the project that it belongs to; else global."),

@@ -28,13 +28,11 @@ from cairnd.workbench.fields import (
 from cairnd.workbench.paging import CompositeRow, Fields, page_by_id
 
 MAX_STEPS = 25
+DEFAULT_TTL_SECONDS = 120
 
 TaskStatus = Literal["pending", "running", "completed", "failed", "cancelled"]
 MaxSteps = Annotated[int, Field(ge=1, le=MAX_STEPS)]
 Token = Annotated[Name | None, Field(description="The lock's token; needed while it is live.")]
-
-DEFAULT_TTL_SECONDS = 120
-
 TimeToLive = Annotated[int, Field(ge=1, le=600)]
 
 methods = Methods()
@@ -78,7 +76,8 @@ class AgentTask(CompositeRow):
         steps = db.all(
             "SELECT * FROM agent_task_steps WHERE task_id = ? ORDER BY seq", (row["id"],)
         )
-        return row | {"steps": steps, "lock": live_lock(db, row["id"])}
+        live = "SELECT * FROM task_locks WHERE task_id = ? AND expires_at > ?"
+        return row | {"steps": steps, "lock": db.one(live, (row["id"], timestamp()))}
 
 
 class SavedAgentTask(AgentTask):
@@ -181,12 +180,6 @@ def delete_task(tx: Transaction, params: TaskEdit) -> Deleted:
     tx.execute("DELETE FROM agent_tasks WHERE id = ?", (params.id,))
     announce(tx, "tasks", "deleted", params.id)
     return Deleted()
-
-
-def live_lock(db: Snapshot, task_id: int) -> Fields | None:
-    return db.one(
-        "SELECT * FROM task_locks WHERE task_id = ? AND expires_at > ?", (task_id, timestamp())
-    )
 
 
 def editable(db: Snapshot, task_id: int, token: str | None) -> AgentTask:

@@ -2,10 +2,12 @@
 
 import argparse
 import os
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
-from cairn_client.terminal.arguments import UsageError
+from cairn_client.terminal.arguments import Actions, Run, UsageError
+from cairn_client.terminal.listing import list_by_default
 from cairn_common.checkouts import nearest_checkout
 
 MODES = ("supervised", "semi_autonomous", "full_autonomous")
@@ -20,6 +22,18 @@ def add_project_filter(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--root", type=os.path.abspath, metavar="DIR", help="only this project (default: all)"
     )
+
+
+def add_listing(
+    command: argparse.ArgumentParser, actions: Actions, run: Run, statuses: Sequence[str] = ()
+) -> argparse.ArgumentParser:
+    """Add the default `list` action, which can be narrowed to a project and to a status."""
+    listing = actions.add("list", run)
+    add_project_filter(listing)
+    if statuses:
+        listing.add_argument("--status", choices=statuses)
+    list_by_default(command, listing)
+    return listing
 
 
 def add_scope(parser: argparse.ArgumentParser) -> None:

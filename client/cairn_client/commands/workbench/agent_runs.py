@@ -8,13 +8,12 @@ Example:
 import argparse
 
 from cairn_client import Client
-from cairn_client.commands.workbench._options import MODES, add_id, add_project_filter, changes
+from cairn_client.commands.workbench._options import MODES, add_id, add_listing, changes
 from cairn_client.terminal.arguments import Actions, add_yes
 from cairn_client.terminal.listing import (
     Columns,
     Row,
     delete_confirmed,
-    list_by_default,
     print_row,
     print_rows,
     project_name,
@@ -56,11 +55,8 @@ STEP_COLUMNS: Columns = {
 
 def configure(parser: argparse.ArgumentParser) -> None:
     actions = Actions(parser)
-    listing = actions.add("list", run)
-    add_project_filter(listing)
-    listing.add_argument("--status", choices=STATUSES)
+    listing = add_listing(parser, actions, run, STATUSES)
     listing.add_argument("--conversation", type=int, metavar="ID", help="only in this conversation")
-    list_by_default(parser, listing)
 
     add_id(actions.add("show", read))
     editing = add_id(actions.add("edit", edit))

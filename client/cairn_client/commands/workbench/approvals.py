@@ -11,20 +11,13 @@ import sys
 import termios
 
 from cairn_client import Client
-from cairn_client.commands.workbench._options import add_id, add_project_filter
+from cairn_client.commands.workbench._options import add_id, add_listing, add_project_filter
 from cairn_client.errors import CairnError, Conflict, DaemonUnavailable, NotFound, OutcomeUnknown
 from cairn_client.terminal.arguments import Actions
-from cairn_client.terminal.listing import (
-    Columns,
-    Row,
-    list_by_default,
-    project_name,
-    rows,
-    show_call,
-    show_list,
-)
+from cairn_client.terminal.listing import Columns, Row, project_name, rows, show_call, show_list
 from cairn_client.terminal.output import note, one_line, print_json, safe, show, styled
 
+STATUSES = ("pending", "allowed", "denied")
 COLUMNS: Columns = {
     "id": "id",
     "status": "status",
@@ -44,11 +37,7 @@ ANSWERS = {
 
 def configure(parser: argparse.ArgumentParser) -> None:
     actions = Actions(parser)
-    listing = actions.add("list", run)
-    add_project_filter(listing)
-    listing.add_argument("--status", choices=("pending", "allowed", "denied"), default="pending")
-    list_by_default(parser, listing)
-
+    add_listing(parser, actions, run, STATUSES).set_defaults(status="pending")
     add_id(actions.add("show", read))
     for name, answer in (("allow", allow), ("deny", deny)):
         add_id(actions.add(name, answer)).add_argument(

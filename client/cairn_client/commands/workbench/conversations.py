@@ -9,19 +9,12 @@ import argparse
 import os
 
 from cairn_client import Client
-from cairn_client.commands.workbench._options import (
-    add_id,
-    add_project_filter,
-    add_scope,
-    changes,
-    scope,
-)
+from cairn_client.commands.workbench._options import add_id, add_listing, add_scope, changes, scope
 from cairn_client.terminal.arguments import Actions, add_yes, given
 from cairn_client.terminal.listing import (
     Columns,
     Row,
     delete_confirmed,
-    list_by_default,
     project_name,
     rows,
     show_call,
@@ -42,11 +35,8 @@ COLUMNS: Columns = {
 
 def configure(parser: argparse.ArgumentParser) -> None:
     actions = Actions(parser)
-    listing = actions.add("list", run)
-    add_project_filter(listing)
-    listing.add_argument("--status", choices=STATUSES)
+    listing = add_listing(parser, actions, run, STATUSES)
     listing.add_argument("--source", help="claude-code, codex or chatgpt")
-    list_by_default(parser, listing)
 
     reading = add_id(actions.add("show", read))
     reading.add_argument("--from", type=int, dest="from_id", metavar="MESSAGE", help="start here")

@@ -10,20 +10,13 @@ import json
 import sys
 from pathlib import Path
 
-from cairn_client.commands.workbench._options import (
-    add_id,
-    add_project_filter,
-    add_scope,
-    changes,
-    scope,
-)
+from cairn_client.commands.workbench._options import add_id, add_listing, add_scope, changes, scope
 from cairn_client.errors import CairnError
 from cairn_client.terminal.arguments import Actions, add_yes, given
 from cairn_client.terminal.listing import (
     Columns,
     Row,
     delete_confirmed,
-    list_by_default,
     project_name,
     show_call,
     show_list,
@@ -45,12 +38,9 @@ COLUMNS: Columns = {
 
 def configure(parser: argparse.ArgumentParser) -> None:
     actions = Actions(parser)
-    listing = actions.add("list", run)
-    add_project_filter(listing)
-    listing.add_argument("--status", choices=STATUSES)
+    listing = add_listing(parser, actions, run, STATUSES)
     listing.add_argument("--severity", choices=SEVERITIES)
     listing.add_argument("--source", choices=("audit", "manual"))
-    list_by_default(parser, listing)
 
     add_id(actions.add("show", read))
     adding = actions.add("add", add)

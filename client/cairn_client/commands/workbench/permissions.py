@@ -10,7 +10,7 @@ import argparse
 from cairn_client.commands.workbench._options import (
     MODES,
     add_id,
-    add_project_filter,
+    add_listing,
     add_scope,
     changes,
     scope,
@@ -20,7 +20,6 @@ from cairn_client.terminal.listing import (
     Columns,
     Row,
     delete_confirmed,
-    list_by_default,
     print_rows,
     show_call,
     show_list,
@@ -41,10 +40,8 @@ COLUMNS: Columns = {
 
 def configure(parser: argparse.ArgumentParser) -> None:
     actions = Actions(parser)
-    listing = actions.add("list", run)
-    add_project_filter(listing)
+    listing = add_listing(parser, actions, run)
     listing.add_argument("--preset", help="only those that apply to it")
-    list_by_default(parser, listing)
 
     adding = actions.add("add", add)
     adding.add_argument("effect", choices=EFFECTS)

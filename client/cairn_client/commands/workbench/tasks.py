@@ -7,19 +7,12 @@ Example:
 
 import argparse
 
-from cairn_client.commands.workbench._options import (
-    add_id,
-    add_project_filter,
-    add_scope,
-    changes,
-    scope,
-)
+from cairn_client.commands.workbench._options import add_id, add_listing, add_scope, changes, scope
 from cairn_client.terminal.arguments import Actions, Run, add_yes, given
 from cairn_client.terminal.listing import (
     Columns,
     Row,
     delete_confirmed,
-    list_by_default,
     print_row,
     print_rows,
     project_name,
@@ -42,19 +35,12 @@ STEP_COLUMNS: Columns = {"step": "seq", "status": "status", "title": "title", "r
 
 def configure(parser: argparse.ArgumentParser) -> None:
     actions = Actions(parser)
-    listing = actions.add("list", run)
-    add_project_filter(listing)
-    listing.add_argument("--status", choices=STATUSES)
-    list_by_default(parser, listing)
-
+    add_listing(parser, actions, run, STATUSES)
     add_id(actions.add("show", read))
     adding = actions.add("add", add)
     adding.add_argument("title", metavar="TITLE")
     adding.add_argument("steps", nargs="*", metavar="STEP")
     adding.add_argument("--description", help="what the task is for")
-    adding.add_argument(
-        "--max-steps", type=int, metavar="N", help="the most steps that it may have"
-    )
     add_scope(adding)
 
     def add_edit(name: str, action: Run) -> argparse.ArgumentParser:
@@ -65,9 +51,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
     editing = add_edit("edit", edit)
     for field in ("title", "description", "report"):
         editing.add_argument(f"--{field}", help=f"a new {field}")
-    editing.add_argument(
-        "--max-steps", type=int, metavar="N", help="the most steps that it may have"
-    )
+    for one in (adding, editing):
+        one.add_argument(
+            "--max-steps", type=int, metavar="N", help="the most steps that it may have"
+        )
     add_edit("start-step", start_step)
     finishing = add_edit("finish-step", finish_step)
     finishing.add_argument("--status", choices=("completed", "failed", "skipped"))

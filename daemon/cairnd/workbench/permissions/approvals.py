@@ -18,7 +18,7 @@ from cairnd.storage.connection import Snapshot, Transaction
 from cairnd.text.secrets import mask
 from cairnd.workbench.credentials import masked
 from cairnd.workbench.events import announce
-from cairnd.workbench.fields import ScopeFilter, seconds_from_now, seconds_since
+from cairnd.workbench.fields import Decider, Mode, ScopeFilter, seconds_from_now, seconds_since
 from cairnd.workbench.paging import page_by_id
 from cairnd.workbench.permissions.checks import (
     LocatedCall,
@@ -26,7 +26,7 @@ from cairnd.workbench.permissions.checks import (
     group_decision,
     record_decision,
 )
-from cairnd.workbench.permissions.matching import Decider, Decision, Mode
+from cairnd.workbench.permissions.matching import Decision
 
 ApprovalStatus = Literal["pending", "allowed", "denied"]
 AnswerScope = Literal["once", "group"]
@@ -199,11 +199,12 @@ async def answer_approval(call: Call, params: ApprovalAnswer) -> Approval:
     def apply(
         tx: Transaction, approval: Approval, decision: Decision, scope: AnswerScope | None
     ) -> None:
-        denial = _denial_by_rule(tx, approval, call.daemon)
-        if denial:
-            settle(tx, approval, denial)
-        else:
-            settle(tx, approval, replace(decision, rule_id=approval.rule_id), scope)
+        decision = replace(decision, rule_id=approval.rule_id)
+        with suppress(NotFound):  # The checkout has been removed since.
+            by_rules = LocatedCall.of(approval.tool_call(), call.daemon).by_rules(tx)
+            if by_rules.effect == "deny":
+                decision, scope = by_rules, None
+        settle(tx, approval, decision, scope)
 
     def answer(tx: Transaction) -> Approval:
         approval = Approval.load(tx, params.id)
@@ -249,14 +250,6 @@ def _pending_in_group(db: Snapshot, approval_id: int) -> list[Approval]:
         (approval_id,),
     )
     return [Approval(**row) for row in rows]
-
-
-def _denial_by_rule(db: Snapshot, approval: Approval, daemon: Daemon) -> Decision | None:
-    with suppress(NotFound):  # The checkout has been removed since.
-        decision = LocatedCall.of(approval.tool_call(), daemon).by_rules(db)
-        if decision.effect == "deny":
-            return decision
-    return None
 
 
 async def expire_approvals(daemon: Daemon) -> None:

@@ -18,15 +18,8 @@ from cairnd.storage.connection import Snapshot, Transaction
 from cairnd.text.secrets import mask
 from cairnd.workbench.agent_runs import NewAgentStep, append_step, require_running
 from cairnd.workbench.credentials import masked
-from cairnd.workbench.fields import FilePath, Name, Note
-from cairnd.workbench.permissions.matching import (
-    Decider,
-    Decision,
-    Effect,
-    Mode,
-    decide,
-    group_key,
-)
+from cairnd.workbench.fields import Decider, FilePath, Mode, Name, Note
+from cairnd.workbench.permissions.matching import Decision, Effect, decide, group_key
 from cairnd.workbench.permissions.rules import rules_for
 from cairnd.workbench.permissions.targets import Target, targets_of, through_links
 

@@ -11,11 +11,10 @@ from typing import Literal
 
 from pathspec.patterns.gitignore.basic import GitIgnoreBasicPattern
 
+from cairnd.workbench.fields import Decider, Mode
 from cairnd.workbench.permissions.targets import Target
 
 Effect = Literal["allow", "ask", "deny"]
-Mode = Literal["supervised", "semi_autonomous", "full_autonomous"]
-Decider = Literal["user", "rule", "system"]
 
 READ_TOOLS = frozenset({"read_file", "list_directory", "search_files"})
 WRITE_TOOLS = frozenset({"write_file", "edit_file"})
