@@ -1,0 +1,163 @@
+"""The real Codex CLI and Gemini CLI, offline.
+
+An agent runs in a network namespace that has loopback alone, with an empty environment and a HOME
+of its own, against a scripted model. Start Cairn's daemon first: the agent can reach its socket.
+
+    agent = Codex(tmp_path / "agent")
+    agent.script(agent.read("retry.py"), agent.say("Done."))
+    agent.run("Look at retry.py", cwd=project.path)
+    assert "def retry" in agent.requests[-1]
+"""
+
+import json
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+import uuid
+from pathlib import Path
+
+import pytest
+
+from support import scripted_model
+from support.skips import UNPRIVILEGED
+
+PROGRAMS = Path(__file__).parents[1] / "agents/node_modules/.bin"
+MODEL_URL = f"http://127.0.0.1:{scripted_model.PORT}"
+
+
+class RealAgent:
+    name = ""
+    variables = ()
+
+    def __init__(self, folder):
+        """Skips the test on a machine that cannot run the agent in this way."""
+        if not ((PROGRAMS / self.name).exists() and all(map(shutil.which, ("node", "ip")))):
+            pytest.skip("needs node, ip, and `npm install --prefix tests/agents --ignore-scripts`")
+        if not shutil.which("unshare") or subprocess.run(["unshare", "-n", "true"]).returncode:
+            pytest.skip(f"{UNPRIVILEGED} make a network namespace")
+        self.folder = folder
+        self.home = folder / "home"
+        (self.home / f".{self.name}").mkdir(parents=True)
+        self.write_settings()
+        self.script()
+        # Put this folder first on a PATH, and the agent's name starts it in the same way.
+        self.bin = folder / "bin"
+        self.bin.mkdir()
+        command = [
+            *("unshare", "-n", "env", "-i", f"PATH={os.environ['PATH']}", f"HOME={self.home}"),
+            *self.variables,
+            *(sys.executable, "-P", scripted_model.__file__, folder, PROGRAMS / self.name),
+        ]
+        (self.bin / self.name).write_text(f'#!/bin/sh\nexec {shlex.join(map(str, command))} "$@"\n')
+        (self.bin / self.name).chmod(0o755)
+
+    def script(self, *replies):
+        """The model's next replies, one to a request, over any number of runs."""
+        (self.folder / "script.json").write_text(json.dumps(replies))
+
+    @property
+    def requests(self):
+        """What the model was sent so far, as one JSON text to a request."""
+        return (self.folder / "requests.jsonl").read_text().splitlines()
+
+    def run(self, prompt, cwd, *options):
+        done = subprocess.run(
+            [self.bin / self.name, *self.arguments(prompt, options)],
+            cwd=cwd,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            timeout=170,
+        )
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done
+
+
+class Codex(RealAgent):
+    name = "codex"
+
+    def write_settings(self):
+        (self.home / ".codex/config.toml").write_text(
+            'model = "gpt-5.5"\nmodel_provider = "scripted"\ncheck_for_update_on_startup = false\n'
+            "\n[analytics]\nenabled = false\n"
+            '\n[model_providers.scripted]\nname = "scripted"\nwire_api = "responses"\n'
+            f'base_url = "{MODEL_URL}/v1"\n'
+        )
+
+    def arguments(self, prompt, options):
+        trust = "--dangerously-bypass-hook-trust"
+        return ["exec", "--json", "--sandbox", "workspace-write", trust, *options, prompt]
+
+    def say(self, text):
+        content = [{"type": "output_text", "text": text}]
+        return {"type": "message", "role": "assistant", "content": content}
+
+    def call(self, tool, **arguments):
+        return self._item("function_call", tool, arguments=json.dumps(arguments))
+
+    def shell(self, command):
+        return self.call("exec_command", cmd=command)
+
+    def read(self, path):
+        return self.shell(f"cat {shlex.quote(path)}")
+
+    def write(self, path, text):
+        return self._patch(f"*** Add File: {path}", *(f"+{line}" for line in text.splitlines()))
+
+    def edit(self, path, old_line, new_line):
+        return self._patch(f"*** Update File: {path}", "@@", f"-{old_line}", f"+{new_line}")
+
+    def mcp(self, server, tool, **arguments):
+        return self.call(tool, **arguments) | {"namespace": f"mcp__{server}"}
+
+    def _patch(self, *lines):
+        patch = "\n".join(["*** Begin Patch", *lines, "*** End Patch\n"])
+        return self._item("custom_tool_call", "apply_patch", input=patch)
+
+    def _item(self, kind, name, **fields):
+        return {"type": kind, "name": name, "call_id": f"call_{uuid.uuid4().hex}", **fields}
+
+
+class Gemini(RealAgent):
+    name = "gemini"
+    variables = (f"GOOGLE_GEMINI_BASE_URL={MODEL_URL}", "GEMINI_API_KEY=scripted")
+
+    def write_settings(self):
+        settings = {
+            "security": {"auth": {"selectedType": "gemini-api-key"}},
+            "privacy": {"usageStatisticsEnabled": False},
+            "general": {"enableAutoUpdate": False},
+        }
+        (self.home / ".gemini/settings.json").write_text(json.dumps(settings, indent=2))
+
+    def arguments(self, prompt, options):
+        mode = ("--approval-mode", "auto_edit")
+        return ["--skip-trust", *mode, "-m", "gemini-2.5-flash", *options, "-p", prompt]
+
+    def say(self, text):
+        return {"text": text}
+
+    def call(self, tool, **arguments):
+        return {"functionCall": {"name": tool, "args": arguments}}
+
+    def shell(self, command):
+        """It runs only with the options `--allowed-tools run_shell_command`."""
+        return self.call("run_shell_command", command=command)
+
+    def read(self, path):
+        return self.call("read_file", file_path=path)
+
+    def write(self, path, text):
+        return self.call("write_file", file_path=path, content=text)
+
+    def edit(self, path, old_line, new_line):
+        change = {"old_string": old_line, "new_string": new_line, "instruction": "Change it."}
+        return self.call("replace", file_path=path, **change)
+
+    def mcp(self, server, tool, **arguments):
+        return self.call(f"mcp_{server}_{tool}", **arguments)
+
+
+each_real_agent = pytest.mark.parametrize("real_agent", [Codex, Gemini], ids=["codex", "gemini"])
