@@ -55,6 +55,10 @@ class Entry(NamedTuple):
     is_gone: bool = False
 
 
+def read_slice(root: str, jobs: list[Job]) -> list[Entry]:
+    return [read_entry(root, job) for job in jobs]
+
+
 def read_entry(root: str, job: Job) -> Entry:
     try:
         data, signature = read_file(f"{root}/{job.path}", MOST_BYTES)

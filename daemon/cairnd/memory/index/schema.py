@@ -5,7 +5,7 @@ import re
 from importlib.resources import files
 
 from cairnd.memory.index.terms import RULES_VERSION
-from cairnd.storage.connection import Snapshot, Transaction
+from cairnd.storage.connection import Transaction
 from cairnd.storage.search_indexes import drop_table
 
 # Raise it whenever the same file would now give other rows.
@@ -24,13 +24,14 @@ def terms_table(checkout_id: int) -> str:
 
 
 def prepare_index(tx: Transaction) -> None:
-    tables = _index_tables(tx)
+    # In name order, which puts an FTS5 table before the shadow tables that go with it.
+    tables = tx.column(
+        "SELECT name FROM sqlite_schema WHERE type = 'table' AND name GLOB 'memory_*' ORDER BY name"
+    )
     needed = re.findall(r"CREATE TABLE (\w+)", _SCHEMA)
     if set(needed) <= set(tables) and tx.value("SELECT * FROM memory_version") == _VERSION:
-        for checkout_id in tx.column("SELECT checkout_id FROM memory_checkouts"):
-            if terms_table(checkout_id) not in tables:
-                break
-        else:
+        checkouts = tx.column("SELECT checkout_id FROM memory_checkouts")
+        if all(terms_table(checkout_id) in tables for checkout_id in checkouts):
             return
     for table in tables:
         drop_table(tx, table)
@@ -54,10 +55,3 @@ def drop_checkout(tx: Transaction, checkout_id: int) -> None:
     """Its rows in the shared tables go afterwards, in slices."""
     drop_table(tx, terms_table(checkout_id))
     tx.execute("DELETE FROM memory_checkouts WHERE checkout_id = ?", (checkout_id,))
-
-
-def _index_tables(db: Snapshot) -> list[str]:
-    """In name order, which puts an FTS5 table before the shadow tables that go with it."""
-    return db.column(
-        "SELECT name FROM sqlite_schema WHERE type = 'table' AND name GLOB 'memory_*' ORDER BY name"
-    )

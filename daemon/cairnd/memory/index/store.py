@@ -1,6 +1,7 @@
 """Writes entries into the index. Each call leaves it whole."""
 
 import json
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -55,15 +56,11 @@ def store_entries(tx: Transaction, checkout_id: int, entries: Sequence[Entry]) -
         check_links(tx, checkout_id, touched)
         lengths = [entry.content.word_count for entry in new if entry.content]
         old_lengths = [row["words"] for row in old if row["words"] is not None]
+        records, words = len(lengths) - len(old_lengths), sum(lengths) - sum(old_lengths)
         tx.execute(
             "UPDATE memory_checkouts SET generation = random(), records = records + ?,"
             " words = words + ?, synced_at = ? WHERE checkout_id = ?",
-            (
-                len(lengths) - len(old_lengths),
-                sum(lengths) - sum(old_lengths),
-                timestamp(),
-                checkout_id,
-            ),
+            (records, words, timestamp(), checkout_id),
         )
     before = {row["path"] for row in old if row["declared_id"] is not None}
     after = {entry.path for entry in new if entry.content}
@@ -116,9 +113,7 @@ def _delete_rows(tx: Transaction, file_ids: str) -> None:
 
 
 def _insert(tx: Transaction, checkout_id: int, entries: list[Entry], touched: Touched) -> None:
-    rows: dict[str, list[tuple[Any, ...]]] = {
-        name: [] for name in ("memory_files", *_DETAIL_TABLES)
-    }
+    rows: dict[str, list[tuple[Any, ...]]] = defaultdict(list)
     terms, now = [], timestamp()
     first_id = tx.value("SELECT coalesce(max(id), 0) + 1 FROM memory_files")
     for file_id, entry in enumerate(entries, first_id):
@@ -138,12 +133,8 @@ def _insert(tx: Transaction, checkout_id: int, entries: list[Entry], touched: To
                 *(content.tag_keys, content.word_count),
             )
         )
-        rows["memory_contents"].append(
-            (
-                *(file_id, content.words, content.parts),
-                *(content.passages, content.claims, content.retrievals, content.detail),
-            )
-        )
+        as_json = content.passages, content.claims, content.retrievals, content.detail
+        rows["memory_contents"].append((file_id, content.words, content.parts, *as_json))
         rows["memory_relations"] += (
             (file_id, ordinal, checkout_id, content.declared_id, *relation)
             for ordinal, relation in enumerate(content.relations)
@@ -212,11 +203,7 @@ def check_links(tx: Transaction, checkout_id: int, touched: Touched) -> None:
         "relations": json.dumps(list(touched.relation_ids)),
     }
     affected = (json.dumps(tx.column(_AFFECTED, arguments)),)
-    tx.execute(
-        "DELETE FROM memory_problems"
-        " WHERE file_id IN (SELECT value FROM json_each(?)) AND between_files",
-        affected,
-    )
+    tx.execute(f"DELETE FROM memory_problems WHERE file_id {_IN_LIST} AND between_files", affected)
     found: list[tuple[int, str, Problem]] = []
     for file_id, path, declared_id, record_id, line, other in tx.execute(
         _SHARED_IDS, affected

@@ -19,7 +19,7 @@ import anyio.to_thread
 from anyio.streams.buffered import BufferedByteReceiveStream
 
 from cairnd.memory.files import UNTRUSTED
-from cairnd.memory.index.entries import MOST_BYTES, Entry, Job, read_entry
+from cairnd.memory.index.entries import MOST_BYTES, Entry, Job, read_slice
 from cairnd.memory.index.scan import Scan
 from cairnd.memory.index.schema import drop_checkout
 from cairnd.memory.index.store import Changes, purge_some, store_entries
@@ -36,6 +36,9 @@ WORTH_WORKERS_BYTES = 512 << 10
 WORKERS = min(os.cpu_count() or 1, 3)
 # A file costs as much as this many bytes of text, however small it is.
 FILE_BYTES = 500
+COMPARISON_SECONDS = 120
+# How many are stored at once while a client's write may be waiting behind them.
+POLITE_FILES = 34
 
 log = logging.getLogger(__name__)
 Store = Callable[[list[Entry]], Awaitable[None]]
@@ -46,7 +49,8 @@ async def read_entries(
 ) -> None:
     """Hands each slice of entries to `store`, in no fixed order."""
     slices = deque(_slices(sized_jobs))
-    if sum(_cost(size) for _, size in sized_jobs) > WORTH_WORKERS_BYTES:
+    cost = sum(FILE_BYTES + (size if size <= MOST_BYTES else 0) for _, size in sized_jobs)
+    if cost > WORTH_WORKERS_BYTES:
         try:
             async with anyio.create_task_group() as tasks:
                 for _ in range(min(WORKERS, len(slices))):
@@ -55,15 +59,7 @@ async def read_entries(
             raise failures.exceptions[0] from None
     # What is left was not worth a worker, or none could be had.
     for jobs in slices:
-        await store(await anyio.to_thread.run_sync(_read_slice, root, jobs, abandon_on_cancel=True))
-
-
-def _read_slice(root: str, jobs: list[Job]) -> list[Entry]:
-    return [read_entry(root, job) for job in jobs]
-
-
-def _cost(size: int) -> int:
-    return FILE_BYTES + (size if size <= MOST_BYTES else 0)
+        await store(await anyio.to_thread.run_sync(read_slice, root, jobs, abandon_on_cancel=True))
 
 
 def _slices(sized_jobs: Sequence[tuple[Job, int]]) -> Iterator[list[Job]]:
@@ -105,11 +101,6 @@ async def _read_in_worker(
     except (OSError, anyio.IncompleteRead, anyio.BrokenResourceError) as error:
         log.warning("a parse worker failed (%s); going on without it", type(error).__name__)
         slices.extend(sent)
-
-
-COMPARISON_SECONDS = 120
-# How many are stored at once while a client's write may be waiting behind them.
-POLITE_FILES = 34
 
 
 @dataclass

@@ -7,7 +7,7 @@ import struct
 import sys
 
 from cairnd.memory.index import terms
-from cairnd.memory.index.entries import read_entry
+from cairnd.memory.index.entries import read_slice
 from cairnd.process.interpreter import ALLOCATIONS_PER_COLLECTION
 
 LENGTH = struct.Struct("!I")
@@ -25,7 +25,7 @@ def _serve() -> None:
     gc.set_threshold(ALLOCATIONS_PER_COLLECTION)
     while header := sys.stdin.buffer.read(LENGTH.size):
         root, jobs = pickle.loads(sys.stdin.buffer.read(*LENGTH.unpack(header)))
-        sys.stdout.buffer.write(framed([read_entry(root, job) for job in jobs]))
+        sys.stdout.buffer.write(framed(read_slice(root, jobs)))
         sys.stdout.buffer.flush()
 
 

@@ -1,7 +1,6 @@
 """Reads the title, the claims and the searchable text from a body's blocks."""
 
 import re
-from typing import NamedTuple
 
 from cairnd.memory.records.header import PLACEHOLDERS, read_percentage
 from cairnd.memory.records.markdown import Block, unescaped
@@ -21,17 +20,9 @@ _LABELS = (*CLASSIFICATIONS, "Scope", "Gaps")
 _LABEL = re.compile(r"(\*\*|__|\*|_|)([A-Za-z]{1,20})(?:\1\s?:|:\1)\s*")
 _CITATION_START = re.compile(r"(?s:.*)(\(\s?primary\ssource\s?:)", re.IGNORECASE)
 _CITATION_KEY = re.compile(r"[;,] ?(retrieval|confidence) ?:", re.IGNORECASE)
-_TEMPLATE_CITATION = re.compile(
-    r" `(?P<source>[\w-]++)`; retrieval: `(?P<retrieval>[\w-]++)`; confidence: (?P<confidence>\d++)"
-)
 _IMAGE = re.compile(r"!\[[^\[\]]*\](?:\([^()]*\)|\[[^\[\]]*\])|<img [^<>]*>")
 _LINK = re.compile(r"\[([^\[\]]*)\]\([^()]*\)|\[\]\[[^\[\]]*\]")
 _CLAIM_FORM = "write `- **Fact**: text (primary source: `id`; retrieval: `none`; confidence: 90)`"
-
-
-class _Ids(NamedTuple):
-    sources: set[str]
-    retrievals: set[str]
 
 
 def heading_name(block: Block) -> str:
@@ -46,7 +37,8 @@ def read_note_body(blocks: list[Block], record: Record) -> None:
 def read_record_body(blocks: list[Block], record: Record) -> None:
     claims_level = 0  # The level of the Claims heading, while inside its section.
     claim_indent: int | None = None
-    known = _Ids({s["id"] for s in record.sources}, {r["id"] for r in record.retrievals})
+    source_ids = {source["id"] for source in record.sources}
+    retrieval_ids = {retrieval["id"] for retrieval in record.retrievals}
     for block in _after_title(blocks, record, is_full=True):
         text = "\n".join(block.lines)
         if block.kind == "heading":
@@ -63,7 +55,8 @@ def read_record_body(blocks: list[Block], record: Record) -> None:
                 claim_indent = block.level
             # An unlabelled item under a claim is a remark on it.
             if claims_level and (label in CLASSIFICATIONS or block.level <= (claim_indent or 0)):
-                record.claims.append(_claim(label, words, citation, block, record, known))
+                claim = _claim(label, words, citation, block, record, source_ids, retrieval_ids)
+                record.claims.append(claim)
                 record.body.append(Passage(block.line, words))
                 continue
             text = words
@@ -81,20 +74,12 @@ def _after_title(blocks: list[Block], record: Record, is_full: bool) -> list[Blo
             return blocks
         if is_full and heading_name(heading) in _TEMPLATE_HEADINGS:
             return blocks
-    words = heading.text if is_full else _without_links(heading.text)
+    # A README's heading often carries badges.
+    words = heading.text if is_full else _LINK.sub(r"\1", _IMAGE.sub("", heading.text)).strip()
     if record.title not in ("", title := unescaped(words)):
         return blocks
     record.title, record.title_line = title, heading.line
     return [block for block in blocks if block is not heading or words != heading.text]
-
-
-def _without_links(heading: str) -> str:
-    """A README's heading often carries badges."""
-    return (
-        _LINK.sub(r"\1", _IMAGE.sub("", heading)).strip()
-        if "<" in heading or "[" in heading
-        else heading
-    )
 
 
 def _split_item(text: str) -> tuple[str | None, str, dict[str, str]]:
@@ -112,8 +97,6 @@ def _split_item(text: str) -> tuple[str | None, str, dict[str, str]]:
 
 
 def _citation(inside: str) -> dict[str, str]:
-    if usual := _TEMPLATE_CITATION.fullmatch(inside):
-        return usual.groupdict()
     parts = ["source", *_CITATION_KEY.split(" ".join(inside.split()))]
     citation = {
         key.lower(): value.strip("` ") for key, value in zip(parts[::2], parts[1::2], strict=True)
@@ -131,7 +114,8 @@ def _claim(
     citation: dict[str, str],
     block: Block,
     record: Record,
-    known: _Ids,
+    source_ids: set[str],
+    retrieval_ids: set[str],
 ) -> Claim:
     claim: Claim = {
         "ordinal": len(record.claims) + 1,
@@ -149,13 +133,13 @@ def _claim(
         record.report(block.line, "the claim does not name its primary source", _CLAIM_FORM)
         return claim
     source = claim["primary_source_id"] = citation["source"]
-    if source not in known.sources:
+    if source not in source_ids:
         reason = f"the claim cites the unknown source {quoted(source)}"
         record.report(block.line, reason, "use an id from this record's `sources`")
     retrieval = citation.get("retrieval") or NO_RETRIEVAL
     if retrieval.lower() != NO_RETRIEVAL:
         claim["retrieval_id"] = retrieval
-        if retrieval not in known.retrievals:
+        if retrieval not in retrieval_ids:
             reason = f"the claim cites the unknown retrieval {quoted(retrieval)}"
             record.report(block.line, reason, "use an id from this record's `retrieval`, or `none`")
     claim["confidence"] = read_percentage(citation.get("confidence", ""))

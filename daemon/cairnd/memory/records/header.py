@@ -1,9 +1,9 @@
 """Gives the front matter its meaning, and reports what is wrong with a full record's."""
 
+import calendar
 import re
 from collections.abc import Iterator, Sequence
 from datetime import date, datetime
-from functools import lru_cache
 
 from cairnd.memory.records.record import (
     EXECUTION_KEYS,
@@ -23,10 +23,7 @@ from cairnd.memory.records.record import (
 )
 from cairnd.memory.records.yaml_tree import DEEPEST, Fields
 
-_MONTHS = (
-    *("january", "february", "march", "april", "may", "june"),
-    *("july", "august", "september", "october", "november", "december"),
-)
+_MONTHS = [name.lower() for name in calendar.month_name[1:]]
 _DAY = r"(?P<day>\d{1,2})(?:st|nd|rd|th)?"
 _MONTH = r"(?P<month>[a-z]{3,9})\.?"
 # `03/04/2026` is left out: it means March in one country and April in the next.
@@ -45,17 +42,13 @@ NULLS = ("", "~", "null", "Null", "NULL")
 
 def read_moment(text: str) -> str | None:
     """A date as YYYY-MM-DD, or a timestamp as it was typed."""
-    return _read_moment(text) if len(text) <= LONGEST_MOMENT else None
-
-
-@lru_cache(maxsize=1024)
-def _read_moment(text: str) -> str | None:
+    if len(text) > LONGEST_MOMENT:
+        return None
     try:
         for form in _DATE_FORMS:
             if parts := form.fullmatch(text.lower()):
-                return date(
-                    int(parts["year"]), _month(parts["month"]), int(parts["day"])
-                ).isoformat()
+                day = date(int(parts["year"]), _month(parts["month"]), int(parts["day"]))
+                return day.isoformat()
         datetime.fromisoformat(text.upper().replace("/", "-").removesuffix(" UTC"))
     except ValueError:
         return None

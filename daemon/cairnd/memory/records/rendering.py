@@ -24,9 +24,8 @@ def inline(value: Scalar | Sequence[str]) -> str:
         return str(value)
     if not isinstance(value, str):
         return f"[{', '.join(_in_quotes(item) if ':' in item else inline(item) for item in value)}]"
-    return (
-        value if _PLAIN.fullmatch(value) and value.lower() not in _RESERVED else _in_quotes(value)
-    )
+    is_plain = _PLAIN.fullmatch(value) and value.lower() not in _RESERVED
+    return value if is_plain else _in_quotes(value)
 
 
 def yaml_lines(fields: Mapping[str, Value]) -> list[str]:

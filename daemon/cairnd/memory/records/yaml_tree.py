@@ -39,25 +39,20 @@ class Place(NamedTuple):
 class Fields(dict[str, Any]):
     """A mapping with its keys in lower case."""
 
-    __slots__ = ("is_inline", "line", "lines", "places")
+    __slots__ = ("is_inline", "line", "places")
 
     def __init__(self, line: int = 1, is_inline: bool = False) -> None:
         self.line = line
         self.is_inline = is_inline
-        self.lines: dict[str, int] = {}
-        self.places: dict[str, tuple[Any, Any, Any]] = {}
+        self.places: dict[str, Place] = {}
 
     def line_of(self, key: str) -> int:
-        return self.lines.get(key, self.line)
-
-    def place_of(self, key: str) -> Place:
-        return Place(*self.places[key])
+        return self.places[key].key.start_mark.line + 1 if key in self.places else self.line
 
     def absorb(self, other: "Fields") -> None:
         for key, value in other.items():
             if key not in self:
                 self[key], self.places[key] = value, other.places[key]
-                self.lines[key] = other.lines[key]
 
 
 def read_yaml(text: str) -> Any:
@@ -122,21 +117,11 @@ class _Builder:
 
     def _mapping(self, start: Any, depth: int) -> Fields:
         fields = Fields(start.start_mark.line + 1, bool(start.flow_style))
-        next_event = self.next_event
-        while type(key := next_event()) is not MappingEndEvent:
-            if type(key) is ScalarEvent and key.anchor is None:
-                name = key.value.lower()
-            else:
-                name = self.value(key, depth)
-                name = name.lower() if isinstance(name, str) else "?"
-            first = next_event()
-            if type(first) is ScalarEvent and first.anchor is None:
-                fields[name] = first.value
-                self._last = first
-            else:
-                fields[name] = self.value(first, depth)
-            fields.lines[name] = key.start_mark.line + 1
-            fields.places[name] = key, first, self._last
+        while type(key := self.next_event()) is not MappingEndEvent:
+            name = self.value(key, depth)
+            name = name.lower() if isinstance(name, str) else "?"
+            fields[name] = self.value(first := self.next_event(), depth)
+            fields.places[name] = Place(key, first, self._last)
         self._last = key if start.flow_style else self._last
         if "<<" in fields:
             merged = fields.pop("<<")
