@@ -15,10 +15,10 @@ from cairnd.workbench.history import (
     exporting,
     importing,
     messages,
+    searching,
     staging,
 )
 from cairnd.workbench.permissions import approvals, checks, rules
-from cairnd.workbench.search import hits
 
 TIDY_SECONDS = 900
 
@@ -54,7 +54,7 @@ FEATURE = Feature(
     modules=[
         module.methods
         for module in (
-            *(conversations, messages, attachments, hits, exporting, importing),
+            *(conversations, messages, attachments, searching, exporting, importing),
             *(prompts, providers, agent_runs, rules, checks, approvals, tasks, usage, debt),
         )
     ],

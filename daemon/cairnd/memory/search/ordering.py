@@ -1,4 +1,4 @@
-"""The last word on order: a record asked for by id is first, and a successor is above its past."""
+"""Reorders hits: one asked for by id is first, and a superseded one follows its successor."""
 
 import json
 from typing import NamedTuple

@@ -1,1 +1,1 @@
-"""Full-text search over titles, messages and prompts."""
+"""What `history.search` is built from: the words that are indexed, and the ranker."""
