@@ -71,7 +71,7 @@ class ServiceManager(ABC):
         return (folder / file_name).read_bytes()
 
 
-def _run_tool(*command: str, defaults: dict[str, str] | None = None) -> str:
+def _run_tool(*command: str, **default_environment: str) -> str:
     try:
         done = subprocess.run(
             command,
@@ -79,7 +79,7 @@ def _run_tool(*command: str, defaults: dict[str, str] | None = None) -> str:
             capture_output=True,
             text=True,
             errors="replace",
-            env=(defaults or {}) | os.environ,
+            env=default_environment | os.environ,
             timeout=COMMAND_SECONDS,
         )
     except (OSError, subprocess.TimeoutExpired) as error:
@@ -152,8 +152,7 @@ def _quoted(text: str) -> str:
 
 def _systemctl(*arguments: str) -> str:
     # cron sets no XDG_RUNTIME_DIR, and systemctl finds the user's manager through it.
-    defaults = {"XDG_RUNTIME_DIR": f"/run/user/{os.getuid()}"}
-    return _run_tool("systemctl", "--user", *arguments, defaults=defaults)
+    return _run_tool("systemctl", "--user", *arguments, XDG_RUNTIME_DIR=f"/run/user/{os.getuid()}")
 
 
 class Launchd(ServiceManager):

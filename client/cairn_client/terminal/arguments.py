@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from copy import copy
 from functools import partial
 from textwrap import dedent, fill
-from typing import Any, Protocol
+from typing import Any
 
 from cairn_client.errors import CairnError
 from cairn_client.terminal.output import safe, terminal_width
@@ -104,11 +104,7 @@ def with_default_action(parser: argparse.ArgumentParser, arguments: list[str]) -
     return arguments
 
 
-class ParserOrGroup(Protocol):
-    def add_argument(self, *names: str, **options: Any) -> argparse.Action: ...
-
-
-def add_root(parser: ParserOrGroup) -> None:
+def add_root(parser: argparse._ActionsContainer) -> None:
     parser.add_argument(
         "--root",
         type=os.path.abspath,

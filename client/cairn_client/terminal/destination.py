@@ -15,14 +15,10 @@ def add_output(parser: argparse.ArgumentParser) -> None:
 
 
 def write_output(args: argparse.Namespace, pieces: Iterable[str]) -> None:
-    if args.output is None:
-        sys.stdout.writelines(pieces)
-    else:
-        _write_whole(args.output, pieces)
-
-
-def _write_whole(path: Path, pieces: Iterable[str]) -> None:
     """An export that fails leaves an earlier file as it was."""
+    if (path := args.output) is None:
+        sys.stdout.writelines(pieces)
+        return
     if path.exists() and not path.is_file():
         with path.open("w", encoding="utf-8") as device:
             device.writelines(pieces)

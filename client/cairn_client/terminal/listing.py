@@ -87,16 +87,10 @@ def note_more(page: Row) -> None:
 
 
 def print_rows(columns: Columns, items: list[Row]) -> None:
-    print_table(
-        list(columns),
-        (
-            [
-                _shown(cell, row[cell]) if isinstance(cell, str) else cell(row)
-                for cell in columns.values()
-            ]
-            for row in items
-        ),
-    )
+    def cell(row: Row, column: str | Callable[[Row], object]) -> object:
+        return _shown(column, row[column]) if isinstance(column, str) else column(row)
+
+    print_table(list(columns), ([cell(row, each) for each in columns.values()] for row in items))
 
 
 def print_row(row: Row) -> None:

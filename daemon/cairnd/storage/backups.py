@@ -29,13 +29,18 @@ def back_up(db: Snapshot, target: Path, give_up: Callable[[], bool] = bool) -> N
             if problems := problems_in(copy):
                 raise DatabaseDamaged(problems[0])
         sync_to_disk(draft)
-        try:
-            os.link(draft, target)  # Unlike a rename, it never replaces a file.
-        except OSError:
-            if os.path.lexists(target):
-                raise
-            draft.rename(target)  # This file system has no hard links.
+        link_as_new(draft, target)
     sync_to_disk(target.parent)
+
+
+def link_as_new(draft: str | Path, target: str | Path) -> None:
+    """Unlike a rename, it never replaces a file, and raises FileExistsError instead."""
+    try:
+        os.link(draft, target)
+    except OSError:
+        if os.path.lexists(target):
+            raise
+        os.rename(draft, target)  # This file system has no hard links.
 
 
 def copy_into(db: Snapshot, draft: Path) -> None:

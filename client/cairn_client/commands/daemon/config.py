@@ -11,10 +11,9 @@ Example:
 import argparse
 import json
 
-from cairn_client import Client
-from cairn_client.terminal import listing
 from cairn_client.terminal.arguments import Actions, UsageError
-from cairn_client.terminal.output import note, print_table, safe, show
+from cairn_client.terminal.listing import Columns, Row, first_rows, print_rows, show_call
+from cairn_client.terminal.output import note, safe, show
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -34,14 +33,10 @@ def run(args: argparse.Namespace) -> None:
     Example:
       cairn config list
     """
-    with Client() as cairn:
-        items = list(listing.rows(cairn, "settings.list"))
-    rows = [(setting["key"], _as_text(setting["value"])) for setting in items]
-    show(
-        args,
-        {"items": items, "next_cursor": None},
-        lambda _: print_table(["KEY", "VALUE"], rows) if rows else note("Nothing is set."),
-    )
+    page = first_rows("settings.list", 0, {})
+    items = page["items"]
+    columns: Columns = {"key": "key", "value": _value}
+    show(args, page, lambda _: print_rows(columns, items) if items else note("Nothing is set."))
 
 
 def get(args: argparse.Namespace) -> None:
@@ -50,9 +45,7 @@ def get(args: argparse.Namespace) -> None:
     Example:
       cairn config get backups.keep
     """
-    with Client() as cairn:
-        setting = cairn.settings.get(key=args.key)
-    show(args, setting, lambda _: print(safe(_as_text(setting["value"]))))
+    show_call(args, "settings.get", {"key": args.key}, lambda row: print(safe(_value(row))))
 
 
 def set_(args: argparse.Namespace) -> None:
@@ -66,9 +59,8 @@ def set_(args: argparse.Namespace) -> None:
         value = json.loads(args.value) if args.parse else args.value
     except (ValueError, RecursionError) as error:
         raise UsageError(f"the value is not JSON: {error}") from None
-    with Client() as cairn:
-        setting = cairn.settings.set(key=args.key, value=value)
-    show(args, setting, lambda _: note(f"Set {args.key}."))
+    setting = {"key": args.key, "value": value}
+    show_call(args, "settings.set", setting, lambda _: note(f"Set {args.key}."))
 
 
 def delete(args: argparse.Namespace) -> None:
@@ -77,10 +69,9 @@ def delete(args: argparse.Namespace) -> None:
     Example:
       cairn config delete backups.keep
     """
-    with Client() as cairn:
-        deleted = cairn.settings.delete(key=args.key)
-    show(args, deleted, lambda _: note(f"Deleted {args.key}."))
+    show_call(args, "settings.delete", {"key": args.key}, lambda _: note(f"Deleted {args.key}."))
 
 
-def _as_text(value: object) -> str:
+def _value(setting: Row) -> str:
+    value = setting["value"]
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

@@ -8,7 +8,6 @@ Example:
 """
 
 import argparse
-from typing import Any
 
 from cairn_client import service
 from cairn_client.service import MANAGERS, NATIVE
@@ -60,16 +59,12 @@ def status(args: argparse.Namespace) -> None:
     Example:
       cairn service status
     """
-    show(args, service.describe(MANAGERS[args.manager], locate()), _print_service)
-
-
-def _print_service(found: dict[str, Any]) -> None:
+    found = service.describe(MANAGERS[args.manager], locate())
     absent = "not enabled by Cairn" if found["files"] else "not installed"
-    print_fields(
-        [
-            ("service", "installed" if found["installed"] else absent),
-            *(("file", path) for path in found["files"]),
-            (found["manager"], found["state"]),
-            ("daemon", "running" if found["running"] else "not running"),
-        ]
-    )
+    fields = [
+        ("service", "installed" if found["installed"] else absent),
+        *(("file", path) for path in found["files"]),
+        (found["manager"], found["state"]),
+        ("daemon", "running" if found["running"] else "not running"),
+    ]
+    show(args, found, lambda _: print_fields(fields))

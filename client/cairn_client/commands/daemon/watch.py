@@ -10,6 +10,7 @@ Example:
 import argparse
 import json
 import time
+from contextlib import suppress
 
 from cairn_client import Client
 from cairn_client.errors import InvalidParams, NotFound
@@ -40,10 +41,8 @@ def run(args: argparse.Namespace) -> None:
 def _topics_without_keys(cairn: Client) -> list[str]:
     topics = []
     for topic in cairn.rpc.discover()["x-topics"]:
-        try:
+        with suppress(InvalidParams, NotFound):
             cairn.call("subscribe", {"topics": [topic]})
-        except (InvalidParams, NotFound):
-            continue
-        topics.append(topic)
+            topics.append(topic)
     cairn.close()
     return topics

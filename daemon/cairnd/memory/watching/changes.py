@@ -12,7 +12,6 @@ import struct
 import sys
 import threading
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 import anyio.to_thread
 import psutil
@@ -60,13 +59,10 @@ class Inotify:
     def __init__(self) -> None:
         self._libc = ctypes.CDLL(None)
         self._queue = open_queue(self._libc)
+        self.is_open = self._queue >= 0
         # Checkouts can nest and folders can be linked, so one watch can have several readers.
         self._readers: dict[int, set[tuple[PendingChanges, str]]] = {}
         self._lock = threading.Lock()
-
-    @property
-    def is_open(self) -> bool:
-        return self._queue >= 0
 
     def watch(self, pending: PendingChanges, root: str, folder: str) -> bool:
         """Returns whether every change directly in the folder will be heard of."""
@@ -130,12 +126,6 @@ def is_on_shared_disk(root: str) -> bool:
     return max(mounts, default=(0, 0, ""))[2].startswith(_SHARED_FILE_SYSTEMS)
 
 
-class Look(NamedTuple):
-    scan: Scan
-    # The paths that were looked at, or None for all.
-    paths: set[str] | None
-
-
 class ChangeTracker:
     """Knows whether one checkout may have changed, and scans as little as will settle it."""
 
@@ -167,19 +157,20 @@ class ChangeTracker:
         pending.paths = set(filter(self._matters, pending.paths))
         return pending.needs_sweep or bool(pending.paths)
 
-    async def look(self) -> Look:
+    async def look(self) -> tuple[Scan, set[str] | None]:
+        """A scan, and the paths that it covers, or None for all."""
         pending = self._pending
         paths, needs_sweep = pending.paths, pending.needs_sweep
         pending.paths, pending.needs_sweep = set(), False
         if not needs_sweep and (scan := await anyio.to_thread.run_sync(self._look_at, paths)):
-            return Look(scan, paths)
+            return scan, paths
         # Until the sweep has read cairn.toml again, any event may matter.
         self._scope = None
         scan, is_watched = await anyio.to_thread.run_sync(self._sweep, abandon_on_cancel=True)
         self._inotify.keep_only(pending, scan.folders)
         self._scope, self._links, self.is_fully_watched = scan.scope, scan.linked, is_watched
         self.folders, self.has_includes = scan.folders, scan.scope.has_includes
-        return Look(scan, None)
+        return scan, None
 
     def close(self) -> None:
         self._pending.is_closed = True

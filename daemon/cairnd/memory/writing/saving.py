@@ -13,7 +13,7 @@ from cairnd.memory.index.entries import MOST_BYTES
 from cairnd.memory.layout import MEMORY, RECORDS
 from cairnd.memory.records.record import Unreadable
 from cairnd.rpc.errors import Conflict, Limit, Refused, StorageFailed
-from cairnd.storage.backups import sync_to_disk
+from cairnd.storage.backups import link_as_new, sync_to_disk
 
 
 def records_folder(root: str) -> str:
@@ -52,13 +52,9 @@ def create_file(file: str, data: bytes) -> bool:
     """Returns False when the name is taken."""
     with _reported(file), _staged(file, data, _mode_beside(file) & 0o666) as staged:
         try:
-            os.link(staged, file)
+            link_as_new(staged, file)
         except FileExistsError:
             return False
-        except OSError:  # Some file systems have no hard links.
-            if os.path.lexists(file):
-                return False
-            os.rename(staged, file)
     return True
 
 

@@ -108,10 +108,9 @@ async def delete(call: Call, params: RecordAsRead) -> DeletedRecord:
     """Delete a record's file."""
     async with writing(call, params.root, params) as writer:
         record = await writer.own_record(params.id)
+        ids = {record.file_id: record.id}
         relations = await writer.view.read(
-            lambda index: index.relations(
-                {record.file_id: record.id}, MOST_RELATIONS, outgoing=False
-            )
+            lambda index: index.relations(ids, MOST_RELATIONS, outgoing=False)
         )
         await anyio.to_thread.run_sync(read_expected, record.summary["file"], params.expected_hash)
         await anyio.to_thread.run_sync(delete_file, record.summary["file"])
