@@ -8,14 +8,12 @@ import shutil
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from cairn_client.api.typed import TurnStep
 from cairn_client.client import Client
 from cairn_client.errors import CairnError, NotFound
 from cairn_common.characters import storable
-
-if TYPE_CHECKING:
-    from cairn_client.api.typed import TurnStep
 
 SETTING = "agent_command"
 PRESET_SETTING = "agent_preset.{}"
@@ -72,7 +70,7 @@ class AgentCommand:
     def uses(self, placeholder: str) -> bool:
         return any(f"{{{placeholder}}}" in word for group in self._groups() for word in group)
 
-    def argv(self, step: "TurnStep", directory: Path, prompt_file: Path) -> list[str]:
+    def argv(self, step: TurnStep, directory: Path, prompt_file: Path) -> list[str]:
         effort: str | None = step["reasoning_effort"]
         values = {
             "model": step["model"],
@@ -123,14 +121,11 @@ def choose(cairn: Client, given: str | None) -> AgentCommand:
     if found is None:
         raise CairnError(f"the agent command {program} is not installed, or not executable")
     # Absolute, because the agent starts in the worktree. So is the script of `python agent.py`.
+    is_interpreter = os.path.basename(program).rstrip("0123456789.") in _INTERPRETERS
     match arguments:
-        case [str(script), *rest] if _is_interpreter(program) and os.path.isfile(script):
+        case [str(script), *rest] if is_interpreter and os.path.isfile(script):
             arguments = [os.path.abspath(script), *rest]
     return AgentCommand(os.path.abspath(found), arguments, preset if preset in PRESETS else None)
-
-
-def _is_interpreter(program: str) -> bool:
-    return os.path.basename(program).rstrip("0123456789.") in _INTERPRETERS
 
 
 def _setting(cairn: Client, key: str) -> Any:

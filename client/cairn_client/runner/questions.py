@@ -4,15 +4,12 @@ import os
 import select
 import time
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
+from cairn_client.api.typed import AskStep
 from cairn_client.client import Client
 from cairn_client.errors import Conflict, DaemonUnavailable, InvalidParams, Refused
 from cairn_client.runner.retrying_client import RetryingClient
 from cairn_client.terminal.output import note
-
-if TYPE_CHECKING:
-    from cairn_client.api.typed import AskStep
 
 POLL_SECONDS = 0.1
 _ANSWERS = {"y": True, "yes": True, "approve": True, "n": False, "no": False, "reject": False}
@@ -26,7 +23,7 @@ class Questions:
         self._typed = b""
         self._stdin_is_open = True
 
-    def wait_for_answer(self, step: "AskStep") -> None:
+    def wait_for_answer(self, step: AskStep) -> None:
         """Return when it is answered, its time is up, or the run has ended."""
         deadline = time.monotonic() + (step["timeout_ms"] or float("inf")) / 1000
         if os.isatty(_STDIN):
@@ -41,7 +38,7 @@ class Questions:
     def _is_answered(self) -> bool:
         return self._cairn.runs.get(id=self._run_id)["run"]["question"] is None
 
-    def _answer(self, step: "AskStep", line: str) -> bool:
+    def _answer(self, step: AskStep, line: str) -> bool:
         word, _, remark = line.partition(" ")
         approved = _ANSWERS.get(word.lower().rstrip(",.:"))
         if approved is None:

@@ -5,8 +5,9 @@ import signal
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from cairn_client.api.typed import StartedRun, TraceEvent
 from cairn_client.client import Client
 from cairn_client.errors import CairnError, Conflict
 from cairn_client.runner import worktrees
@@ -15,9 +16,6 @@ from cairn_client.runner.git import Git, open_repository, sendable
 from cairn_client.runner.janitor import Janitor
 from cairn_client.runner.steps import Steps
 from cairn_client.terminal.output import note
-
-if TYPE_CHECKING:
-    from cairn_client.api.typed import StartedRun, TraceEvent
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
@@ -28,7 +26,7 @@ class Runner:
         cairn: Client,
         choice: dict[str, Any],
         agent: AgentCommand | None,
-        on_event: Callable[["TraceEvent"], None],
+        on_event: Callable[[TraceEvent], None],
     ) -> None:
         """`choice` is the params of `runs.start`. `on_event` gets each event of the trace."""
         self.interrupted = False
@@ -59,7 +57,7 @@ class Runner:
         self._pass_on_events(run["id"])
         return run["id"]
 
-    def _prepare(self, run: "StartedRun", repository: Git | None, isolated: bool) -> Path:
+    def _prepare(self, run: StartedRun, repository: Git | None, isolated: bool) -> Path:
         directory = repository.directory if repository else Path(run["checkout"])
         if repository:
             commit, branch = repository.head(), repository.branch()
@@ -74,7 +72,7 @@ class Runner:
         note(f"Run {run['id']} of {run['pipeline_id']}, in {directory}")
         return directory
 
-    def _take_steps(self, run: "StartedRun", directory: Path) -> None:
+    def _take_steps(self, run: StartedRun, directory: Path) -> None:
         request = self._choice["request"]
         with closing(Janitor()) as janitor:
             steps = Steps(self._cairn, run, request, directory, janitor, self._agent)

@@ -10,12 +10,9 @@ import shutil
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from cairn_client.api.typed import PathChange
 from cairn_client.runner.git import Git, nul_separated, sendable, with_parents
-
-if TYPE_CHECKING:
-    from cairn_client.api.typed import PathChange
 
 _HEAD = ".git/HEAD"
 _CONFIG = ".git/config"
@@ -25,12 +22,6 @@ _ABSENT_MODE = "000000"
 # These would write in the repository, or refuse a file over its line ends.
 _SETTINGS = ("core.splitIndex=false", "core.fsmonitor=false", "core.safecrlf=false")
 _OPTIONS = [word for setting in _SETTINGS for word in ("-c", setting)]
-
-
-@dataclass(frozen=True)
-class _File:
-    mode: int
-    content: bytes
 
 
 class GitInternals:
@@ -45,13 +36,13 @@ class GitInternals:
             key, has_value, value = entry.partition("\n")
             if not key.startswith(_EVERYDAY_SECTIONS):
                 self._settings.setdefault(key, []).append(value if has_value else "true")
-        self._files: dict[str, _File] = {}
+        self._files: dict[str, tuple[int, bytes]] = {}
         hooks = [f".git/hooks/{hook.name}" for hook in (self._shared / "hooks").glob("*")]
         for name in (".git", ".git/info/exclude", *hooks):
             path = self._path_of(name)
             with suppress(OSError):
                 if path.is_file():
-                    self._files[name] = _File(path.stat().st_mode, path.read_bytes())
+                    self._files[name] = (path.stat().st_mode, path.read_bytes())
 
     @property
     def fingerprints(self) -> dict[str, str]:
@@ -68,9 +59,10 @@ class GitInternals:
         """Restores only the worktree's own files. The user's checkout shares the others."""
         if name == _HEAD:
             self._restore_head()
-        elif name == ".git" and (link := self._files.get(name)):
+        elif name == ".git" and name in self._files:
+            _, link = self._files[name]
             _remove(self._path_of(name))
-            self._path_of(name).write_bytes(link.content)
+            self._path_of(name).write_bytes(link)
 
     def _path_of(self, name: str) -> Path:
         return self._git.directory / name if name == ".git" else self._shared / name[len(".git/") :]
@@ -125,7 +117,7 @@ class Snapshot:
         self._ignored = self._git.with_variables(GIT_INDEX_FILE=str(self._index)).ignored_paths()
         self._changes: dict[str, tuple[str | None, str | None]] = {}
 
-    def changes(self) -> list["PathChange"]:
+    def changes(self) -> list[PathChange]:
         index = self._index.with_name("index-after")
         _copy_index(self._index, index)
         before, after = self._before, self._look(index)

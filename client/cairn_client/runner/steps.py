@@ -4,13 +4,14 @@ import json
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any, NoReturn
 
+from cairn_client.api import typed
 from cairn_client.client import Client
 from cairn_client.cutting import last_lines
 from cairn_client.errors import CairnError, RpcError
 from cairn_client.runner.agent_commands import AgentCommand, read_output
-from cairn_client.runner.children import Children, Finished
+from cairn_client.runner.children import Children
 from cairn_client.runner.git import (
     Git,
     make_hidden_folder,
@@ -21,9 +22,6 @@ from cairn_client.runner.git import (
 from cairn_client.runner.janitor import Janitor
 from cairn_client.runner.questions import Questions
 from cairn_client.runner.snapshots import Snapshot
-
-if TYPE_CHECKING:
-    from cairn_client.api import typed
 
 HANDOFF_FOLDER = ".cairn-handoff"
 STDERR_LINES = 5
@@ -59,7 +57,7 @@ class Steps:
     def __init__(
         self,
         cairn: Client,
-        run: "typed.StartedRun",
+        run: typed.StartedRun,
         request: str,
         directory: Path,
         janitor: Janitor,
@@ -98,7 +96,7 @@ class Steps:
                 return {"kind": "ask"}
         raise CairnError(f"the daemon gave an unknown step, {step['kind']}; run `cairn restart`")
 
-    def _recall(self, step: "typed.RecallStep") -> Report:
+    def _recall(self, step: typed.RecallStep) -> Report:
         search = {"query": step["query"], "limit": step["limit"], "max_tokens": step["max_tokens"]}
         try:
             packet = self._cairn.call("memory.search", {"root": self._run["checkout"], **search})
@@ -111,7 +109,7 @@ class Steps:
             packet = {"limitations": [reason]}
         return {"kind": "recall", "packet": packet}
 
-    def _turn(self, step: "typed.TurnStep") -> Report:
+    def _turn(self, step: typed.TurnStep) -> Report:
         if self._agent is None:
             raise CairnError("the pipeline changed while the run was starting; run it again")
         resumed = step["resume"] is not None and self._agent.uses("session_id")
@@ -154,28 +152,21 @@ class Steps:
             "handoff_files": self.handoff.names(),
         }
 
-    def _inspect(self, step: "typed.InspectStep") -> Report:
+    def _inspect(self, step: typed.InspectStep) -> Report:
         files = [_file_facts(path, self._directory) for path in step["paths"]]
         exits = [
-            _exit(
-                self._children.run(
-                    "command", each["argv"], each["timeout_ms"], self._variables(step)
-                )
-            )
-            for each in step["commands"]
+            self._run_command(step, each["argv"], each["timeout_ms"]) for each in step["commands"]
         ]
         return {"kind": "inspect", "files": files, "exits": exits}
 
-    def _command(self, step: "typed.CommandStep") -> Report:
+    def _command(self, step: typed.CommandStep) -> Report:
         self.handoff.write(step["handoff"])
         before = self._snapshot() if step["watch_changes"] else None
-        finished = self._children.run(
-            "command", step["argv"], step["timeout_ms"], self._variables(step)
-        )
+        exit = self._run_command(step, step["argv"], step["timeout_ms"])
         changed = [change["path"] for change in before.changes()] if before else []
-        return {"kind": "command", "exit": _exit(finished), "changed_paths": changed}
+        return {"kind": "command", "exit": exit, "changed_paths": changed}
 
-    def _commit(self, step: "typed.CommitStep") -> "typed.CommandExit":
+    def _commit(self, step: typed.CommitStep) -> typed.CommandExit:
         git = self._repository
         if git is None:
             return {"code": 1, "output": f"{self._directory} is not a git repository"}
@@ -201,8 +192,13 @@ class Steps:
             argv += ["--pathspec-from-file=-", "--pathspec-file-nul"]
         # Literal by a prefix, since the option that does this would reach the user's hooks too.
         pathspec = nul_separated(f":(literal){path}" for path in paths)
-        variables = self._variables(step)
-        return _exit(self._children.run("command", argv, step["timeout_ms"], variables, pathspec))
+        return self._run_command(step, argv, step["timeout_ms"], pathspec)
+
+    def _run_command(
+        self, step: Any, argv: list[str], timeout_ms: int | None, stdin: bytes = b""
+    ) -> typed.CommandExit:
+        finished = self._children.run("command", argv, timeout_ms, self._variables(step), stdin)
+        return {"code": finished.code, "timed_out": finished.timed_out, "output": finished.output}
 
     def _snapshot(self) -> Snapshot:
         return Snapshot(self._directory, self._repository, self._scratch)
@@ -217,11 +213,7 @@ class Steps:
         }
 
 
-def _exit(finished: Finished) -> "typed.CommandExit":
-    return {"code": finished.code, "timed_out": finished.timed_out, "output": finished.output}
-
-
-def _file_facts(name: str, directory: Path) -> "typed.FileFacts":
+def _file_facts(name: str, directory: Path) -> typed.FileFacts:
     """What the gates need to know about an artifact."""
     try:
         path = Path(os.path.realpath(directory / name))

@@ -4,8 +4,8 @@ import fcntl
 import os
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from cairn_client.api.typed import Run
 from cairn_client.errors import CairnError
 from cairn_client.runner.git import (
     Git,
@@ -14,9 +14,6 @@ from cairn_client.runner.git import (
     open_repository,
     with_parents,
 )
-
-if TYPE_CHECKING:
-    from cairn_client.api.typed import Run
 
 FOLDER = ".cairn-worktrees"
 PATHS_NAMED = 8
@@ -43,14 +40,14 @@ def create(repository: Git, path: Path, branch: str, base_commit: str) -> None:
         git.run("worktree", "add", "--quiet", "-b", branch, str(path), base_commit)
 
 
-def is_unsettled(run: "Run") -> bool:
+def is_unsettled(run: Run) -> bool:
     return bool(run["worktree"]) and not (run["merged"] or run["discarded"])
 
 
 class RunWorktree:
     """What is left of a run that has ended. The user may have removed any part of it by hand."""
 
-    def __init__(self, run: "Run") -> None:
+    def __init__(self, run: Run) -> None:
         if run["status"] == "running":
             raise CairnError(f"run {run['id']} is still running")
         if not (run["worktree"] and run["branch"]):

@@ -6,10 +6,10 @@ from contextlib import closing
 from typing import Annotated, Any
 
 from pydantic import Field
+from pydantic_core import to_json
 
 from cairnd.feature.declare import Methods, Topic
 from cairnd.feature.models import Params, Result, timestamp
-from cairnd.pipelines.rows import packed
 from cairnd.pipelines.rules.entries import EventType
 from cairnd.pipelines.rules.steps import Amount
 from cairnd.rpc.errors import InvalidParams, Limit, NotFound
@@ -21,6 +21,7 @@ PAYLOAD_CHARS = 1 << 20
 PAGE_CHARS = 2 << 20
 REPLAYED_AT_ONCE = 500
 
+_RUN_OF_EVENT = "SELECT run_id FROM events WHERE id = ?"
 _PAGE_QUERY = (
     "SELECT id, phase, attempt, parent_id, type, name, tokens, cost_micro_usd, created_at,"
     " payload_json FROM events WHERE run_id = ? AND id > ? ORDER BY id LIMIT ?"
@@ -99,10 +100,13 @@ def append(tx: Transaction, run_id: int, events: Sequence[NewEvent]) -> EventsAp
     for index, event in enumerate(events):
         if event.phase not in attempts:
             attempts[event.phase] = _attempt(tx, run_id, event.phase, index)
-        if event.parent_id is not None:
-            _require_parent(tx, run_id, event.parent_id, index)
+        parent = event.parent_id
+        if parent is not None and tx.value(_RUN_OF_EVENT, (parent,)) != run_id:
+            raise InvalidParams(f"events.{index}.parent_id", f"run {run_id} has no event {parent}")
         name, in_name = mask(event.name)
-        payload, in_payload = ("{}", 0) if event.payload is None else packed(event.payload)
+        payload, in_payload = (
+            ("{}", 0) if event.payload is None else mask(to_json(event.payload).decode())
+        )
         if len(payload) > PAYLOAD_CHARS:
             raise Limit(f"events.{index}.payload: over {PAYLOAD_CHARS} characters of JSON")
         redactions += in_name + in_payload
@@ -134,11 +138,6 @@ def _attempt(db: Snapshot, run_id: int, phase: str | None, index: int) -> int:
     if attempt is None:
         raise InvalidParams(f"events.{index}.phase", f"run {run_id} has no phase {phase!r}")
     return attempt
-
-
-def _require_parent(db: Snapshot, run_id: int, parent_id: int, index: int) -> None:
-    if db.value("SELECT run_id FROM events WHERE id = ?", (parent_id,)) != run_id:
-        raise InvalidParams(f"events.{index}.parent_id", f"run {run_id} has no event {parent_id}")
 
 
 def _page(db: Snapshot, run_id: int, after: int, limit: int) -> list[TraceEvent]:

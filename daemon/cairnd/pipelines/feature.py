@@ -39,21 +39,19 @@ def _move_project(tx: Transaction, old: str, new: str) -> int:
     return move("runs") + move("project_commands")
 
 
-_MODULES = (
-    catalog,
-    plans,
-    project_commands,
-    runs,
-    run_views,
-    refereeing,
-    events,
-    engine_methods,
-    processes,
-)
-
 FEATURE = Feature(
     "pipelines",
-    modules=[module.methods for module in _MODULES],
+    modules=[
+        catalog.methods,
+        plans.methods,
+        project_commands.methods,
+        runs.methods,
+        run_views.methods,
+        refereeing.methods,
+        events.methods,
+        engine_methods.methods,
+        processes.methods,
+    ],
     topics=[events.RUN_TOPIC, runs.RUNS_TOPIC],
     start=_start,
     on_project_move=_move_project,

@@ -4,23 +4,16 @@ import json
 from typing import Any, Literal
 
 from pydantic import Field
-from pydantic_core import to_json
 
 from cairnd.feature.models import Result, Row
 from cairnd.pipelines.rules.definitions import EnvelopeKind, PhaseKind
 from cairnd.pipelines.rules.entries import GateCheck
 from cairnd.rpc.errors import Conflict
 from cairnd.storage.connection import Snapshot
-from cairnd.text.secrets import mask
 
 RunStatus = Literal["running", "accepted", "rejected", "failed", "killed"]
 PhaseStatus = Literal["queued", "running", "success", "fail", "skipped"]
 ProcessKind = Literal["runner", "agent", "command"]
-
-
-def packed(value: Any) -> tuple[str, int]:
-    """JSON text with its credentials masked, and how many there were."""
-    return mask(to_json(value).decode())
 
 
 def unpacked(row: dict[str, Any]) -> dict[str, Any]:

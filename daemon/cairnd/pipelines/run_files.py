@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import shutil
 import time
 from collections.abc import Iterable
 from pathlib import Path
@@ -40,8 +39,3 @@ def write(folder: Path, files: Iterable[RunFile]) -> None:
                 stream.write(mask(file.text)[0].encode())
     except OSError as error:
         raise StorageFailed(f"cannot write the run's files in {folder}: {error.strerror}") from None
-
-
-def remove(folder: Path) -> None:
-    if folder.exists():
-        shutil.rmtree(folder)

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import shutil
 from functools import partial
 
 import anyio
@@ -163,7 +164,8 @@ async def finish_deletions(daemon: Daemon) -> None:
 
 async def _purge(daemon: Daemon, run_id: int) -> None:
     folder = await daemon.database.read(lambda db: run_files.folder_of(daemon, db, run_id))
-    await anyio.to_thread.run_sync(run_files.remove, folder)
+    if folder.exists():
+        await anyio.to_thread.run_sync(shutil.rmtree, folder)
     while await daemon.database.write(partial(_delete_slice, run_id), "bulk"):
         pass
 

@@ -3,10 +3,12 @@
 import json
 from typing import Any
 
+from pydantic_core import to_json
+
 from cairnd.feature.models import timestamp
 from cairnd.pipelines import events
 from cairnd.pipelines.plans import plan_of
-from cairnd.pipelines.rows import Run, RunPhase, RunStatus, packed
+from cairnd.pipelines.rows import Run, RunPhase, RunStatus
 from cairnd.pipelines.rules import entries
 from cairnd.pipelines.rules.acceptance import PhaseOutcome, judge
 from cairnd.pipelines.rules.excerpts import head
@@ -78,7 +80,7 @@ class Trace:
             kind=entry.kind,
             valid=entry.fault is None,
             error=entry.fault and self._masked(entry.fault),
-            payload_json=self._packed(entry.payload),
+            payload_json=self._masked(to_json(entry.payload).decode()),
         )
 
     def gate(self, entry: entries.GateJudged) -> int:
@@ -88,7 +90,7 @@ class Trace:
             self.phase(entry.phase),
             gate=gate,
             passed=entry.passed,
-            checks_json=self._packed(checks),
+            checks_json=self._masked(to_json(checks).decode()),
         )
         verdict: entries.EventType = "gate_pass" if entry.passed else "gate_fail"
         faults = [check for check in checks if not check["ok"]]
@@ -170,10 +172,5 @@ class Trace:
 
     def _masked(self, text: str) -> str:
         text, count = mask(text)
-        self.redactions += count
-        return text
-
-    def _packed(self, value: Any) -> str:
-        text, count = packed(value)
         self.redactions += count
         return text

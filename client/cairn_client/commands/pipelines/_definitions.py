@@ -6,18 +6,16 @@ import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from cairn_client import Client
+from cairn_client.api.typed import DefinitionIssue
 from cairn_client.errors import CairnError
 from cairn_client.terminal.arguments import add_yes, confirm
 from cairn_client.terminal.destination import add_output, write_output
 from cairn_client.terminal.listing import rows
 from cairn_client.terminal.output import counted, json_text, note, show
 from cairn_common.decoding import decode
-
-if TYPE_CHECKING:
-    from cairn_client.api.typed import DefinitionIssue
 
 
 @dataclass(frozen=True)
@@ -100,6 +98,6 @@ def about(definition: dict[str, Any], *fields: str) -> str:
     return f"(built in) {text}" if definition.get("builtin") else text
 
 
-def print_issues(issues: Iterable["DefinitionIssue"]) -> None:
+def print_issues(issues: Iterable[DefinitionIssue]) -> None:
     for issue in issues:
         note(": ".join(filter(None, (issue["level"], issue["where"], issue["message"]))))

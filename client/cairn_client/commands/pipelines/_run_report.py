@@ -6,8 +6,9 @@ import sys
 import textwrap
 from collections.abc import Iterator
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from cairn_client.api.typed import PhaseAttempt, PhaseDetail, RunDetail, TraceEvent
 from cairn_client.runner.worktrees import is_unsettled
 from cairn_client.terminal.output import (
     local_time,
@@ -18,9 +19,6 @@ from cairn_client.terminal.output import (
     uses_colour,
 )
 from cairn_client.terminal.output import rounded_dollars as dollars
-
-if TYPE_CHECKING:
-    from cairn_client.api.typed import PhaseAttempt, PhaseDetail, RunDetail, TraceEvent
 
 PIPED_WIDTH = 100
 NARROWEST = 40
@@ -43,7 +41,7 @@ PAYLOAD_CHARS = 200
 _ENDINGS = {"success": "passed", "fail": "failed"}
 
 
-def print_run(detail: "RunDetail") -> None:
+def print_run(detail: RunDetail) -> None:
     run, width = detail["run"], max(terminal_width() or PIPED_WIDTH, NARROWEST)
     status = styled(run["status"], "bold", STATUS_STYLES[run["status"]])
     print(f"Run {run['id']} of {safe(run['pipeline_id'])}: {status}")
@@ -71,7 +69,7 @@ def _print_field(label: str, lines: list[str]) -> None:
         print(styled(("" if number else label).ljust(LABEL_CHARS), "dim") + safe(line))
 
 
-def _prose(detail: "RunDetail") -> Iterator[tuple[str, str]]:
+def _prose(detail: RunDetail) -> Iterator[tuple[str, str]]:
     run = detail["run"]
     if last := [each for each in detail["envelopes"] if each["valid"]][-1:]:
         payload = last[0]["payload"]
@@ -91,7 +89,7 @@ def _bullet(item: Any) -> str:
     return f"- {item}"
 
 
-def _places(detail: "RunDetail") -> Iterator[tuple[str, str]]:
+def _places(detail: RunDetail) -> Iterator[tuple[str, str]]:
     run = detail["run"]
     yield "files", detail["files_dir"]
     if is_unsettled(run):
@@ -105,7 +103,7 @@ def _places(detail: "RunDetail") -> Iterator[tuple[str, str]]:
         yield "next", f"{merge}cairn runs discard {run['id']}"
 
 
-def waterfall(detail: "RunDetail", width: int) -> Iterator[str]:
+def waterfall(detail: RunDetail, width: int) -> Iterator[str]:
     attempts = [(phase, each) for phase in detail["phases"] for each in phase["attempts"]]
     attempts.sort(key=lambda pair: pair[1]["started_at"])
     waiting = [phase for phase in detail["phases"] if phase["status"] == "queued"]
@@ -150,7 +148,7 @@ def _wrapped(text: str, width: int, first: str = "", rest: str = "") -> list[str
 
 
 def _cells(
-    detail: "RunDetail", phase: "PhaseDetail", attempt: "PhaseAttempt", name_chars: int
+    detail: RunDetail, phase: PhaseDetail, attempt: PhaseAttempt, name_chars: int
 ) -> list[str]:
     number = f" #{attempt['attempt']}" if len(phase["attempts"]) > 1 else ""
     return [
@@ -163,11 +161,11 @@ def _cells(
     ]
 
 
-def _agent(detail: "RunDetail", phase: "PhaseDetail") -> dict[str, Any]:
+def _agent(detail: RunDetail, phase: PhaseDetail) -> dict[str, Any]:
     return detail["agents"].get(phase["owner"], {}) if phase["kind"] == "agent" else {}
 
 
-def _owner(detail: "RunDetail", phase: "PhaseDetail") -> str:
+def _owner(detail: RunDetail, phase: PhaseDetail) -> str:
     # A longer emblem names an icon, which a terminal does not have.
     emblem = one_line(_agent(detail, phase).get("emblem") or "")
     return _cut(f"{emblem if len(emblem) == 1 else ' '} {phase['owner']}", OWNER_CHARS)
@@ -177,7 +175,7 @@ def _cut(text: str, chars: int) -> str:
     return text if len(text) <= chars else f"{text[: chars - 2]}.."
 
 
-def _bar(detail: "RunDetail", phase: "PhaseDetail", attempt: "PhaseAttempt", room: int) -> str:
+def _bar(detail: RunDetail, phase: PhaseDetail, attempt: PhaseAttempt, room: int) -> str:
     run = detail["run"]
     origin = moment(run["started_at"])
     scale = room / max(moment(run["ended_at"]) - origin, 0.001)
@@ -191,9 +189,7 @@ def _bar(detail: "RunDetail", phase: "PhaseDetail", attempt: "PhaseAttempt", roo
     return styled(dot * start, "dim") + bar + styled(dot * (room - end), "dim")
 
 
-def _evidence(
-    detail: "RunDetail", phase: str, attempt: "PhaseAttempt"
-) -> Iterator[tuple[str, str]]:
+def _evidence(detail: RunDetail, phase: str, attempt: PhaseAttempt) -> Iterator[tuple[str, str]]:
     place = (phase, attempt["attempt"])
     for envelope in detail["envelopes"]:
         if (envelope["phase"], envelope["attempt"]) == place and not envelope["valid"]:
@@ -210,7 +206,7 @@ def _evidence(
         yield STATUS_STYLES[attempt["status"]], attempt["error"]
 
 
-def event_line(event: "TraceEvent") -> str:
+def event_line(event: TraceEvent) -> str:
     attempt = f" #{event['attempt']}" if (event["attempt"] or 0) > 1 else ""
     spent = [_tokens(event["tokens"] or 0), dollars(event["cost_micro_usd"] or 0)]
     first, *more = _describe(event).splitlines() or [""]
@@ -221,7 +217,7 @@ def event_line(event: "TraceEvent") -> str:
     return "\n    ".join([line, *more])
 
 
-def _describe(event: "TraceEvent") -> str:
+def _describe(event: TraceEvent) -> str:
     """Other engines append events too, so a payload may have any shape."""
     name = one_line(event["name"])
     match event["type"], event["payload"]:

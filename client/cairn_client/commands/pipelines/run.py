@@ -14,17 +14,15 @@ import io
 import os
 import sys
 from contextlib import redirect_stderr, redirect_stdout
-from typing import TYPE_CHECKING, Any, TextIO
+from typing import Any, TextIO
 
 from cairn_client import Client
+from cairn_client.api.typed import PipelinePreview
 from cairn_client.commands.pipelines._definitions import print_issues, read_definitions
 from cairn_client.errors import CairnError
 from cairn_client.terminal.arguments import UsageError, add_root, text_or_stdin
 from cairn_client.terminal.output import note, safe, show, styled
 from cairn_common.exit_codes import EXIT_INTERRUPTED
-
-if TYPE_CHECKING:
-    from cairn_client.api.typed import PipelinePreview
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -117,7 +115,7 @@ def _chosen_pipeline(name: str) -> dict[str, Any]:
     return {"pipeline": definitions[0]}
 
 
-def _print_preview(preview: "PipelinePreview") -> None:
+def _print_preview(preview: PipelinePreview) -> None:
     for phase in preview["phases"]:
         heading = f"=== {phase['name']} ({phase['owner']}) {phase['description']}"
         print(styled(heading.rstrip(), "bold"))

@@ -10,9 +10,10 @@ import argparse
 import re
 import time
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
 from cairn_client import Client
+from cairn_client.api.typed import Run
 from cairn_client.commands.pipelines._run_report import duration, event_line, moment, print_run
 from cairn_client.errors import CairnError
 from cairn_client.runner.git import GitFailed
@@ -22,9 +23,6 @@ from cairn_client.terminal.arguments import Actions, add_root, add_yes, confirm,
 from cairn_client.terminal.listing import Columns, list_by_default, rows, show_list
 from cairn_client.terminal.output import counted, note, print_json, safe, show
 from cairn_client.terminal.output import rounded_dollars as dollars
-
-if TYPE_CHECKING:
-    from cairn_client.api.typed import Run
 
 STATUSES = ("running", "accepted", "rejected", "failed", "killed")
 _COLUMNS: Columns = {
@@ -253,7 +251,7 @@ def prune(args: argparse.Namespace) -> None:
     show(args, result, lambda _: note(f"{'Would delete' if args.dry_run else 'Deleted'} {amount}."))
 
 
-def _reason_to_keep(run: "Run") -> str | None:
+def _reason_to_keep(run: Run) -> str | None:
     if run["status"] == "running":
         return f"run {run['id']} is still running; wait for it, or `cairn runs kill {run['id']}`"
     if is_unsettled(run) and RunWorktree(run).holds_work():
@@ -261,7 +259,7 @@ def _reason_to_keep(run: "Run") -> str | None:
     return None
 
 
-def _delete(cairn: Client, run: "Run") -> None:
+def _delete(cairn: Client, run: Run) -> None:
     # The user may have gone to work in it while the question stood.
     if reason := _reason_to_keep(run):
         raise CairnError(reason)

@@ -6,7 +6,7 @@ The same arguments always give the same ruling, so a report whose reply was lost
 import re
 import shlex
 from dataclasses import dataclass, field
-from typing import Any, TypedDict
+from typing import Any
 
 from pydantic import BaseModel
 
@@ -46,14 +46,6 @@ class NewAttempt:
 Move = Step | NewAttempt | None
 
 
-class StepFields(TypedDict):
-    """The fields that every step has."""
-
-    phase: str
-    attempt: int
-    timeout_ms: int | None
-
-
 @dataclass
 class Ruling:
     """A run's next state, its next step and what to record. The phases' rules fill it in."""
@@ -76,7 +68,8 @@ class Ruling:
         return self.plan.agents[self.phase.agent]
 
     @property
-    def step_fields(self) -> StepFields:
+    def step_fields(self) -> dict[str, Any]:
+        """The fields that every step has."""
         name = self.phase.name
         attempt = self.position.attempts[name]
         return {"phase": name, "attempt": attempt, "timeout_ms": self.phase.timeout_ms}
