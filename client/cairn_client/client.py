@@ -7,14 +7,12 @@ import os
 import time
 from collections import deque
 from collections.abc import Iterator
-from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
 from cairn_client.api import WRITES
 from cairn_client.errors import Busy, CairnError, DaemonUnavailable, OutcomeUnknown, rebuilt
 from cairn_common.connection import Connection
 from cairn_common.places import locate
-from cairn_common.stopping import silence_of
 
 DEFAULT_TIMEOUT_SECONDS = 30.0
 ATTEMPTS = 4
@@ -41,11 +39,11 @@ class _Area:
         self._name = name
 
     def __getattr__(self, verb: str) -> Any:
-        return partial(self._call, verb.removesuffix("_"))
+        def call(**params: Any) -> Any:
+            named = {name.removesuffix("_"): value for name, value in params.items()}
+            return self._client.call(f"{self._name}.{verb.removesuffix('_')}", named)
 
-    def _call(self, verb: str, /, **params: Any) -> Any:
-        named = {name.removesuffix("_"): value for name, value in params.items()}
-        return self._client.call(f"{self._name}.{verb}", named)
+        return call
 
 
 class Client(TypedMethods):
@@ -189,7 +187,7 @@ class Client(TypedMethods):
             if not self.places.is_locked():
                 raise DaemonUnavailable("the daemon is not running; `cairn start` starts it")
             if time.monotonic() > deadline:
-                raise DaemonUnavailable(silence_of(self.places))
+                raise DaemonUnavailable(self.places.why_silent())
             time.sleep(0.01)
             self._connection = Connection.attempt(self.places)
         return self._connection

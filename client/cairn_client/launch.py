@@ -12,7 +12,7 @@ from cairn_client.service import DAEMON_COMMAND, START_SECONDS, start_if_install
 from cairn_common.connection import Connection
 from cairn_common.exit_codes import EXIT_ALREADY_RUNNING
 from cairn_common.places import Places
-from cairn_common.stopping import POLL_SECONDS, silence_of
+from cairn_common.stopping import POLL_SECONDS
 
 
 def is_alive(places: Places) -> bool:
@@ -30,7 +30,7 @@ def start_daemon(places: Places, patience: float | None = None) -> Connection:
     deadline = began + patience
     while not (connection := Connection.attempt(places)):
         if time.monotonic() > deadline:
-            raise DaemonUnavailable(silence_of(places))
+            raise DaemonUnavailable(places.why_silent())
         with _turn_to_start(places) as is_my_turn:
             if not is_my_turn:  # Another client is starting it, so wait for longer.
                 deadline = max(deadline, min(time.monotonic() + patience, began + START_SECONDS))
@@ -47,11 +47,11 @@ def _turn_to_start(places: Places) -> Iterator[bool]:
     """Lets one of several clients launch. It only saves work: a second daemon would exit."""
     descriptor = os.open(places.log.parent, os.O_RDONLY)
     try:
-        is_my_turn = False
-        with suppress(BlockingIOError):
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            is_my_turn = True
-        yield is_my_turn
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        yield False
+    else:
+        yield True
     finally:
         os.close(descriptor)
 

@@ -106,6 +106,17 @@ class Places:
         except (OSError, ValueError):
             return None
 
+    def why_silent(self) -> str:
+        """What to tell a user when the folder is locked and nothing answers."""
+        if (noted := self.noted_daemon()) is None:
+            return (
+                f"something holds {self.home} and does not answer; is a `cairn db` command running?"
+            )
+        return (
+            f"the daemon (pid {noted[0]}) is alive and does not answer; see `cairn logs`. `kill"
+            f" -CONT {noted[0]}` wakes a paused one, and `kill -9` loses no acknowledged write"
+        )
+
     def noted_failure(self) -> str | None:
         try:
             return self.failure_note.read_text("utf-8", "replace") or None

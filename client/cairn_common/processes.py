@@ -88,7 +88,8 @@ def _running(pid: int | None = None) -> list[Process]:
     found = []
     if HAS_PROC:
         boot = boot_id()
-        for each in _pids() if pid is None else [pid]:
+        pids = map(int, filter(str.isdigit, os.listdir("/proc"))) if pid is None else [pid]
+        for each in pids:
             if stat := _read_proc(each, "stat"):
                 state, parent, group, *rest = stat.rpartition(b")")[2].decode().split()
                 if state not in "ZX":
@@ -107,10 +108,6 @@ def _environments(running: list[Process]) -> list[tuple[int, list[bytes]]]:
     if HAS_PROC:
         return [(each.pid, _read_proc(each.pid, "environ").split(b"\0")) for each in running]
     return _ps("axeww", "-opid=", "-ocommand=")
-
-
-def _pids() -> list[int]:
-    return [int(name) for name in os.listdir("/proc") if name.isdigit()]
 
 
 def _read_proc(pid: int, name: str) -> bytes:

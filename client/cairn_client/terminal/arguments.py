@@ -88,9 +88,13 @@ class Actions:
     def _ask_for_one(self, _args: argparse.Namespace) -> None:
         raise UsageError(f"name an action: {', '.join(self._group.choices)}")
 
-    def add(self, name: str, run: Run) -> argparse.ArgumentParser:
-        summary = (run.__doc__ or "").partition("\n")[0].replace("%", "%%")
-        parser = self._group.add_parser(name, help=summary, docstring=run.__doc__)
+    def add(
+        self, name: str, run: Run, words: dict[str, str] | None = None
+    ) -> argparse.ArgumentParser:
+        """`words` fill in the docstring of a function that several commands share."""
+        docstring = (run.__doc__ or "").format_map(words) if words else run.__doc__ or ""
+        summary = docstring.partition("\n")[0].replace("%", "%%")
+        parser = self._group.add_parser(name, help=summary, docstring=docstring)
         parser.set_defaults(run=run, action_parser=parser)
         return parser
 

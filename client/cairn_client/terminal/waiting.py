@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from cairn_client import CairnError, Client
 from cairn_client.terminal.output import note, one_line
 from cairn_common.places import Places
-from cairn_common.stopping import silence_of
 
 QUIET_SECONDS = 2.0
 
@@ -29,7 +28,7 @@ def _report_silence(places: Places, finished: threading.Event) -> None:
     while not finished.wait(QUIET_SECONDS):
         # A daemon that is only busy with long work still answers on a second connection.
         if places.is_locked() and not _answers(places) and not finished.is_set():
-            note(f"cairn: still waiting: {silence_of(places)}")
+            note(f"cairn: still waiting: {places.why_silent()}")
             return
 
 

@@ -4,7 +4,6 @@ import json
 import keyword
 import re
 from collections import defaultdict
-from collections.abc import Iterator
 from typing import Any
 
 Schema = dict[str, Any]
@@ -38,7 +37,7 @@ def type_of(schema: Schema | bool) -> str:
 def reachable(start: object, schemas: dict[str, Schema]) -> dict[str, Schema]:
     """The named schemas that `start` refers to, directly or not, in name order."""
     found: dict[str, Schema] = {}
-    waiting = list(_references(start))
+    waiting = _references(start)
     while waiting:
         if (name := waiting.pop()) not in found:
             found[name] = schemas[name]
@@ -46,14 +45,8 @@ def reachable(start: object, schemas: dict[str, Schema]) -> dict[str, Schema]:
     return dict(sorted(found.items()))
 
 
-def _references(value: object) -> Iterator[str]:
-    if isinstance(value, dict):
-        if isinstance(value.get("$ref"), str):
-            yield value["$ref"].rpartition("/")[2]
-        value = list(value.values())
-    if isinstance(value, list):
-        for held in value:
-            yield from _references(held)
+def _references(value: object) -> list[str]:
+    return re.findall(r'"\$ref": "[^"]*/([^"/]+)"', json.dumps(value))
 
 
 def writes_module(api: dict[str, Any]) -> str:

@@ -23,7 +23,6 @@ from cairn_client.commands.daemon.db import check_database, only_search_is_damag
 from cairn_client.terminal.output import safe, show, styled
 from cairn_client.terminal.waiting import progress
 from cairn_common.places import Places, locate, require_own_folder
-from cairn_common.stopping import silence_of
 from cairn_common.version import VERSION
 
 _COLOURS = {"ok": "green", "warning": "yellow", "error": "red"}
@@ -137,7 +136,7 @@ def _daemon(places: Places) -> Iterator[Finding]:
             with Client(places.home, start=False, timeout=ANSWER_SECONDS) as cairn:
                 status = cairn.daemon.status()
         except (DaemonUnavailable, OutcomeUnknown):
-            yield Finding("daemon", "error", "it does not answer", silence_of(places))
+            yield Finding("daemon", "error", "it does not answer", places.why_silent())
             return
         running = f"cairnd {status['version']}, pid {status['pid']}"
         if status["version"] == VERSION:

@@ -11,10 +11,10 @@ from typing import Any
 from cairn_client import Client
 from cairn_client.api.typed import DefinitionIssue
 from cairn_client.errors import CairnError
-from cairn_client.terminal.arguments import add_yes, confirm
+from cairn_client.terminal.arguments import Actions, add_yes, confirm
 from cairn_client.terminal.destination import add_output, write_output
 from cairn_client.terminal.listing import rows
-from cairn_client.terminal.output import counted, json_text, note, show
+from cairn_client.terminal.output import counted, json_text, note, print_json, show
 from cairn_common.decoding import decode
 
 
@@ -23,6 +23,10 @@ class DefinitionKind:
     area: str
     noun: str
     key: str
+    # For the actions' help.
+    example: str
+    on_import: str
+    on_delete: str
 
     def all(self) -> list[dict[str, Any]]:
         with Client() as cairn:
@@ -32,12 +36,33 @@ class DefinitionKind:
         with Client() as cairn:
             return cairn.call(f"{self.area}.get", {self.key: name})["value"]
 
+    def print_one(self, args: argparse.Namespace) -> None:
+        """Print one {noun}'s definition.
+
+        Example:
+          cairn {area} show {example}
+        """
+        print_json(self.get(args.name))
+
     def export(self, args: argparse.Namespace) -> None:
+        """Print {area} as a JSON array that `import` reads.
+
+        Example:
+          cairn {area} export {example} > {area}.json
+        """
         definitions = [self.get(name) for name in args.names] or self.all()
         write_output(args, [json_text(definitions), "\n"])
 
     def import_file(self, args: argparse.Namespace) -> int:
+        """Save the {area} of a JSON file: all of them, or none if one has an error.
+
+        {on_import}
+
+        Example:
+          cairn {area} import {area}.json
+        """
         definitions = read_definitions(args.file)
+        amount = counted(len(definitions), self.noun)
         with Client() as cairn:
             params = {self.area: definitions, "dry_run": args.dry_run}
             result = cairn.call(f"{self.area}.save_many", params)
@@ -47,31 +72,31 @@ class DefinitionKind:
             if not result["ok"]:
                 note("Nothing was imported.")
             elif args.dry_run:
-                note(f"No errors in {counted(len(definitions), self.noun)}.")
+                note(f"No errors in {amount}.")
             else:
-                note(
-                    f"Imported {counted(len(definitions), self.noun)}: {', '.join(result['saved'])}"
-                )
+                note(f"Imported {amount}: {', '.join(result['saved'])}")
 
         show(args, result, summarise)
         return 0 if result["ok"] else 1
 
     def delete(self, args: argparse.Namespace) -> None:
+        """Delete one {noun}. {on_delete}
+
+        Example:
+          cairn {area} delete {example}
+        """
         self.get(args.name)
         confirm(args, f"Delete the {self.noun} {args.name}?")
         with Client() as cairn:
             result = cairn.call(f"{self.area}.delete", {self.key: args.name})
         show(args, result, lambda _: note(f"Deleted {args.name}."))
 
-    def add_arguments(
-        self,
-        showing: argparse.ArgumentParser,
-        importing: argparse.ArgumentParser,
-        exporting: argparse.ArgumentParser,
-        deleting: argparse.ArgumentParser,
-    ) -> None:
-        key = self.key.upper()
-        showing.add_argument("name", metavar=key)
+    def add_actions(self, actions: Actions) -> None:
+        key, words = self.key.upper(), vars(self)
+        actions.add("show", self.print_one, words).add_argument("name", metavar=key)
+        importing = actions.add("import", self.import_file, words)
+        exporting = actions.add("export", self.export, words)
+        deleting = actions.add("delete", self.delete, words)
         importing.add_argument("file", metavar="FILE", help="a JSON file, or - for stdin")
         importing.add_argument("--dry-run", action="store_true", help="only report the issues")
         exporting.add_argument("names", nargs="*", metavar=key, help="default: all")

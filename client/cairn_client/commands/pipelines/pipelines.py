@@ -9,24 +9,25 @@ Examples:
 import argparse
 import shlex
 
-from cairn_client import Client
 from cairn_client.commands.pipelines._definitions import DefinitionKind, about
 from cairn_client.terminal.arguments import Actions, add_root
-from cairn_client.terminal.listing import Columns, add_limit, show_list
-from cairn_client.terminal.output import note, print_json, print_table, show
+from cairn_client.terminal.listing import Columns, add_limit, show_call, show_list
+from cairn_client.terminal.output import note, print_table, show
 
-PIPELINES = DefinitionKind("pipelines", "pipeline", "id")
+PIPELINES = DefinitionKind(
+    "pipelines",
+    "pipeline",
+    "id",
+    example="scout",
+    on_import="A pipeline replaces the one with its id. Import the agents that it names first.",
+    on_delete="Its runs stay.",
+)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     actions = Actions(parser)
     actions.add("list", run)
-    PIPELINES.add_arguments(
-        actions.add("show", show_pipeline),
-        actions.add("import", import_pipelines),
-        actions.add("export", export_pipelines),
-        actions.add("delete", delete_pipeline),
-    )
+    PIPELINES.add_actions(actions)
     commands = actions.add("commands", list_commands)
     add_root(commands)
     add_limit(commands)
@@ -51,44 +52,6 @@ def run(args: argparse.Namespace) -> None:
     show(args, {"items": pipelines}, lambda _: print_table(("ID", "PHASES", "ABOUT"), rows))
 
 
-def show_pipeline(args: argparse.Namespace) -> None:
-    """Print a pipeline's definition.
-
-    Example:
-      cairn pipelines show scout
-    """
-    print_json(PIPELINES.get(args.name))
-
-
-def import_pipelines(args: argparse.Namespace) -> int:
-    """Save the pipelines of a JSON file: all of them, or none if one has an error.
-
-    A pipeline replaces the one with its id. Import the agents that it names first.
-
-    Example:
-      cairn pipelines import pipelines.json
-    """
-    return PIPELINES.import_file(args)
-
-
-def export_pipelines(args: argparse.Namespace) -> None:
-    """Print pipelines as a JSON array that `import` reads.
-
-    Example:
-      cairn pipelines export > pipelines.json
-    """
-    PIPELINES.export(args)
-
-
-def delete_pipeline(args: argparse.Namespace) -> None:
-    """Delete a pipeline. Its runs stay.
-
-    Example:
-      cairn pipelines delete nightly
-    """
-    PIPELINES.delete(args)
-
-
 def list_commands(args: argparse.Namespace) -> None:
     """List this project's named commands.
 
@@ -107,9 +70,9 @@ def set_command(args: argparse.Namespace) -> None:
     Example:
       cairn pipelines set-command test -- pytest -q
     """
-    with Client() as cairn:
-        command = cairn.project_commands.set(root=args.root, name=args.name, argv=args.argv)
-    show(args, command, lambda _: note(f"{args.name} runs: {shlex.join(args.argv)}"))
+    params = {"root": args.root, "name": args.name, "argv": args.argv}
+    done = f"{args.name} runs: {shlex.join(args.argv)}"
+    show_call(args, "project_commands.set", params, lambda _: note(done))
 
 
 def unset_command(args: argparse.Namespace) -> None:
@@ -118,6 +81,5 @@ def unset_command(args: argparse.Namespace) -> None:
     Example:
       cairn pipelines unset-command test
     """
-    with Client() as cairn:
-        result = cairn.project_commands.delete(root=args.root, name=args.name)
-    show(args, result, lambda _: note(f"Forgot {args.name}."))
+    params = {"root": args.root, "name": args.name}
+    show_call(args, "project_commands.delete", params, lambda _: note(f"Forgot {args.name}."))

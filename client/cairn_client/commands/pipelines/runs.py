@@ -20,9 +20,8 @@ from cairn_client.runner.git import GitFailed
 from cairn_client.runner.retrying_client import RetryingClient
 from cairn_client.runner.worktrees import RunWorktree, is_unsettled
 from cairn_client.terminal.arguments import Actions, add_root, add_yes, confirm, given
-from cairn_client.terminal.listing import Columns, list_by_default, rows, show_list
-from cairn_client.terminal.output import counted, note, print_json, safe, show
-from cairn_client.terminal.output import rounded_dollars as dollars
+from cairn_client.terminal.listing import Columns, list_by_default, rows, show_call, show_list
+from cairn_client.terminal.output import counted, note, print_json, rounded_dollars, safe, show
 
 STATUSES = ("running", "accepted", "rejected", "failed", "killed")
 _COLUMNS: Columns = {
@@ -30,7 +29,7 @@ _COLUMNS: Columns = {
     "STATUS": lambda run: "asking" if run["question"] else run["status"],
     "STARTED": "started_at",
     "TOOK": lambda run: duration(run["started_at"], run["ended_at"]),
-    "COST": lambda run: dollars(run["total_cost_micro_usd"]),
+    "COST": lambda run: rounded_dollars(run["total_cost_micro_usd"]),
     "PIPELINE AND REQUEST": lambda run: f"{run['pipeline_id']} {run['request'][:200]}",
 }
 _SECONDS_IN = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800, "": 86_400}
@@ -138,9 +137,8 @@ def answer(args: argparse.Namespace) -> None:
     Example:
       cairn runs answer 12 approve --note "keep the old flag as an alias"
     """
-    with Client() as cairn:
-        result = cairn.runs.answer(id=args.id, approved=args.verdict == "approve", note=args.note)
-    show(args, result, lambda _: note(f"Answered run {args.id}."))
+    params = {"id": args.id, "approved": args.verdict == "approve", "note": args.note}
+    show_call(args, "runs.answer", params, lambda _: note(f"Answered run {args.id}."))
 
 
 def kill(args: argparse.Namespace) -> None:
@@ -160,9 +158,8 @@ def archive(args: argparse.Namespace) -> None:
     Example:
       cairn runs archive 12
     """
-    with Client() as cairn:
-        result = cairn.runs.update(id=args.id, archived=not args.undo)
-    show(args, result, lambda _: note(f"Run {args.id} is {'listed' if args.undo else 'archived'}."))
+    done = f"Run {args.id} is {'listed' if args.undo else 'archived'}."
+    show_call(args, "runs.update", {"id": args.id, "archived": not args.undo}, lambda _: note(done))
 
 
 def merge(args: argparse.Namespace) -> None:

@@ -75,9 +75,8 @@ def edit(args: argparse.Namespace) -> None:
     Example:
       cairn attachments edit 3 --name "Monday's log"
     """
-    show_call(
-        args, "attachments.update", {"id": args.id, **changes(args, "file_name", "mime_type")}
-    )
+    changed = changes(args, "file_name", "mime_type")
+    show_call(args, "attachments.update", {"id": args.id, **changed})
 
 
 def delete(args: argparse.Namespace) -> None:

@@ -38,9 +38,8 @@ def _markdown(cairn: Client, conversation_id: int) -> Iterator[str]:
 def _document(cairn: Client, conversation_id: int) -> Iterator[str]:
     """One message on each line, so that no more than a page is ever held."""
     separator = "\n"
-    for number, page in enumerate(
-        pages(cairn, "conversations.export_page", {"id": conversation_id})
-    ):
+    exported = pages(cairn, "conversations.export_page", {"id": conversation_id})
+    for number, page in enumerate(exported):
         messages = page["document"].pop("messages")
         if number == 0:
             yield json_text(page["document"]).removesuffix("\n}") + ',\n  "messages": ['

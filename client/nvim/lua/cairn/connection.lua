@@ -166,7 +166,8 @@ function M.open(how)
   end
   attempt = { start = start }
   daemon.watch(retry_soon, function()
-    daemon.find(start, connect)
+    -- Merely connecting would wake a socket-activated daemon.
+    daemon.run(start and "start" or "status", connect)
   end)
 end
 
@@ -205,7 +206,7 @@ function M.request(method, params, on_reply, how)
     )
   end
 
-  if not text.is_utf8(call.line) then
+  if not pcall(vim.fn.json_encode, call.line) then -- Unlike vim.json, it checks the encoding.
     fail_after(0, "the text or the file's name is not UTF-8")
   elseif call.quiet and not pipe then
     fail_after(0, "not connected")

@@ -6,7 +6,8 @@ local M = {}
 
 local socket_path, watcher
 
-local function run(action, on_done)
+--- Runs `cairn ACTION`, then calls `on_done(complaint, socket_path)`.
+function M.run(action, on_done)
   local output, complaint = {}, {}
   local started, job = pcall(vim.fn.jobstart, { options.command, action, "--json" }, {
     stdin = "null",
@@ -34,11 +35,6 @@ local function run(action, on_done)
   end
 end
 
---- `on_done(complaint, socket_path)`. Merely connecting would wake a socket-activated daemon.
-function M.find(may_start, on_done)
-  run(may_start and "start" or "status", on_done)
-end
-
 function M.stop_watching()
   if watcher then
     watcher:close()
@@ -49,7 +45,7 @@ end
 --- Calls `on_change` when the socket's folder changes, as it does when a daemon starts. No polling.
 function M.watch(on_change, on_watching)
   if not socket_path then
-    return run("socket-path", function(complaint, path)
+    return M.run("socket-path", function(complaint, path)
       socket_path = path
       if complaint then
         on_watching()

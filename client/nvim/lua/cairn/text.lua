@@ -24,14 +24,6 @@ function M.one_line(text)
   return M.safe(vim.trim((text:gsub("[ \t\r\n]+", " "))))
 end
 
-function M.is_utf8(text)
-  local rest = text
-    :gsub("[\194-\223][\128-\191]", " ")
-    :gsub("[\224-\239][\128-\191][\128-\191]", " ")
-    :gsub("[\240-\244][\128-\191][\128-\191][\128-\191]", " ")
-  return not rest:find("[\128-\255]")
-end
-
 function M.notify(message, level)
   vim.notify("Cairn: " .. M.one_line(message), level or vim.log.levels.INFO)
 end
