@@ -12,6 +12,10 @@ from cairn_client.errors import CairnError
 # Set inside a git hook. Inherited, they would point a worktree's commands at the user's checkout.
 _REPOSITORY_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")
 
+CHANGED = ("diff", "--name-only", "--no-renames", "-z")
+PATHS_ON_STDIN = ("--pathspec-from-file=-", "--pathspec-file-nul")
+PATHS_NAMED = 8
+
 
 class GitFailed(CairnError):
     pass
@@ -59,6 +63,10 @@ class Git:
         """Where a file of `.git` really lies."""
         return self.directory / self.run("rev-parse", "--git-path", name)
 
+    def shared_folder(self) -> Path:
+        """The `.git` that all worktrees have in common."""
+        return self.directory / self.run("rev-parse", "--git-common-dir")
+
     def head(self) -> str | None:
         return self.ask("rev-parse", "--quiet", "--verify", "HEAD")
 
@@ -98,6 +106,16 @@ def with_parents(path: str) -> list[str]:
 
 def nul_separated(paths: Iterable[str]) -> bytes:
     return b"".join(os.fsencode(path) + b"\0" for path in paths)
+
+
+def pathspec(paths: Iterable[str]) -> bytes:
+    """Literal by a prefix, since the option that does this would reach the user's hooks too."""
+    return nul_separated(f":(literal){path}" for path in sorted(paths))
+
+
+def named(paths: list[str]) -> str:
+    more = f" and {len(paths) - PATHS_NAMED} more" if len(paths) > PATHS_NAMED else ""
+    return ", ".join(paths[:PATHS_NAMED]) + more
 
 
 def sendable(text: str) -> str:

@@ -1,9 +1,8 @@
 """Takes a run from its start to its end, and records how it ended whatever goes wrong."""
 
 import os
-import signal
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Callable
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +13,9 @@ from cairn_client.runner import worktrees
 from cairn_client.runner.agent_commands import AgentCommand
 from cairn_client.runner.git import Git, open_repository, sendable
 from cairn_client.runner.janitor import Janitor
+from cairn_client.runner.locking import stopping_on_signals
 from cairn_client.runner.steps import Steps
 from cairn_client.terminal.output import note
-
-_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 class Runner:
@@ -45,7 +43,7 @@ class Runner:
         cairn = self._cairn
         run: StartedRun = cairn.call("runs.start", self._choice | {"runner_pid": os.getpid()})
         try:
-            with _stopping_on_signals():
+            with stopping_on_signals():
                 self._take_steps(run, self._prepare(run, repository, isolated))
         except KeyboardInterrupt as stop:
             self.interrupted = True
@@ -107,24 +105,3 @@ def _require_base(repository: Git | None) -> None:
         )
     if repository.dirty_paths():
         note("warning: the run starts from HEAD, without your uncommitted changes")
-
-
-@contextmanager
-def _stopping_on_signals() -> Iterator[None]:
-    def stop(number: int, _frame: object) -> None:
-        # A second Ctrl-C ends the runner outright. The keeper and the daemon clear up then.
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
-        raise KeyboardInterrupt(signal.Signals(number).name)
-
-    # `nohup` has asked for its signal to be ignored.
-    heeded = [
-        each
-        for each in _STOP_SIGNALS
-        if each == signal.SIGINT or signal.getsignal(each) != signal.SIG_IGN
-    ]
-    earlier = {number: signal.signal(number, stop) for number in heeded}
-    try:
-        yield
-    finally:
-        for number, handler in earlier.items():
-            signal.signal(number, handler)

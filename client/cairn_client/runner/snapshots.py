@@ -29,7 +29,7 @@ class GitInternals:
 
     def __init__(self, git: Git) -> None:
         self._git = git
-        self._shared = git.directory / git.run("rev-parse", "--git-common-dir")
+        self._shared = git.shared_folder()
         self._branch, self._commit = git.branch(), git.head()
         self._settings: dict[str, list[str]] = {}
         for entry in git.entries("config", "--local", "--list", "-z"):

@@ -12,14 +12,16 @@ from cairn_client.cutting import last_lines
 from cairn_client.errors import CairnError, RpcError
 from cairn_client.runner.agent_commands import AgentCommand, read_output
 from cairn_client.runner.children import Children
+from cairn_client.runner.committing import commit
 from cairn_client.runner.git import (
     Git,
     make_hidden_folder,
-    nul_separated,
     open_repository,
     sendable,
 )
 from cairn_client.runner.janitor import Janitor
+from cairn_client.runner.locking import repository_lock
+from cairn_client.runner.merging import undo_unfinished
 from cairn_client.runner.questions import Questions
 from cairn_client.runner.snapshots import Snapshot
 
@@ -172,27 +174,18 @@ class Steps:
             return {"code": 1, "output": f"{self._directory} is not a git repository"}
         if Git(git.directory).ask("rev-parse", "--absolute-git-dir") != git.variables["GIT_DIR"]:
             raise CairnError(f"a command removed or replaced {git.directory}/.git")
-        wanted = None if step["paths"] is None else set(step["paths"])
-        paths = {path for path in git.dirty_paths() if wanted is None or sendable(path) in wanted}
-        stage = ("update-index", "--add", "--remove", "--replace", "-z", "--stdin")
-        staging = (
-            git.attempt("add", "--all")
-            if wanted is None
-            else git.attempt(*stage, stdin=nul_separated(sorted(paths)))
-        )
-        if staging.returncode:
-            return {"code": staging.returncode, "output": staging.stderr.decode(errors="replace")}
-        paths &= set(git.entries("diff", "--cached", "--name-only", "--no-renames", "-z"))
-        if not paths:
-            return {"code": 0, "output": "nothing to commit"}
         message = self._scratch / "commit-message.txt"
         message.write_text(step["message"], "utf-8")
-        argv = ["git", "commit", "--cleanup=whitespace", f"--file={message}"]
-        if wanted is not None:
-            argv += ["--pathspec-from-file=-", "--pathspec-file-nul"]
-        # Literal by a prefix, since the option that does this would reach the user's hooks too.
-        pathspec = nul_separated(f":(literal){path}" for path in paths)
-        return self._run_command(step, argv, step["timeout_ms"], pathspec)
+
+        def run(argv: list[str], stdin: bytes) -> typed.CommandExit:
+            return self._run_command(step, argv, step["timeout_ms"], stdin)
+
+        # Nothing else changes the worktree of a running run, so its hooks need hold up no one.
+        if step["paths"] is None:
+            return commit(git, None, message, run)
+        with repository_lock(git):
+            undo_unfinished(git)
+            return commit(git, set(step["paths"]), message, run)
 
     def _run_command(
         self, step: Any, argv: list[str], timeout_ms: int | None, stdin: bytes = b""

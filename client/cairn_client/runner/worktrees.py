@@ -1,23 +1,26 @@
 """A run's worktree and branch: making them, merging them and removing them."""
 
-import fcntl
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 
 from cairn_client.api.typed import Run
+from cairn_client.client import Client
 from cairn_client.errors import CairnError
+from cairn_client.runner import merging
 from cairn_client.runner.git import (
+    CHANGED,
     Git,
     GitFailed,
     make_hidden_folder,
+    named,
     open_repository,
-    with_parents,
 )
+from cairn_client.runner.locking import repository_lock, uninterrupted
 
 FOLDER = ".cairn-worktrees"
-PATHS_NAMED = 8
-_CHANGED = ("diff", "--name-only", "--no-renames", "-z")
 
 
 def free_place(repository: Git, run_id: int) -> tuple[Path, str]:
@@ -32,12 +35,28 @@ def free_place(repository: Git, run_id: int) -> tuple[Path, str]:
 
 
 def create(repository: Git, path: Path, branch: str, base_commit: str) -> None:
-    make_hidden_folder(path.parent)
     # One at a time: git fails when it comes upon another worktree that is half made.
-    with open(path.parent / ".gitignore", "ab") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with repository_lock(repository):
+        make_hidden_folder(path.parent)
         git = Git(repository.directory)
         git.run("worktree", "add", "--quiet", "-b", branch, str(path), base_commit)
+
+
+def checkout_of(run: Run) -> Git | None:
+    places = [Path(run[key]) for key in ("checkout", "project") if os.path.isdir(run[key])]
+    repository = open_repository(places[0]) if places else None
+    return repository and Git(repository.directory)
+
+
+@contextmanager
+def locked_run(cairn: Client, run_id: int) -> Iterator[tuple[Run, tuple[int, ...]]]:
+    """A run as it is once its repository's lock is ours, and that lock."""
+    checkout = checkout_of(cairn.runs.get(id=run_id)["run"])
+    with repository_lock(checkout) as lock:
+        # Without a lock of our own, we were called by a hook of the merge that is under way.
+        if checkout and lock:
+            merging.undo_unfinished(checkout)
+        yield cairn.runs.get(id=run_id)["run"], lock
 
 
 def is_unsettled(run: Run) -> bool:
@@ -58,9 +77,7 @@ class RunWorktree:
         self.run = run
         self.path = Path(run["worktree"])
         self.branch = run["branch"]
-        places = [Path(run[key]) for key in ("checkout", "project") if os.path.isdir(run[key])]
-        repository = open_repository(places[0]) if places else None
-        self._checkout = repository and Git(repository.directory)
+        self._checkout = checkout_of(run)
         self._has_branch = bool(self._checkout and self._checkout.has_branch(self.branch))
         if self._checkout and self.path.exists():
             # Git links a worktree by absolute paths, which break when the project moves.
@@ -87,7 +104,7 @@ class RunWorktree:
         if not (self._checkout and self._has_branch):
             return []
         span = f"{self.run['base_commit'] or 'HEAD'}...refs/heads/{self.branch}"
-        changed = self._checkout.entries(*_CHANGED, "--ignore-submodules=none", span, "--")
+        changed = self._checkout.entries(*CHANGED, "--ignore-submodules=none", span, "--")
         return [path for path in changed if (self.path / path / ".git").exists()]
 
     def holds_work(self) -> bool:
@@ -96,21 +113,21 @@ class RunWorktree:
         except GitFailed:
             return True
 
-    def merge(self, *, into_current: bool) -> None:
+    def merge(self, lock: tuple[int, ...], *, into_current: bool) -> None:
         """Merge into the checkout, or refuse and change nothing."""
         git, run = self._checkout, self.run
         if git is None or not self._has_branch:
             raise CairnError(f"the branch {self.branch} is gone from {run['checkout']}")
         if paths := self.uncommitted():
             raise CairnError(
-                f"the worktree has uncommitted changes ({_named(paths)});"
+                f"the worktree has uncommitted changes ({named(paths)});"
                 f" commit them in {self.path}, or discard the run"
             )
         if self._has_left_branch():
             raise CairnError(f"{self.path} has left the branch {self.branch}; switch it back")
         if paths := git.dirty_paths():
             raise CairnError(
-                f"your checkout has uncommitted changes ({_named(paths)}); commit or stash them"
+                f"your checkout has uncommitted changes ({named(paths)}); commit or stash them"
             )
         if git.path_of("MERGE_HEAD").exists():
             raise CairnError("your checkout is in the middle of a merge; finish that first")
@@ -120,55 +137,32 @@ class RunWorktree:
                 f" checkout is on {git.branch() or 'a detached HEAD'};"
                 " switch back, or pass --into-current"
             )
-        ref = f"refs/heads/{self.branch}"
-        if paths := _ignored_in_the_way(git, ref):
-            raise CairnError(
-                f"merging would overwrite ignored files ({_named(paths)}); move them away"
-            )
-        # Git before 2.38 cannot try a merge out; there the real one fails and is aborted.
-        trial = git.attempt(
-            "merge-tree", "--write-tree", "--name-only", "--no-messages", "HEAD", ref
-        )
-        if trial.returncode == 1 and (paths := os.fsdecode(trial.stdout).splitlines()[1:]):
-            raise CairnError(
-                f"merging would conflict in {_named(paths)};"
-                f" merge your branch into {self.branch} in {self.path}, then try again"
-            )
         try:
-            message = f"Merge branch '{self.branch}'"
-            git.run("merge", "--no-squash", "--commit", "--message", message, ref)
-        except GitFailed:
-            git.attempt("merge", "--abort")
-            raise
+            merging.merge(git, self.branch, lock)
+        except merging.MergeConflict as conflict:
+            advice = f"merge your branch into {self.branch} in {self.path}, then try again"
+            raise CairnError(f"{conflict}; {advice}") from None
 
     def remove(self) -> None:
-        if git := self._checkout:
-            if self.path.exists():
-                git.run("worktree", "remove", "--force", str(self.path))
-            else:
-                git.attempt("worktree", "remove", "--force", str(self.path))
-            if self._has_branch:
-                git.run("branch", "--delete", "--force", "--", self.branch)
-
-
-def _ignored_in_the_way(git: Git, ref: str) -> list[str]:
-    """Git takes ignored files for expendable, and a merge would write over one such as `.env`."""
-    added = set(git.entries(*_CHANGED, "--diff-filter=A", f"HEAD...{ref}", "--"))
-    ignored = git.ignored_paths()
-    # A new file can replace a whole folder, and a new folder can replace a file.
-    lost = {path for path in ignored if not added.isdisjoint(with_parents(path))}
-    for path in added - set(git.entries("ls-files", "-z")):
-        *folders, _ = places = with_parents(path)
-        if not ignored.isdisjoint(places):
-            lost.update(each for each in folders if _is_file_or_link(git.directory / each))
-            lost.update([path] if os.path.lexists(git.directory / path) else [])
-    return sorted(lost)
-
-
-def _is_file_or_link(path: Path) -> bool:
-    return path.is_symlink() or path.is_file()
-
-
-def _named(paths: list[str]) -> str:
-    more = f" and {len(paths) - PATHS_NAMED} more" if len(paths) > PATHS_NAMED else ""
-    return ", ".join(paths[:PATHS_NAMED]) + more
+        """Remove both the worktree and the branch, or neither."""
+        git, ref = self._checkout, f"refs/heads/{self.branch}"
+        if git is None:
+            return
+        for entry in git.run("worktree", "list", "--porcelain").split("\n\n"):
+            first, *facts = entry.split("\n")
+            place = first.removeprefix("worktree ")
+            if os.path.realpath(place) != os.path.realpath(self.path):
+                if f"branch {ref}" in facts and os.path.exists(place):
+                    raise GitFailed(f"{self.branch} is checked out in {place}; switch away from it")
+            elif any(fact.startswith("locked") for fact in facts):
+                raise GitFailed(f"{self.path} is locked; see `git worktree unlock`")
+        with uninterrupted():
+            # The branch goes first, because it can be put back.
+            if tip := git.ask("rev-parse", "--quiet", "--verify", ref):
+                git.run("update-ref", "-d", ref, tip)
+            removal = git.attempt("worktree", "remove", "--force", str(self.path))
+            if removal.returncode and self.path.exists():
+                if tip:
+                    git.run("update-ref", ref, tip)
+                raise GitFailed(removal.stderr.decode(errors="replace").strip())
+            git.attempt("config", "--local", "--remove-section", f"branch.{self.branch}")

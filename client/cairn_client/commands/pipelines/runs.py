@@ -10,15 +10,17 @@ import argparse
 import re
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import cast
 
 from cairn_client import Client
 from cairn_client.api.typed import Run
 from cairn_client.commands.pipelines._run_report import duration, event_line, moment, print_run
-from cairn_client.errors import CairnError
+from cairn_client.errors import CairnError, NotFound
 from cairn_client.runner.git import GitFailed
+from cairn_client.runner.locking import uninterrupted
 from cairn_client.runner.retrying_client import RetryingClient
-from cairn_client.runner.worktrees import RunWorktree, is_unsettled
+from cairn_client.runner.worktrees import RunWorktree, is_unsettled, locked_run
 from cairn_client.terminal.arguments import Actions, add_root, add_yes, confirm, given
 from cairn_client.terminal.listing import Columns, list_by_default, rows, show_call, show_list
 from cairn_client.terminal.output import counted, note, print_json, rounded_dollars, safe, show
@@ -171,25 +173,31 @@ def merge(args: argparse.Namespace) -> None:
     Example:
       cairn runs merge 12
     """
-    with Client() as cairn:
-        worktree = RunWorktree(cairn.runs.get(id=args.id)["run"])
+    with Client() as cairn, locked_run(cairn, args.id) as (ended, lock):
+        worktree = RunWorktree(ended)
         commits = counted(worktree.new_commits(), "commit")
         nested = worktree.nested_repositories()
-        worktree.merge(into_current=args.into_current)
-        result = cairn.runs.update(id=args.id, merged=True)
+        worktree.merge(lock, into_current=args.into_current)
+        with uninterrupted():
+            result = cairn.runs.update(id=args.id, merged=True)
+            if reason := _remove_merged(worktree, nested):
+                note(f"warning: {worktree.path} stays, because {reason}")
     if result["status"] != "accepted":
         note(f"warning: run {args.id} ended as {result['status']}: {result['outcome_detail']}")
-    if nested:
-        note(
-            f"warning: {worktree.path} stays, because it holds repositories whose commits"
-            f" the merge did not copy: {', '.join(nested)}"
-        )
-    else:
-        try:
-            worktree.remove()
-        except GitFailed as fault:
-            note(f"warning: the worktree or its branch stays: {fault}")
     show(args, result, lambda _: note(f"Merged {commits} from {worktree.branch}."))
+
+
+def _remove_merged(worktree: RunWorktree, nested: list[str]) -> str | None:
+    """Returns the reason, if it has to stay."""
+    if nested:
+        return f"it holds repositories whose commits the merge did not copy: {', '.join(nested)}"
+    if worktree.holds_work():
+        return "it was changed during the merge"
+    try:
+        worktree.remove()
+    except GitFailed as fault:
+        return f"git cannot remove it: {fault}"
+    return None
 
 
 def discard(args: argparse.Namespace) -> None:
@@ -199,11 +207,18 @@ def discard(args: argparse.Namespace) -> None:
       cairn runs discard 12
     """
     with Client() as cairn:
-        worktree = RunWorktree(cairn.runs.get(id=args.id)["run"])
-        if worktree.holds_work():
+        # The question is asked without the lock, so that it holds up no other command.
+        with locked_run(cairn, args.id) as (seen, _):
+            worktree = RunWorktree(seen)
+            is_asked = worktree.holds_work()
+        if is_asked:
             confirm(args, f"Throw away the work in {worktree.path} and on {worktree.branch}?")
-        worktree.remove()
-        result = cairn.runs.update(id=args.id, discarded=True)
+        with locked_run(cairn, args.id) as (ended, _), uninterrupted():
+            worktree = RunWorktree(ended)
+            if ended["ended_at"] != seen["ended_at"] or worktree.holds_work() > is_asked:
+                raise CairnError(f"run {args.id} has changed meanwhile; look at it again")
+            worktree.remove()
+            result = cairn.runs.update(id=args.id, discarded=True)
     show(args, result, lambda _: note(f"Discarded {worktree.branch}."))
 
 
@@ -218,7 +233,8 @@ def delete(args: argparse.Namespace) -> None:
         if reason := _reason_to_keep(doomed):
             raise CairnError(reason)
         confirm(args, f"Delete run {args.id}, with its trace and its files?")
-        _delete(cairn, doomed)
+        if reason := _delete(cairn, args.id):
+            raise CairnError(reason)
     show(args, {"deleted": True}, lambda _: note(f"Deleted run {args.id}."))
 
 
@@ -238,13 +254,16 @@ def prune(args: argparse.Namespace) -> None:
                     note(reason)
                     kept.append(each["id"])
                 else:
-                    doomed.append(each)
-        amount = counted(len(doomed), "run")
+                    doomed.append(each["id"])
         if doomed and not args.dry_run:
-            confirm(args, f"Delete {amount}, with their traces and files?")
-            for each in doomed:
-                _delete(cairn, each)
-    result = {"deleted": [each["id"] for each in doomed], "kept": kept, "dry_run": args.dry_run}
+            confirm(args, f"Delete {counted(len(doomed), 'run')}, with their traces and files?")
+            for run_id in doomed:
+                if reason := _delete(cairn, run_id):
+                    note(reason)
+                    kept.append(run_id)
+    deleted = [run_id for run_id in doomed if run_id not in kept]
+    amount = counted(len(deleted), "run")
+    result = {"deleted": deleted, "kept": kept, "dry_run": args.dry_run}
     show(args, result, lambda _: note(f"{'Would delete' if args.dry_run else 'Deleted'} {amount}."))
 
 
@@ -256,10 +275,15 @@ def _reason_to_keep(run: Run) -> str | None:
     return None
 
 
-def _delete(cairn: Client, run: Run) -> None:
-    # The user may have gone to work in it while the question stood.
-    if reason := _reason_to_keep(run):
-        raise CairnError(reason)
-    if is_unsettled(run):
-        RunWorktree(run).remove()
-    cairn.runs.delete(id=run["id"])
+def _delete(cairn: Client, run_id: int) -> str | None:
+    """Returns the reason, if the run has to stay after all: the question may have stood long."""
+    with suppress(NotFound), locked_run(cairn, run_id) as (run, _), uninterrupted():
+        if reason := _reason_to_keep(run):
+            return reason
+        if is_unsettled(run):
+            try:
+                RunWorktree(run).remove()
+            except GitFailed as fault:
+                return f"run {run_id} stays: {fault}"
+        cairn.runs.delete(id=run_id)
+    return None

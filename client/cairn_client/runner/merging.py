@@ -1,0 +1,159 @@
+"""Merges a branch into the user's checkout, whole or not at all.
+
+Git writes the merged files before it runs hooks and commits, and it leaves them there when it is
+stopped. `git merge --abort` would also throw away what the user has staged since. So the expected
+result is noted first, and only what still equals that result is taken back.
+"""
+
+import os
+import subprocess
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+from cairn_client.errors import CairnError
+from cairn_client.runner.git import (
+    CHANGED,
+    PATHS_ON_STDIN,
+    Git,
+    GitFailed,
+    named,
+    nul_separated,
+    pathspec,
+    user_environment,
+    with_parents,
+)
+from cairn_client.runner.locking import stopping_on_signals, uninterrupted
+from cairn_client.terminal.output import note
+from cairn_common.processes import end_all, family_of
+
+# In git's folder while a merge is under way: HEAD, the branch's commit and the merged tree.
+_INTENT_FILE = "CAIRN_MERGE"
+
+
+class MergeConflict(CairnError):
+    pass
+
+
+def merge(git: Git, branch: str, lock: tuple[int, ...]) -> None:
+    """The checkout must be clean, and the caller must hold the repository's lock."""
+    ref = f"refs/heads/{branch}"
+    if paths := _ignored_in_the_way(git, ref):
+        raise CairnError(f"merging would overwrite ignored files ({named(paths)}); move them away")
+    head, tip = git.run("rev-parse", "HEAD", ref).split()
+    trial = git.attempt("merge-tree", "--write-tree", "--name-only", "--no-messages", head, tip)
+    tree, *conflicts = os.fsdecode(trial.stdout).splitlines() or [""]
+    if trial.returncode == 1 and conflicts:
+        raise MergeConflict(f"merging would conflict in {named(conflicts)}")
+    # Git before 2.38 cannot try a merge out, so there the tree is not known.
+    git.path_of(_INTENT_FILE).write_text(f"{head} {tip} {'' if trial.returncode else tree}")
+    try:
+        with stopping_on_signals():
+            _run_merge(git, branch, lock)
+    except (GitFailed, KeyboardInterrupt):
+        # A hook that runs after the commit cannot take the merge back.
+        if not _holds(git, tip):
+            raise
+    finally:
+        undo_unfinished(git)
+
+
+def _run_merge(git: Git, branch: str, lock: tuple[int, ...]) -> None:
+    options = ("--no-squash", "--commit", "--no-edit", "--message", f"Merge branch '{branch}'")
+    # A file and not a pipe, so that git can finish even if this process is killed.
+    with tempfile.TemporaryFile() as output:
+        child = subprocess.Popen(
+            ["git", "-C", git.directory, "merge", *options, f"refs/heads/{branch}"],
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            env=user_environment(),
+            pass_fds=lock,
+        )
+        try:
+            child.wait()
+        except KeyboardInterrupt:
+            with uninterrupted():
+                end_all(lambda running: family_of(child.pid, running))
+                child.wait()
+            raise
+        if child.returncode:
+            output.seek(0)
+            complaint = output.read().decode(errors="replace").strip()
+            # Git's advice to complete the merge no longer applies once it is undone.
+            complaint = complaint.partition("Not committing merge;")[0].strip()
+            raise GitFailed(
+                f"git did not merge: {complaint or 'a hook refused, or git was stopped'}"
+            )
+
+
+def undo_unfinished(git: Git) -> None:
+    """Take back a merge of ours that did not reach its commit, also one that was killed."""
+    intent = git.path_of(_INTENT_FILE)
+    if not intent.exists():
+        return
+    with uninterrupted():
+        head, tip, tree = [*intent.read_text().split(), "", "", ""][:3]
+        if git.head() == head:
+            if tree:
+                _take_back(git, head, tree)
+            else:
+                git.run("reset", "--quiet", "--merge")
+            left = git.dirty_paths()
+            kept = f" These changes are not the merge's alone, and stay: {named(left)}"
+            note(f"The unfinished merge was undone.{kept if left else ''}")
+        if git.ask("rev-parse", "--quiet", "--verify", "MERGE_HEAD") == tip:
+            git.run("merge", "--quit")
+        intent.unlink()
+
+
+def _holds(git: Git, commit: str) -> bool:
+    return git.ask("merge-base", "--is-ancestor", commit, "HEAD") is not None
+
+
+def _take_back(git: Git, head: str, tree: str) -> None:
+    merged = set(git.entries(*CHANGED, head, tree, "--"))
+    added = set(git.entries(*CHANGED, "--diff-filter=A", head, tree, "--"))
+    edited = _files_unlike(git, tree)
+    restaged = set(git.entries(*CHANGED, "--cached", tree, "--"))
+    if staged := (merged - restaged) & set(git.entries(*CHANGED, "--cached", head, "--")):
+        git.run("reset", "--quiet", head, *PATHS_ON_STDIN, stdin=pathspec(staged))
+    # What the user has staged stays, and so does its file.
+    ours = merged - set(git.entries(*CHANGED, "--cached", head, "--"))
+    in_result = set(git.entries("ls-tree", "-r", "-z", "--name-only", tree))
+    for path in (ours & in_result) - edited:
+        with suppress(OSError):
+            (git.directory / path).unlink()
+            if path in added:
+                for folder in reversed(with_parents(path)[:-1]):
+                    (git.directory / folder).rmdir()
+    # Without `--force`, this writes over nothing.
+    missing = [path for path in ours - added if not os.path.lexists(git.directory / path)]
+    git.attempt("checkout-index", "--index", "-z", "--stdin", stdin=nul_separated(missing))
+
+
+def _files_unlike(git: Git, tree: str) -> set[str]:
+    """The paths of a tree whose files in the checkout are different, or absent."""
+    with tempfile.TemporaryDirectory() as scratch:
+        private = git.with_variables(GIT_INDEX_FILE=str(Path(scratch, "index")))
+        private.run("read-tree", tree)
+        private.attempt("update-index", "-q", "--refresh")
+        return set(private.entries("diff-files", "--name-only", "-z"))
+
+
+def _ignored_in_the_way(git: Git, ref: str) -> list[str]:
+    """Git takes ignored files for expendable, and a merge would write over one such as `.env`."""
+    added = set(git.entries(*CHANGED, "--diff-filter=A", f"HEAD...{ref}", "--"))
+    ignored = git.ignored_paths()
+    # A new file can replace a whole folder, and a new folder can replace a file.
+    lost = {path for path in ignored if not added.isdisjoint(with_parents(path))}
+    for path in added - set(git.entries("ls-files", "-z")):
+        *folders, _ = places = with_parents(path)
+        if not ignored.isdisjoint(places):
+            lost.update(each for each in folders if _is_file_or_link(git.directory / each))
+            lost.update([path] if os.path.lexists(git.directory / path) else [])
+    return sorted(lost)
+
+
+def _is_file_or_link(path: Path) -> bool:
+    return path.is_symlink() or path.is_file()
