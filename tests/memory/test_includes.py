@@ -1,10 +1,14 @@
 """`.agent-memory/cairn.toml` brings other Markdown in, and leaves some out."""
 
 import codecs
+import os
 import sqlite3
 from contextlib import closing
 
+import anyio
 import pytest
+
+from cairnd.memory.watching.changes import ChangeTracker, Inotify
 
 CONFIG = ".agent-memory/cairn.toml"
 FILES = [
@@ -116,3 +120,70 @@ def test_no_include_leads_out_of_the_checkout(memory, project, tmp_path):
         "cairn.toml",
         "../link.md",
     }
+
+
+def test_wildcards_stay_out_of_what_git_ignores(memory, project):
+    project.write(CONFIG, 'include = ["**/*.md"]')
+    everything = indexed(memory)
+    project.write("out/tracked.md", "zebra")
+    project.commit()
+    project.write(".gitignore", "out/\nbuild/\nscratch.md\n.agent-memory/\n")
+    for name in ("build/a.md", "out/new.md", "docs/scratch.md", "docs/build/deep/a.md", ":x/a.md"):
+        project.write(name, "zebra")
+    project.record("new.md", "zebra")
+    everything |= {"out/tracked", "new", ":x/a"}
+    assert indexed(memory) == everything
+    project.write("docs/.gitignore", "*\n")
+    project.write("docs/later.md", "zebra")
+    project.write("lib/build/a.md", "zebra")
+    assert indexed(memory) == everything
+    (project.path / "docs/.gitignore").unlink()
+    assert indexed(memory) == everything | {"docs/later"}
+
+
+def test_what_is_named_outright_is_read_though_git_ignores_it(memory, project):
+    project.write(".gitignore", "AGENTS.md\nadr/\n")
+    project.write(CONFIG, 'include = ["**/*.md", "AGENTS.md", "docs/adr/**"]')
+    named = {"AGENTS", "docs/adr/1", "docs/adr/old/2"}
+    assert indexed(memory) == RECORDS | named | {"README", "docs/guide"}
+
+
+def test_wildcards_stay_out_of_nested_worktrees(memory, project):
+    project.write(CONFIG, 'include = ["**/README.md"]')
+    project.commit()
+    assert indexed(memory) == RECORDS | {"README"}
+    project.git("worktree", "add", "trees/fix")
+    assert indexed(memory) == RECORDS | {"README"}
+    project.write("trees/fix/README.md", "zebra, again")
+    assert indexed(memory) == RECORDS | {"README"}
+    (project.path / "trees/fix/.git").unlink()
+    assert indexed(memory) == RECORDS | {"README", "trees/fix/README"}
+
+
+@pytest.mark.parametrize("link", [os.symlink, os.link])
+def test_a_file_with_two_names_is_one_note(memory, project, link):
+    project.write(CONFIG, 'include = ["AGENTS.md", "CLAUDE.md", "GEMINI.md"]')
+    assert indexed(memory) == RECORDS | {"AGENTS"}
+    for name in ("CLAUDE.md", "GEMINI.md"):
+        link(project.path / "AGENTS.md", project.path / name)
+    assert indexed(memory) == RECORDS | {"AGENTS"}
+    project.write(CONFIG, 'include = ["CLAUDE.md", "GEMINI.md"]')
+    assert indexed(memory) == RECORDS | {"CLAUDE"}
+
+
+def test_a_change_of_folders_is_followed_without_a_sweep(project):
+    project.write(CONFIG, 'include = ["**/*.md"]')
+    tracker = ChangeTracker(Inotify(), project.root)
+
+    def looked_at():
+        assert tracker.has_changes()
+        scan, paths = anyio.run(tracker.look)
+        return paths, set(scan.files), scan.folders
+
+    assert looked_at()[0] is None
+    project.write("lib/new/deep/a.md", "zebra")
+    assert looked_at() == ({"lib/new"}, {"lib/new/deep/a.md"}, {"lib/new", "lib/new/deep"})
+    (project.path / "lib/new").rename(project.path / "docs/new")
+    assert looked_at()[:2] == ({"lib/new", "docs/new"}, {"docs/new/deep/a.md"})
+    assert "lib/new/deep" not in tracker.folders
+    tracker.close()

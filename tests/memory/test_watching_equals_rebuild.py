@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 from support.records import record
 
-FOLDERS = st.sampled_from(["", "x/", "x/y/", "z/", ".hidden/", "../../docs/"])
+FOLDERS = st.sampled_from(["", "x/", "x/y/", "z/", ".hidden/", "../../docs/", "../../docs/x/"])
 FILES = st.builds("{}{}".format, FOLDERS, st.sampled_from(["a.md", "b.md", "a.markdown", "c.txt"]))
-PATHS = FILES | st.sampled_from(["x", "x/y", "z", "."])
+PATHS = FILES | st.sampled_from(["x", "x/y", "z", ".", "../../docs", "../../docs/x"])
 IDS = st.sampled_from(["one", "two", "a"])
 CONTENTS = st.one_of(
     st.builds(
@@ -23,10 +23,12 @@ CONTENTS = st.one_of(
     st.sampled_from(["apples", "# Pears\n\napples", "", "---\nid: [\n---\napples", "\0\1"]),
 )
 CONFIGS = st.sampled_from(["", 'include = ["docs/**"]', 'exclude = ["x/"]', "include = ["])
+IGNORE_FILES = st.sampled_from(["../../docs/.gitignore", "../../docs/x/.gitignore"])
 STEPS = st.one_of(
     st.tuples(st.just("write"), FILES, CONTENTS),
     st.tuples(st.just("write"), FILES, CONTENTS),
     st.tuples(st.just("write"), st.just("../cairn.toml"), CONFIGS),
+    st.tuples(st.just("write"), IGNORE_FILES, st.sampled_from(["", "*", "x/", "a.md"])),
     st.tuples(st.sampled_from(["move", "link"]), PATHS, PATHS),
     st.tuples(st.just("delete"), PATHS, st.none()),
 )
@@ -80,7 +82,8 @@ def index_of(daemon, root):
 @given(history=st.lists(st.lists(STEPS, min_size=1, max_size=4), min_size=2, max_size=8))
 def test_any_history_ends_as_a_rebuild_would(shared_daemon, project, memory, history):
     for folder in (".agent-memory", "docs"):
-        shutil.rmtree(project.path / folder, ignore_errors=True)
+        carry_out(project.path, "delete", folder, None)
+    project.write(".agent-memory/cairn.toml", 'include = ["docs/**"]')
     for steps in history:
         for step in steps:
             carry_out(project.records, *step)

@@ -1,6 +1,7 @@
 """Where memory lives in a checkout. Paths here are relative to the checkout."""
 
 import posixpath
+from collections.abc import Collection
 
 from cairn_common.checkouts import MEMORY_FOLDER
 
@@ -12,6 +13,13 @@ SUFFIXES = (".md", ".markdown")
 
 def is_in_records(path: str) -> bool:
     return path.startswith(RECORDS + "/")
+
+
+def is_within(path: str, places: Collection[str]) -> bool:
+    """Whether the path is one of the places, or under one."""
+    while path and path not in places:
+        path = path.rpartition("/")[0]
+    return path in places
 
 
 def packet_path(path: str) -> str:

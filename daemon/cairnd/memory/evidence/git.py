@@ -89,14 +89,18 @@ class Git:
 
     def run(self, *arguments: str) -> bytes:
         """The output, or nothing when git fails."""
+        return self.output(*arguments) or b""
+
+    def output(self, *arguments: str, given: bytes = b"") -> bytes | None:
+        """None when git fails. `given` is its standard input."""
         seconds = self.check_time()
-        with self._start(arguments, subprocess.DEVNULL) as process:
+        with self._start(arguments, subprocess.PIPE if given else subprocess.DEVNULL) as process:
             try:
-                output = process.communicate(timeout=seconds)[0]
+                output = process.communicate(given or None, timeout=seconds)[0]
             except subprocess.TimeoutExpired:
                 process.kill()
                 raise OutOfTime from None
-        return output if process.returncode == 0 else b""
+        return output if process.returncode == 0 else None
 
     def close(self) -> None:
         if self._alarm and self._reader:

@@ -3,7 +3,8 @@
 import errno
 import os
 import stat
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -44,8 +45,12 @@ class Scan:
     before_listing: Callable[[str], None]
     files: dict[str, Sighting] = field(default_factory=dict)
     folders: set[str] = field(default_factory=set)
+    # Folders that are watched and not listed, because they are other checkouts.
+    edges: set[str] = field(default_factory=set)
     # Links, which can change without an event in their own folder, and the state of each.
     linked: dict[str, str] = field(default_factory=dict)
+    # For a scan of some paths: those that were folders, so that all they held may be gone.
+    emptied: set[str] = field(default_factory=set)
     _linked_folders: int = 0
 
     def everything(self) -> None:
@@ -54,16 +59,51 @@ class Scan:
             self._note_link(CONFIG)
         if self.scope.problems:
             self._skip(CONFIG, *self.scope.problems)
-        waiting: list[tuple[str, frozenset[str]]] = [("", frozenset())]
-        while waiting:
-            folder, above = waiting.pop()
-            real = os.path.realpath(f"{self.root}/{folder}")
-            if real in above:
-                self._skip(folder, _LOOP)
-            else:
-                waiting += ((inner, above | {real}) for inner in self._list(folder))
+        self.some([""])
 
-    def look_at(self, path: str) -> bool:
+    def some(self, paths: Collection[str]) -> None:
+        """Look at these paths, and at all that is under them. Git is asked once for each depth."""
+        # Each path with the real paths of the folders that led to it.
+        level: dict[str, frozenset[str]] = dict.fromkeys(paths, frozenset())
+        while level:
+            folders = [path for path in level if not path or self._look_at(path)]
+            files = [path for path in level if path in self.files]
+            left_out = self.scope.out_of_reach(filter(None, folders + files))
+            for path in left_out:
+                self.files.pop(path, None)
+            below: dict[str, frozenset[str]] = {}
+            for folder in folders:
+                if folder in left_out:
+                    self._watch_edge(folder)
+                elif (real := os.path.realpath(f"{self.root}/{folder}")) in level[folder]:
+                    self._skip(folder, _LOOP)
+                else:
+                    below |= dict.fromkeys(self._list(folder), level[folder] | {real})
+            level = below
+        self._drop_second_names()
+
+    def _watch_edge(self, folder: str) -> None:
+        """Another checkout's folder comes back into reach when its `.git` goes."""
+        if os.path.lexists(f"{self.root}/{folder}/.git"):
+            self.before_listing(folder)
+            self.edges.add(folder)
+
+    def _drop_second_names(self) -> None:
+        """A file is indexed once: by its real path if that is memory, or else by its first name."""
+        names = defaultdict(list)
+        for path, sighting in self.files.items():
+            if not sighting.problems:
+                names[sighting.signature].append(path)  # It has the inode, which names share.
+        for paths in names.values():
+            if len(paths) > 1:
+                paths.sort(key=lambda path: (self._is_through_link(path), path))
+                for path in paths[1:]:
+                    del self.files[path]
+
+    def _is_through_link(self, path: str) -> bool:
+        return os.path.realpath(f"{self.root}/{path}") != f"{self.root}/{path}"
+
+    def _look_at(self, path: str) -> bool:
         """Note one path. Returns whether it is a folder that should be listed."""
         try:
             found = os.lstat(f"{self.root}/{path}")
@@ -84,8 +124,7 @@ class Scan:
             if error.errno not in _GONE:
                 self._skip(folder or ".", cannot_read(error))
             return []
-        paths = (f"{folder}/{name}" for name in names) if folder else names
-        return [path for path in paths if self.look_at(path)]
+        return [f"{folder}/{name}" for name in names] if folder else names
 
     def _note(self, path: str, found: os.stat_result) -> bool:
         is_folder = stat.S_ISDIR(found.st_mode)

@@ -3,13 +3,15 @@
 import os
 import re
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from fnmatch import fnmatchcase
+from itertools import takewhile
 
 from pathspec import GitIgnoreSpec
 
 from cairnd.memory.files import cannot_read, read_file, relative_inside
-from cairnd.memory.layout import CONFIG, MEMORY, RECORDS, SUFFIXES, is_in_records
+from cairnd.memory.index.ignored import ignored_among
+from cairnd.memory.layout import CONFIG, MEMORY, RECORDS, SUFFIXES, is_in_records, is_within
 from cairnd.memory.records.parse import read_text
 from cairnd.memory.records.record import Problem, Unreadable, quoted
 
@@ -23,12 +25,17 @@ _GLOB_FORM = 'write it as include = ["docs/adr/**", "AGENTS.md"]'
 
 
 class Scope:
-    def __init__(self, root: str) -> None:
+    def __init__(self, root: str, globs: dict[str, list[str]] | None = None) -> None:
+        """`globs` stands in for the checkout's cairn.toml."""
         self.problems: list[Problem] = []
-        globs = self._read_config(root)
+        self._root = root
+        globs = self._read_config(root) if globs is None else globs
         include = [glob.removeprefix("./").strip("/") for glob in globs.get("include", ())]
         self.has_includes = bool(include)
         self._included_steps = [glob.split("/") for glob in include]
+        # Each include's steps up to its first wildcard.
+        self._named = {"/".join(takewhile(_is_literal, steps)) for steps in self._included_steps}
+        self._is_ignored: dict[str, bool] = {}
         # Anchored, unlike .gitignore: `AGENTS.md` must not mean a walk of the whole checkout.
         self._included = GitIgnoreSpec.from_lines(f"/{glob}" for glob in include)
         self._excluded = GitIgnoreSpec.from_lines(
@@ -57,6 +64,34 @@ class Scope:
             return "/." not in path[len(RECORDS) :]
         steps = path.split("/")
         return ".git" not in steps and any(_leads_to(glob, steps) for glob in self._included_steps)
+
+    def out_of_reach(self, paths: Iterable[str]) -> set[str]:
+        """Those that only a wildcard leads to, and that git ignores or that are other checkouts."""
+        wild = [path for path in paths if not self._is_named(path)]
+        self._ask_git([*wild, *filter(None, self._named)] if wild else [])
+        # All of a folder is ignored with it. One that is named outright is wanted all the same.
+        wanted = tuple(f"{named}/" for named in self._named if self._is_ignored.get(named))
+        return {
+            path
+            for path in wild
+            if (self._is_ignored[path] and not path.startswith(wanted))
+            or os.path.lexists(f"{self._root}/{path}/.git")
+        }
+
+    def forget_ignored(self, places: Collection[str]) -> None:
+        """Ask git again about these paths and all that is under them."""
+        known = self._is_ignored
+        self._is_ignored = {path: known[path] for path in known if not is_within(path, places)}
+
+    def _ask_git(self, paths: list[str]) -> None:
+        new = [path for path in paths if path not in self._is_ignored]
+        ignored = ignored_among(self._root, new)
+        self._is_ignored.update((path, path in ignored) for path in new)
+
+    def _is_named(self, path: str) -> bool:
+        if path in (MEMORY, RECORDS, CONFIG) or is_in_records(path):
+            return True
+        return any(f"{named}/".startswith(f"{path}/") for named in self._named)
 
     def _is_excluded(self, path: str) -> bool:
         return bool(self._excluded.patterns) and self._excluded.match_file(path)
@@ -116,6 +151,10 @@ def _leads_to(glob: Sequence[str], folder: Sequence[str]) -> bool:
         if name != glob[depth] and not (_is_ordinary(name) and fnmatchcase(name, glob[depth])):
             return False
     return True
+
+
+def _is_literal(step: str) -> bool:
+    return not any(wildcard in step for wildcard in "*?[")
 
 
 def _is_ordinary(folder_name: str) -> bool:

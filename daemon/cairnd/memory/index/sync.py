@@ -146,12 +146,18 @@ async def clear_index(database: Database, checkout_id: int) -> None:
 
 
 def _fill(work: Work, scan: Scan, paths: Collection[str] | None, db: Snapshot) -> None:
-    sql = "SELECT path, signature, content_hash FROM memory_files WHERE checkout_id = ?"
+    columns = "f.path, signature, content_hash"
+    sql = f"SELECT {columns} FROM memory_files f WHERE checkout_id = ?1"
     if paths is None:
         known = db.execute(sql, (work.checkout_id,))
     else:
-        sql += " AND path IN (SELECT value FROM json_each(?))"
-        known = db.execute(sql, (work.checkout_id, json.dumps(list(paths))))
+        # A range can use the index, and '0' is the character after '/'.
+        known = db.execute(
+            f"{sql} AND path IN (SELECT value FROM json_each(?2)) UNION"
+            f" SELECT {columns} FROM json_each(?3) CROSS JOIN memory_files f"
+            " ON checkout_id = ?1 AND f.path > value || '/' AND f.path < value || '0'",
+            (work.checkout_id, json.dumps([*paths]), json.dumps([*scan.emptied])),
+        )
     hashes: dict[str, str] = {}
     for path, signature, content_hash in known:
         if (sighting := scan.files.get(path)) is None:

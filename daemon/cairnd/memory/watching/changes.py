@@ -12,14 +12,15 @@ import struct
 import sys
 import threading
 from dataclasses import dataclass, field
+from functools import partial
 
 import anyio.to_thread
 import psutil
 
-from cairnd.memory.files import UNTRUSTED
+from cairnd.memory.files import UNTRUSTED, relative_inside
 from cairnd.memory.index.scan import Scan, link_state
 from cairnd.memory.index.scope import Scope
-from cairnd.memory.layout import CONFIG, MEMORY, RECORDS
+from cairnd.memory.layout import CONFIG, MEMORY, RECORDS, is_within
 
 MOST_PATHS = 2000
 
@@ -104,8 +105,10 @@ class Inotify:
                     pending.needs_sweep = True
         for pending, folder in self._readers.get(watch, ()):
             # An event without a name is about the watched folder itself.
-            if not name or len(pending.paths) >= MOST_PATHS:
+            if not (name or folder) or len(pending.paths) >= MOST_PATHS:
                 pending.needs_sweep = True
+            elif not name:
+                pending.paths.add(folder)
             else:
                 pending.paths.add(f"{folder}/{os.fsdecode(name)}" if folder else os.fsdecode(name))
 
@@ -139,6 +142,7 @@ class ChangeTracker:
         self._pending = PendingChanges()
         self._scope: Scope | None = None
         self._links: dict[str, str] = {}
+        self._edges: set[str] = set()
 
     @property
     def has_records_folder(self) -> bool:
@@ -154,7 +158,7 @@ class ChangeTracker:
         pending.needs_sweep = (
             pending.needs_sweep or not self.is_fully_watched or self._has_link_changed()
         )
-        pending.paths = set(filter(self._matters, pending.paths))
+        pending.paths = set(filter(self._matters, map(self._affected_by, pending.paths)))
         return pending.needs_sweep or bool(pending.paths)
 
     async def look(self) -> tuple[Scan, set[str] | None]:
@@ -162,23 +166,36 @@ class ChangeTracker:
         pending = self._pending
         paths, needs_sweep = pending.paths, pending.needs_sweep
         pending.paths, pending.needs_sweep = set(), False
-        if not needs_sweep and (scan := await anyio.to_thread.run_sync(self._look_at, paths)):
-            return scan, paths
+        places = self._places_to_look(paths)
+        if self._scope and places and not needs_sweep:
+            look = partial(self._look_at, self._scope, places)
+            scan = await anyio.to_thread.run_sync(look, abandon_on_cancel=True)
+            if not scan.linked:
+                self._note_folders(scan)
+                return scan, places
         # Until the sweep has read cairn.toml again, any event may matter.
         self._scope = None
         scan, is_watched = await anyio.to_thread.run_sync(self._sweep, abandon_on_cancel=True)
-        self._inotify.keep_only(pending, scan.folders)
+        self._inotify.keep_only(pending, scan.folders | scan.edges)
         self._scope, self._links, self.is_fully_watched = scan.scope, scan.linked, is_watched
-        self.folders, self.has_includes = scan.folders, scan.scope.has_includes
+        self.folders, self._edges = scan.folders, scan.edges
+        self.has_includes = scan.scope.has_includes
         return scan, None
 
     def close(self) -> None:
         self._pending.is_closed = True
         self._inotify.keep_only(self._pending, set())
 
+    def _affected_by(self, path: str) -> str:
+        """A new `.gitignore` or `.git` changes what belongs in its whole folder."""
+        folder, _, name = path.rpartition("/")
+        return folder if name in (".git", ".gitignore") and self.has_includes else path
+
     def _matters(self, path: str) -> bool:
-        scope = self._scope
-        return not scope or path == CONFIG or scope.holds_file(path) or scope.reaches_folder(path)
+        if not (scope := self._scope) or path == CONFIG:
+            return True
+        is_wanted = scope.holds_file(path) or scope.reaches_folder(path)
+        return is_wanted and path.rpartition("/")[0] not in self._edges
 
     def _has_link_changed(self) -> bool:
         return any(
@@ -186,16 +203,41 @@ class ChangeTracker:
             for path, state in self._links.items()
         )
 
-    def _look_at(self, paths: set[str]) -> Scan | None:
-        """None when more than plain files changed."""
+    def _places_to_look(self, paths: set[str]) -> set[str] | None:
+        """The paths without those that lie under another. None when only a sweep will do."""
+        paths = set(filter(self._matters, map(self._affected_by, paths))) or paths
         # A name that is not UTF-8 is stored in another spelling, which only a sweep can match.
-        if self._scope is None or any(
-            path == CONFIG or path in self.folders or path in self._links or not path.isprintable()
-            for path in paths
-        ):
+        if not paths.isdisjoint(("", MEMORY, RECORDS, CONFIG)) or not "".join(paths).isprintable():
             return None
-        scan = Scan(self._root, self._scope, lambda _folder: None)
-        return None if any(map(scan.look_at, paths)) or scan.linked else scan
+        # Which of a file's names is indexed depends on all of them.
+        for link in filter(None, self._links):
+            real = relative_inside(self._root, os.path.realpath(f"{self._root}/{link}"))
+            if is_within(link, paths) or is_within(real or link, paths):
+                return None
+        return {path for path in paths if not is_within(path.rpartition("/")[0], paths)}
+
+    def _look_at(self, scope: Scope, places: set[str]) -> Scan:
+        def watch(folder: str) -> None:
+            if not self._inotify.watch(self._pending, self._root, folder):
+                self.is_fully_watched = False
+
+        scan = Scan(self._root, scope, watch, emptied=places & self.folders | places & self._edges)
+        if scan.emptied:
+            scope.forget_ignored(scan.emptied)
+        scan.some(places)
+        return scan
+
+    def _note_folders(self, scan: Scan) -> None:
+        """After a scan of some paths."""
+        if scan.emptied:
+            self.folders, self._edges = (
+                {folder for folder in folders if not is_within(folder, scan.emptied)}
+                for folders in (self.folders, self._edges)
+            )
+        if scan.emptied or scan.folders or scan.edges:
+            self.folders, self._edges = self.folders | scan.folders, self._edges | scan.edges
+        if scan.emptied:
+            self._inotify.keep_only(self._pending, self.folders | self._edges)
 
     def _sweep(self) -> tuple[Scan, bool]:
         watched = [not is_on_shared_disk(self._root)]

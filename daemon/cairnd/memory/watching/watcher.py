@@ -15,6 +15,8 @@ STEP_MILLISECONDS = 150
 DEBOUNCE_MILLISECONDS = 600
 QUIET_MILLISECONDS = 2000
 RETRY_SECONDS = 5
+# Starting costs time for every folder, so the more there are, the longer a watch runs at least.
+SECONDS_PER_FOLDER = 0.005
 
 log = logging.getLogger(__name__)
 logging.getLogger("watchfiles").setLevel(logging.ERROR)  # It logs every change.
@@ -47,6 +49,7 @@ class Watcher:
         if not folders:
             await self._outdated.wait()
             return
+        stop = anyio.Event()
         # Not recursive: that would follow links out of the checkout before any filter runs.
         batches = awatch(
             *folders,
@@ -54,21 +57,22 @@ class Watcher:
             watch_filter=None,
             step=STEP_MILLISECONDS,
             debounce=DEBOUNCE_MILLISECONDS,
-            stop_event=self._outdated,
+            stop_event=stop,
             rust_timeout=QUIET_MILLISECONDS,
             yield_on_timeout=True,
             ignore_permission_denied=True,
         )
         is_first = True
         async with anyio.create_task_group() as tasks:
-            tasks.start_soon(self._stop_when_cancelled)
+            tasks.start_soon(self._stop_when_outdated, stop, len(folders) * SECONDS_PER_FOLDER)
             async for batch in batches:
                 # Whatever happened before the watch began was missed.
                 self._on_change(None if is_first else {os.path.dirname(path) for _, path in batch})
                 is_first = False
 
-    async def _stop_when_cancelled(self) -> None:
+    async def _stop_when_outdated(self, stop: anyio.Event, least_seconds: float) -> None:
         try:
+            await anyio.sleep(least_seconds)
             await self._outdated.wait()
         finally:
-            self._outdated.set()  # Cancelling alone would wait for the library's timeout.
+            stop.set()  # Cancelling alone would wait for the library's timeout.
