@@ -3,6 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cairnd.workbench.search.ranking import RANKED_PER_WORD
+from support.database import query as run_sql
+from support.waiting import wait_until
 
 TEXTS = [
     "The pool lives in src/db/pool.py and nowhere else.",
@@ -16,6 +18,10 @@ TEXTS = [
     "We wrote the engine in C++ long ago.",
     "The editor is in C# now.",
     "Meet at the café.",
+    "We had chosen it, and a time-out made the colour wrong.",
+    "Işık an der Großen Straße",
+    "هناك مُشْكِلَة",
+    "שָׁלוֹם לכם",
     "One retry is enough.",
     "我们使用SQLite数据库保存记录",
     "接続がタイムアウトしました",
@@ -46,18 +52,27 @@ def excerpts(shared_daemon):
 @pytest.mark.parametrize(
     ("query", "shown"),
     [
-        ("src/db/pool.py", "[src]/[db]/[pool].[py]"),
-        ("ADR-0042", "[ADR]-[0042]"),
-        ("doesn't", "[doesn]'[t]"),
+        ("src/db/pool.py", "[src/db/pool.py]"),
+        ("ADR-0042", "[ADR-0042]"),
+        ("doesn't", "[doesn't]"),
         ("rm -rf", "[rm] -[rf]"),
         ("DO NOT TOUCH", "[DO] [NOT] [TOUCH]"),
-        ("load_user_prefs", "[load]_[user]_[prefs]"),
-        ("loadUserPrefs", "[load]_[user]_[prefs]"),
-        ("header", "parseHttp[Header]"),
+        ("load_user_prefs", "[load_user_prefs]"),
+        ("loadUserPrefs", "[load_user_prefs]"),
+        ("header", "[parseHttpHeader]"),
         ("parsehttpheader", "[parseHttpHeader]"),
-        ("C++", "[C]++"),
-        ("c#", "[C]#"),
+        ("C++", "[C++]"),
+        ("c#", "[C#]"),
         ("cafe", "[café]"),
+        ("choose", "[chosen]"),
+        ("color", "[colour]"),
+        ("timeout", "[time-out]"),
+        ("ışık", "[Işık]"),
+        ("strasse", "[Straße]"),
+        ('"grossen strasse"', "[Großen] [Straße]"),
+        ("مشكلة", "[مُشْكِلَة]"),
+        ("هُنَاك", "[هناك]"),
+        ("שלום", "[שָׁלוֹם]"),
         ("retries", "[retry]"),
         ("数据", "[数据]"),
         ("录", "[录]"),
@@ -74,7 +89,7 @@ def test_the_best_hit_is_what_a_programmer_means(excerpts, query, shown):
 
 def test_a_phrase_is_required_and_keeps_its_order(excerpts):
     assert len(excerpts('"cache eviction" Mondays')) == 1
-    assert excerpts('"eviction cache"') == []
+    assert excerpts('"eviction cache"') == excerpts('"choose timeout"') == []
 
 
 @given(
@@ -140,6 +155,31 @@ def test_a_long_message_shows_the_stretch_with_most_words(cairn):
     assert "[lemur] meets [tapir]" in excerpt and len(excerpt) < 220
     assert excerpt.startswith("…filler") and excerpt.endswith("filler…")
     assert answer["omissions"] == ["No hit holds: unicorn."]
+
+
+def test_a_huge_message_shows_its_match(cairn):
+    stored(cairn, ["filler " * 50_000 + "the okapi was chosen " + "filler " * 50_000])
+    hit = cairn.history.search(query="okapi choose")["items"][0]
+    assert "[okapi] was [chosen]" in hit["excerpt"]
+
+
+def test_old_terms_are_renewed_from_where_the_last_daemon_stopped(daemon):
+    stored(daemon.client(), ["the colour"] * 600)
+    daemon.stop()
+    database = daemon.places.database
+    run_sql(database, "UPDATE messages SET word_parts = ''")
+    run_sql(database, "UPDATE term_renewals SET last_id_left = 500 WHERE name = 'messages'")
+
+    def count(word):
+        return len(daemon.client().history.search(query=word, limit=1000)["items"])
+
+    daemon.start()
+    assert count("colour") == 600
+    wait_until(lambda: count("color") == 500)
+    daemon.stop()
+    run_sql(database, "UPDATE term_renewals SET version = 'older'")
+    daemon.start()
+    wait_until(lambda: count("color") == 600)
 
 
 def test_common_words_do_not_bury_an_old_answer(cairn, project):

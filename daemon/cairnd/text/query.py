@@ -1,6 +1,7 @@
 """Reads a search's text into words and phrases. Any text is a valid query."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 MOST_PARTS = 64
@@ -45,6 +46,10 @@ def is_stop_word(word: str) -> bool:
     bare = word.strip("?!.,;:()")
     # Capitals are meant: IT, WHO, `DO NOT TOUCH`.
     return bare.lower() in STOP_WORDS and not (len(bare) > 1 and bare.isupper())
+
+
+def any_of(expressions: Iterable[str]) -> str:
+    return f"({' OR '.join(expressions)})"
 
 
 def fts_string(text: str) -> str:

@@ -19,6 +19,7 @@ from cairnd.workbench.history import (
     staging,
 )
 from cairnd.workbench.permissions import approvals, checks, rules
+from cairnd.workbench.search.renewal import renew_terms
 
 TIDY_SECONDS = 900
 
@@ -29,6 +30,7 @@ async def _start(daemon: Daemon) -> None:
     daemon.every(TIDY_SECONDS, deletion.finish_pending)
     daemon.every(TIDY_SECONDS, staging.discard_abandoned)
     daemon.every(TIDY_SECONDS, approvals.forget_old_approvals)
+    daemon.every(TIDY_SECONDS, renew_terms)
 
 
 def _move_project(tx: Transaction, old: str, new: str) -> int:

@@ -13,9 +13,9 @@ from cairnd.memory.answers.view import View
 from cairnd.memory.evidence.citation import worst
 from cairnd.memory.index.reads import Index, Json, StoredRecord
 from cairnd.memory.layout import RECORDS, packet_path
-from cairnd.memory.search.excerpts import Marker
 from cairnd.memory.search.retrieval import Corpus
 from cairnd.rpc.envelope import Encoded, encode
+from cairnd.text.excerpts import Marker
 
 MOST_FAILURES = 20
 MOST_RELATIONS = 500

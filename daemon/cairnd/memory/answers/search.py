@@ -13,12 +13,12 @@ from cairnd.memory.answers.models import InCheckout, Packet
 from cairnd.memory.answers.packet import Choice, Draft
 from cairnd.memory.answers.view import quick_view
 from cairnd.memory.index.reads import Index
-from cairnd.memory.search.excerpts import Marker
 from cairnd.memory.search.filters import RecordFilters
 from cairnd.memory.search.ordering import in_final_order
 from cairnd.memory.search.plan import Plan, plan_for, plan_for_fts5
 from cairnd.memory.search.retrieval import Corpus, IndexCache, Search
 from cairnd.rpc.envelope import Encoded
+from cairnd.text.excerpts import Marker
 
 MOST_RESULTS = 1000
 MOST_COUNTED = 1000
@@ -88,7 +88,9 @@ def _select(params: Question, index: Index, corpus: Corpus) -> Selection:
         for hit in hits[: params.limit]
     ]
     omissions = list(_omissions(params, found, len(hits)))
-    return Selection(choices, Marker(found.units), omissions)
+    return Selection(
+        choices, Marker([one for unit in found.units for one in unit.spellings]), omissions
+    )
 
 
 def _omissions(params: Question, found: Search, hits: int) -> Iterator[str]:

@@ -8,11 +8,11 @@ from pydantic_core import to_json
 
 from cairnd.memory.evidence.references import read_source
 from cairnd.memory.files import UNTRUSTED, cannot_read, read_file
-from cairnd.memory.index.terms import terms_of
 from cairnd.memory.layout import default_id
 from cairnd.memory.records.parse import parse_record, read_text
 from cairnd.memory.records.record import Passage, Problem, Record, Relation, Unreadable
 from cairnd.text.secrets import mask
+from cairnd.text.terms import terms_of
 
 MOST_BYTES = 4 << 20
 MOST_PROBLEMS = 100

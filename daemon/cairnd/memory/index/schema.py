@@ -4,9 +4,9 @@ import hashlib
 import re
 from importlib.resources import files
 
-from cairnd.memory.index.terms import RULES_VERSION
 from cairnd.storage.connection import Transaction
 from cairnd.storage.search_indexes import drop_table
+from cairnd.text.terms import RULES_VERSION
 
 # Raise it whenever the same file would now give other rows.
 INDEX_VERSION = 1

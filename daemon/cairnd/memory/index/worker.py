@@ -6,9 +6,9 @@ import pickle
 import struct
 import sys
 
-from cairnd.memory.index import terms
 from cairnd.memory.index.entries import read_slice
 from cairnd.process.interpreter import ALLOCATIONS_PER_COLLECTION
+from cairnd.text import terms
 
 LENGTH = struct.Struct("!I")
 

@@ -5,21 +5,22 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from cairnd.memory.index.terms import (
+from cairnd.rpc.errors import InvalidParams
+from cairnd.text.query import STOP_WORDS, fts_string, read_query
+from cairnd.text.terms import (
     LONGEST_TERM,
     TOKEN,
     folded,
     has_unspaced,
-    parts_of,
+    needle_for,
+    phrase_of,
+    spellings_of,
     stem,
     words_of,
 )
-from cairnd.rpc.errors import InvalidParams
-from cairnd.text.query import STOP_WORDS, fts_string, read_query
 
 LONGEST_QUERY = 20_000
 MOST_UNITS = 96
-LONGEST_PHRASE = 64
 # `src/db/pool.py` counts in full as a whole, and each of its words a little.
 PIECE_WEIGHT = 0.5
 
@@ -56,10 +57,6 @@ class Unit:
         self.expression = f"({(' AND ' if role is Role.ALL_PIECES else ' OR ').join(phrases)})"
         # What to look for in a record's stored terms.
         self.needles = [] if role is Role.ALL_PIECES else [*map(needle_for, spellings)]
-
-
-def needle_for(spelling: str) -> str:
-    return f" {spelling[:-1]}" if spelling.endswith("*") else f" {spelling} "
 
 
 def distinct(units: Iterable[Unit]) -> list[Unit]:
@@ -106,15 +103,15 @@ def plan_for(text: str, prefix: bool = False) -> Plan:
 
 
 def phrase_unit(typed: str, role: Role = Role.WORD) -> Unit:
-    return Unit((_phrase(typed),), typed, role)
+    return Unit((phrase_of(typed),), typed, role)
 
 
 def prefix_unit(typed: str) -> Unit:
     """A half-typed word can be longer than its stem: `configurat` is on its way to `configur`."""
     if (last := _unfinished_token(typed)) is None:
         return phrase_unit(typed)
-    begun, before = folded(last[0])[:LONGEST_TERM], _phrase(typed[: last.start()])
-    stems = {_phrase(last[0])}
+    begun, before = folded(last[0])[:LONGEST_TERM], phrase_of(typed[: last.start()])
+    stems = {phrase_of(last[0])}
     if len(begun) > 3:
         stems.update(stem(begun + tail) for tail in _ENDING_TAILS)
     endings = [f"{begun}*", *sorted(s for s in stems if s and not s.startswith(begun))]
@@ -129,26 +126,17 @@ def _unfinished_token(typed: str) -> re.Match[str] | None:
     return None
 
 
-def _phrase(text: str) -> str:
-    return " ".join(words_of(text).split()[:LONGEST_PHRASE])
-
-
 def _units_of(word: str) -> list[Unit]:
-    whole, parts = _phrase(word), parts_of(word).split()[:LONGEST_PHRASE]
-    terms = whole.split()
+    spellings = spellings_of(word)
+    terms, units = spellings[0].split(), [Unit(spellings, word)]
     if has_unspaced(word):
         # Nothing marks where its words end, so any pair of its characters may be one.
-        pairs = [Unit((term,), word) for term in terms if len(terms) > 1]
-        return [Unit((whole,), word), *pairs]
-    if len(terms) <= 1 and not parts:
-        return [Unit((whole,), word)]
-    # load_user_prefs finds loadUserPrefs and the reverse; time-out finds timeout.
-    joined = _phrase(re.sub(r"[-_]", "", word))
-    spellings = [whole, joined if len(terms) > 1 else " ".join(parts)]
-    units = [Unit(tuple(dict.fromkeys(spellings)), word)]
+        return units + [Unit((term,), word) for term in terms if len(terms) > 1]
+    if len(terms) <= 1 and len(terms := spellings[-1].split()) <= 1:
+        return units
     if file_name := _FILE_NAME.search(word):
-        units.append(Unit((_phrase(file_name[1]),), word))
-    pieces = [p for p in dict.fromkeys(terms if len(terms) > 1 else parts) if p not in _STOP_STEMS]
+        units.append(Unit((phrase_of(file_name[1]),), word))
+    pieces = [p for p in dict.fromkeys(terms) if p not in _STOP_STEMS]
     if len(pieces) > 1 and all(piece.isalpha() and len(piece) > 1 for piece in pieces):
         units.append(Unit(tuple(pieces), word, Role.ALL_PIECES))
     return units + [Unit((piece,), word, Role.PIECE) for piece in pieces]

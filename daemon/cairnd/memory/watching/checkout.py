@@ -15,10 +15,10 @@ from cairnd.memory.index import sync
 from cairnd.memory.index.entries import Entry
 from cairnd.memory.index.schema import add_checkout
 from cairnd.memory.index.store import Changes, merge_some_terms
-from cairnd.memory.index.terms import forget_chunks
 from cairnd.memory.layout import packet_path
 from cairnd.memory.watching.changes import ChangeTracker, Inotify
 from cairnd.process.interpreter import release_free_memory
+from cairnd.text.terms import forget_chunks
 
 # After this many files, merging the term index pays for itself in searches.
 WORTH_MERGING = 1000

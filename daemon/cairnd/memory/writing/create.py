@@ -14,7 +14,6 @@ from cairnd.feature.declare import Methods
 from cairnd.memory.answers.models import InCheckout
 from cairnd.memory.index.reads import Index
 from cairnd.memory.index.scope import Scope
-from cairnd.memory.index.terms import folded, words_of
 from cairnd.memory.layout import CONFIG, RECORDS
 from cairnd.memory.records.document import Document
 from cairnd.memory.records.record import KINDS, NOT_APPLICABLE, Kind
@@ -36,6 +35,7 @@ from cairnd.memory.writing.writer import (
 )
 from cairnd.rpc.errors import Conflict, InvalidParams, Refused, RpcError
 from cairnd.text.query import is_stop_word
+from cairnd.text.terms import folded, words_of
 
 SLUG_CHARACTERS = 48
 

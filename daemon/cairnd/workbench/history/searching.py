@@ -10,16 +10,17 @@ from cairnd.feature.declare import Methods
 from cairnd.feature.models import Paged, Result
 from cairnd.rpc.errors import InvalidParams
 from cairnd.storage.connection import Snapshot
+from cairnd.text.excerpts import Marker
 from cairnd.text.query import MOST_PARTS, read_query
 from cairnd.text.secrets import mask
 from cairnd.workbench.fields import ScopeFilter, Time
 from cairnd.workbench.history.conversations import ConversationStatus
 from cairnd.workbench.history.messages import Role
-from cairnd.workbench.search.excerpts import Excerpts
 from cairnd.workbench.search.ranking import RANKED_PER_WORD, Match, Ranking, SearchedTable, rank
 from cairnd.workbench.search.terms import terms_of
 
 TITLE_BOOST = 1.2
+EXCERPT_CHARACTERS = 200
 
 methods = Methods()
 
@@ -88,10 +89,10 @@ def search_history(db: Snapshot, params: HistoryQuery) -> HistoryHits:
         last_ids[1] = min(last_ids[1], db.value(last, (params.conversation_id,)))
     terms = terms_of(query)
     ranking = rank(db, _sources(params, *last_ids), terms)
-    excerpts = Excerpts(terms.texts)
+    marker = Marker(terms.marked, EXCERPT_CHARACTERS)
     end = passed + params.limit
     return HistoryHits(
-        items=[_hit(db, match, excerpts) for match in ranking.matches[passed:end]],
+        items=[_hit(db, match, marker) for match in ranking.matches[passed:end]],
         next_cursor=".".join(map(str, [end, *last_ids])) if end < len(ranking.matches) else None,
         omissions=_omissions(ranking, query.truncated),
     )
@@ -152,10 +153,10 @@ def _sources(
     return [source for source in sources if params.kind in (None, source.kind)]
 
 
-def _hit(db: Snapshot, match: Match, excerpts: Excerpts) -> HistoryHit:
+def _hit(db: Snapshot, match: Match, marker: Marker) -> HistoryHit:
     [row] = db.all(_SHOWN[match.kind], (match.id,))
     found = {"kind": match.kind, "id": match.id, "score": match.score}
-    return HistoryHit.model_validate(row | found | {"excerpt": excerpts.of(row["text"])})
+    return HistoryHit.model_validate(row | found | {"excerpt": marker.excerpt(row["text"]).text})
 
 
 def _omissions(ranking: Ranking, is_truncated: bool) -> list[str]:

@@ -8,10 +8,11 @@ no weight to a word that half the rows hold.
 import json
 import math
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from cairnd.storage.connection import Snapshot
+from cairnd.text.query import any_of
 from cairnd.workbench.paging import SqlConditions, where
 from cairnd.workbench.search.terms import Terms
 
@@ -93,7 +94,7 @@ def _candidates(
     if terms.phrases:
         wanted = [[*terms.phrases, *words] for words in [*wanted, []]]
     elif common:
-        wanted.append([_any_of(common)])
+        wanted.append([any_of(common)])
     conditions, values = where(source.filters)
     newest = (
         f"{source.matching('found.rowid', source.joins)} AND {conditions}"
@@ -123,10 +124,6 @@ def _scored(
         if holders:
             matched.add(expression)
     ties = db.execute(
-        source.matching(f"rowid, bm25({source.table}_fts)") + among, (_any_of(weights), *bounds)
+        source.matching(f"rowid, bm25({source.table}_fts)") + among, (any_of(weights), *bounds)
     )
     return [Match(source.kind, one, scores[one] / 1000, bm25) for one, bm25 in ties.fetchall()]
-
-
-def _any_of(expressions: Iterable[str]) -> str:
-    return f"({' OR '.join(expressions)})"

@@ -1,26 +1,18 @@
 """A query as FTS5 expressions."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice, pairwise
 
-from cairnd.text.query import MOST_PARTS, WORD_CHARACTER, Query, fts_string
-from cairnd.workbench.search.word_parts import (
-    NAME_PART,
-    UNSPACED_RUN,
-    name_parts,
-    pairs,
-    symbol_names,
-)
+from cairnd.text.query import MOST_PARTS, WORD_CHARACTER, Query, any_of, fts_string
+from cairnd.text.terms import UNSPACED_RUN, has_unspaced, spellings_of, words_of
+from cairnd.workbench.search.word_parts import in_letters
 
 NEAR_WORDS = 4
 MOST_NEIGHBOURS = 8
 # A pasted blob is one "word", and each of its tokens would cost a look-up.
 WORD_CHARACTERS = 200
 PHRASE_CHARACTERS = 1000
-
-_POSSESSIVE = re.compile(r"(?<=\w\w)['’]s\W*$")
 
 
 @dataclass(frozen=True)
@@ -31,20 +23,22 @@ class Terms:
     phrases: list[str]
     # Expressions that hold when two of the query's words stand close together.
     neighbours: list[str]
-    # The words and phrases that an excerpt marks.
-    texts: list[str]
+    # The spellings that an excerpt marks.
+    marked: list[str]
 
 
 def terms_of(query: Query) -> Terms:
     typed = [_from_first_word(word, WORD_CHARACTERS) for word in query.telling_words]
-    words = ((expression, word) for word in typed for expression in _word_expressions(word))
-    plain = [fts_string(word) for word in typed if not UNSPACED_RUN.search(word)]
-    neighbours = [f"NEAR({one} {other}, {NEAR_WORDS})" for one, other in pairwise(plain)]
+    phrases = [_from_first_word(phrase, PHRASE_CHARACTERS) for phrase in query.phrases]
+    pieces = [(piece, word) for word in typed for piece in _pieces(word)][: 2 * MOST_PARTS]
+    plain = [fts_string(word) for word in typed if not has_unspaced(word)]
+    neighbours = (f"NEAR({one} {other}, {NEAR_WORDS})" for one, other in pairwise(plain))
+    marked = [spelling for piece, _ in pieces for spelling in spellings_of(piece)]
     return Terms(
-        words=dict(islice(words, 2 * MOST_PARTS)),
-        phrases=[_phrase_expression(phrase) for phrase in query.phrases],
-        neighbours=neighbours[:MOST_NEIGHBOURS],
-        texts=[*typed, *(_from_first_word(phrase, WORD_CHARACTERS) for phrase in query.phrases)],
+        words={one: word for piece, word in pieces for one in _expressions(piece)},
+        phrases=[*map(_phrase_expression, phrases)],
+        neighbours=[*islice(neighbours, MOST_NEIGHBOURS)],
+        marked=[*marked, *map(words_of, phrases)],
     )
 
 
@@ -54,29 +48,25 @@ def _from_first_word(text: str, most: int) -> str:
     return text[first.start() :][:most] if first and len(text) > most else text
 
 
-def _word_expressions(word: str) -> Iterator[str]:
+def _pieces(word: str) -> Iterator[str]:
     for run in UNSPACED_RUN.findall(word):
-        yield _run_expression(run)
+        yield run
         if len(run) > 2:  # It may be a whole question, of which the answer has only some words.
-            yield from map(fts_string, pairs(run))
-    for piece in filter(WORD_CHARACTER.search, UNSPACED_RUN.split(word)):
-        piece = _POSSESSIVE.sub("", piece)
-        # `parseHeader` and `parse_header` find each other.
-        if piece.isascii() and (parts := name_parts(piece)):
-            spellings = [piece, parts, "".join(NAME_PART.findall(piece))]
-            distinct = dict.fromkeys(spelling.lower() for spelling in spellings)
-            yield f"({' OR '.join(map(fts_string, distinct))})"
-        else:
-            yield fts_string(piece.lower())
-        yield from map(fts_string, symbol_names(piece))
+            yield from words_of(run).split()
+    yield from filter(WORD_CHARACTER.search, UNSPACED_RUN.split(word))
+
+
+def _expressions(piece: str) -> list[str]:
+    """As typed too, which finds the rows that have no `word_parts`, or have outdated ones."""
+    spellings = spellings_of(piece)
+    if has_unspaced(piece) and len(piece) == 1:
+        return [f"{fts_string(piece)}*"]
+    if (spelled := in_letters(spellings[0])) != spellings[0]:
+        return [fts_string(piece), fts_string(spelled)]
+    return [any_of(map(fts_string, dict.fromkeys([piece.lower(), *filter(None, spellings)])))]
 
 
 def _phrase_expression(phrase: str) -> str:
-    phrase = _from_first_word(phrase, PHRASE_CHARACTERS)
-    spaced = filter(WORD_CHARACTER.search, UNSPACED_RUN.split(phrase))
-    pieces = [*map(fts_string, spaced), *map(_run_expression, UNSPACED_RUN.findall(phrase))]
-    return f"({' AND '.join(pieces)})"
-
-
-def _run_expression(run: str) -> str:
-    return fts_string(" ".join(pairs(run))) if len(run) > 1 else f"{fts_string(run)}*"
+    if len(phrase) == 1:
+        return _expressions(phrase)[0]
+    return any_of(map(fts_string, [phrase, in_letters(words_of(phrase))]))

@@ -1,48 +1,65 @@
-"""The words that SQLite's tokenizer cannot find in a text, to be indexed beside it.
+"""The terms that SQLite's tokenizer cannot find in a text, to be indexed beside it.
 
-They are stored with each row, so a change here reaches only the rows written after it.
+The tokenizer reads the text itself, so that the stock sqlite3 shell can write rows too. Between
+them, the two give history every term that `text.terms` gives memory.
 """
 
 import re
+import threading
+from functools import lru_cache
 
-# Scripts without spaces between words: Thai, kana, ideographs; and Hangul, which joins particles.
-UNSPACED = "\u0e01-\u0e4e\u3040-\u30fa\u30fc-\u30ff\u3400-\u9fff\uac00-\ud7a3\U00020000-\U0003134f"
-UNSPACED_RUN = re.compile(f"[{UNSPACED}]+")
-NAME_PART = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])[0-9]*|[A-Z]?[a-z0-9]+")
-SYMBOL_NAME = re.compile(r"(?<![A-Za-z0-9])([A-Za-z])(\+\+|#)(?![A-Za-z])")
+import Stemmer
 
-# Anything longer than this is a hash or encoded data.
-_CAMEL_CASE = re.compile(
-    r"(?<![A-Za-z0-9])[A-Za-z][a-z0-9]{0,30}+[A-Z][A-Za-z0-9]{0,50}+(?![A-Za-z0-9])"
-)
-_SPACED = rf"[^\W_{UNSPACED}]"
-_GLUED_WORD = re.compile(rf"(?<=[{UNSPACED}]){_SPACED}+|(?<!{_SPACED}){_SPACED}++(?=[{UNSPACED}])")
+from cairnd.text.terms import LONGEST_TERM, RULES_VERSION, UNSPACED_RUN, parts_of, words_of
+
+# Raise the number whenever a text would get other parts. `renewal.py` then redoes the stored ones.
+VERSION = f"1, {RULES_VERSION}"
+
+_PIECE = re.compile(r".{1,10000}\S{0,100}")
+_ASCII_NAME = re.compile(r"[A-Za-z0-9]++(?:[-_'’][A-Za-z0-9]++)*+(?:\+\+|#)?")
+_TWO_NUMBERS = re.compile(r"[0-9][^0-9]++[0-9]")
+_OTHER_LETTER = re.compile(r"[^\W\0-\x7f]|[\u0300-\u036f]")
+# A token that no query has, so that a phrase is never found across two parts.
+_APART = " \ue000 "
+
+# The stemmer of SQLite's tokenizer.
+_porter = Stemmer.Stemmer("porter", 0)
+_stemming = threading.Lock()
 
 
 def word_parts(text: str) -> str:
-    parts = [
-        split for name in dict.fromkeys(_CAMEL_CASE.findall(text)) if (split := name_parts(name))
-    ]
-    if "++" in text or "#" in text:
-        parts += symbol_names(text)
-    if not text.isascii() and (runs := UNSPACED_RUN.findall(text)):
-        # The last character starts no pair, so it is listed alone.
-        parts += (" ".join([*pairs(run), run[-1]]) for run in runs)
-        parts += dict.fromkeys(_GLUED_WORD.findall(text))
-    return "\n".join(parts)
+    parts = []
+    if not text.isascii() and _OTHER_LETTER.search(text):
+        lines = text.split("\n")
+        parts = [_all_terms(line) for line in lines if _OTHER_LETTER.search(line)]
+        text = "\n".join(line for line in lines if not _OTHER_LETTER.search(line))
+    return _APART.join(filter(None, [*parts, *map(_missed_terms, _names(text))]))
 
 
-def name_parts(name: str) -> str:
-    """`parse Http Header` for `parseHttpHeader`; empty for a name with one part."""
-    parts = NAME_PART.findall(name)
-    return " ".join(parts) if len(parts) > 1 else ""
+def in_letters(terms: str) -> str:
+    """The tokenizer would read both `c++` and `c#` as `c`."""
+    return terms.replace("++", "plusplus").replace("#", "sharp")
 
 
-def symbol_names(text: str) -> list[str]:
-    """`C++` and `C#` spelled in letters, because the tokenizer reads both as `c`."""
-    found = dict.fromkeys(SYMBOL_NAME.findall(text))
-    return [letter + ("sharp" if symbol == "#" else "plusplus") for letter, symbol in found]
+def _all_terms(line: str) -> str:
+    """In their order, so that phrases match. A long line goes in pieces, to bound the memory."""
+    pieces = _PIECE.findall(line)
+    # A search finds one character of unspaced text as the start of a pair. The last starts none.
+    parts = [run[-1] for run in UNSPACED_RUN.findall(line)]
+    parts += map(_missed_terms, _names(line))
+    words = in_letters(" ".join(map(words_of, pieces)))
+    return _APART.join(filter(None, [words, *dict.fromkeys(parts)]))
 
 
-def pairs(run: str) -> list[str]:
-    return [run[at : at + 2] for at in range(len(run) - 1)]
+def _names(text: str) -> list[str]:
+    return [name for name in dict.fromkeys(_ASCII_NAME.findall(text)) if len(name) <= LONGEST_TERM]
+
+
+@lru_cache(maxsize=10_000)
+def _missed_terms(name: str) -> str:
+    if _TWO_NUMBERS.search(name):  # A hash or an id, which is searched for as it stands.
+        return ""
+    words, pieces = words_of(name), re.findall("[a-z0-9]+", name.lower())
+    with _stemming:
+        is_found = _porter.stemWords(words.split()) == _porter.stemWords(pieces)
+    return in_letters(f"{'' if is_found else words} {parts_of(name)}".strip())

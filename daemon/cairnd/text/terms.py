@@ -1,4 +1,4 @@
-"""From text to the terms that are indexed and searched.
+"""From text to the terms that are indexed and searched, in memory and in history.
 
 A text yields *words*, in order, which phrases match, and *parts*: other spellings that a
 programmer might search for, such as `header` in `parseHttpHeader`.
@@ -37,9 +37,11 @@ _FORMS = """
 BASE_FORMS = {form: base for base, *forms in map(str.split, _FORMS.split(";")) for form in forms}
 
 
-# Terms made under other rules would not be found, so these are part of the index's version.
-RULES_VERSION = f"snowball {Stemmer.version()}, unicode {unicodedata.unidata_version}"
+# Terms made under other rules would not be found, so each index notes these. Raise the number
+# whenever a text would get other terms.
+RULES_VERSION = f"2, snowball {Stemmer.version()}, unicode {unicodedata.unidata_version}"
 LONGEST_TERM = 80
+LONGEST_PHRASE = 64
 CACHED_CHARACTERS = 300_000
 
 # Written without spaces: Thai, Lao, Myanmar, Khmer, kana, Han, and Hangul with its particles.
@@ -57,6 +59,7 @@ TOKEN = re.compile(
 )
 # The same for ASCII text, and several times as fast.
 _ASCII_TOKEN = re.compile(rf"{_LANGUAGE}|[A-Za-z0-9]++(?:{_CONTRACTION}(?![A-Za-z0-9]))?")
+UNSPACED_RUN = re.compile(f"[{_UNSPACED}]+")
 has_unspaced = re.compile(f"[{_UNSPACED}]").search
 _JOINED = re.compile(r"(?<![A-Za-z0-9])[A-Za-z0-9]++(?:[-_][A-Za-z0-9]++)++")
 _BRITISH = re.compile(
@@ -65,7 +68,12 @@ _BRITISH = re.compile(
 )
 _HUMP = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+")
 _ACCENT = re.compile("[\u0300-\u036f]")
-_INVISIBLE = re.compile("[\u00ad\u200c\u200d\u2060\ufeff]")
+# What is invisible, and the vowel marks of Hebrew and Arabic, which most writers leave out.
+_OPTIONAL = re.compile(
+    "[\u00ad\u200c-\u200f\u2060\ufeff"
+    "\u0591-\u05bd\u05bf\u05c1\u05c2\u05c4\u05c5\u05c7"
+    "\u0610-\u061a\u0640\u064b-\u065f\u0670\u06d6-\u06dc\u06df-\u06e8\u06ea-\u06ed]"
+)
 _PLAIN_LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"})
 MOST_HUMPS = 8
 # A lone surrogate, which no decoded file and no accepted query holds.
@@ -82,6 +90,27 @@ def words_of(text: str) -> str:
 
 def parts_of(text: str) -> str:
     return _analysed(text.split())[1]
+
+
+def phrase_of(text: str) -> str:
+    return " ".join(words_of(text).split()[:LONGEST_PHRASE])
+
+
+def spellings_of(word: str) -> tuple[str, ...]:
+    """Its own terms first. Then those by which `load_user` and `loadUser` find each other."""
+    whole = phrase_of(word)
+    if has_unspaced(word):
+        return (whole,)
+    if " " in whole:
+        other = phrase_of(re.sub("[-_]", "", word))
+    else:
+        other = " ".join(parts_of(word).split()[:LONGEST_PHRASE])
+    return (whole, other) if other and other != whole else (whole,)
+
+
+def needle_for(spelling: str) -> str:
+    """What to look for among terms that stand between spaces. A final `*` makes a prefix."""
+    return f" {spelling[:-1]}" if spelling.endswith("*") else f" {spelling} "
 
 
 def terms_of(passages: Iterable[str]) -> tuple[str, str]:
@@ -143,7 +172,9 @@ def _analysed(chunks: list[str]) -> tuple[str, str]:
 
 
 def _normalised(chunk: str) -> str:
-    return chunk if chunk.isascii() else unicodedata.normalize("NFKC", _INVISIBLE.sub("", chunk))
+    if chunk.isascii():
+        return chunk
+    return unicodedata.normalize("NFC", _OPTIONAL.sub("", unicodedata.normalize("NFKD", chunk)))
 
 
 def _humps(token: str) -> str:

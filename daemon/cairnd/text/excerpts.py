@@ -2,17 +2,28 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Sequence
-from itertools import accumulate, islice
+from collections.abc import Collection
+from heapq import nlargest
+from itertools import accumulate
 from typing import NamedTuple
 
-from cairnd.memory.index.terms import TOKEN, has_unspaced, parts_of, terms_by_chunk, words_of
-from cairnd.memory.search.plan import Unit, needle_for
+from cairnd.text.terms import (
+    BASE_FORMS,
+    TOKEN,
+    folded,
+    has_unspaced,
+    needle_for,
+    parts_of,
+    terms_by_chunk,
+    words_of,
+)
 
 LONGEST = 320
+# Of a longer text, only the few most promising blocks of this size are analysed.
+BLOCK = 4000
+MOST_BLOCKS = 3
 LEAD_IN = 60
 MOST_MARKED = 100
-MOST_TOKENS = 20_000
 
 
 class Excerpt(NamedTuple):
@@ -24,8 +35,9 @@ class Excerpt(NamedTuple):
 
 
 class Marker:
-    def __init__(self, units: Sequence[Unit]) -> None:
-        spellings = [spelling for unit in units for spelling in unit.spellings]
+    def __init__(self, spellings: Collection[str], longest: int = LONGEST) -> None:
+        """Each spelling is terms between spaces. A final `*` makes it a prefix."""
+        self._longest = longest
         terms = {term for spelling in spellings for term in spelling.split()}
         self._terms = frozenset(term for term in terms if not term.endswith("*"))
         self._prefixes = tuple(term[:-1] for term in terms if term.endswith("*"))
@@ -34,13 +46,35 @@ class Marker:
         self._phrases = [spelling for spelling in spellings if " " in spelling]
 
     def excerpt(self, passage: str) -> Excerpt:
+        if len(passage) <= BLOCK:
+            return self._in_block(passage, 0, len(passage))
+        excerpts = (self._in_block(passage, *block) for block in self._promising_blocks(passage))
+        return max(excerpts, key=lambda one: len({one.text[a:b].lower() for a, b in one.marks}))
+
+    def _promising_blocks(self, passage: str) -> list[tuple[int, int]]:
+        """Those with the most of the terms' first letters, which are quick to look for."""
+        # A stem's last letter may not be the word's: `retri`, `retry`.
+        terms = [*self._terms, *self._prefixes]
+        starts = {term[:-1] if len(term) > 3 else term for term in terms}
+        starts |= {form for form, base in BASE_FORMS.items() if base.startswith(tuple(starts))}
+
+        def promise(start: int) -> int:
+            block = folded(passage[start : start + BLOCK])
+            return sum(one in block for one in starts)
+
+        overlapping = range(0, len(passage), BLOCK - self._longest)
+        return [(at, at + BLOCK) for at in nlargest(MOST_BLOCKS, overlapping, key=promise)]
+
+    def _in_block(self, passage: str, first: int, last: int) -> Excerpt:
+        lines_above, goes_on = passage.count("\n", 0, first), last < len(passage)
+        passage = passage[first:last]
         chunks = passage.split()
         matching = self._matching(chunks)
         flat = " ".join(chunks)
         in_phrases = self._in_phrases(flat, chunks) if self._phrases and matching else None
         matches = self._spans(flat, matching, in_phrases)
-        start, stop = _window(flat, matches)
-        text, done, lines_down = "…" if start else "", start, 0
+        start, stop = _window(flat, matches, self._longest)
+        text, done, lines_down = "…" if start or first else "", start, 0
         marks: list[tuple[int, int]] = []
         for begin, end in matches:
             if start <= begin and end <= stop:
@@ -49,7 +83,8 @@ class Marker:
                 text += flat[done:begin]
                 marks.append((len(text), len(text) + end - begin + 1))
                 text, done = f"{text}[{flat[begin:end]}]", end
-        return Excerpt(text + flat[done:stop] + "…" * (stop < len(flat)), marks, lines_down)
+        text += flat[done:stop] + "…" * (stop < len(flat) or goes_on)
+        return Excerpt(text, marks, lines_above + lines_down)
 
     def _matching(self, chunks: list[str]) -> list[str]:
         terms, is_exact = self._terms, not self._prefixes
@@ -92,7 +127,7 @@ class Marker:
                 continue
             found = []
             if not (chunk.isascii() and chunk.isalnum()):
-                tokens = islice(TOKEN.finditer(flat, start, stop), MOST_TOKENS)
+                tokens = TOKEN.finditer(flat, start, stop)
                 found = [span for token in tokens for span in self._in_token(token, terms)]
             for begin, end in found[:MOST_MARKED] or [(start, stop)]:
                 # `src/db/pool.py` reads better in one pair of brackets than in four.
@@ -124,20 +159,20 @@ def _line_of_chunk(passage: str, number: int) -> int:
     return next(line for line, count in enumerate(chunks_so_far) if count > number)
 
 
-def _window(passage: str, matches: list[tuple[int, int]]) -> tuple[int, int]:
+def _window(passage: str, matches: list[tuple[int, int]], longest: int) -> tuple[int, int]:
     """The stretch with the most different matches, cut between words."""
-    if len(passage) <= LONGEST:
+    if len(passage) <= longest:
         return 0, len(passage)
 
     def variety(match: tuple[int, int]) -> int:
-        reach = match[0] + LONGEST - LEAD_IN
+        reach = match[0] + longest - LEAD_IN
         return len({passage[a:b].lower() for a, b in matches if match[0] <= a and b <= reach})
 
     first = max(matches, key=variety, default=(0, 0))[0]
-    start = max(min(first - LEAD_IN, len(passage) - LONGEST), 0)
+    start = max(min(first - LEAD_IN, len(passage) - longest), 0)
     if start:
         start = passage.find(" ", start, first) + 1 or start
-    stop = min(start + LONGEST, len(passage))
+    stop = min(start + longest, len(passage))
     if stop < len(passage) and (space := passage.rfind(" ", stop - LEAD_IN, stop)) > 0:
         stop = space
     return start, stop
