@@ -55,10 +55,21 @@ def hits(packet: typed.Packet) -> list[Hit]:
 
 
 def badges(record: typed.Candidate | typed.MemoryRecord) -> dict[str, str]:
-    """The label of each of the record's flags."""
+    """The label of each of the record's flags, and of a weak match."""
     if "flags" not in record:  # A daemon from before an upgrade. No label would mean "all is well".
         return {"unknown": "[run `cairn restart` for warnings]"}
-    return {flag: f"[{flag.upper()}]" for flag in record["flags"]}
+    flags = [*record["flags"], *(["weak"] if record.get("weak") else [])]
+    return {flag: f"[{flag.upper()}]" for flag in flags}
+
+
+def weakness_text(packet: typed.Packet) -> str | None:
+    """What to say first when a search has no strong result."""
+    if not (coverage := packet.get("coverage")):
+        return None
+    weak = "No record matches well, so these may be beside the point. " * bool(packet["record_ids"])
+    tags = f" Its tags: {', '.join(coverage['tags'])}." * bool(coverage["tags"])
+    titles = ", ".join(f'"{title}"' for title in coverage["titles"])
+    return f"{weak}This memory has records such as {titles}.{tags}"
 
 
 def excerpt_pieces(record: typed.Candidate) -> Iterator[tuple[str, bool]]:

@@ -137,7 +137,7 @@ def test_every_part_of_a_record_is_searched(search, query):
 def test_every_keystroke_finds_the_word_being_typed(search):
     for length in range(4, len("configuration") + 1):
         assert names(search("configuration"[:length], prefix=True)) == ["config"]
-    assert search("confi")["record_ids"] == search("confi ", prefix=True)["record_ids"] == []
+    assert search("conf")["record_ids"] == search("conf ", prefix=True)["record_ids"] == []
     assert names(search("src/db/po", prefix=True))[0] == "pool"
     assert names(search("parse_http_hea", prefix=True)) == ["camel"]
 

@@ -84,3 +84,18 @@ def record(record_id, *sources, title=None, status="active", relations=()):
 
 def line_of(text, part):
     return text[: text.index(part)].count("\n") + 1
+
+
+# A small project's memory, by id.
+SHOP_NOTES = {
+    "style": "# Style is enforced by black and flake8\n\nBoth run before each commit.",
+    "retries": "# Retries back off exponentially\n\nA fixed delay overloaded the gateway.",
+    "prefs": "# Preferences are cached\n\nRestart after an edit, as load_user_prefs reads once.",
+    "money": "# Prices are stored in cents\n\nFloats lost a penny in the ledger's rounding.",
+    "deploy": "# Releases go out on Tuesdays\n\nGo ahead only once staging looks good.",
+    "sessions": "# Sessions expire after two hours\n\nThe cookie is signed, and not encrypted.",
+    "images": "# Thumbnails are made by a worker\n\nUploads over 20 MB are refused.",
+    "tests": "# Tests need Docker\n\nThey start their own Postgres, so run them with make.",
+    "mail": "# Mail is sent through a queue\n\nThe provider allows ten messages a second.",
+    "zones": "# Times are stored in UTC\n\nThe browser converts them for display.",
+}

@@ -159,6 +159,8 @@ class Candidate(TypedDict):
     problems: list[RecordProblem]
     evidence: Literal["unchanged", "moved", "unverifiable", "changed", "missing"] | None
     superseded_by: list[str]
+    weak: bool
+    found_by: list[Literal["words", "meaning"]]
     depth: int | None
     via: list[Relation] | None
 
@@ -227,6 +229,11 @@ class ConversationDocument(TypedDict):
     conversation: ExportedConversation
     draft_attachments: NotRequired[list[ExportedAttachment]]
     messages: list[ExportedMessage]
+
+
+class Coverage(TypedDict):
+    tags: list[str]
+    titles: list[str]
 
 
 class DatabaseCheck(TypedDict):
@@ -589,6 +596,8 @@ class Packet(TypedDict):
     record_ids: list[str]
     relation_ids: list[str]
     candidate_records: list[Candidate]
+    respellings: list[Respelling]
+    coverage: Coverage | None
     claims: list[Claim]
     primary_sources: list[PrimarySource]
     record_retrievals: list[RecordRetrieval]
@@ -889,6 +898,11 @@ class Relation(TypedDict):
     record_id: str
     predicate: str
     target: str
+
+
+class Respelling(TypedDict):
+    typed: str
+    searched: list[str]
 
 
 class RevertReport(TypedDict):
@@ -1416,6 +1430,7 @@ class MemoryMethods(Protocol):
         limit: int = ...,
         syntax: Literal["plain", "fts5"] = ...,
         prefix: bool = ...,
+        confident: bool = ...,
         max_tokens: int | None = ...,
         wait_ms: int | None = ...,
     ) -> Packet:
@@ -1433,6 +1448,7 @@ class MemoryMethods(Protocol):
         limit: int = ...,
         syntax: Literal["plain", "fts5"] = ...,
         prefix: bool = ...,
+        confident: bool = ...,
         id: str,
     ) -> Explanation:
         """Say why a record ranked where it did for a query, or why it was not returned."""

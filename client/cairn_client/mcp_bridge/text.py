@@ -21,6 +21,11 @@ def packet_text(packet: typed.Packet, max_tokens: int, nothing: str) -> str:
         first = f"{failures[0]['path']}: {records.problem_text(failures[0])}"
         others = " `cairn check` lists more problems." * (len(failures) > 1)
         notes.append(f"Not fully indexed: {one_line(first)}.{others}")
+    if weakness := records.weakness_text(packet):
+        opening = _clipped(one_line(weakness), max_tokens * BYTES_PER_TOKEN // 4, "…")
+        if not blocks:
+            return first_that_fit([f"{nothing}\n{opening}"], notes, max_tokens)
+        blocks[0], *shorter = (f"{opening}\n\n{block}" for block in (blocks[0], *shorter))
     return first_that_fit(blocks or [nothing], notes, max_tokens, shorter)
 
 

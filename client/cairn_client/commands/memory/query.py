@@ -20,9 +20,12 @@ FALLBACK = "The query is not valid FTS5 syntax, so it was searched as plain text
 def configure(parser: argparse.ArgumentParser) -> None:
     add_question(parser)
     add_place(parser)
+    parser.add_argument("--database", metavar="FILE", help="ignored; query.py takes it")
 
 
 def run(args: argparse.Namespace) -> None:
+    if args.database is not None:
+        note("--database is ignored: Cairn keeps the index in its own database.")
     params = question(args) | given(root=place(args))
     with Client() as cairn:
         try:

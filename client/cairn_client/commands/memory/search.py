@@ -16,8 +16,9 @@ from typing import TYPE_CHECKING
 from cairn_client import Client
 from cairn_client.commands.memory._display import print_packet
 from cairn_client.commands.memory._options import add_question, question, record_name
-from cairn_client.terminal.arguments import add_root
-from cairn_client.terminal.output import counted, note, print_table, safe, show
+from cairn_client.records import weakness_text
+from cairn_client.terminal.arguments import add_root, given
+from cairn_client.terminal.output import counted, note, one_line, print_table, safe, show
 
 if TYPE_CHECKING:
     from cairn_client.api.typed import Explanation, Packet
@@ -26,12 +27,14 @@ if TYPE_CHECKING:
 def configure(parser: argparse.ArgumentParser) -> None:
     add_question(parser)
     parser.add_argument("--prefix", action="store_true", help="the last word may be unfinished")
+    parser.add_argument("--confident", action="store_true", help="leave out the weak matches")
     parser.add_argument("--explain", metavar="ID", help="say why this record ranks where it does")
     add_root(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     params = question(args) | {"root": args.root, "prefix": args.prefix}
+    params |= given(confident=args.confident or None)
     with Client() as cairn:
         if args.explain is None:
             show(args, cairn.memory.search(**params), _print_results)
@@ -44,6 +47,8 @@ def run(args: argparse.Namespace) -> None:
 def _print_results(packet: Packet) -> None:
     if not packet["record_ids"]:
         note(f"Nothing found in {counted(packet['index']['records'], 'record')}.")
+    if weakness := weakness_text(packet):
+        note(one_line(weakness))
     print_packet(packet)
 
 

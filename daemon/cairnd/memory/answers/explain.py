@@ -64,7 +64,8 @@ def _explanation(params: Explain, index: Index) -> Explanation:
         raise
     found = Search(index.db, Corpus.of(index.db, index.checkout_id), params.plan())
     score = found.scored([record.file_id])[0].score
-    returned = in_final_order(index, found, params.query, params.limit, params)[: params.limit]
+    returned = in_final_order(index, found, params.query, params.limit, params, params.confident)
+    del returned[params.limit :]
     ranked = returned
     if all(hit.file_id != record.file_id for hit in returned):
         ranked = in_final_order(index, found, params.query, MOST_RESULTS, params)
@@ -94,6 +95,8 @@ def _explanation(params: Explain, index: Index) -> Explanation:
             reason = "It has only pieces of the query's words."
     elif hit is None:
         reason = f"It ranks far below the limit of {params.limit}: {share}."
+    elif params.confident and not hit.is_strong:
+        reason = f"It matches too weakly for `confident`: {share}."
     elif ranked is not returned and rank and rank <= params.limit:
         reason = f"It would rank {rank}, but a limit of {params.limit} scores too few candidates."
     else:

@@ -113,6 +113,8 @@ class Candidate(RecordSummary):
     problems: list[RecordProblem]
     evidence: State | None = Field(description="The worst of its sources; null without any.")
     superseded_by: list[str]
+    weak: bool = Field(description="It matches a search too little to be relied on as an answer.")
+    found_by: list[Literal["words", "meaning"]] = Field(description="Empty if no search found it.")
     depth: int | None = Field(default=None, description="In a graph: hops from the start.")
     via: list[Relation] | None = Field(default=None, description="In a graph: the path to it.")
 
@@ -127,6 +129,16 @@ class IndexState(Result):
     synced_at: str | None = Field(description="When the index last changed.")
 
 
+class Respelling(Result):
+    typed: str = Field(description="A word of the query that matched nothing.")
+    searched: list[str] = Field(description="The checkout's words that were searched for instead.")
+
+
+class Coverage(Result):
+    tags: list[str] = Field(description="The commonest, among up to 300 records.")
+    titles: list[str] = Field(description="Of a few records.")
+
+
 class Packet(Result):
     mode: Literal["full-text", "graph", "direct"]
     query: str
@@ -135,6 +147,10 @@ class Packet(Result):
     record_ids: list[str]
     relation_ids: list[str]
     candidate_records: list[Candidate]
+    respellings: list[Respelling]
+    coverage: Coverage | None = Field(
+        description="What the memory is about, when a search has only weak results or none."
+    )
     claims: list[Claim]
     primary_sources: list[PrimarySource]
     record_retrievals: list[RecordRetrieval]

@@ -20,6 +20,7 @@ from cairnd.text.excerpts import Marker
 MOST_FAILURES = 20
 MOST_RELATIONS = 500
 BYTES_PER_TOKEN = 4
+LONGEST_ECHO = 100
 
 _NO_MARKS = Marker([])
 _CANDIDATES_ONLY = "Results are candidates: verify a claim at its source before relying on it."
@@ -34,6 +35,8 @@ class Choice(NamedTuple):
     passages: Sequence[int] = ()
     # In a graph: the relations that lead to it.
     via: list[Json] | None = None
+    is_weak: bool = False
+    found_by: Sequence[str] = ()
 
 
 class Draft:
@@ -52,6 +55,8 @@ class Draft:
         self.relations = index.relations(ids, MOST_RELATIONS + 1)
         self.failures = index.problems(MOST_FAILURES)
         self.omissions: list[str] = []
+        self.respellings: list[Json] = []
+        self.coverage: Json | None = None
         problems = index.problems_of(file_ids) if self.failures else []
         successors = successors_by_id(self.relations)
         self.candidates: list[Json] = []
@@ -68,6 +73,8 @@ class Draft:
                     "problems": problems
                     and [p for p in problems if p["path"] == record.summary["path"]],
                     "superseded_by": successors.get(record.id, ()),
+                    "weak": choice.is_weak,
+                    "found_by": choice.found_by,
                     "depth": None if choice.via is None else len(choice.via),
                     "via": choice.via,
                 }
@@ -91,7 +98,10 @@ class Draft:
         with_first = partial(self._json, request, view, sources)
         packet = with_first(len(self.records))
         if max_tokens is not None and len(packet) > (room := max_tokens * BYTES_PER_TOKEN):
-            counts = range(1, len(self.records))
+            # The caller knows its query, and wants the room for records.
+            if len(query) > LONGEST_ECHO:
+                request["query"] = f"{query[:LONGEST_ECHO]}…"
+            counts = range(1, len(self.records) + 1)
             count = bisect_right(counts, room, key=lambda count: len(with_first(count)))
             if len(packet := with_first(count)) > room:
                 packet = with_first(count, "Even without records, this packet is over max_tokens.")
@@ -114,6 +124,8 @@ class Draft:
             "record_ids": record_ids,
             "relation_ids": [relation["id"] for relation in relations],
             "candidate_records": self.candidates[:count],
+            "respellings": self.respellings,
+            "coverage": self.coverage,
         }
         context = {
             "relations": relations,

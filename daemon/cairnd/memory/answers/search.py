@@ -1,7 +1,7 @@
 """Searching."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from typing import Annotated, Literal, NamedTuple
 
@@ -9,21 +9,27 @@ from pydantic import Field
 
 from cairnd.feature.call import Call
 from cairnd.feature.declare import Methods
+from cairnd.memory.answers.coverage import coverage
 from cairnd.memory.answers.models import InCheckout, Packet
 from cairnd.memory.answers.packet import Choice, Draft
 from cairnd.memory.answers.view import quick_view
-from cairnd.memory.index.reads import Index
+from cairnd.memory.index.reads import Index, Json
 from cairnd.memory.search.filters import RecordFilters
-from cairnd.memory.search.ordering import in_final_order
-from cairnd.memory.search.plan import Plan, plan_for, plan_for_fts5
+from cairnd.memory.search.ordering import Placed, in_final_order
+from cairnd.memory.search.plan import Plan, Role, plan_for, plan_for_fts5
 from cairnd.memory.search.retrieval import Corpus, IndexCache, Search
 from cairnd.rpc.envelope import Encoded
 from cairnd.text.excerpts import Marker
+from cairnd.text.terms import TOKEN, needle_for, words_of
 
 MOST_RESULTS = 1000
 MOST_COUNTED = 1000
 MOST_CACHED_RESULTS = 50
 LONGEST_CACHED_QUERY = 500
+MOST_LISTED = 8
+MOST_SHOWN = 3
+
+_PUNCTUATION = "?!.,;:"
 
 methods = Methods()
 
@@ -33,6 +39,9 @@ class Question(InCheckout, RecordFilters):
     limit: Annotated[int, Field(ge=1, le=MOST_RESULTS)] = 10
     syntax: Literal["plain", "fts5"] = "plain"
     prefix: Annotated[bool, Field(description="The last word is still being typed.")] = False
+    confident: Annotated[
+        bool, Field(description="Return only what is likely to bear on the query, or nothing.")
+    ] = False
 
     def plan(self) -> Plan:
         if self.syntax == "fts5":
@@ -62,6 +71,7 @@ class Selection(NamedTuple):
     choices: list[Choice]
     marker: Marker
     omissions: list[str]
+    respellings: list[Json]
 
 
 # Editors and agents often ask again. Records and evidence are still read afresh each time.
@@ -77,38 +87,75 @@ def draft_answer(params: Question, index: Index) -> Draft:
         selection = select()
     draft = Draft(index, corpus, selection.choices, selection.marker)
     draft.omissions += selection.omissions
+    draft.respellings = selection.respellings
+    if corpus.records and not params.confident and all(one.is_weak for one in selection.choices):
+        draft.coverage = coverage(index, corpus)
     return draft
 
 
 def _select(params: Question, index: Index, corpus: Corpus) -> Selection:
     found = Search(index.db, corpus, params.plan())
-    hits = in_final_order(index, found, params.query, params.limit, params)
-    choices = [
-        Choice(hit.file_id, hit.rank_score, hit.score.best_passages())
-        for hit in hits[: params.limit]
-    ]
-    omissions = list(_omissions(params, found, len(hits)))
-    return Selection(
-        choices, Marker([one for unit in found.units for one in unit.spellings]), omissions
+    hits = in_final_order(index, found, params.query, params.limit, params, params.confident)
+    choices = [*map(_choice, hits[: params.limit])]
+    respellings = _respellings(index, found)
+    omissions = list(_omissions(params, found, len(hits), respellings))
+    marker = Marker([spelling for unit in found.units for spelling in unit.spellings])
+    return Selection(choices, marker, omissions, respellings)
+
+
+def _choice(hit: Placed) -> Choice:
+    return Choice(
+        hit.file_id,
+        hit.rank_score,
+        hit.score.best_passages(),
+        is_weak=not (hit.is_strong or hit.has_every_word),
+        found_by=["words"] if hit.score.matched else [],
     )
 
 
-def _omissions(params: Question, found: Search, hits: int) -> Iterator[str]:
+def _respellings(index: Index, found: Search) -> list[Json]:
+    return [
+        {
+            "typed": unit.typed.strip(_PUNCTUATION),
+            "searched": [_as_written(term, index, found) for term in unit.spellings[:MOST_SHOWN]],
+        }
+        for unit in found.units
+        if unit.role is Role.RESPELLED
+    ]
+
+
+def _as_written(term: str, index: Index, found: Search) -> str:
+    """A term is a stem, such as `kubernet`, so a record's own word is shown in its place."""
+    [hit] = found.scored([found.first_with(term)])
+    if (at := hit.words.find(needle_for(term))) < 0:
+        return term  # It is part of a name.
+    passage = index.records([hit.file_id])[0].passage(hit.words.count("\n", 0, at))
+    return next((word for word in TOKEN.findall(passage.text) if words_of(word) == term), term)
+
+
+def _omissions(
+    params: Question, found: Search, hits: int, respellings: list[Json]
+) -> Iterator[str]:
     if hits > params.limit:
         yield f"More records match; the results were cut at the limit of {params.limit}."
     if hidden := found.count_filtered_out(params, MOST_COUNTED):
         count = f"{hidden}{'+' * (hidden == MOST_COUNTED)}"
         yield f"Matching records filtered out by {', '.join(params.conditions())}: {count}."
-    matched = {unit.typed for unit in found.admitting}
-    if absent := dict.fromkeys(u.typed for u in found.plan.units if u.typed not in matched):
-        yield f"These words matched nothing: {_listed(word.strip('?!.,;:') for word in absent)}."
+    for one in respellings:
+        yield f"No record has {_listed([one['typed']])}; searched for {_listed(one['searched'])}."
+    matched = {u.typed for u, count in found.counts.items() if count and u.role is not Role.PIECE}
+    absent = dict.fromkeys(u.typed for u in found.plan.units if u.typed not in matched)
+    if absent and not found.plan.is_page:
+        words = [word.strip(_PUNCTUATION) for word in absent]
+        yield f"These words matched nothing: {_listed(words)}."
     if not found.plan.units:
         yield "The query has no words to search for."
-    elif wordless := dict.fromkeys(found.plan.wordless):
+    elif wordless := [*dict.fromkeys(found.plan.wordless)]:
         yield f"These terms have no word to search for: {_listed(wordless)}."
     if found.plan.is_cut:
-        yield "The query is very long, and only its first words were used."
+        yield "The query is very long, and only some of its words were used."
 
 
-def _listed(words: Iterable[str]) -> str:
-    return ", ".join(json.dumps(word[:80], ensure_ascii=False) for word in words)
+def _listed(words: list[str]) -> str:
+    listed = ", ".join(json.dumps(word[:80], ensure_ascii=False) for word in words[:MOST_LISTED])
+    return f"{listed} and {len(words) - MOST_LISTED} more" if len(words) > MOST_LISTED else listed

@@ -7,6 +7,7 @@ from cairnd.memory.index.reads import Index
 from cairnd.memory.search.filters import RecordFilters
 from cairnd.memory.search.ranking import Score
 from cairnd.memory.search.retrieval import Hit, Search
+from cairnd.memory.search.strength import Strength
 
 # A superseded record with no successor ranks below a live record that matches equally well.
 SUPERSEDED_FACTOR = 0.8
@@ -25,11 +26,20 @@ class Placed(NamedTuple):
     # Never higher than that of the result before it.
     rank_score: float
     placed_because: str | None
+    # It is likely to bear on the query, or it supersedes one that is.
+    is_strong: bool
+    has_every_word: bool
 
 
 def in_final_order(
-    index: Index, search: Search, query: str, limit: int, filters: RecordFilters
+    index: Index,
+    search: Search,
+    query: str,
+    limit: int,
+    filters: RecordFilters,
+    strong_only: bool = False,
 ) -> list[Placed]:
+    """At most `limit` + 1, which tells that there are more."""
     if not search.corpus.records:
         return []  # Rows that a rebuild has yet to purge are no results.
     hits = search.hits(limit, filters)
@@ -48,19 +58,25 @@ def in_final_order(
     placed: list[Placed] = []
     seen: set[int] = set()
 
-    def place(hit: Hit, rank_score: float, depth: int) -> None:
+    strength = Strength(search)
+
+    def place(hit: Hit, rank_score: float, depth: int, *verdict: bool) -> None:
         seen.add(hit.file_id)
         for successor in successors.get(hit.record_id, ()):
             because[hit.file_id] = f"it is superseded by {successor.record_id}"
             if successor.file_id not in seen and depth < LONGEST_SUCCESSION:
                 because[successor.file_id] = f"it supersedes {hit.record_id}, which matches"
-                place(successor, rank_score, depth + 1)
-        placed.append(Placed(hit.file_id, hit.score, rank_score, because.get(hit.file_id)))
+                place(successor, rank_score, depth + 1, *verdict)
+        placed.append(
+            Placed(hit.file_id, hit.score, rank_score, because.get(hit.file_id), *verdict)
+        )
 
     for hit in hits:
-        if hit.file_id not in seen:
-            place(hit, ranks[hit.file_id], 0)
-    return placed
+        if hit.file_id not in seen and len(placed) <= limit:
+            is_strong = hit is named or strength.is_strong(hit)
+            if is_strong or not strong_only:
+                place(hit, ranks[hit.file_id], 0, is_strong, strength.has_every_word(hit))
+    return placed[: limit + 1]
 
 
 def _named(index: Index, search: Search, query: str, filters: RecordFilters) -> Hit | None:

@@ -6,7 +6,14 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from cairnd.rpc.errors import InvalidParams
-from cairnd.text.query import STOP_WORDS, fts_string, read_query
+from cairnd.text.query import (
+    MOST_PARTS,
+    STOP_WORDS,
+    WORD_CHARACTER,
+    fts_string,
+    is_stop_word,
+    read_query,
+)
 from cairnd.text.terms import (
     LONGEST_TERM,
     TOKEN,
@@ -21,13 +28,17 @@ from cairnd.text.terms import (
 
 LONGEST_QUERY = 20_000
 MOST_UNITS = 96
-# `src/db/pool.py` counts in full as a whole, and each of its words a little.
+# So many of a pasted page's words are looked up, and the rarest are searched for.
+MOST_PAGE_WORDS = 400
+# `src/db/pool.py` counts in full as a whole, and each of its words a little. So does a respelling.
 PIECE_WEIGHT = 0.5
 
 _ENDINGS = "ations ational ings ies ied ively ities izes ized izing ization ments fulness able ible"
 _ENDINGS += " ally ences ances ously ers ed ently antly ical isms"
 _ENDING_TAILS = sorted({ending[at:] for ending in _ENDINGS.split() for at in range(len(ending))})
 _STOP_STEMS = frozenset(map(stem, STOP_WORDS))
+_SENTENCE_END = re.compile(r"(?<=[.?!:])\s+|\n|(?<=[。？！])")
+_PLAIN_WORD = re.compile(r"""[^\s"“”„«»`(),;=\[\]{}<>]+""")
 _FILE_NAME = re.compile(r"/([\w-]++\.\w++)[^/]*+\Z")
 
 
@@ -39,6 +50,8 @@ class Role(Enum):
     PIECE = auto()
     # Finds the records that have every piece of a compound word. The pieces give the score.
     ALL_PIECES = auto()
+    # Stands in for a word that matched nothing.
+    RESPELLED = auto()
 
 
 class Unit:
@@ -78,9 +91,15 @@ class Plan:
     terms_in_order: Sequence[str] = ()
     # Terms of the FTS5 expression that are all punctuation, which is not indexed.
     wordless: Sequence[str] = ()
+    is_page: bool = False
+    # The spellings in the first and the last of several sentences. People put their question
+    # before or after what they paste.
+    ends: Sequence[frozenset[tuple[str, ...]]] = ()
 
 
 def plan_for(text: str, prefix: bool = False) -> Plan:
+    if len(text.split(maxsplit=MOST_PARTS)) > MOST_PARTS:
+        return _plan_for_page(text)
     query = read_query(text[:LONGEST_QUERY])
     words = list(query.telling_words)
     units = [phrase_unit(phrase, Role.QUOTED) for phrase in query.phrases]
@@ -99,7 +118,42 @@ def plan_for(text: str, prefix: bool = False) -> Plan:
         units[:MOST_UNITS],
         is_cut=query.truncated or len(units) > MOST_UNITS or len(text) > LONGEST_QUERY,
         terms_in_order=words_of(" ".join(query.words)).split()[:MOST_UNITS],
+        ends=_ends(text[:LONGEST_QUERY]),
     )
+
+
+def _plan_for_page(text: str) -> Plan:
+    """Quotes in pasted code or logs ask for no phrase, so they are read as spaces."""
+    if is_long := len(text) > LONGEST_QUERY:
+        text = f"{text[: LONGEST_QUERY // 2]}\n{text[-LONGEST_QUERY // 2 :]}"
+    words = _plain_words(text)
+    if is_cut := len(words) > MOST_PAGE_WORDS:
+        words = words[: MOST_PAGE_WORDS // 2] + words[-MOST_PAGE_WORDS // 2 :]
+    units = sorted((unit for word in words for unit in _units_of(word)), key=lambda u: -u.weight)
+    return Plan(
+        distinct(units)[: 2 * MOST_PAGE_WORDS],
+        is_cut=is_long or is_cut,
+        is_page=True,
+        ends=_ends(text),
+    )
+
+
+def _plain_words(text: str) -> list[str]:
+    return [word for word in dict.fromkeys(_PLAIN_WORD.findall(text)) if not is_stop_word(word)]
+
+
+def outer_sentences(text: str) -> list[str]:
+    """The first and the last, if there are several."""
+    sentences = [one for one in _SENTENCE_END.split(text) if WORD_CHARACTER.search(one)]
+    return [sentences[0], sentences[-1]] if len(sentences) > 1 else []
+
+
+def _ends(text: str) -> list[frozenset[tuple[str, ...]]]:
+    return [
+        frozenset(unit.spellings for word in words for unit in _units_of(word))
+        for words in map(_plain_words, outer_sentences(text))
+        if len(words) <= MOST_PARTS
+    ]
 
 
 def phrase_unit(typed: str, role: Role = Role.WORD) -> Unit:

@@ -34,6 +34,10 @@ class Score(NamedTuple):
     # The score of each passage that matches, by its number.
     passages: dict[int, float]
     matched: list[Unit]
+    # With the model: its part of the total, and the passage that is nearest to the query.
+    meaning: float = 0.0
+    cosine: float | None = None
+    nearest_passage: int | None = None
 
     def best_passages(self) -> list[int]:
         return sorted(self.passages, key=self.passages.__getitem__, reverse=True)

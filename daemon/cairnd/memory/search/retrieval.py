@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Generic, NamedTuple, TypeVar
 
@@ -10,7 +10,9 @@ from cairnd.memory.index.schema import terms_table
 from cairnd.memory.search.filters import RecordFilters
 from cairnd.memory.search.plan import Plan, Role, Unit, syntax_error
 from cairnd.memory.search.ranking import TITLE_FREQUENCY, Ranker, Score, rarity
+from cairnd.memory.search.respelling import respellable_word, respellings, vocabulary
 from cairnd.storage.connection import Snapshot
+from cairnd.text.query import fts_string
 
 T = TypeVar("T")
 
@@ -40,6 +42,8 @@ WEIGHTY_SHARE = 0.25
 # A word that weighs less than this share of the rarest one is costly to score, for little gain.
 SLIGHT_SHARE = 0.25
 TIE_ROOM = 3
+MOST_PAGE_UNITS = 64
+MOST_RESPELLED = 8
 
 _FILES = "memory_files f INDEXED BY memory_files_for_ties"
 _counts = IndexCache[int](most=5000)
@@ -64,6 +68,10 @@ class Hit(NamedTuple):
     record_id: str
     status: str
     score: Score
+    # Its terms, with a line for each passage.
+    words: str
+    parts: str
+    relative_length: float
 
 
 @dataclass
@@ -75,7 +83,11 @@ class Search:
     def __post_init__(self) -> None:
         self._table = terms_table(self.corpus.checkout_id)
         self.counts = {unit: self.count(unit.expression) for unit in self.plan.units}
+        if self.plan.expression is None and not self.plan.is_page and self.corpus.records:
+            self.counts |= {unit: self.count(unit.expression) for unit in self._respelled()}
         self.units = [unit for unit, count in self.counts.items() if count]
+        if self.plan.is_page:
+            self.units = sorted(self.units, key=self._place_in_page)[:MOST_PAGE_UNITS]
         self.quoted = [unit for unit in self.units if unit.role is Role.QUOTED]
         self.admitting = [unit for unit in self.units if unit.role is not Role.PIECE]
         self.values = {
@@ -89,6 +101,27 @@ class Search:
             if value < little and self.counts[unit] > CHEAP_MATCHES
         ]
         self._score = Ranker(self.values, self.plan.terms_in_order, slight).score
+
+    def _respelled(self) -> Iterator[Unit]:
+        absent = [
+            (unit, word)
+            for unit, count in self.counts.items()
+            if not count and unit.role is Role.WORD and (word := respellable_word(unit))
+        ]
+        for unit, word in absent[:MOST_RESPELLED]:
+            for terms in respellings(word, self._vocabulary()):
+                if present := [term for term in terms if self.count(fts_string(term))]:
+                    yield Unit(tuple(present), unit.typed, Role.RESPELLED)
+                    break
+
+    def _vocabulary(self) -> str:
+        corpus = self.corpus
+        return vocabulary(self.db, corpus.checkout_id, corpus.generation, corpus.synced_at or "")
+
+    def _place_in_page(self, unit: Unit) -> tuple[bool, float]:
+        """The words of its first and last sentence come first, and then the rarest."""
+        is_inside = not any(unit.spellings in end for end in self.plan.ends)
+        return is_inside, -unit.weight * rarity(self.corpus.records, self.counts[unit])
 
     @property
     def expression(self) -> str:
@@ -140,11 +173,16 @@ class Search:
             (json.dumps(file_ids),),
         )
         usual_length = max(self.corpus.words / max(self.corpus.records, 1), 1)
-        hits = [
-            Hit(file_id, record_id, status, self._score(words, parts, length / usual_length))
-            for file_id, record_id, status, length, words, parts in rows
-        ]
+        hits = []
+        for file_id, record_id, status, length, words, parts in rows:
+            terms = (words, parts, length / usual_length)
+            hits.append(Hit(file_id, record_id, status, self._score(*terms), *terms))
         return sorted(hits, key=lambda hit: (-hit.score.total, hit.record_id))
+
+    def first_with(self, term: str) -> int:
+        return int(
+            self.db.value(f"SELECT rowid FROM {self._table}(?) LIMIT 1", (fts_string(term),))
+        )
 
     def matches(self, file_id: int) -> bool:
         sql = f"SELECT 1 FROM {self._table} WHERE {self._table} MATCH ? AND rowid = ?"
