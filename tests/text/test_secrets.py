@@ -67,6 +67,8 @@ def test_a_token_is_masked_and_its_surroundings_stay(token, kind, frame):
         ("https://x-access-token:{}@example.org/a.git", GITHUB, "GitHub token"),
         ("aws_secret_access_key = {}\n", noise(19) + "/+" + noise(19), "AWS secret key"),
         ('{{"SecretAccessKey": "{}"}}', noise(40), "AWS secret key"),
+        ('env["AWS_SECRET_ACCESS_KEY"] = "{}"', noise(40), "AWS secret key"),
+        ("docker://me:{}@registry/node:20@sha256:0a", "hunter2", "password in a URL"),
         ("AccountName=a;AccountKey={};", noise(86) + "==", "Azure key"),
         ('curl -H "Authorization: Bearer {}" x', noise(32), "Authorization header"),
         ("https://hooks.slack.com/services/T0123456/B0123456/{}", noise(24), "Slack webhook"),
@@ -95,6 +97,15 @@ def test_a_secret_known_by_its_place_is_masked(frame, secret, kind):
         "postgres://user:password@host postgres://u:${DB_PASSWORD}@h mysql://u:<pw>@h x://u:***@h",
         "postgres://app:$PGPASSWORD@db and f'x://{user}:{password}@{host}'",
         "Authorization: Bearer YOUR_ACCESS_TOKEN_HERE",
+        "uses: docker://node:20@sha256:" + noise(64, "0123456789abcdef"),
+        "docker://node:20-alpine@sha256:… and oci://base:1.2@${IMAGE_DIGEST}",
+        "The authorization token refresh-and-rotation-policy is in src/auth/oauth2_handler.py.",
+        "Authorization uses bearer authentication/authorisation, as in RFC 6750.",
+        'headers["Authorization"] = "Bearer " + accessTokenFromTheStore',
+        "Authorization: `Bearer ${process.env.ACCESS_TOKEN}`",
+        "authorization = buildAuthorizationHeaderV2(request)",
+        "Authorization: Bearer 后面跟着从登录接口获得的访问令牌字符串即可",
+        '"authorization_id": "123e4567-e89b-12d3-a456-426614174000"',
         "aws_secret_access_key = os.environ['AWS_SECRET_ACCESS_KEY']",
         "A key starts with -----BEGIN "
         + "PRIVATE KEY----- and ends with -----END PRIVATE KEY-----",
@@ -106,6 +117,63 @@ def test_a_secret_known_by_its_place_is_masked(frame, secret, kind):
 def test_talk_about_credentials_is_left_alone(text):
     assert mask(text) == (text, 0)
     assert first_secret(text) is None
+
+
+AUTHORIZATIONS = [
+    "authorization: bearer @",
+    "AUTHORIZATION: BASIC @",
+    "HTTP_AUTHORIZATION=Bearer @",
+    "Proxy-Authorization:  Token  @\r\n",
+    'headers["Authorization"] = "Bearer @"',
+    "headers[:authorization] = 'Basic @'",
+    'req.Header.Set("Authorization", "Basic @")',
+    'xhr.setRequestHeader(\n    "Authorization",\n    "Token " + "@",\n)',
+    'Headers.Authorization = new AuthenticationHeaderValue("Basic", "@");',
+    '.header(AUTHORIZATION, HeaderValue::from_static("Basic @"))',
+    "[(b'authorization', b'Basic @')]",
+    '{"name": "Authorization", "value": "Basic @"}',
+    '{"value": "Basic @", "name": "Authorization"}',
+    "- name: Authorization\n  value: Token @\n",
+    '<header name="Authorization" value="Basic @"/>',
+    "Authorization: `Bearer @`",
+    "`Authorization`: `Token @`",
+    "map[Accept:[*/*] Authorization:[Basic @]]",
+    'proxy_set_header Authorization "Basic @";',
+    'const authorizationHeader: string = "Basic @"',
+    json.dumps(json.dumps({"Authorization": "Basic @"})),
+    "?headers=Authorization%3A%20Bearer%20@&x",
+    'auth = "Bearer @"',
+    "Authorization: @",
+    '{"authorization": "SSWS @"}',
+    'Authorization: Token token="@"',
+    'Authorization: Digest username="me", realm="api", response="@"',
+    "Authorization: AWS4-HMAC-SHA256 Credential=id/20260101, SignedHeaders=host, Signature=@",
+]
+
+
+@pytest.mark.parametrize("frame", AUTHORIZATIONS)
+def test_an_authorization_value_is_masked_however_it_is_spelled(frame):
+    for secret in (noise(32), noise(40, "0123456789abcdef"), f"17|{noise(30)}", noise(22) + "=="):
+        assert mask(frame.replace("@", secret)) == (frame.replace("@", MASK), 1)
+    assert first_secret(frame.replace("@", MASK)) is None
+
+
+def test_a_short_or_wordy_value_is_masked_right_after_the_name():
+    for secret in (base64.b64encode(b"me:hunter2").decode(), "correct-horse-battery-staple"):
+        assert mask(f"authorization: basic {secret}") == (f"authorization: basic {MASK}", 1)
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [
+        lambda value: {"HTTP_AUTHORIZATION": value},
+        lambda value: {"Authorization": [value]},
+        lambda value: [["Accept", "*/*"], ["authorization", value]],
+        lambda value: {"value": value, "name": "Authorization"},
+    ],
+)
+def test_an_authorization_value_is_masked_in_parsed_json(shape):
+    assert mask_json(shape(f"Basic {noise(24)}")) == (shape(f"Basic {MASK}"), 1)
 
 
 KEY_FORMS = {
@@ -185,7 +253,10 @@ def test_masking_keeps_json_text_valid_and_its_lines(value, indent):
 
 @pytest.mark.parametrize(
     "unit",
-    ["-eyJ", "xsk-", "://a:", "a:@", "\\", "-----BEGIN " + "PRIVATE KEY-----", "secret_access_key"],
+    [
+        *("-eyJ", "xsk-", "://a:", "a:@", "\\", "-----BEGIN " + "PRIVATE KEY-----"),
+        *("secret_access_key", "authorization: ", "bearer "),
+    ],
 )
 def test_megabytes_of_near_misses_finish(unit):
     text = "@ -----BEGIN " + "PRIVATE KEY----- ! x " + unit * (2_000_000 // len(unit))

@@ -6,6 +6,7 @@ Every pattern runs in linear time, behind a cheap test that most text fails.
 import re
 import string
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 # Brackets would turn a YAML scalar into a list, and Markdown hides what is in angle brackets.
@@ -37,19 +38,28 @@ def mask(text: str) -> tuple[str, int]:
     return "".join([*pieces, text[done:]]), count
 
 
-def mask_json(value: Any) -> tuple[Any, int]:
-    """Mask every string of a parsed JSON value, member names included."""
+def mask_json(value: Any, label: str | None = None) -> tuple[Any, int]:
+    """Mask every string of a parsed JSON value, member names included.
+
+    `label` is the name that the value stands under, if that name marks a credential.
+    """
     if isinstance(value, str):
-        return mask(value)
+        prefix = f"{label}=" if label else ""
+        masked, count = mask(prefix + value)
+        return masked[len(prefix) :], count
     if isinstance(value, list | tuple):
-        items = [mask_json(item) for item in value]
+        # In a pair, or a flat list of headers, a value follows its name.
+        items = [
+            mask_json(item, _label(before) or label) for before, item in pairwise([None, *value])
+        ]
         return [item for item, _ in items], sum(count for _, count in items)
     if not isinstance(value, dict):
         return value, 0
     members: dict[Any, Any] = {}
     total = 0
     for name, member in value.items():
-        masked, in_member = _mask_member(name, member)
+        labels = value.values() if name in ("value", "Value", "values") else [name]
+        masked, in_member = mask_json(member, next(filter(_label, labels), None))
         masked_name, in_name = mask_json(name)
         if in_name and masked_name in members:
             masked_name += f" {len(members)}"
@@ -60,21 +70,21 @@ def mask_json(value: Any) -> tuple[Any, int]:
 
 def first_secret(text: str) -> str | None:
     """Name the kind of the first credential in the text, such as "GitHub token"."""
-    first = min(_secrets(text), default=None)
+    first = min(_secrets(text), key=lambda secret: secret.spans, default=None)
     return first.kind if first else None
 
 
-def _mask_member(name: object, member: Any) -> tuple[Any, int]:
-    if isinstance(name, str) and isinstance(member, str) and _LABEL.fullmatch(name):
-        masked, count = mask(f"{name}={member}")
-        return masked[len(name) + 1 :], count
-    return mask_json(member)
+def _label(name: object) -> str | None:
+    return name if isinstance(name, str) and _LABEL.fullmatch(name) else None
 
 
 def _secrets(text: str) -> list[Secret]:
     if len(text) < len(_SHORTEST_TOKEN) and "@" not in text:
         return []  # Only a password in a URL can be shorter than a token.
-    found = [*_tokens(text), *_placed_secrets(text)]
+    lowered = text.lower()
+    found = [*_tokens(text), *_placed_secrets(text, lowered)]
+    if "authorization" in lowered or "bearer" in lowered:
+        found += _authorizations(text)
     if "PRIVATE KEY" in text:
         found += _private_keys(text)
     return found
@@ -151,15 +161,17 @@ def _tokens(text: str) -> Iterator[Secret]:
 
 # Secrets that have no shape of their own, and are known by where they stand.
 
-_ASSIGNED = r"""[\\"' \t]{0,8}+(?:=>|[:= ])?[\\"' \t]{0,8}+"""
+_ASSIGNED = r"""[\\"'`\] \t]{0,8}+(?:=>|:=|[:=,(])?[\\"'` \t]{0,8}+"""
 _BASE64 = r"(?:[A-Za-z0-9+/]|\\/)"
 _NOT_IN_AUTHORITY = r"""\s/"\\<>`"""
+# In docker://node:20@sha256:… a tag stands where a password would.
+_IMAGE_DIGEST = r"(?i:sha(?:256|384|512)(?::|%3A)|[$<{]{1,3} ?[\w.-]{0,40}digest)"
 _PLACES = [
     (
         "password in a URL",
         ["@"],
         rf":(?://|\\/\\/)[^{_NOT_IN_AUTHORITY}:\[]*+:(?![0-9]+[?#,;|)'])"
-        rf"([^{_NOT_IN_AUTHORITY}]+)@(?=[\w\[$<{{/%])",
+        rf"([^{_NOT_IN_AUTHORITY}]+)@(?!{_IMAGE_DIGEST})(?=[\w\[$<{{/%])",
     ),
     (
         "Slack webhook",
@@ -168,18 +180,15 @@ _PLACES = [
     ),
     (
         "AWS secret key",
-        ["access_key", "ACCESS_KEY", "AccessKey"],
-        rf"(?i:secret_?access_?key){_ASSIGNED}(?![0-9]{{40}})({_BASE64}{{40,}})",
+        ["access_key", "accesskey", "access-key"],
+        rf"(?i:secret[_-]?access[_-]?key){_ASSIGNED}(?![0-9]{{40}})({_BASE64}{{40,}})",
     ),
-    ("Azure key", ["AccountKey=", "AccessKey="], rf"(?:Account|Access)Key=({_BASE64}{{43,}}=*)"),
-    (
-        "Authorization header",
-        ["uthorization"],
-        rf"uthorization{_ASSIGNED}(?:[Bb]earer|Basic|[Tt]oken) ((?:[\w.~+/-]|\\/){{16,}}=*)",
-    ),
+    ("Azure key", ["accountkey=", "accesskey="], rf"(?:Account|Access)Key=({_BASE64}{{43,}}=*)"),
 ]
 _PLACED = [(kind, hints, re.compile(pattern)) for kind, hints, pattern in _PLACES]
-_LABEL = re.compile(r"(?i)(?:aws_?)?secret_?access_?key|(?:proxy-)?authorization")
+_LABEL = re.compile(
+    r"(?i)[a-z_.-]{0,19}(?:secret[_-]?access[_-]?key|authorization(?:[_-]?header)?)"
+)
 _PLACEHOLDER = re.compile(
     r"\$[A-Z_][A-Z0-9_]*|\$[a-z_]+|[$#]?\{.*\}|\$?\(.*\)|\[.*\]|%s|%\(\w+\)s|%\w+%|[*.…•xX]+"
     r"|(?i:(?:(?:your|my|db)[-_]?)?(?:password|passwd|pass|pwd|pw|token)|redacted)"
@@ -187,14 +196,77 @@ _PLACEHOLDER = re.compile(
 )
 
 
-def _placed_secrets(text: str) -> Iterator[Secret]:
+def _placed_secrets(text: str, lowered: str) -> Iterator[Secret]:
     for kind, hints, pattern in _PLACED:
         for hint in hints:
-            if hint in text:
+            if hint in lowered:
                 for match in pattern.finditer(text):
                     if not _PLACEHOLDER.fullmatch(match[1]):
                         yield Secret([match.span(1)], kind)
                 break
+
+
+# Authorization values. The further one stands from that name, the more random it has to look.
+
+_QUOTE = r"""(?:\\{0,7}["'`]|&quot;|%22)"""
+_VALUE = r"(?:[A-Za-z0-9_.~+/-]|\\/|[:|!](?=[A-Za-z0-9])|%(?:2[BF]|3D)){8,}+=*+"
+# Also "Bearer " + "X", and the arguments ("Bearer", "X").
+_AFTER_SCHEME = rf"(?:[ \t]{{1,8}}|%20|\+| ?{_QUOTE}\s{{0,40}}[,+.]\s{{0,40}}{_QUOTE})"
+_SCHEME_AND_VALUE = re.compile(
+    rf"(?:(?<![a-z])|(?<=\\[nrt])|(?<=%3[ad]))(bearer|basic|token){_AFTER_SCHEME}({_VALUE})", re.I
+)
+# What code and logs put between a name and its value: punctuation, a string's prefix, "value".
+_BETWEEN = r"(?:\\[nrt]|&quot;|%[0-9a-f]{2}|[^\w.]|[bfru]{1,2}(?=\\*[\"'])|values?\b){1,120}+"
+_NAME = re.compile("authorization", re.I)
+_NAME_JUST_BEFORE = re.compile(rf"authorization(?:[_-]?header)?(?!\s+\Z){_BETWEEN}\Z", re.I)
+_NAME_AND_VALUE = re.compile(
+    rf"authorization(?:[_-]?header)?(?={_QUOTE}| ?[:=]){_BETWEEN}"
+    rf"(?:[a-z][a-z0-9-]{{1,24}} )?({_VALUE})(?![(\w])",
+    re.I,
+)
+# Digest, OAuth 1 and AWS's scheme list parameters, of which only some are secret.
+_PARAMETERS = re.compile(rf"authorization{_BETWEEN}[\w-]{{3,24}} \w{{1,30}}=.{{1,600}}", re.I)
+_SECRET_PARAMETER = re.compile(rf"(?:signature|response|token)={_QUOTE}?({_VALUE})", re.I)
+_WORD_OR_NUMBER = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+")
+_NEAR = 140
+
+
+def _authorizations(text: str) -> Iterator[Secret]:
+    for start, end in {*_after_a_scheme(text), *_after_the_name(text)}:
+        if not _PLACEHOLDER.fullmatch(text, start, end):
+            yield Secret([(start, end)], "Authorization header")
+
+
+def _after_a_scheme(text: str) -> Iterator[tuple[int, int]]:
+    for match in _SCHEME_AND_VALUE.finditer(text):
+        scheme, value = match.groups()
+        before = max(match.start() - _NEAR, 0)
+        if _NAME_JUST_BEFORE.search(text, before, match.start()):
+            is_secret = len(value) >= 16 or _looks_random(value)
+        else:
+            is_named = scheme.lower() == "bearer" or _NAME.search(text, before, match.end() + _NEAR)
+            is_secret = bool(is_named) and len(value) >= 16 and _looks_random(value)
+        if is_secret:
+            yield match.span(2)
+
+
+def _after_the_name(text: str) -> Iterator[tuple[int, int]]:
+    """Values with any other scheme, or with none."""
+    for match in _NAME_AND_VALUE.finditer(text):
+        if len(match[1]) >= 20 and _looks_random(match[1]):
+            yield match.span(1)
+    for line in _PARAMETERS.finditer(text):
+        for match in _SECRET_PARAMETER.finditer(text, *line.span()):
+            if _looks_random(match[1]):
+                yield match.span(1)
+
+
+def _looks_random(value: str) -> bool:
+    """Names and paths are made of words. Random text changes case or kind every few characters."""
+    lengths = [len(piece) for piece in _WORD_OR_NUMBER.findall(value)]
+    if max(lengths, default=0) >= 24:
+        return True
+    return len(lengths) >= 4 and sum(lengths) < 3.3 * len(lengths)
 
 
 # Private keys, also when quoted, escaped, numbered by `cat -n`, in a diff, or cut short.
