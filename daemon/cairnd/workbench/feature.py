@@ -6,6 +6,7 @@ from cairnd.feature.checkouts import has_moved, move_rows, new_path
 from cairnd.feature.daemon import Daemon
 from cairnd.feature.declare import Feature
 from cairnd.feature.owners import RESTART_SECONDS, start_sweep
+from cairnd.feature.tool_rules import ToolRules
 from cairnd.storage.connection import Transaction
 from cairnd.workbench import agent_runs, debt, deletion, prompts, providers, tasks, usage
 from cairnd.workbench.events import TOPICS
@@ -20,17 +21,20 @@ from cairnd.workbench.history import (
 )
 from cairnd.workbench.permissions import approvals, checks, rules
 from cairnd.workbench.search.renewal import renew_terms
+from cairnd.workbench.permissions import approvals, checks, hooks, rules
 
 TIDY_SECONDS = 900
 
 
 async def _start(daemon: Daemon) -> None:
+    daemon.provide(ToolRules(partial(hooks.judge, daemon)))
     start_sweep(daemon, agent_runs.owners, agent_runs.fail_orphaned_run)
     daemon.every(RESTART_SECONDS, approvals.expire_approvals)
     daemon.every(TIDY_SECONDS, deletion.finish_pending)
     daemon.every(TIDY_SECONDS, staging.discard_abandoned)
     daemon.every(TIDY_SECONDS, approvals.forget_old_approvals)
     daemon.every(TIDY_SECONDS, renew_terms)
+    daemon.every(TIDY_SECONDS, hooks.finish_idle_runs)
 
 
 def _move_project(tx: Transaction, old: str, new: str) -> int:
@@ -57,7 +61,8 @@ FEATURE = Feature(
         module.methods
         for module in (
             *(conversations, messages, attachments, searching, exporting, importing),
-            *(prompts, providers, agent_runs, rules, checks, approvals, tasks, usage, debt),
+            *(prompts, providers, agent_runs, rules, checks, hooks, approvals),
+            *(tasks, usage, debt),
         )
     ],
     topics=TOPICS,

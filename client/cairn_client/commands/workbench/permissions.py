@@ -27,6 +27,7 @@ from cairn_client.terminal.listing import (
 from cairn_client.terminal.output import one_line
 
 EFFECTS = ("allow", "ask", "deny")
+RULE_FIELDS = ("effect", "tool_pattern", "preset", "path_pattern", "command_pattern", "priority")
 COLUMNS: Columns = {
     "id": "id",
     "effect": "effect",
@@ -34,6 +35,7 @@ COLUMNS: Columns = {
     "preset": "preset",
     "tool": "tool_pattern",
     "path": "path_pattern",
+    "command": "command_pattern",
     "project": lambda row: row["project"] or "(every project)",
 }
 
@@ -56,6 +58,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     editing.add_argument("--preset", help="the preset that it applies to")
     for one in (adding, editing):
         one.add_argument("--path", dest="path_pattern", metavar="PATTERN", help="as in .gitignore")
+        one.add_argument(
+            "--command", dest="command_pattern", metavar="PATTERN", help="such as 'pytest *'"
+        )
         one.add_argument("--priority", type=int, metavar="N", help="the lowest is tried first")
     add_yes(add_id(actions.add("delete", delete)))
 
@@ -82,18 +87,19 @@ def add(args: argparse.Namespace) -> None:
 
     Example:
       cairn permissions add allow write_file --path 'docs/**'
+      cairn permissions add deny execute_command --command 'git push *'
     """
-    rule = changes(args, "effect", "tool_pattern", "preset", "path_pattern", "priority")
+    rule = changes(args, *RULE_FIELDS)
     show_call(args, "permissions.add", given(**rule, root=scope(args)), _print_rule)
 
 
 def edit(args: argparse.Namespace) -> None:
-    """Change a rule. --path '' makes it apply to every path.
+    """Change a rule. --path '' or --command '' makes it apply to every path or command.
 
     Example:
       cairn permissions edit 2 --priority 10
     """
-    changed = changes(args, "effect", "tool_pattern", "preset", "path_pattern", "priority")
+    changed = changes(args, *RULE_FIELDS)
     show_call(args, "permissions.update", {"id": args.id, **changed}, _print_rule)
 
 

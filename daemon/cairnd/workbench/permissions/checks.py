@@ -2,26 +2,28 @@
 
 import hashlib
 import json
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Annotated, Any, get_args
 
 import anyio.to_thread
 from pydantic import Field
 
 from cairnd.feature.call import Call
-from cairnd.feature.checkouts import find_checkout, find_project
+from cairnd.feature.checkouts import find_project
 from cairnd.feature.daemon import Daemon
 from cairnd.feature.declare import Methods
 from cairnd.feature.models import Params, Row
 from cairnd.rpc.errors import InvalidParams
 from cairnd.storage.connection import Snapshot, Transaction
 from cairnd.text.secrets import mask
+from cairnd.text.tool_calls import READ_TOOLS, WRITE_TOOLS, our_tool_name, read_tool_call
 from cairnd.workbench.agent_runs import NewAgentStep, append_step, require_running
 from cairnd.workbench.credentials import masked
 from cairnd.workbench.fields import Decider, FilePath, Mode, Name, Note
-from cairnd.workbench.permissions.matching import Decision, Effect, decide, group_key
+from cairnd.workbench.permissions.actions import LocatedUse, locate
+from cairnd.workbench.permissions.matching import Decision, Effect, decide
 from cairnd.workbench.permissions.rules import rules_for
-from cairnd.workbench.permissions.targets import Target, targets_of, through_links
+from cairnd.workbench.permissions.targets import Locator
 
 methods = Methods()
 
@@ -33,11 +35,11 @@ class ToolCall(Params):
         Mode | None,
         Field(description="Required without a run. With one, the stricter mode counts."),
     ] = None
-    tool: Name
+    tool: Annotated[Name, Field(description="Our name for it, or an agent's, such as `Read`.")]
     path: Annotated[
         str | None, Field(max_length=4096, description="Absolute, or from the checkout.")
     ] = None
-    command: Note | None = None
+    command: Annotated[Note | None, Field(description="A shell command line, or a patch.")] = None
     run_id: Annotated[int | None, Field(description="The agent run that makes the call.")] = None
 
 
@@ -70,28 +72,28 @@ class LocatedCall:
 
     call: ToolCall
     project: str
-    targets: list[Target]
+    use: LocatedUse
 
     @classmethod
     def of(cls, call: ToolCall, daemon: Daemon) -> "LocatedCall":
-        checkout = str(find_checkout(call.root))
-        own_folders = [str(daemon.places.home), str(daemon.places.socket.parent)]
-        targets = []
-        if call.path is not None:
-            targets = targets_of(
-                call.path, root=call.root, checkout=checkout, own_folders=own_folders
-            )
-        return cls(call, find_project(call.root), targets)
+        project = find_project(call.root)
+        use = read_tool_call(call.tool, {"path": call.path, "command": call.command})
+        return cls(call, project, locate(use, Locator(call.root, daemon.places)))
 
     @property
     def group_key(self) -> str:
-        key = group_key(self.call.preset, self.call.tool, self.targets, self.call.command)
-        return key.encode(errors="backslashreplace").decode()
+        """What an answer "for the rest of the run" covers."""
+        call, targets = self.call, self.use.targets
+        covered = targets[0].directory if targets else ""
+        # An editing tool's command, such as `str_replace`, says nothing of what it touches.
+        if call.command is not None and our_tool_name(call.tool) not in READ_TOOLS | WRITE_TOOLS:
+            covered = call.command
+        return f"{call.preset}:{call.tool}:{covered}".encode(errors="backslashreplace").decode()
 
     @property
     def group_digest(self) -> str:
         """An answer holds for one project, and for no path that can also be read as another."""
-        folders = sorted({(target.directory, target.protected) for target in self.targets})
+        folders = sorted({(target.directory, target.protected) for target in self.use.targets})
         identity = [self.project, self.call.tool, self.group_key, self.call.command, folders]
         return hashlib.sha256(json.dumps(identity).encode()).hexdigest()
 
@@ -104,13 +106,8 @@ class LocatedCall:
         raise InvalidParams("mode", "is required without a `run_id`")
 
     def by_rules(self, db: Snapshot) -> Decision:
-        rules = rules_for(db, self.project, self.call.preset)
-        rules += [
-            replace(rule, path_pattern=pattern)
-            for rule in rules
-            if rule.effect != "allow" and (pattern := through_links(rule.path_pattern))
-        ]
-        return decide(rules, self.mode(db), self.call.tool, self.targets)
+        rules = rules_for(db, self.use.projects, self.call.preset)
+        return decide(rules, self.mode(db), self.use)
 
     def decision(self, db: Snapshot) -> Decision:
         """A group answer settles only what would otherwise be asked."""

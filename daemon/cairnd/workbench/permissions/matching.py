@@ -1,23 +1,18 @@
 """Which rule, or which mode, decides a tool call. Nothing here touches a file or the database."""
 
-import os
-import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
-from functools import lru_cache
 from typing import Literal
 
-from pathspec.patterns.gitignore.basic import GitIgnoreBasicPattern
-
+from cairnd.text.tool_calls import READ_TOOLS, WRITE_TOOLS
 from cairnd.workbench.fields import Decider, Mode
+from cairnd.workbench.permissions.actions import Action, LocatedUse
+from cairnd.workbench.permissions.patterns import matches_command, matches_path, matches_tool
 from cairnd.workbench.permissions.targets import Target
 
 Effect = Literal["allow", "ask", "deny"]
 
-READ_TOOLS = frozenset({"read_file", "list_directory", "search_files"})
-WRITE_TOOLS = frozenset({"write_file", "edit_file"})
 _ALLOWED_BY_MODE: dict[Mode, frozenset[str]] = {
     "supervised": frozenset(),
     "semi_autonomous": READ_TOOLS,
@@ -30,10 +25,20 @@ _EVERY_PATH = frozenset({"*", "**", "/**", "**/*"})
 @dataclass(frozen=True)
 class Rule:
     id: int
+    project: str | None
     tool_pattern: str
     path_pattern: str | None
+    command_pattern: str | None
     effect: Effect
     priority: int
+    # The rule that a new database starts with, which no user chose.
+    is_seeded: bool
+    # Every way to read `path_pattern`: one for an `allow`.
+    path_spellings: Sequence[str] = ()
+
+    @property
+    def restricts(self) -> bool:
+        return self.effect != "allow"
 
 
 @dataclass(frozen=True)
@@ -44,41 +49,38 @@ class Decision:
     rule_id: int | None = None
 
 
-def decide(rules: Sequence[Rule], mode: Mode, tool: str, targets: Sequence[Target]) -> Decision:
-    """The strictest decision over the readings of a call's path; `targets` is empty without one."""
-    candidates = sorted(
-        (rule for rule in rules if fnmatchcase(tool, rule.tool_pattern)),
+def decide(rules: Sequence[Rule], mode: Mode, use: LocatedUse) -> Decision:
+    """The strictest decision over everything that a call does."""
+    rules = sorted(
+        rules,
         key=lambda rule: (rule.effect != "deny", rule.priority, rule.effect != "ask", rule.id),
     )
-    readings: Sequence[Target | None] = targets or [None]
-    decisions = [_decide_one(candidates, mode, tool, target) for target in readings]
+    decisions = []
+    for action in use.actions:
+        rule = _first_rule(rules, action, use)
+        if rule and (rule.restricts or not action.is_implied):
+            decisions.append(_by_rule(rule))
+        elif not action.is_implied:
+            decisions.append(_by_mode(mode, action.tool, action.target))
     return max(decisions, key=lambda one: (_STRICTNESS[one.effect], one.rule_id is not None))
 
 
-def group_key(preset: str, tool: str, targets: Sequence[Target], command: str | None) -> str:
-    """What an answer "for the rest of the run" covers."""
-    directory = targets[0].directory if targets else ""
-    # An editing tool's command, such as `str_replace`, says nothing of what it touches.
-    is_command = command is not None and tool not in READ_TOOLS | WRITE_TOOLS
-    return f"{preset}:{tool}:{command if is_command else directory}"
+def _first_rule(rules: Sequence[Rule], action: Action, use: LocatedUse) -> Rule | None:
+    matching = [rule for rule in rules if _covers(rule, action, use)]
+    # Otherwise the seeded rule would silence every command rule of the default priority.
+    if any(rule.command_pattern for rule in matching) or action.is_implied:
+        matching = [rule for rule in matching if not rule.is_seeded]
+    return matching[0] if matching else None
 
 
-def check_path_pattern(pattern: str) -> str:
-    """Return the pattern, or raise ValueError for one that could never match."""
-    if pattern.startswith("!"):
-        raise ValueError("a pattern cannot be negated; add a rule with another effect instead")
-    if ".." in pattern.split("/"):
-        raise ValueError("a pattern cannot hold '..'; start it with // or ~/ to leave the checkout")
-    _compile(pattern)
-    return pattern
+def _by_rule(rule: Rule) -> Decision:
+    what = f" running `{rule.command_pattern}`" if rule.command_pattern else ""
+    where = f" on {rule.path_pattern}" if rule.path_pattern else ""
+    reason = f"rule {rule.id} says {rule.effect} for {rule.tool_pattern}{what}{where}"
+    return Decision(rule.effect, "rule", reason, rule.id)
 
 
-def _decide_one(rules: Sequence[Rule], mode: Mode, tool: str, target: Target | None) -> Decision:
-    for rule in rules:
-        if _covers(rule, target):
-            where = f" on {rule.path_pattern}" if rule.path_pattern else ""
-            reason = f"rule {rule.id} says {rule.effect} for {rule.tool_pattern}{where}"
-            return Decision(rule.effect, "rule", reason, rule.id)
+def _by_mode(mode: Mode, tool: str, target: Target | None) -> Decision:
     if tool not in _ALLOWED_BY_MODE[mode]:
         return Decision("ask", "system", f"no rule matches, and {mode} mode asks for {tool}")
     if target and target.relative is None:
@@ -88,55 +90,65 @@ def _decide_one(rules: Sequence[Rule], mode: Mode, tool: str, target: Target | N
     return Decision("allow", "system", f"no rule matches, and {mode} mode allows {tool}")
 
 
-def _covers(rule: Rule, target: Target | None) -> bool:
-    """Wherever a pattern can be read two ways, `ask` and `deny` take the wider one."""
-    pattern = rule.path_pattern
+def _covers(rule: Rule, action: Action, use: LocatedUse) -> bool:
+    names_paths = rule.path_pattern is not None and rule.path_pattern not in _EVERY_PATH
+    if action.is_guess and rule.restricts and not names_paths:
+        return False
+    return (
+        matches_tool(rule.tool_pattern, action.tool_names, rule.restricts)
+        and _covers_command(rule, action, use)
+        and (_restricts_path if rule.restricts else _allows_path)(rule, action.target, use)
+    )
+
+
+def _covers_command(rule: Rule, action: Action, use: LocatedUse) -> bool:
+    pattern, line = rule.command_pattern, use.command_line
     if pattern is None:
         return True
-    if target is None:
-        return pattern in _EVERY_PATH
-    restricts = rule.effect != "allow"
+    if line is None:
+        return False
+    command = action.command
+    if not rule.restricts:
+        return line.is_plain and bool(command and matches_command(pattern, command.text, False))
+    # The whole line, for a pattern such as `curl * | sh`.
+    whole = [] if action.is_implied else [use.whole_line]
+    spellings = [*whole, *(command.spellings() if command else [])]
+    return any(matches_command(pattern, one, True) for one in spellings)
 
-    if pattern.startswith(("//", "~/")):
-        paths = [target.absolute]
-    else:
-        paths = [] if target.relative is None else [target.relative]
-        if restricts and (target.relative is None or pattern.startswith("/")):
-            paths.append(target.absolute)
-    if paths and pattern in _EVERY_PATH:
+
+def _allows_path(rule: Rule, target: Target | None, use: LocatedUse) -> bool:
+    pattern = rule.path_pattern
+    if rule.project not in (None, use.project):
+        return False
+    if pattern is None or target is None:
+        return pattern is None or pattern in _EVERY_PATH
+    path = target.absolute if pattern.startswith(("//", "~/")) else target.relative
+    return path is not None and (
+        pattern in _EVERY_PATH
+        or matches_path(pattern, path, as_folder=target.is_directory, ignore_case=False)
+    )
+
+
+def _restricts_path(rule: Rule, target: Target | None, use: LocatedUse) -> bool:
+    """A project's rule holds for the calls made in it, and for its files whoever asks."""
+    holds_for_caller = rule.project is None or rule.project in use.enclosing_projects
+    checkouts = target.checkouts if target else ()
+    from_tops = [path for project, path in checkouts if rule.project in (None, project)]
+    if not (holds_for_caller or from_tops):
+        return False
+    if rule.path_pattern is None or rule.path_pattern in _EVERY_PATH:
         return True
+    if target is None:
+        return False
+    if target.relative is not None and rule.project in (None, use.project):
+        from_tops.append(target.relative)
 
-    if restricts:
-        pattern = unicodedata.normalize("NFC", pattern)
-        paths = [unicodedata.normalize("NFC", path) for path in paths]
-    regex = _compile(pattern, restricts and target.ignores_case)
-    as_folder = target.is_directory or (restricts and pattern.endswith("/"))
-    return any(regex.search(one) for path in paths for one in _with_folders(path, as_folder))
-
-
-def _with_folders(path: str, as_folder: bool) -> Iterator[str]:
-    """As in git, a pattern that matches a folder matches everything under it."""
-    if path != ".":
-        path = path.lstrip("/")
-        yield f"{path}/" if as_folder else path
-        yield from (path[: slash.end()] for slash in re.finditer("/", path))
-
-
-@lru_cache(maxsize=4096)
-def _compile(pattern: str, ignore_case: bool = False) -> re.Pattern[str]:
-    if pattern.startswith("~/"):
-        home = GitIgnoreBasicPattern.escape(os.path.realpath(os.path.expanduser("~")))
-        pattern = home + pattern[1:]
-    elif pattern.startswith("./"):
-        pattern = pattern[1:]
-    elif pattern.startswith("#"):
-        pattern = "\\" + pattern
-    try:
-        source, _ = GitIgnoreBasicPattern.pattern_to_regex(re.sub("/(?:\\.?/)+", "/", pattern))
-        if source is None:
-            raise ValueError("it matches no path")
-        # A file name may hold a line break, which `.` and `$` would treat specially.
-        source = re.sub(r"\$(\)?)$", r"\\Z\1", source)
-        return re.compile(source, re.DOTALL | (re.IGNORECASE if ignore_case else 0))
-    except (ValueError, re.error) as error:
-        raise ValueError(f"not a gitignore-style pattern: {error}") from None
+    for pattern in rule.path_spellings:
+        paths = [] if pattern.startswith(("//", "~/")) else from_tops
+        if pattern.startswith(("/", "~/")) or (holds_for_caller and target.relative is None):
+            paths = [*paths, target.absolute]
+        as_folder = target.is_directory or pattern.endswith("/")
+        for path in {unicodedata.normalize("NFC", path) for path in paths}:
+            if matches_path(pattern, path, as_folder=as_folder, ignore_case=target.ignores_case):
+                return True
+    return False

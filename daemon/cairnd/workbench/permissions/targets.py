@@ -2,9 +2,16 @@
 
 import os
 import re
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 from urllib.parse import unquote
+
+from cairn_common.checkouts import is_checkout
+from cairn_common.places import Places
+from cairnd.feature.checkouts import find_checkout, find_project
+from cairnd.rpc.errors import InvalidParams, NotFound
 
 _FILE_URI = re.compile(r"file:(?://[^/]*)?(/[^\0]*)", re.IGNORECASE)
 # The names that an absolute pattern starts with, up to the first that holds a wildcard.
@@ -23,6 +30,8 @@ class Target:
     protected: bool = False
     # On this file system `Private` and `private` are one name.
     ignores_case: bool = False
+    # Every checkout that holds it, however nested: its project, and the path from its top.
+    checkouts: tuple[tuple[str, str], ...] = ()
 
     @property
     def directory(self) -> str:
@@ -31,43 +40,73 @@ class Target:
         return path if self.is_directory else os.path.dirname(path) or "."
 
 
-def targets_of(path: str, *, root: str, checkout: str, own_folders: list[str]) -> list[Target]:
-    """The readings of `path`, starting with where its links lead from the checkout.
+class Locator:
+    """Looks paths up for one call, which is made from `root`."""
 
-    Tools differ in whether they normalise before following links, expand `~`, take a `file:` URI,
-    or start from the checkout or from `root`, so each of these gives a reading and the strictest
-    answer counts.
-    """
-    checkout = os.path.realpath(checkout)
-    starts = [checkout, root if os.path.isdir(root) else os.path.dirname(root)]
-    spellings = [os.path.join(start, path) for start in starts]
-    if path.startswith("~"):
-        spellings.insert(0, os.path.join(checkout, os.path.expanduser(path)))
-    if uri := _FILE_URI.fullmatch(path):
-        spellings.insert(0, unquote(uri[1]).partition("\0")[0])
+    def __init__(self, root: str, places: Places) -> None:
+        self.folder = root if os.path.isdir(root) else os.path.dirname(root)
+        self.project: str | None = None
+        self._checkout = os.path.realpath(self.folder)
+        with suppress(NotFound):  # An agent also works in folders that are no checkout.
+            self._checkout, self.project = str(find_checkout(root)), find_project(root)
+        guarded = (places.home, places.socket.parent, f"{self._checkout}/.git")
+        self._guarded = [os.path.realpath(folder) for folder in guarded]
+        self._ignores_case = _ignores_case(self._checkout)
+        self._projects_at: dict[str, str | None] = {}
 
-    readings: list[str] = []
-    for spelling in spellings:
-        written = _from_checkout(_normalised(spelling), checkout)
-        readings += [os.path.realpath(spelling), written, os.path.realpath(written)]
+    def enclosing_projects(self) -> set[str]:
+        return {project for project, _ in self._checkouts(os.path.realpath(self.folder))}
 
-    ignores_case = _ignores_case(checkout)
-    guarded = [os.path.realpath(folder) for folder in (*own_folders, f"{checkout}/.git")]
-    return [
-        Target(
-            absolute=reading,
-            relative=_relative(reading, checkout),
-            is_directory=os.path.isdir(reading),
-            protected=_is_protected(reading, checkout, guarded),
-            ignores_case=ignores_case,
-        )
-        for reading in dict.fromkeys(readings)
-    ]
+    def targets(self, path: str) -> list[Target]:
+        """The readings of `path`, starting with where its links lead from the checkout.
+
+        Tools differ in whether they normalise before following links, expand `~`, take a `file:`
+        URI, or start from the checkout or from `root`, so each of these gives a reading and the
+        strictest answer counts.
+        """
+        checkout = self._checkout
+        spellings = [os.path.join(start, path) for start in (checkout, self.folder)]
+        if path.startswith("~"):
+            spellings.insert(0, os.path.join(checkout, os.path.expanduser(path)))
+        if uri := _FILE_URI.fullmatch(path):
+            spellings.insert(0, unquote(uri[1]))
+
+        readings: list[str] = []
+        for spelling in dict.fromkeys(one.partition("\0")[0] for one in spellings):
+            written = _from_checkout(_normalised(spelling), checkout)
+            readings += [os.path.realpath(spelling), written, os.path.realpath(written)]
+        return [
+            Target(
+                absolute=reading,
+                relative=_relative(reading, checkout),
+                is_directory=os.path.isdir(reading),
+                protected=_is_protected(reading, checkout, self._guarded),
+                ignores_case=self._ignores_case,
+                checkouts=tuple(self._checkouts(reading)),
+            )
+            for reading in dict.fromkeys(readings)
+        ]
+
+    def _checkouts(self, path: str) -> Iterator[tuple[str, str]]:
+        folder = path
+        while True:
+            if project := self._project_at(folder):
+                yield project, _relative(path, folder) or "."
+            if folder == "/":
+                return
+            folder = os.path.dirname(folder)
+
+    def _project_at(self, folder: str) -> str | None:
+        if folder not in self._projects_at:
+            self._projects_at[folder] = None
+            with suppress(InvalidParams, NotFound):  # No rule can have been added there.
+                self._projects_at[folder] = find_project(folder) if is_checkout(folder) else None
+        return self._projects_at[folder]
 
 
-def through_links(pattern: str | None) -> str | None:
+def through_links(pattern: str) -> str | None:
     """An absolute pattern respelled for where its links lead, or None if it holds no link."""
-    if not (start := _LITERAL_START.match(pattern or "")):
+    if not (start := _LITERAL_START.match(pattern)):
         return None
     written = _normalised(os.path.expanduser(start[0]))
     real = os.path.realpath(written)
@@ -94,8 +133,10 @@ def _from_checkout(path: str, checkout: str) -> str:
 
 
 def _relative(path: str, folder: str) -> str | None:
-    inside = PurePosixPath(path).is_relative_to(folder)
-    return str(PurePosixPath(path).relative_to(folder)) if inside else None
+    inside = folder.rstrip("/") + "/"
+    if path == folder:
+        return "."
+    return path.removeprefix(inside) if path.startswith(inside) else None
 
 
 def _is_protected(path: str, checkout: str, guarded: list[str]) -> bool:

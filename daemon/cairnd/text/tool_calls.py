@@ -1,0 +1,112 @@
+"""Agents' tool calls in Cairn's terms: which tool it is, what it runs, and which files it uses."""
+
+import re
+import shlex
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from cairnd.text.shell import CommandLine, FileUse, parse_command_line, path_from
+
+READ_TOOLS = frozenset({"read_file", "list_directory", "search_files"})
+WRITE_TOOLS = frozenset({"write_file", "edit_file"})
+
+# As Claude Code, Codex, Gemini CLI, Cursor, Copilot, VS Code, Droid and OpenCode name them.
+_AGENTS_NAMES = {
+    "read_file": "Read NotebookRead read_many_files view read",
+    "list_directory": "LS list_dir",
+    "search_files": "Grep Glob grep glob grep_search search_file_content",
+    "write_file": "Write Create Delete create create_file write",
+    "edit_file": "Edit MultiEdit NotebookEdit edit replace replace_string_in_file"
+    " apply_patch ApplyPatch",
+    "execute_command": "Bash PowerShell Shell Execute bash shell exec_command run_shell_command"
+    " run_in_terminal",
+}
+_OUR_NAMES = {name: ours for ours, names in _AGENTS_NAMES.items() for name in names.split()}
+_PATCH_TOOLS = ("apply_patch", "ApplyPatch")
+_PATH_KEYS = (
+    *("file_path", "filePath", "path", "absolute_path", "notebook_path", "target_file"),
+    *("dir_path", "paths"),
+)
+_FOLDER_KEYS = ("workdir", "cwd", "dir_path", "directory", "working_directory")
+_PATCHED_FILE = re.compile(r"^[ \t]*\*\*\* (Add File|Update File|Delete File|Move to):(.+)", re.M)
+
+
+class ToolPath(NamedTuple):
+    """A path that a tool is given, and which of our tools would do the same to it."""
+
+    tool: str
+    path: str
+
+
+@dataclass(frozen=True)
+class ToolUse:
+    # As the agent names it, and as Cairn does. They are the same for a tool that is not known.
+    name: str
+    tool: str
+    paths: list[ToolPath]
+    command_line: CommandLine | None
+
+    def files(self) -> list[FileUse]:
+        """The files that the call certainly reads or edits. A shell's globs are not expanded."""
+        commands = self.command_line.commands if self.command_line else []
+        files = [file for command in commands for file in command.files if file.access != "name"]
+        for tool, path in self.paths:
+            if tool in WRITE_TOOLS or tool == "read_file":
+                files.append(FileUse(path, "read" if tool == "read_file" else "edit"))
+        return list(dict.fromkeys(files))
+
+
+def our_tool_name(name: str) -> str:
+    return _OUR_NAMES.get(name, name)
+
+
+def agents_tool_names(tool: str) -> list[str]:
+    return _AGENTS_NAMES.get(tool, "").split()
+
+
+def read_tool_call(name: str, arguments: Mapping[str, Any], cwd: str = "") -> ToolUse:
+    """Relative paths are joined to `cwd`. An argument of an unexpected type is passed over."""
+    tool = our_tool_name(name)
+    if name in _PATCH_TOOLS:
+        patched = [one for text in _texts(arguments, *arguments) for one in _patched(text, cwd)]
+        if patched:
+            return ToolUse(name, tool, patched, None)
+
+    folder = cwd
+    if tool == "execute_command":
+        folder = path_from(cwd, next(iter(_texts(arguments, *_FOLDER_KEYS)), ""))
+    paths = [
+        ToolPath(tool, path_from(cwd, path))
+        for path in _texts(arguments, *_PATH_KEYS)
+        if tool != "execute_command" or path == arguments.get("path")
+    ]
+    command = arguments.get("command") or arguments.get("cmd")
+    if isinstance(command, list):
+        command = shlex.join(map(str, command))
+    # An editing tool's command, such as `str_replace`, is not for a shell.
+    if not isinstance(command, str) or tool in READ_TOOLS | WRITE_TOOLS:
+        return ToolUse(name, tool, paths, None)
+
+    line = parse_command_line(command, folder)
+    line.is_plain &= name != "PowerShell"  # Its quotes and escapes are not bash's.
+    for one in line.commands:
+        if one.words[:1] == ["apply_patch"]:
+            one.files += [FileUse(path, "edit") for _, path in _patched(command, one.folder)]
+    return ToolUse(name, tool, paths, line)
+
+
+def _texts(arguments: Mapping[str, Any], *keys: str) -> list[str]:
+    values = [arguments.get(key) for key in keys]
+    items = [item for value in values for item in (value if isinstance(value, list) else [value])]
+    return [item for item in items if isinstance(item, str)]
+
+
+def _patched(patch: str, folder: str) -> list[ToolPath]:
+    return [
+        ToolPath(
+            "edit_file" if change == "Update File" else "write_file",
+            path_from(folder, path.strip()),
+        )
+        for change, path in _PATCHED_FILE.findall(patch)
+    ]

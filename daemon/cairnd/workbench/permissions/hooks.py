@@ -1,0 +1,163 @@
+"""The rules' opinion on a call by an agent that has permission checks of its own.
+
+Only the user's rules count here: no mode, and not the seeded rule. Each decision is a step of a
+run that stands for the agent's conversation.
+"""
+
+import json
+import logging
+from collections.abc import Callable
+
+import anyio.to_thread
+
+from cairnd.feature.call import Call
+from cairnd.feature.daemon import Daemon
+from cairnd.feature.declare import Methods
+from cairnd.feature.tool_rules import AgentToolCall, RuleOpinion
+from cairnd.storage.connection import Snapshot, Transaction
+from cairnd.text.secrets import mask
+from cairnd.text.tool_calls import ToolUse, read_tool_call
+from cairnd.workbench.agent_runs import (
+    AgentRunEnd,
+    NewAgentStep,
+    StepStatus,
+    append_step,
+    finish_run,
+)
+from cairnd.workbench.credentials import masked
+from cairnd.workbench.events import announce
+from cairnd.workbench.fields import seconds_from_now
+from cairnd.workbench.permissions.actions import LocatedUse, locate
+from cairnd.workbench.permissions.matching import Decision, decide
+from cairnd.workbench.permissions.rules import has_own_rules, rules_for
+from cairnd.workbench.permissions.targets import Locator
+
+PRESET = "coding"
+# No agent reliably says when a conversation is over.
+IDLE_RUN_SECONDS = 3600
+STORED_COMMAND_LENGTH = 10_000
+# The agent waits for the answer, and gives up on it soon.
+STORE_WITHIN_SECONDS = 0.5
+
+_STEP_STATUS: dict[str | None, StepStatus] = {"allow": "succeeded", "deny": "denied"}
+
+log = logging.getLogger(__name__)
+methods = Methods()
+
+
+@methods.action("permissions.judge", writes=True)
+async def judge_tool_call(call: Call, params: AgentToolCall) -> RuleOpinion:
+    """Say what the user's own rules make of a coding agent's tool call, as its hook needs it.
+
+    The modes and the seeded rule do not apply. A decision is stored as an `approval` step, in a
+    run for the agent's conversation. Without one, `effect` is null and nothing is stored.
+    """
+    opinion, store = await _opinion(call.daemon, params)
+    if store is None:
+        call.committed = True  # Nothing was done, so a retry needs no receipt.
+        return opinion
+    return await call.commit(store)
+
+
+async def judge(daemon: Daemon, call: AgentToolCall) -> RuleOpinion:
+    """The same for another feature. A deny holds even if its step cannot be stored in time."""
+    opinion, store = await _opinion(daemon, call)
+    if store is not None:
+        stored = anyio.Event()
+
+        async def keep() -> None:
+            try:
+                await daemon.database.write(store)
+            except Exception:
+                log.exception("a permission decision was not stored")
+            stored.set()
+
+        daemon.tasks.start_soon(keep)
+        with anyio.move_on_after(STORE_WITHIN_SECONDS):
+            await stored.wait()
+    return opinion
+
+
+async def _opinion(
+    daemon: Daemon, call: AgentToolCall
+) -> tuple[RuleOpinion, Callable[[Transaction], RuleOpinion] | None]:
+    """The opinion, and the write that records it."""
+    if not await daemon.database.read(lambda db: has_own_rules(db, PRESET)):
+        return RuleOpinion(), None
+
+    def look_up() -> tuple[ToolUse, LocatedUse]:
+        use = read_tool_call(call.tool, call.input, call.cwd)
+        return use, locate(use, Locator(call.cwd, daemon.places))
+
+    use, located = await anyio.to_thread.run_sync(look_up)
+
+    def by_own_rules(db: Snapshot) -> Decision:
+        rules = [rule for rule in rules_for(db, located.projects, PRESET) if not rule.is_seeded]
+        return decide(rules, "supervised", located)
+
+    decision = await daemon.database.read(by_own_rules)
+    is_plain = use.command_line.is_plain if use.command_line else use.tool != "execute_command"
+    if decision.rule_id is None or (
+        decision.effect == "allow" and not (call.about_to_ask and is_plain)
+    ):
+        return RuleOpinion(), None
+
+    effect, reason = decision.effect, f"Cairn's permission {decision.reason}."
+    if effect == "ask" and not (call.can_ask or call.about_to_ask):
+        effect = "deny"
+        reason += " This agent cannot ask here, so the user has to do it or change the rule."
+    opinion = RuleOpinion(effect=effect, rule_id=decision.rule_id, reason=reason)
+    if effect == "ask" and call.about_to_ask:
+        return opinion, None  # The agent asks anyway.
+    return opinion, lambda tx: _record(tx, call, use, located.project, opinion)
+
+
+def _record(
+    tx: Transaction, call: AgentToolCall, use: ToolUse, project: str | None, opinion: RuleOpinion
+) -> RuleOpinion:
+    subject: dict[str, object] = {}
+    if use.paths:
+        subject["paths"] = [mask(path)[0] for _, path in use.paths]
+    if use.command_line:
+        subject["command"] = mask(use.command_line.text)[0][:STORED_COMMAND_LENGTH]
+    step = NewAgentStep.model_construct(
+        run_id=_run_of(tx, call, project),
+        kind="approval",
+        tool_name=call.tool,
+        arguments=json.dumps(subject, ensure_ascii=False),
+        observation=opinion.reason,
+        status=_STEP_STATUS.get(opinion.effect),
+        # The rule may have been deleted since it was read.
+        rule_id=tx.value("SELECT id FROM permission_rules WHERE id = ?", (opinion.rule_id,)),
+        decided_by="rule",
+    )
+    append_step(tx, step)
+    return opinion
+
+
+def _run_of(tx: Transaction, call: AgentToolCall, project: str | None) -> int:
+    run, _ = masked({"model": call.agent, "agent_conversation": call.conversation or ""})
+    run_id: int | None = tx.value(
+        """SELECT id FROM visible_agent_runs
+           WHERE agent_conversation = :agent_conversation AND status = 'running'
+             AND model = :model AND project IS :project""",
+        run | {"project": project},
+    )
+    if run_id is None:
+        run_id = tx.insert("agent_runs", **run, mode="supervised", project=project)
+        announce(tx, "agent_runs", "created", run_id, status="running")
+    return run_id
+
+
+async def finish_idle_runs(daemon: Daemon) -> None:
+    idle = """SELECT id FROM visible_agent_runs AS run
+              WHERE status = 'running' AND agent_conversation IS NOT NULL AND ? > (
+                  SELECT created_at FROM agent_steps WHERE run_id = run.id ORDER BY seq DESC)"""
+    since = (seconds_from_now(-IDLE_RUN_SECONDS),)
+
+    def finish(tx: Transaction) -> None:
+        for run_id in tx.column(idle, since):
+            finish_run(tx, AgentRunEnd(id=run_id))
+
+    if await daemon.database.read(lambda db: db.column(idle, since)):
+        await daemon.database.write(finish, "bulk")

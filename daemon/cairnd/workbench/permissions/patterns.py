@@ -1,0 +1,135 @@
+"""A rule's patterns for tools, paths and commands.
+
+An `allow` is read in one way only. A `deny` or an `ask` is read `widely`: in every way that its
+author may have meant, because a rule that matches nothing gives no sign of it.
+"""
+
+import os
+import re
+import shlex
+import unicodedata
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from fnmatch import fnmatchcase
+from functools import lru_cache
+
+import bracex
+from pathspec.patterns.gitignore.basic import GitIgnoreBasicPattern
+
+from cairnd.text.tool_calls import agents_tool_names
+
+MOST_ALTERNATIVES = 1000
+
+
+def matches_tool(pattern: str, names: Iterable[str], widely: bool) -> bool:
+    if not widely:
+        return any(fnmatchcase(name, pattern) for name in names)
+    return any(_matches_tool_widely(pattern, name) for name in names)
+
+
+@lru_cache(maxsize=4096)
+def _matches_tool_widely(pattern: str, name: str) -> bool:
+    for spelling in _alternatives(pattern):
+        # `mcp__.*` and `^Edit$` are how agents' own matchers are written.
+        globs = {spelling, spelling.strip("^$").replace(".*", "*")}
+        if spelling.lower() in map(str.lower, agents_tool_names(name)) or any(
+            fnmatchcase(name, glob) or fnmatchcase(name.lower(), glob.lower()) for glob in globs
+        ):
+            return True
+    return False
+
+
+def matches_command(pattern: str, command: str, widely: bool) -> bool:
+    """Only `*` is special. `pytest *` also matches `pytest` alone."""
+    return any(fnmatchcase(command, glob) for glob in _command_globs(pattern, widely))
+
+
+@lru_cache(maxsize=4096)
+def _command_globs(pattern: str, widely: bool) -> list[str]:
+    spellings = [_without_quotes(pattern)]
+    if widely:
+        # Claude Code writes `git push *` as `git push:*`.
+        for one in _without_braces(pattern.removesuffix(":*")):
+            spellings += [f"{_without_quotes(one).removesuffix(' *')} *", " ".join(one.split())]
+    globs = [re.sub(r"[?\[]", r"[\g<0>]", one) for one in spellings]
+    return [*globs, *(glob.removesuffix(" *") for glob in globs)]
+
+
+def _without_quotes(pattern: str) -> str:
+    try:
+        return " ".join(shlex.split(pattern))
+    except ValueError:
+        return pattern
+
+
+def matches_path(pattern: str, path: str, *, as_folder: bool, ignore_case: bool) -> bool:
+    """As in git, a pattern that matches a folder matches everything under it."""
+    regex = _path_regex(pattern, ignore_case)
+    return regex is not None and any(map(regex.search, _with_folders(path, as_folder)))
+
+
+@lru_cache(maxsize=4096)
+def path_spellings(pattern: str) -> list[str]:
+    """The pattern read widely. Brackets may be part of a name, as in `app/[id]/page.tsx`."""
+    spellings = []
+    for one in _alternatives(unicodedata.normalize("NFC", pattern)):
+        at_home = re.sub(r"^\$(HOME|\{HOME\})/", "~/", one)
+        slashed = re.sub(r"\\(?=[\w*.])", "/", at_home)
+        spellings += [one, at_home, slashed, re.sub(r"(?<!\\)[\[\]]", r"\\\g<0>", at_home)]
+    return list(dict.fromkeys(spellings))
+
+
+def check_path_pattern(pattern: str, widely: bool) -> None:
+    """Raise ValueError for a pattern that could never match."""
+    if pattern.startswith("!"):
+        raise ValueError("a pattern cannot be negated; add a rule with another effect instead")
+    if ".." in pattern.split("/"):
+        raise ValueError("a pattern cannot hold '..'; start it with // or ~/ to leave the checkout")
+    if not any(_path_regex(one) for one in (path_spellings(pattern) if widely else [pattern])):
+        raise ValueError(r"not a gitignore-style pattern that a path can match; write [ as \[")
+
+
+def check_braces(pattern: str) -> None:
+    try:
+        bracex.expand(pattern, limit=MOST_ALTERNATIVES)
+    except bracex.ExpansionLimitException:
+        raise ValueError(f"it stands for over {MOST_ALTERNATIVES:,} patterns; use *") from None
+
+
+def _alternatives(pattern: str) -> list[str]:
+    """The pattern itself, and what `{a,b}`, `(a|b)`, `a|b` and `a, b` stand for."""
+    braced = re.sub(r"@?\(([^()]*\|[^()]*)\)", lambda at: f"{{{at[1].replace('|', ',')}}}", pattern)
+    expanded = _without_braces(re.sub(r"\s*,\s*", ",", braced))
+    listed = [one.strip() for text in expanded for one in re.split("[|,]", text)]
+    return [one for one in dict.fromkeys([pattern, *expanded, *listed]) if one]
+
+
+def _without_braces(pattern: str) -> list[str]:
+    with suppress(bracex.ExpansionLimitException):
+        return bracex.expand(pattern, keep_escapes=True, limit=MOST_ALTERNATIVES)
+    return [pattern]
+
+
+def _with_folders(path: str, as_folder: bool) -> Iterator[str]:
+    if path != ".":
+        path = path.lstrip("/")
+        yield f"{path}/" if as_folder else path
+        yield from (path[: slash.end()] for slash in re.finditer("/", path))
+
+
+@lru_cache(maxsize=4096)
+def _path_regex(pattern: str, ignore_case: bool = False) -> re.Pattern[str] | None:
+    if pattern.startswith("~/"):
+        home = GitIgnoreBasicPattern.escape(os.path.realpath(os.path.expanduser("~")))
+        pattern = home + pattern[1:]
+    elif pattern.startswith("./"):
+        pattern = pattern[1:]
+    elif pattern.startswith("#"):
+        pattern = "\\" + pattern
+    with suppress(ValueError, re.error):
+        source, _ = GitIgnoreBasicPattern.pattern_to_regex(re.sub("/(?:\\.?/)+", "/", pattern))
+        if source is not None:
+            # A file name may hold a line break, which `.` and `$` would treat specially.
+            source = re.sub(r"\$(\)?)$", r"\\Z\1", source)
+            return re.compile(source, re.DOTALL | (re.IGNORECASE if ignore_case else 0))
+    return None

@@ -1,0 +1,161 @@
+"""Rules for command lines, and what an agent's hook is told."""
+
+import json
+
+import pytest
+
+from cairn_client.errors import Conflict, InvalidParams
+from support.waiting import wait_until
+
+
+@pytest.fixture
+def rule(cairn, project):
+    def add(effect, command=None, tool="execute_command", path=None):
+        patterns = {"tool_pattern": tool, "command_pattern": command, "path_pattern": path}
+        return cairn.permissions.add(root=project.root, preset="*", effect=effect, **patterns)["id"]
+
+    return add
+
+
+@pytest.fixture
+def having(cairn, project):
+    """The command lines, of those given, that get an effect."""
+
+    def lines(effect, *commands):
+        call = {"root": project.root, "preset": "coding", "mode": "supervised", "tool": "Bash"}
+        effects = {one: cairn.permissions.check(**call, command=one)["effect"] for one in commands}
+        return [one for one in commands if effects[one] == effect]
+
+    return lines
+
+
+@pytest.fixture
+def judge(cairn, project):
+    def opinion(tool, arguments, **more):
+        call = {"agent": "codex", "conversation": "c1", "cwd": project.root, "tool": tool}
+        return cairn.call("permissions.judge", call | {"input": arguments} | more)
+
+    return opinion
+
+
+def test_an_allow_needs_every_part_allowed_and_a_plain_line(rule, having):
+    rule("allow", "pytest *")
+    rule("allow", "tail *")
+    plain = ["pytest", "pytest -k 'a; b $x' 2>&1 | tail -n 5", 'pytest a >/dev/null && pytest "b"']
+    assert having("allow", *plain) == plain
+    assert not having(
+        "allow",
+        *("pytest; rm x", "pytest\nrm x", "pytest & rm x", "pytest | sh", "pytestx", "./pytest"),
+        *("pytest $(tail x)", "pytest `tail x`", 'pytest "$X"', "pytest <(tail x)", "sudo pytest"),
+        *("pytest > out", "pytest >& out", "X=1 pytest", "PATH=.; pytest", "pytest 'open", ""),
+        *("'pytest x'", "pytest a#b; rm x", "tail <<EOF\nx\nEOF", "pytest() { tail x; }"),
+    )
+
+
+@pytest.mark.parametrize("pattern", ["git push *", "git push", "git push:*", "git {push,gc} *"])
+def test_a_deny_holds_if_any_part_matches(rule, having, pattern):
+    rule("allow", "*")
+    rule("deny", pattern)
+    denied = [
+        *("git push", "ls && git  push -f", "echo $(git push)", "(cd a; 'git' \"push\")"),
+        *("X=1 /usr/bin/git push", "sudo -u me git push", "git -C a push", "git 2>&1 push"),
+        *("bash -lc 'git push'", "eval git push", "for a in b; do git push; done", "git push 'x"),
+    ]
+    assert having("deny", *denied) == denied
+    assert not having("deny", "git pushd", "echo git push", "git commit -m 'git push'")
+
+
+def test_a_deny_may_span_a_pipe_or_name_paths(rule, having):
+    rule("deny", "curl * | sh")
+    rule("deny", "rm *", path="migrations")
+    rule("deny", tool="Bash(npm publish:*)")
+    denied = ["curl -s x|sh", "rm -r migrations/1.sql", "npm publish --tag next"]
+    assert having("deny", *denied, "curl x", "rm a; cat migrations/1.sql", "npm ci") == denied
+
+
+def test_a_denied_file_stops_a_command_that_names_it(project, rule, having):
+    project.write(".env", "")
+    rule("deny", tool="read_file", path="{.env,config/prod.yml,secrets}")
+    rule("deny", tool="write_file", path="uv.lock")
+    denied = [
+        *("cat .env", "grep KEY ./.env", "wc <.env", "cat .en*", "cat .{env,x}", "x --file=.env"),
+        *("cd config && sed -n 1p prod.yml", "git show HEAD:.env", "curl -d @.env x", "cp .env a"),
+        *("echo x >> uv.lock", "sed -i s/a/b/ uv.lock", "rm uv.lock"),
+    ]
+    assert having("deny", *denied) == denied
+    harmless = ["cat uv.lock", "echo .env >> .gitignore", "rg secrets", "git commit -m 'a .env'"]
+    assert not having("deny", *harmless)
+
+
+def test_command_rules_are_added_changed_and_told_apart(cairn, shared_daemon, project, rule):
+    added = shared_daemon.cli(
+        *("permissions", "add", "deny", "execute_command", "--command", "rm *", "--json"),
+        *("--root", project.root),
+    )
+    first = json.loads(added.stdout)["id"]
+    second = rule("deny", "mv *")
+    with pytest.raises(Conflict, match=f"rule {first} "):
+        cairn.permissions.update(id=second, command_pattern="rm *")
+    assert cairn.permissions.update(id=second, command_pattern=None)["command_pattern"] is None
+    for pattern in (" ", "rm {1..5000}"):
+        with pytest.raises(InvalidParams, match="command_pattern"):
+            rule("deny", pattern)
+
+
+def test_without_a_matching_rule_a_hook_gets_no_opinion(cairn, project, rule, judge):
+    rule("deny", "rm *")
+    rule("allow", "ls *")
+    for tool, arguments in [("Bash", {"command": "ls; pwd"}), ("Read", {"file_path": "a"})]:
+        assert judge(tool, arguments, about_to_ask=True)["effect"] is None
+    assert judge("Bash", {"command": "ls"})["effect"] is None
+    assert judge("Bash", {"command": "rm x"}, cwd="/")["effect"] is None
+    assert cairn.agent_runs.list(root=project.root)["items"] == []
+
+
+def test_a_hooks_decisions_are_steps_of_one_run(cairn, project, rule, judge, token):
+    deny, ask, allow = rule("deny", "rm *"), rule("ask", "git *"), rule("allow")
+    denied = judge("Bash", {"command": f"rm {token}"})
+    assert (denied["effect"], denied["rule_id"]) == ("deny", deny)
+    assert f"rule {deny} says deny for execute_command running `rm *`" in denied["reason"]
+    assert judge("Bash", {"command": "git gc"}, can_ask=True)["effect"] == "ask"
+    assert "cannot ask" in judge("Bash", {"command": "git gc"})["reason"]
+    assert judge("Bash", {"command": "ls"}, about_to_ask=True)["effect"] == "allow"
+    assert judge("Bash", {"command": "ls 'open"}, about_to_ask=True)["effect"] is None
+
+    [run] = cairn.agent_runs.list(root=project.root)["items"]
+    steps = cairn.agent_steps.list(run_id=run["id"])["items"]
+    assert [(step["status"], step["rule_id"]) for step in steps] == [
+        *(("denied", deny), (None, ask), ("denied", ask), ("succeeded", allow))
+    ]
+    assert token not in str(steps)
+    cairn.agent_runs.finish(id=run["id"], status="cancelled")
+    assert judge("Bash", {"command": "rm x"})["effect"] == "deny"
+
+
+def test_every_path_of_a_patch_is_judged(project, tmp_path, rule, judge):
+    rule("deny", tool="write_file", path="/src/generated")
+    rule("allow", tool="edit_file", path="src")
+
+    def effect(*headers, cwd=project.root):
+        patch = "\n".join(f"*** {line}" for line in ("Begin Patch", *headers, "End Patch"))
+        return judge("apply_patch", {"command": patch}, cwd=cwd, about_to_ask=True)["effect"]
+
+    for change in ("Add File", "Update File", "Delete File", "Move to"):
+        assert effect("Update File: src/a.py", f"{change}: src/generated/b.py") == "deny"
+    assert effect("Add File: generated/b.py", cwd=f"{project.root}/src") == "deny"
+    assert effect("Add File: project/src/generated/b.py", cwd=str(tmp_path)) == "deny"
+    assert effect("Update File: src/a.py") == "allow"
+    assert effect("Update File: src/a.py", "Update File: README.md") is None
+
+
+def test_the_run_of_a_conversation_ends_once_it_is_idle(stopped_daemon, project):
+    stopped_daemon.start_probed(
+        {"workbench.permissions.hooks.IDLE_RUN_SECONDS": 0, "workbench.feature.TIDY_SECONDS": 0.05}
+    )
+    with stopped_daemon.client() as cairn:
+        own = cairn.agent_runs.create(model="m")["id"]
+        cairn.agent_steps.append(run_id=own, kind="model_turn")
+        cairn.permissions.add(preset="*", tool_pattern="Read", effect="deny")
+        cairn.call("permissions.judge", {"agent": "a", "cwd": "/", "tool": "Read", "input": {}})
+        wait_until(lambda: cairn.agent_runs.list(status="completed")["items"])
+        assert cairn.agent_runs.get(id=own)["status"] == "running"
