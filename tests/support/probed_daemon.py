@@ -13,6 +13,7 @@ from cairnd import app
 from cairnd.feature.call import Call
 from cairnd.feature.declare import Feature, Methods, Topic
 from cairnd.feature.models import Params
+from cairnd.feature.tool_rules import AgentToolCall, RuleOpinion, ToolRules
 from cairnd.main import main
 from cairnd.storage.connection import Snapshot, Transaction
 
@@ -37,6 +38,12 @@ class Amount(Params):
 @methods.read("probe.read")
 def read(db: Snapshot, params: Sql) -> Anything:
     return Anything([db.execute(sql).fetchall() for sql in params.statements][-1])
+
+
+@methods.action("probe.judge", writes=False)
+async def judge(call: Call, params: AgentToolCall) -> RuleOpinion:
+    """Ask the permission rules as another feature does."""
+    return await call.daemon.service(ToolRules).judge(params)
 
 
 @methods.write("probe.write")

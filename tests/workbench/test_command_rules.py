@@ -1,6 +1,7 @@
 """Rules for command lines, and what an agent's hook is told."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -49,6 +50,7 @@ def test_an_allow_needs_every_part_allowed_and_a_plain_line(rule, having):
         *("pytest $(tail x)", "pytest `tail x`", 'pytest "$X"', "pytest <(tail x)", "sudo pytest"),
         *("pytest > out", "pytest >& out", "X=1 pytest", "PATH=.; pytest", "pytest 'open", ""),
         *("'pytest x'", "pytest a#b; rm x", "tail <<EOF\nx\nEOF", "pytest() { tail x; }"),
+        *("'pytest'\\-x", "pytest &&\\ pytest", "pytest\\\nx"),
     )
 
 
@@ -159,3 +161,17 @@ def test_the_run_of_a_conversation_ends_once_it_is_idle(stopped_daemon, project)
         cairn.call("permissions.judge", {"agent": "a", "cwd": "/", "tool": "Read", "input": {}})
         wait_until(lambda: cairn.agent_runs.list(status="completed")["items"])
         assert cairn.agent_runs.get(id=own)["status"] == "running"
+
+
+def test_a_feature_gets_its_deny_while_the_writer_is_busy(probed, tmp_path):
+    gate = tmp_path / "gate"
+    with probed.client() as cairn, probed.client() as other, ThreadPoolExecutor() as pool:
+        cairn.permissions.add(preset="*", tool_pattern="Read", effect="deny")
+        pool.submit(other.call, "probe.hold_writer", {"path": str(gate)})
+        wait_until(gate.exists)
+        try:
+            call = {"agent": "a", "cwd": "/", "tool": "Read", "input": {}}
+            assert cairn.call("probe.judge", call)["effect"] == "deny"
+        finally:
+            gate.unlink()
+        wait_until(lambda: [run["total_steps"] for run in cairn.agent_runs.list()["items"]] == [1])

@@ -215,8 +215,12 @@ _AFTER_SCHEME = rf"(?:[ \t]{{1,8}}|%20|\+| ?{_QUOTE}\s{{0,40}}[,+.]\s{{0,40}}{_Q
 _SCHEME_AND_VALUE = re.compile(
     rf"(?:(?<![a-z])|(?<=\\[nrt])|(?<=%3[ad]))(bearer|basic|token){_AFTER_SCHEME}({_VALUE})", re.I
 )
-# What code and logs put between a name and its value: punctuation, a string's prefix, "value".
-_BETWEEN = r"(?:\\[nrt]|&quot;|%[0-9a-f]{2}|[^\w.]|[bfru]{1,2}(?=\\*[\"'])|values?\b){1,120}+"
+# What code and logs put between a name and its value: punctuation, a string's prefix or type,
+# "value", or a constructor such as `new AuthenticationHeaderValue(`.
+_BETWEEN = (
+    r"(?:\\[nrt]|&quot;|%[0-9a-f]{2}|[^\w.]|[bfru]{1,2}(?=\\*[\"'])"
+    r"|(?:new|str|string|[a-z]{0,24}values?|from_[a-z]{1,9})\b){1,120}+"
+)
 _NAME = re.compile("authorization", re.I)
 _NAME_JUST_BEFORE = re.compile(rf"authorization(?:[_-]?header)?(?!\s+\Z){_BETWEEN}\Z", re.I)
 _NAME_AND_VALUE = re.compile(
@@ -228,6 +232,7 @@ _NAME_AND_VALUE = re.compile(
 _PARAMETERS = re.compile(rf"authorization{_BETWEEN}[\w-]{{3,24}} \w{{1,30}}=.{{1,600}}", re.I)
 _SECRET_PARAMETER = re.compile(rf"(?:signature|response|token)={_QUOTE}?({_VALUE})", re.I)
 _WORD_OR_NUMBER = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+")
+_LONG_RUN_OF_ONE_CASE = re.compile(r"[a-z0-9]{20}|[A-Z0-9]{20}")
 _NEAR = 140
 
 
@@ -263,9 +268,9 @@ def _after_the_name(text: str) -> Iterator[tuple[int, int]]:
 
 def _looks_random(value: str) -> bool:
     """Names and paths are made of words. Random text changes case or kind every few characters."""
-    lengths = [len(piece) for piece in _WORD_OR_NUMBER.findall(value)]
-    if max(lengths, default=0) >= 24:
+    if _LONG_RUN_OF_ONE_CASE.search(value):
         return True
+    lengths = [len(piece) for piece in _WORD_OR_NUMBER.findall(value)]
     return len(lengths) >= 4 and sum(lengths) < 3.3 * len(lengths)
 
 

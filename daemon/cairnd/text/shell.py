@@ -5,7 +5,8 @@ import re
 import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, cached_property
+from itertools import pairwise
 from typing import Literal, NamedTuple
 
 import tree_sitter_bash
@@ -38,7 +39,7 @@ _PLAIN_NODES = {
     *("string", "string_content", "raw_string", "comment"),
 }
 # The grammar and the shells disagree on where a word ends at these.
-_DOUBTFUL = re.compile(r"[^\S \t\n]|[\x00-\x08\x0e-\x1f]|\S\\\n|\n\\|[^\s'\"]#|(?<!\S)\\[ \t]")
+_DOUBTFUL = re.compile(r"[^\S \t\n]|[\x00-\x08\x0e-\x1f]|\S\\\n|\n\\|[^\s'\"]#")
 _DEEPEST_NESTING = 4
 
 
@@ -58,17 +59,19 @@ class Command:
     folder: str
     files: list[FileUse] = field(default_factory=list)
 
-    @property
+    @cached_property
     def text(self) -> str:
         return " ".join(self.words)
 
-    def spellings(self) -> Iterator[str]:
+    @cached_property
+    def spellings(self) -> set[str]:
         """As written, and without a wrapper, the program's folder, or git's own options."""
-        yield self.text
+        spellings = {self.text}
         for program, *arguments in _unwrapped(self.words):
-            yield " ".join([program, *arguments])
+            spellings.add(" ".join([program, *arguments]))
             if program == "git" and (operands := _operands(program, arguments)):
-                yield " ".join([program, *arguments[arguments.index(operands[0]) :]])
+                spellings.add(" ".join([program, *arguments[arguments.index(operands[0]) :]]))
+        return spellings
 
 
 @dataclass
@@ -105,14 +108,15 @@ def _bash() -> Language:
 
 
 def _read(text: str, line: CommandLine, outermost: _Shell) -> None:
-    root = Parser(_bash()).parse(text.encode(errors="replace")).root_node
-    if root.has_error or _DOUBTFUL.search(text):
+    source = text.encode(errors="replace")
+    root = Parser(_bash()).parse(source).root_node
+    if root.has_error or _DOUBTFUL.search(text) or source[: root.start_byte].strip():
         line.is_plain = False
     # A stack, since a long chain of && nests deeper than Python may recurse.
     pending = [(root, outermost)]
     while pending:
         node, shell = pending.pop()
-        line.is_plain &= _is_plain(node)
+        line.is_plain &= _is_plain(node, source)
         if node.type in ("subshell", "command_substitution", "process_substitution"):
             shell = _Shell(shell.folder, shell.depth)
         elif node.type in ("command", "declaration_command", "unset_command", "ERROR"):
@@ -122,13 +126,17 @@ def _read(text: str, line: CommandLine, outermost: _Shell) -> None:
         pending += [(child, shell) for child in reversed(node.named_children)]
 
 
-def _is_plain(node: Node) -> bool:
+def _is_plain(node: Node, source: bytes) -> bool:
+    if node.type not in _PLAIN_NODES or any(child.type == "$" for child in node.children):
+        return False
     if node.type in ("word", "string_content"):
         return not re.search(r"[`$]", re.sub(r"\\.", "", _source(node)))
-    if node.type == "command":
-        # A lone $ is a token without a name, as in $"text".
-        return all(child.is_named for child in node.children)
-    return node.type in _PLAIN_NODES
+    # The grammar drops some text without an error, such as the - of `a - 2>&1`.
+    spacing = b" \t" if node.type in ("command", "file_redirect") else b" \t\n"
+    gaps = (source[one.end_byte : other.start_byte] for one, other in pairwise(node.children))
+    return node.type == "string" or not any(
+        gap.replace(b"\\\n", b"").strip(spacing) for gap in gaps
+    )
 
 
 def _add_command(words: list[str], line: CommandLine, shell: _Shell) -> None:
@@ -175,7 +183,12 @@ def _words(node: Node) -> list[str]:
     if node.type != "command":
         return [_unquoted(child) for child in node.children]
     parts = [*node.children_by_field_name("name"), *node.children_by_field_name("argument")]
-    return [_unquoted(part) for part in parts]
+    words = [_unquoted(part) for part in parts[:1]]
+    for before, part in pairwise(parts):
+        # The grammar splits some words in two, such as 'a'\-b.
+        start = words.pop() if before.end_byte == part.start_byte else ""
+        words.append(start + _unquoted(part))
+    return words
 
 
 def _source(node: Node) -> str:

@@ -15,6 +15,8 @@ from cairnd.text.tool_calls import WRITE_TOOLS, ToolUse
 from cairnd.workbench.permissions.targets import Locator, Target
 
 MOST_FILES_OF_A_GLOB = 200
+# Deeper globs may walk a whole disk while the agent waits.
+MOST_WILD_LEVELS = 2
 # Agents draw the lines between tools elsewhere: Cursor's Write also edits, and Grep prints a file.
 _SIMILAR_TOOLS = {
     "write_file": ["edit_file"],
@@ -105,7 +107,8 @@ def _paths_meant(file: FileUse, folder: str) -> Iterator[str]:
         is_there = os.path.lexists(os.path.join(folder, os.path.expanduser(path)))
         if is_there or file.access != "name" or _looks_like_a_file(path, folder):
             yield path
-        if not is_there and re.search(r"[*?\[]", path):
+        wild_levels = sum(bool(re.search(r"[*?\[]", name)) for name in path.split("/"))
+        if not is_there and 0 < wild_levels <= MOST_WILD_LEVELS:
             found = glob.iglob(os.path.expanduser(path), root_dir=folder)
             yield from islice(found, MOST_FILES_OF_A_GLOB)
 

@@ -7,12 +7,15 @@ run that stands for the agent's conversation.
 import json
 import logging
 from collections.abc import Callable
+from typing import Annotated, Any
 
 import anyio.to_thread
+from pydantic import Field
 
 from cairnd.feature.call import Call
 from cairnd.feature.daemon import Daemon
 from cairnd.feature.declare import Methods
+from cairnd.feature.models import Row
 from cairnd.feature.tool_rules import AgentToolCall, RuleOpinion
 from cairnd.storage.connection import Snapshot, Transaction
 from cairnd.text.secrets import mask
@@ -45,8 +48,24 @@ log = logging.getLogger(__name__)
 methods = Methods()
 
 
+class StoredOpinion(RuleOpinion, Row):
+    noun = "agent step"
+    key_field = "step_id"
+
+    step_id: Annotated[int | None, Field(description="The `approval` step that records it.")] = None
+
+    @classmethod
+    def fetch(cls, db: Snapshot, key: Any) -> dict[str, Any] | None:
+        return db.one(
+            """SELECT CASE status WHEN 'denied' THEN 'deny' WHEN 'succeeded' THEN 'allow'
+                      ELSE 'ask' END AS effect, rule_id, observation AS reason, id AS step_id
+               FROM agent_steps WHERE id = ?""",
+            (key,),
+        )
+
+
 @methods.action("permissions.judge", writes=True)
-async def judge_tool_call(call: Call, params: AgentToolCall) -> RuleOpinion:
+async def judge_tool_call(call: Call, params: AgentToolCall) -> StoredOpinion:
     """Say what the user's own rules make of a coding agent's tool call, as its hook needs it.
 
     The modes and the seeded rule do not apply. A decision is stored as an `approval` step, in a
@@ -55,8 +74,8 @@ async def judge_tool_call(call: Call, params: AgentToolCall) -> RuleOpinion:
     opinion, store = await _opinion(call.daemon, params)
     if store is None:
         call.committed = True  # Nothing was done, so a retry needs no receipt.
-        return opinion
-    return await call.commit(store)
+        return StoredOpinion(**opinion.model_dump())
+    return await call.commit(lambda tx: StoredOpinion.load(tx, store(tx)))
 
 
 async def judge(daemon: Daemon, call: AgentToolCall) -> RuleOpinion:
@@ -80,8 +99,8 @@ async def judge(daemon: Daemon, call: AgentToolCall) -> RuleOpinion:
 
 async def _opinion(
     daemon: Daemon, call: AgentToolCall
-) -> tuple[RuleOpinion, Callable[[Transaction], RuleOpinion] | None]:
-    """The opinion, and the write that records it."""
+) -> tuple[RuleOpinion, Callable[[Transaction], int] | None]:
+    """The opinion, and the write that records it and returns its step's id."""
     if not await daemon.database.read(lambda db: has_own_rules(db, PRESET)):
         return RuleOpinion(), None
 
@@ -114,7 +133,7 @@ async def _opinion(
 
 def _record(
     tx: Transaction, call: AgentToolCall, use: ToolUse, project: str | None, opinion: RuleOpinion
-) -> RuleOpinion:
+) -> int:
     subject: dict[str, object] = {}
     if use.paths:
         subject["paths"] = [mask(path)[0] for _, path in use.paths]
@@ -131,8 +150,7 @@ def _record(
         rule_id=tx.value("SELECT id FROM permission_rules WHERE id = ?", (opinion.rule_id,)),
         decided_by="rule",
     )
-    append_step(tx, step)
-    return opinion
+    return append_step(tx, step).id
 
 
 def _run_of(tx: Transaction, call: AgentToolCall, project: str | None) -> int:

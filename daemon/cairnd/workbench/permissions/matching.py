@@ -112,7 +112,7 @@ def _covers_command(rule: Rule, action: Action, use: LocatedUse) -> bool:
         return line.is_plain and bool(command and matches_command(pattern, command.text, False))
     # The whole line, for a pattern such as `curl * | sh`.
     whole = [] if action.is_implied else [use.whole_line]
-    spellings = [*whole, *(command.spellings() if command else [])]
+    spellings = [*whole, *(command.spellings if command else [])]
     return any(matches_command(pattern, one, True) for one in spellings)
 
 

@@ -8,9 +8,9 @@ import os
 import re
 import shlex
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
-from fnmatch import fnmatchcase
+from fnmatch import fnmatchcase, translate
 from functools import lru_cache
 
 import bracex
@@ -41,18 +41,19 @@ def _matches_tool_widely(pattern: str, name: str) -> bool:
 
 def matches_command(pattern: str, command: str, widely: bool) -> bool:
     """Only `*` is special. `pytest *` also matches `pytest` alone."""
-    return any(fnmatchcase(command, glob) for glob in _command_globs(pattern, widely))
+    return bool(_command_regex(pattern, widely).match(command))
 
 
 @lru_cache(maxsize=4096)
-def _command_globs(pattern: str, widely: bool) -> list[str]:
+def _command_regex(pattern: str, widely: bool) -> re.Pattern[str]:
     spellings = [_without_quotes(pattern)]
     if widely:
         # Claude Code writes `git push *` as `git push:*`.
         for one in _without_braces(pattern.removesuffix(":*")):
             spellings += [f"{_without_quotes(one).removesuffix(' *')} *", " ".join(one.split())]
     globs = [re.sub(r"[?\[]", r"[\g<0>]", one) for one in spellings]
-    return [*globs, *(glob.removesuffix(" *") for glob in globs)]
+    globs += [glob.removesuffix(" *") for glob in globs]
+    return re.compile("|".join(map(translate, dict.fromkeys(globs))))
 
 
 def _without_quotes(pattern: str) -> str:
@@ -110,11 +111,13 @@ def _without_braces(pattern: str) -> list[str]:
     return [pattern]
 
 
-def _with_folders(path: str, as_folder: bool) -> Iterator[str]:
-    if path != ".":
-        path = path.lstrip("/")
-        yield f"{path}/" if as_folder else path
-        yield from (path[: slash.end()] for slash in re.finditer("/", path))
+@lru_cache(maxsize=16)  # Every rule asks about the same few paths in turn.
+def _with_folders(path: str, as_folder: bool) -> list[str]:
+    if path == ".":
+        return []
+    path = path.lstrip("/")
+    folders = [path[: slash.end()] for slash in re.finditer("/", path)]
+    return [f"{path}/" if as_folder else path, *folders]
 
 
 @lru_cache(maxsize=4096)
