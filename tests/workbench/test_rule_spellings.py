@@ -39,7 +39,7 @@ def test_a_deny_holds_from_a_package_with_its_own_memory(project, rule, check):
     assert check("public/key", root=package) == "ask"
 
 
-def test_a_deny_holds_inside_a_submodule_and_an_allow_does_not(submodule, rule, check):
+def test_a_deny_holds_inside_a_submodule_and_an_allow_does_not(cairn, submodule, rule, check):
     rule("deny", ".env")
     rule("deny", tool="fetch")
     rule("deny", "/README.md")
@@ -48,6 +48,8 @@ def test_a_deny_holds_inside_a_submodule_and_an_allow_does_not(submodule, rule, 
         assert check(path, root=submodule) == "deny"
     assert check(None, "fetch", submodule) == "deny"
     assert check("README.md", root=submodule) == "ask"
+    listed = cairn.permissions.list(root=str(submodule), preset="p")["items"]
+    assert [one["effect"] for one in listed] == ["deny"] * 3
 
 
 def test_a_deny_holds_in_every_worktree_from_anywhere(project, tmp_path, rule, check):

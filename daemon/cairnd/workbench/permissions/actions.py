@@ -12,7 +12,7 @@ import bracex
 
 from cairnd.text.shell import Command, CommandLine, FileUse
 from cairnd.text.tool_calls import WRITE_TOOLS, ToolUse
-from cairnd.workbench.permissions.targets import Locator, Target
+from cairnd.workbench.permissions.targets import Locator, Target, enclosing_projects
 
 MOST_FILES_OF_A_GLOB = 200
 # Deeper globs may walk a whole disk while the agent waits.
@@ -43,7 +43,6 @@ class Action:
 @dataclass(frozen=True)
 class LocatedUse:
     project: str | None
-    # The caller's project, and those that it lies in, as a submodule does in its parent.
     enclosing_projects: set[str]
     command_line: CommandLine | None
     # The command line with its spacing evened out.
@@ -92,7 +91,9 @@ def locate(use: ToolUse, locator: Locator) -> LocatedUse:
                 for target in locator.targets(path)
             ]
     whole_line = " ".join(re.sub(r"\|+", r" \g<0> ", line.text).split()) if line else ""
-    return LocatedUse(locator.project, locator.enclosing_projects(), line, whole_line, actions)
+    return LocatedUse(
+        locator.project, enclosing_projects(locator.folder), line, whole_line, actions
+    )
 
 
 def _paths_meant(file: FileUse, folder: str) -> Iterator[str]:

@@ -22,7 +22,7 @@ from cairnd.workbench.fields import FilePath, Name, Scope, UpdateParams
 from cairnd.workbench.paging import page_by_id
 from cairnd.workbench.permissions.matching import Effect, Rule
 from cairnd.workbench.permissions.patterns import check_braces, check_path_pattern, path_spellings
-from cairnd.workbench.permissions.targets import through_links
+from cairnd.workbench.permissions.targets import enclosing_projects, through_links
 
 methods = Methods()
 
@@ -104,8 +104,11 @@ def get_rule(db: Snapshot, params: ById) -> PermissionRule:
 @methods.read("permissions.list")
 def list_rules(db: Snapshot, params: RuleQuery) -> Page[PermissionRule]:
     """List rules, oldest first."""
+    projects = params.root and [project_or_folder(params.root), *enclosing_projects(params.root)]
+    # The first is the project itself. Of those around it, only a deny or an ask applies.
+    apply_there = "SELECT value FROM json_each(?) WHERE key = 0 OR effect <> 'allow'"
     filters = {
-        "(project IS NULL OR project = ?)": project_or_folder(params.root),
+        f"(project IS NULL OR project IN ({apply_there}))": projects and json.dumps(projects),
         "preset IN ('*', ?)": params.preset,
     }
     return page_by_id(db, params, PermissionRule, filters)

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import PurePosixPath
 from urllib.parse import unquote
 
@@ -52,10 +53,7 @@ class Locator:
         guarded = (places.home, places.socket.parent, f"{self._checkout}/.git")
         self._guarded = [os.path.realpath(folder) for folder in guarded]
         self._ignores_case = _ignores_case(self._checkout)
-        self._projects_at: dict[str, str | None] = {}
-
-    def enclosing_projects(self) -> set[str]:
-        return {project for project, _ in self._checkouts(os.path.realpath(self.folder))}
+        self._project_at = cache(_project_at)
 
     def targets(self, path: str) -> list[Target]:
         """The readings of `path`, starting with where its links lead from the checkout.
@@ -88,20 +86,26 @@ class Locator:
         ]
 
     def _checkouts(self, path: str) -> Iterator[tuple[str, str]]:
-        folder = path
-        while True:
+        for folder in _upwards(path):
             if project := self._project_at(folder):
                 yield project, _relative(path, folder) or "."
-            if folder == "/":
-                return
-            folder = os.path.dirname(folder)
 
-    def _project_at(self, folder: str) -> str | None:
-        if folder not in self._projects_at:
-            self._projects_at[folder] = None
-            with suppress(InvalidParams, NotFound):  # No rule can have been added there.
-                self._projects_at[folder] = find_project(folder) if is_checkout(folder) else None
-        return self._projects_at[folder]
+
+def enclosing_projects(folder: str) -> set[str]:
+    """A folder's project, and those that it lies in, as a submodule does in its parent."""
+    return set(filter(None, map(_project_at, _upwards(os.path.realpath(folder)))))
+
+
+def _upwards(path: str) -> Iterator[str]:
+    yield path
+    while path != "/":
+        yield (path := os.path.dirname(path))
+
+
+def _project_at(folder: str) -> str | None:
+    with suppress(InvalidParams, NotFound):  # No rule can have been added there.
+        return find_project(folder) if is_checkout(folder) else None
+    return None
 
 
 def through_links(pattern: str) -> str | None:
