@@ -46,6 +46,7 @@ WRITES = frozenset(
         "permissions.add",
         "permissions.check",
         "permissions.delete",
+        "permissions.judge",
         "permissions.update",
         "phases.finish",
         "phases.start",

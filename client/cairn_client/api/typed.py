@@ -722,6 +722,7 @@ class PermissionRule(TypedDict):
     preset: str
     tool_pattern: str
     path_pattern: str | None
+    command_pattern: str | None
     effect: Literal["allow", "ask", "deny"]
     priority: int
 
@@ -1227,6 +1228,13 @@ class StoredEnvelope(TypedDict):
     valid: bool
     error: str | None
     payload: dict[str, Any]
+
+
+class StoredOpinion(TypedDict):
+    effect: Literal["allow", "ask", "deny"] | None
+    rule_id: int | None
+    reason: str | None
+    step_id: int | None
 
 
 class Subscribed(TypedDict):
@@ -1920,6 +1928,7 @@ class PermissionsMethods(Protocol):
         preset: str,
         tool_pattern: str,
         path_pattern: str | None = ...,
+        command_pattern: str | None = ...,
         effect: Literal["allow", "ask", "deny"],
         priority: int = ...,
         root: str | None = ...,
@@ -1947,6 +1956,7 @@ class PermissionsMethods(Protocol):
         preset: str | None = ...,
         tool_pattern: str | None = ...,
         path_pattern: str | None = ...,
+        command_pattern: str | None = ...,
         effect: Literal["allow", "ask", "deny"] | None = ...,
         priority: int | None = ...,
         idempotency_key: str = ...,
@@ -1969,6 +1979,20 @@ class PermissionsMethods(Protocol):
         idempotency_key: str = ...,
     ) -> PermissionDecision:
         """Say whether a tool call is allowed, denied or has to be asked, and what decided that."""
+
+    def judge(
+        self,
+        *,
+        agent: str,
+        conversation: str | None = ...,
+        cwd: str,
+        tool: str,
+        input: dict[str, Any],
+        can_ask: bool = ...,
+        about_to_ask: bool = ...,
+        idempotency_key: str = ...,
+    ) -> StoredOpinion:
+        """Say what the user's own rules make of a coding agent's tool call, as its hook needs it."""
 
 
 class ApprovalsMethods(Protocol):

@@ -19,9 +19,8 @@ from cairnd.workbench.history import (
     searching,
     staging,
 )
-from cairnd.workbench.permissions import approvals, checks, rules
-from cairnd.workbench.search.renewal import renew_terms
 from cairnd.workbench.permissions import approvals, checks, hooks, rules
+from cairnd.workbench.search.renewal import renew_terms
 
 TIDY_SECONDS = 900
 

@@ -44,6 +44,7 @@ return {
   ["permissions.add"] = true,
   ["permissions.check"] = true,
   ["permissions.delete"] = true,
+  ["permissions.judge"] = true,
   ["permissions.update"] = true,
   ["phases.finish"] = true,
   ["phases.start"] = true,
