@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from cairnd.feature.daemon import Daemon
-from cairnd.feature.idempotency import Attempt, result_in
+from cairnd.feature.idempotency import Attempt, receipt_for, result_in
 from cairnd.rpc.peer import Peer
 from cairnd.storage.connection import Transaction
 
@@ -30,7 +30,7 @@ class Call:
             if (receipt := attempt.receipt(tx)) is not None:
                 return result_in(receipt, tx)
             result = work(tx)
-            attempt.remember(tx, result)
+            attempt.remember(tx, receipt_for(result))
             return result
 
         result: T = await self.daemon.database.write(once)

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ValidationError
 from cairnd.feature.call import Call
 from cairnd.feature.daemon import Daemon
 from cairnd.feature.declare import Method
-from cairnd.feature.idempotency import Attempt, result_in
+from cairnd.feature.idempotency import AlreadyApplied, Attempt, result_in
 from cairnd.rpc import errors
 from cairnd.rpc.dispatch import Endpoint
 from cairnd.rpc.peer import Peer
@@ -50,17 +50,24 @@ def bind(method: Method, daemon: Daemon) -> Endpoint:
 async def _act_once(method: Method, call: Call, attempt: Attempt, params: BaseModel) -> object:
     # An action spans transactions, so a retry that arrives meanwhile has to wait for it.
     async with _attempts_under_way.setdefault(attempt.key_hash, anyio.Lock()):
-        if (receipt := await call.daemon.database.read(attempt.receipt)) is not None:
-            from_receipt = partial(call.daemon.database.read, partial(result_in, receipt))
-            if method.on_retry:
-                return await method.on_retry(call, params, from_receipt)
-            return await from_receipt()
-        result = await method.handler(call, params)
-        if not call.committed:
-            # The action has happened, so it succeeds even if a full disk refuses its receipt.
-            with suppress(StorageError):
-                await call.commit(lambda _tx: result)
-        return result
+        if (receipt := await call.daemon.database.read(attempt.receipt)) is None:
+            try:
+                return await _act(method, call, params)
+            except AlreadyApplied as earlier:
+                receipt = earlier.receipt
+        from_receipt = partial(call.daemon.database.read, partial(result_in, receipt))
+        if method.on_retry:
+            return await method.on_retry(call, params, from_receipt)
+        return await from_receipt()
+
+
+async def _act(method: Method, call: Call, params: BaseModel) -> object:
+    result = await method.handler(call, params)
+    if not call.committed:
+        # The action has happened, so it succeeds even if a full disk refuses its receipt.
+        with suppress(StorageError):
+            await call.commit(lambda _tx: result)
+    return result
 
 
 def _validated(model: type[BaseModel], raw: dict[str, Any]) -> BaseModel:

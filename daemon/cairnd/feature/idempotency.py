@@ -51,16 +51,22 @@ class Attempt:
             raise Conflict("this idempotency_key was used for another request; choose a new key")
         return str(result)
 
-    def remember(self, tx: Transaction, result: object) -> None:
+    def remember(self, tx: Transaction, receipt: str) -> None:
         tx.execute(
             "INSERT OR REPLACE INTO idempotency_keys VALUES (?, ?, ?, ?)",
-            (
-                self.key_hash,
-                self.request_hash,
-                to_json(_reduced(result)).decode(),
-                int(time.time()) + KEPT_SECONDS,
-            ),
+            (self.key_hash, self.request_hash, receipt, int(time.time()) + KEPT_SECONDS),
         )
+
+
+class AlreadyApplied(Exception):
+    """An action found that an earlier try had its effect, and that try's receipt is now stored."""
+
+    def __init__(self, receipt: str) -> None:
+        self.receipt = receipt
+
+
+def receipt_for(result: object) -> str:
+    return to_json(_reduced(result)).decode()
 
 
 def result_in(receipt: str, db: Snapshot) -> object:

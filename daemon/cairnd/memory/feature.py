@@ -6,7 +6,7 @@ from cairnd.memory import roots
 from cairnd.memory.answers import checks, citations, explain, graph, records, search
 from cairnd.memory.files import never_open
 from cairnd.memory.watching.registry import Registry
-from cairnd.memory.writing import create, update
+from cairnd.memory.writing import create, journal, update
 
 
 async def _start(daemon: Daemon) -> None:
@@ -14,6 +14,7 @@ async def _start(daemon: Daemon) -> None:
     registry = Registry(daemon)
     daemon.provide(registry)
     await registry.start()
+    await journal.recover(daemon)
 
 
 async def _checkout_of(daemon: Daemon, path: str) -> str:

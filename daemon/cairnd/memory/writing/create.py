@@ -24,7 +24,7 @@ from cairnd.memory.search.retrieval import Corpus, Search
 from cairnd.memory.writing import parts
 from cairnd.memory.writing.anchors import Anchors
 from cairnd.memory.writing.parts import NewClaim, NewRelation, NewSource, Text
-from cairnd.memory.writing.saving import create_file, delete_file, records_folder
+from cairnd.memory.writing.saving import Revision, records_folder
 from cairnd.memory.writing.update import add_relation
 from cairnd.memory.writing.writer import (
     RecordWriter,
@@ -33,7 +33,7 @@ from cairnd.memory.writing.writer import (
     answer_retry,
     writing,
 )
-from cairnd.rpc.errors import Conflict, InvalidParams, Refused, RpcError
+from cairnd.rpc.errors import Conflict, InvalidParams, Refused
 from cairnd.text.query import is_stop_word
 from cairnd.text.terms import folded, words_of
 
@@ -82,7 +82,8 @@ class SupersedeRecord(RecordContent):
 async def create(call: Call, params: CreateRecord) -> WrittenRecord:
     """Write a new record, with its id, dates, revisions and hashes filled in."""
     async with writing(call, params.root, params) as writer:
-        return await _create(writer, params, params.title, params.id)
+        new, similar = await _draft(writer, params, params.title, params.id)
+        return await writer.save_record([new], similar)
 
 
 @methods.action("memory.supersede", writes=True, on_retry=answer_retry)
@@ -111,36 +112,30 @@ async def supersede(call: Call, params: SupersedeRecord) -> WrittenRecord:
             link = await writer.revise(
                 successor, None, lambda text, _: add_relation(text, relation)
             )
-            await link.save()
-            await retirement.save()
-            return await writer.result(link.file)
+            return await writer.save_record([link, retirement])
         inherited = {
             "kind": params.kind or (old.summary["kind"] if old.summary["kind"] in KINDS else None),
             "tags": old.summary["tags"] if params.tags is None else params.tags,
             "relations": [relation, *params.relations],
         }
         title = params.title or old.summary["title"]
+        content = params.model_copy(update=inherited)
+        new, similar = await _draft(writer, content, title, None, old.id)
         # The successor first: its relation alone already marks the old record in every answer.
-        new = await _create(writer, params.model_copy(update=inherited), title, None, old.id)
-        try:
-            await retirement.save()
-        except RpcError:
-            await anyio.to_thread.run_sync(delete_file, new.file)
-            raise
-        return new
+        return await writer.save_record([new, retirement], similar)
 
 
 def _retire(document: Document, _anchors: Anchors) -> None:
     document.set("status", "superseded")
 
 
-async def _create(
+async def _draft(
     writer: RecordWriter,
     content: RecordContent,
     title: str,
     chosen_id: str | None,
     replaces: str | None = None,
-) -> WrittenRecord:
+) -> tuple[Revision, list[SimilarRecord]]:
     await writer.require_targets(content.relations)
     source_ids: list[str] = []
     sources = await writer.with_anchors(
@@ -171,23 +166,21 @@ async def _create(
             fields, title, lines, content.scope, content.gaps, content.supersession_notes
         )
         is_free = await writer.view.read(partial(Index.find, name=record_id)) is None
-        if is_free and (
-            file := await anyio.to_thread.run_sync(_save, writer.root, record_id, text)
-        ):
-            return await writer.result(file, similar)
+        if is_free and (file := await anyio.to_thread.run_sync(_free_file, writer.root, record_id)):
+            return Revision(file, None, text.encode()), similar
         if chosen_id:
             break
     raise Conflict(f"the id {chosen_id!r} is taken; update that record, or choose another")
 
 
-def _save(root: str, record_id: str, text: str) -> str | None:
+def _free_file(root: str, record_id: str) -> str | None:
     name = f"{record_id}.md"
     if len(name.encode()) > 255:
         raise InvalidParams("id", "is too long for a file name")
     if not Scope(root).holds_file(f"{RECORDS}/{name}"):
         raise Refused(f"{CONFIG} excludes {name}, so nobody would find the record")
     file = os.path.join(records_folder(root), name)
-    return file if create_file(file, text.encode()) else None
+    return None if os.path.lexists(file) else file
 
 
 def _slug(title: str) -> str:

@@ -11,7 +11,6 @@ from cairnd.feature.declare import Methods
 from cairnd.feature.models import Deleted
 from cairnd.memory.answers.models import OneRecord
 from cairnd.memory.answers.packet import MOST_RELATIONS
-from cairnd.memory.answers.view import complete_view
 from cairnd.memory.evidence.citation import Citation, CitationVerdict
 from cairnd.memory.evidence.differences import trace_change
 from cairnd.memory.evidence.references import FILE_TYPES, read_source
@@ -21,7 +20,7 @@ from cairnd.memory.records.record import Kind, Source, Status
 from cairnd.memory.writing import parts
 from cairnd.memory.writing.anchors import SECONDS, Anchors
 from cairnd.memory.writing.parts import NewRelation
-from cairnd.memory.writing.saving import delete_file, read_expected
+from cairnd.memory.writing.saving import Revision, read_expected
 from cairnd.memory.writing.writer import WrittenRecord, answer_retry, writing
 from cairnd.rpc.errors import Conflict, InvalidParams
 
@@ -69,8 +68,7 @@ async def update(call: Call, params: UpdateRecord) -> WrittenRecord:
         record = await writer.own_record(params.id)
         await writer.require_targets(params.add_relations)
         revision = await writer.revise(record, params.expected_hash, partial(_apply, params))
-        await revision.save()
-        return await writer.result(revision.file)
+        return await writer.save_record([revision])
 
 
 @methods.action("memory.reaffirm", writes=True, on_retry=answer_retry)
@@ -99,8 +97,7 @@ async def reaffirm(call: Call, params: ReaffirmRecord) -> WrittenRecord:
                     document.set_in_source(position, key, value, after="revision")
 
         revision = await writer.revise(record, params.expected_hash, pin_again)
-        await revision.save()
-        return await writer.result(revision.file)
+        return await writer.save_record([revision])
 
 
 @methods.action("memory.delete", writes=True)
@@ -112,11 +109,12 @@ async def delete(call: Call, params: RecordAsRead) -> DeletedRecord:
         relations = await writer.view.read(
             lambda index: index.relations(ids, MOST_RELATIONS, outgoing=False)
         )
-        await anyio.to_thread.run_sync(read_expected, record.summary["file"], params.expected_hash)
-        await anyio.to_thread.run_sync(delete_file, record.summary["file"])
-        await complete_view(call, writer.root)
+        file = record.summary["file"]
+        content = await anyio.to_thread.run_sync(read_expected, file, params.expected_hash)
         others = sorted({relation["record_id"] for relation in relations} - {record.id})
-        return DeletedRecord(id=record.id, path=record.summary["path"], referenced_by=others)
+        deleted = DeletedRecord(id=record.id, path=record.summary["path"], referenced_by=others)
+        await writer.save([Revision(file, content, None)], deleted)
+        return deleted
 
 
 def add_relation(document: Document, relation: NewRelation) -> None:

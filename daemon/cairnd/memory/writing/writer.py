@@ -11,7 +11,8 @@ from pydantic import Field
 
 from cairn_common.decoding import encode_like
 from cairnd.feature.call import Call
-from cairnd.feature.models import Params, Row
+from cairnd.feature.idempotency import AlreadyApplied
+from cairnd.feature.models import Params, Result, Row
 from cairnd.memory.answers.flags import flags_of, look_up_flags
 from cairnd.memory.answers.models import (
     Claim,
@@ -28,11 +29,13 @@ from cairnd.memory.records.document import CannotEdit, Document
 from cairnd.memory.records.parse import read_text
 from cairnd.memory.records.record import Source, Unreadable
 from cairnd.memory.watching.registry import Registry
+from cairnd.memory.writing import journal
 from cairnd.memory.writing.anchors import Anchors
 from cairnd.memory.writing.parts import NewRelation, refuse_secrets, today
-from cairnd.memory.writing.saving import read_expected, replace_file, require_inside_records
+from cairnd.memory.writing.saving import Revision, read_expected, require_inside_records
 from cairnd.rpc.errors import Conflict, NotFound
 from cairnd.storage.connection import Snapshot
+from cairnd.storage.errors import StorageError
 
 _AT_FILE = """
     SELECT c.id, c.root, f.id FROM checkouts c CROSS JOIN memory_files f
@@ -71,22 +74,14 @@ class WrittenRecord(IndexedRecord):
         default=[], description="For a new record: others that may already say the same."
     )
 
+    @classmethod
+    def at(cls, file: str, similar: Sequence[SimilarRecord] = ()) -> "WrittenRecord":
+        """Stands for a record that is about to be saved. It holds all that a receipt keeps."""
+        return cls.model_construct(file=file, similar=[*similar])
+
 
 T = TypeVar("T")
 Edit = Callable[[Document, Anchors], None]
-
-
-@dataclass(frozen=True)
-class Revision:
-    """An edit that has been checked, and is not yet on disk."""
-
-    file: str
-    before: bytes
-    after: bytes
-
-    async def save(self) -> None:
-        if self.after != self.before:
-            await anyio.to_thread.run_sync(replace_file, self.file, self.before, self.after)
 
 
 @dataclass(frozen=True)
@@ -119,8 +114,20 @@ class RecordWriter:
     async def revise(self, record: StoredRecord, expected_hash: str | None, edit: Edit) -> Revision:
         return await self.with_anchors(partial(_revision, record, expected_hash, edit))
 
+    async def save(self, revisions: Sequence[Revision], answer: Result) -> None:
+        """Change and index all the files or none. Call it only once. A retry gets `answer`."""
+        if changes := [revision for revision in revisions if revision.after != revision.before]:
+            await journal.save(self.call, self.view.checkout, changes, answer)
+
+    async def save_record(
+        self, revisions: Sequence[Revision], similar: Sequence[SimilarRecord] = ()
+    ) -> WrittenRecord:
+        """Save, and answer with the record of the first revision."""
+        await self.save(revisions, WrittenRecord.at(revisions[0].file, similar))
+        return await self.result(revisions[0].file, similar)
+
     async def result(self, file: str, similar: Sequence[SimilarRecord] = ()) -> WrittenRecord:
-        view = await complete_view(self.call, self.root)
+        view = self.view
         record = await view.read(lambda index: WrittenRecord.load(index.db, file, similar=similar))
         return await _checked(view, record)
 
@@ -130,6 +137,10 @@ async def writing(call: Call, root: str, params: Params) -> AsyncIterator[Record
     refuse_secrets(params)
     checkout = await call.daemon.service(Registry).open(root)
     async with checkout.editing:
+        await journal.settle(call.daemon.database, checkout)
+        # The save that was settled, here or at the daemon's start, may have been this very write.
+        if call.attempt and (receipt := await call.daemon.database.read(call.attempt.receipt)):
+            raise AlreadyApplied(receipt)
         yield RecordWriter(call, await complete_view(call, checkout.root))
 
 
@@ -139,7 +150,8 @@ async def answer_retry(
     """The record and its checks as they now stand. An upgrade may be rebuilding the index."""
     try:
         view = await complete_view(call, params.root)
-    except NotFound:  # The folder has gone since, which must not hide that the write was applied.
+    except (NotFound, StorageError):
+        # A folder that has gone, or a full disk, must not hide that the write was applied.
         return await from_receipt()
     return await _checked(view, await from_receipt())
 
