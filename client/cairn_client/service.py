@@ -161,7 +161,7 @@ class Launchd(ServiceManager):
     def files(self, command: Sequence[str], places: Places) -> dict[Path, bytes]:
         agent = plistlib.loads(self.shipped(f"{LABEL}.plist"))
         agent["ProgramArguments"] = list(command)
-        agent["EnvironmentVariables"] = {"CAIRN_HOME": str(places.home)}
+        agent["EnvironmentVariables"]["CAIRN_HOME"] = str(places.home)
         try:
             return {Path.home() / f"Library/LaunchAgents/{LABEL}.plist": plistlib.dumps(agent)}
         except ValueError:

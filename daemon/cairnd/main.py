@@ -41,7 +41,7 @@ def main() -> int:
         return _serve(places, parent)
     except (CairnError, StorageError, OSError) as error:
         print(f"cairnd: {error}", file=sys.stderr)
-        return 1
+        return parent.status_for_failure(1)
     except KeyboardInterrupt:
         return 130
 
@@ -82,7 +82,7 @@ def _serve(places: Places, parent: Parent) -> int:
 
         anyio.run(app.run, places, parent)
     except Exception as error:
-        return _report(_only_cause(error), places, parent.listener)
+        return parent.status_for_failure(_report(_only_cause(error), places, parent.listener))
     return 0
 
 

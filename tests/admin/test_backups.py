@@ -10,7 +10,9 @@ import pytest
 from cairn_client.errors import Conflict, InvalidParams, StorageFailed
 from cairnd.memory.index.schema import prepare_index
 from cairnd.storage.connection import open_writer
+from support.daemon import request
 from support.database import create, query, root_page, settings_in, wreck_page
+from support.fated_daemon import fated
 from support.waiting import wait_until
 
 DAY = 24 * 3600
@@ -115,3 +117,26 @@ def test_no_daily_backup_is_made_without_need(stopped_daemon, ages, changed, set
     backups = backups_after_a_start(stopped_daemon, ages, changed, **settings)
     stopped_daemon.stop()
     assert backups() == [{"age": str(age)} for age in ages]
+
+
+@pytest.mark.parametrize("ending", ["drafted", ".db"], ids=["as a draft", "as it appears"])
+@pytest.mark.parametrize("name", ["", "copy.db"], ids=["to a folder", "to a file"])
+def test_a_killed_backup_leaves_no_draft_and_its_retry_makes_one_file(
+    stopped_daemon, tmp_path, ending, name
+):
+    params = {"path": str(tmp_path / name), "idempotency_key": "k"}
+    stopped_daemon.start(fated("kill", ending))
+    stopped_daemon.wire().send(request("db.backup", **params))
+    assert stopped_daemon.process.wait(30) == -signal.SIGKILL
+    assert any(tmp_path.glob(".cairn-draft-*"))
+    stopped_daemon.start()
+    assert not any(tmp_path.glob(".*")) and not any(stopped_daemon.places.backups.iterdir())
+    made = stopped_daemon.client().db.backup(**params)
+    (backup,) = tmp_path.iterdir()
+    assert made == {"path": str(backup), "bytes": backup.stat().st_size}
+
+
+def test_the_draft_of_a_killed_restore_goes_at_the_next_start(stopped_daemon, home):
+    (home / ".cairn-draft-left").write_text("history")
+    stopped_daemon.start()
+    assert not any(home.glob(".cairn-draft-*"))

@@ -100,9 +100,21 @@ def test_the_launch_agent_is_the_shipped_one_with_its_paths(oddly_housed, user):
     python = agent["ProgramArguments"][0]
     assert agent == plistlib.loads((REPOSITORY / "launchd/local.cairnd.plist").read_bytes()) | {
         "ProgramArguments": [python, *DAEMON_COMMAND[1:]],
-        "EnvironmentVariables": {"CAIRN_HOME": str(oddly_housed.places.home)},
+        "EnvironmentVariables": {
+            "CAIRN_HOME": str(oddly_housed.places.home),
+            "CAIRN_SERVICE": "launchd",
+        },
     }
     assert os.path.samefile(python, sys.executable)
+
+
+def test_launchd_does_not_restart_a_daemon_that_refuses_its_database(stopped_daemon, user, home):
+    (file,) = service(stopped_daemon, "install", "--files-only", "--manager", "launchd")["files"]
+    agent = plistlib.loads(Path(file).read_bytes())
+    (home / "cairn.db").write_text("notes\n" * 500)
+    job = subprocess.run(agent["ProgramArguments"], env=os.environ | agent["EnvironmentVariables"])
+    assert (agent["KeepAlive"], job.returncode) == ({"SuccessfulExit": False}, 0)
+    assert "not a database" in stopped_daemon.places.noted_failure()
 
 
 @pytest.mark.parametrize(("manager", "verb"), [("systemd", " start "), ("launchd", "kickstart")])

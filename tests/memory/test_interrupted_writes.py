@@ -8,30 +8,9 @@ import pytest
 
 from cairn_client.errors import Conflict, StorageFailed
 from support.daemon import request
+from support.fated_daemon import fated
 from support.records import record
 
-# The real daemon, which meets its fate when a file whose name ends as given has been put in place
-# or taken away. `drafted` is the first sync of a draft or its folder, which comes before that.
-FATED = """
-import os, resource, signal, sys
-from cairnd.main import main
-
-fate, ending = sys.argv.pop(1), sys.argv.pop(1)
-
-def fated(change):
-    def changed(*arguments, **options):
-        change(*arguments, **options)
-        names = ["drafted"] if change.__name__ == "fsync" else map(str, arguments)
-        if any(name.endswith(ending) for name in names):
-            if fate == "kill":
-                os.kill(os.getpid(), signal.SIGKILL)
-            resource.setrlimit(resource.RLIMIT_FSIZE, (4096, resource.RLIM_INFINITY))
-    return changed
-
-for name in ("link", "rename", "replace", "unlink", "fsync"):
-    setattr(os, name, fated(getattr(os, name)))
-sys.exit(main())
-"""
 WRITES = {
     "create": ("memory.create", {"title": "New"}),
     "update": ("memory.update", {"id": "a", "add_claims": ["Once."]}),
@@ -58,7 +37,7 @@ def keyed(project, write):
 
 def kill_during(daemon, project, write, ending=".md"):
     method, params = keyed(project, write)
-    daemon.start([sys.executable, "-c", FATED, "kill", ending])
+    daemon.start(fated("kill", ending))
     daemon.wire().send(request(method, **params))
     assert daemon.process.wait(30) == -signal.SIGKILL
 
@@ -122,8 +101,7 @@ def test_half_a_supersession_is_undone_if_the_other_file_was_edited(stopped_daem
 def test_a_full_disk_that_says_nothing_was_stored_has_changed_no_file(
     stopped_daemon, project, ending
 ):
-    """Records fit under the limit on a file's size, and the database does not."""
-    stopped_daemon.start([sys.executable, "-c", FATED, "fill", ending])
+    stopped_daemon.start(fated("fill", ending))
     client, before = stopped_daemon.client(), files(project)
 
     def free_space():

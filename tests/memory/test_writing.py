@@ -434,3 +434,28 @@ def test_deleting_names_the_records_that_pointed_to_it(memory, project):
     project.record("b.md", record("b", relations=["depends-on a"]))
     assert memory.delete(id="a")["referenced_by"] == ["b"]
     assert (files_in(project), memory.search(query="holds")["record_ids"]) == (["b.md"], ["b"])
+
+
+@pytest.mark.parametrize(
+    ("title", "words"),
+    [
+        ("Повторы идут с задержкой!", "повторы-идут-с-задержкой"),
+        ("重试使用指数退避。", "重试使用指数退避"),
+        ("API " + "重试" * 40, "api-" + "重试" * 22),
+        ("リトライは ｼﾞｯﾀｰ付き", "リトライは-ジッター付き"),
+        ("재시도 간격", "재시도-간격"),
+        ("पुनः प्रयास", "पुनः-प्रयास"),
+        ("ลองใหม่", "ลองใหม่"),
+        ("إعادة المحاولة", "إعادة-المحاولة"),
+        ("Νέα δοκιμή", "νέα-δοκιμή"),
+        ("Thử lại: Straße, İzmir, cafe\u0301", "thu-lai-strasse-izmir-cafe"),
+        ("🐢 ⚠️", hashlib.sha256("🐢 ⚠️".encode()).hexdigest()[:8]),
+    ],
+)
+def test_an_id_keeps_the_words_of_any_script(memory, title, words):
+    made = memory.create(title=title)
+    assert made["id"] == f"fact-{words}-{today().replace('-', '')}"
+    assert memory.supersede(id=made["id"], title="New")
+    assert (memory.get(id=made["id"])["title"], memory.check()["problems"]) == (title, [])
+    memory.delete(id=made["id"])
+    assert memory.create(id=made["id"], title="Again")

@@ -73,3 +73,9 @@ def test_invalid_params_name_the_field(daemon):
             {"kind": "invalid_params", "field": field},
         )
         assert error["message"].startswith(field)
+
+
+def test_discovery_lists_required_params_before_optional_ones(cairn):
+    for method in cairn.rpc.discover()["methods"]:
+        required = [param["required"] for param in method["params"]]
+        assert required == sorted(required, reverse=True), method["name"]

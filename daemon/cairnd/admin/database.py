@@ -3,7 +3,8 @@
 import logging
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
@@ -51,19 +52,45 @@ class Compacted(Result):
     bytes_after: int
 
 
-@methods.action("db.backup", writes=True)
+async def _finish_backup(
+    call: Call, params: NewBackup, from_receipt: Callable[[], Awaitable[dict[str, str]]]
+) -> Backup:
+    target = Path((await from_receipt())["path"])
+    with _reported(target):
+        if not target.exists():
+            await _copy_to(call, target)
+        return Backup(path=str(target), bytes=target.stat().st_size)
+
+
+@methods.action("db.backup", writes=True, on_retry=_finish_backup)
 async def back_up(call: Call, params: NewBackup) -> Backup:
     """Copy the database into one verified, owner-only file, while it stays in use.
 
     An existing file is never replaced.
     """
     places = call.daemon.places
-    try:
+    with _reported(params.path or places.backups):
         target = _target(params.path, places.backups, places.database)
-        await call.daemon.database.read_whole(lambda db, ended: backups.back_up(db, target, ended))
+        if call.attempt:
+            # The receipt comes first, so that a retry after a kill looks for this very file.
+            with suppress(StorageError):
+                await call.commit(lambda _tx: {"path": str(target)})
+        await _copy_to(call, target)
         return Backup(path=str(target), bytes=target.stat().st_size)
+
+
+async def _copy_to(call: Call, target: Path) -> None:
+    own_folder = call.daemon.places.backups
+    await call.daemon.database.read_whole(
+        lambda db, ended: backups.back_up(db, target, ended, noted_in=own_folder)
+    )
+
+
+@contextmanager
+def _reported(place: str | Path) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
-        place = params.path or places.backups
         raise StorageFailed(f"cannot write a backup to {place}: {error.strerror}") from None
 
 

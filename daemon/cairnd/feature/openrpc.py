@@ -30,6 +30,7 @@ def describe(features: Sequence[Feature]) -> dict[str, Any]:
             {"name": name, "required": name in params.get("required", ()), "schema": schema}
             for name, schema in params.get("properties", {}).items()
         ]
+        described.sort(key=lambda param: not param["required"])  # As OpenRPC demands.
         return {
             "name": method.name,
             "summary": " ".join(method.doc.partition("\n\n")[0].split()),

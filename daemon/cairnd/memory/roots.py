@@ -13,6 +13,7 @@ from cairnd.memory.answers.models import InCheckout
 from cairnd.memory.answers.view import complete_view
 from cairnd.memory.layout import RECORDS
 from cairnd.memory.search.retrieval import Corpus
+from cairnd.memory.watching.finding import find_memory, is_home
 from cairnd.memory.watching.registry import Registry
 from cairnd.memory.writing.saving import records_folder
 from cairnd.rpc.errors import InvalidParams, NotFound
@@ -71,7 +72,7 @@ async def init(call: Call, params: InitMemory) -> Initialised:
     except NotFound:
         root = Path(params.root).resolve()
     # A home folder under git, or with a memory of its own, is not the project below it.
-    if root == Path.home().resolve():
+    if is_home(root):
         root = Path(params.root).resolve()
     if not root.is_dir():
         raise InvalidParams("root", f"{params.root} is not a folder")
@@ -121,5 +122,5 @@ async def unwatch(call: Call, params: InCheckout) -> Unwatched:
     registry = call.daemon.service(Registry)
     root = os.path.realpath(params.root.replace("\0", ""))
     if not (os.path.isabs(params.root) and root in registry.checkouts):  # It may be gone from disk.
-        root = str(find_checkout(params.root))
+        root = find_memory(params.root)
     return Unwatched(root=root, unwatched=await registry.forget(root))

@@ -1,4 +1,4 @@
-"""Dealings with whatever started the daemon: a client, a shell or systemd."""
+"""Dealings with whatever started the daemon: a client, a shell, systemd or launchd."""
 
 import os
 import resource
@@ -26,6 +26,8 @@ class Parent:
     def __init__(self) -> None:
         """Take what the parent passed on, so that the daemon's own children do not see it."""
         self._notify_address = os.environ.pop("NOTIFY_SOCKET", None)
+        self._is_launchd = os.environ.pop("CAIRN_SERVICE", None) == "launchd"
+        self._was_ready = False
         self._waiting: int | None = None
         self.listener: socket.socket | None = None
         passed = os.environ.pop("LISTEN_PID", None), os.environ.pop("LISTEN_FDS", None)
@@ -47,6 +49,7 @@ class Parent:
         os.chdir("/")
 
     def tell_ready(self) -> None:
+        self._was_ready = True
         self._notify(b"READY=1")
         if self._waiting is not None:
             nowhere = os.open(os.devnull, os.O_RDWR)
@@ -60,6 +63,10 @@ class Parent:
 
     def tell_stopping(self) -> None:
         self._notify(b"STOPPING=1")
+
+    def status_for_failure(self, status: int) -> int:
+        """launchd restarts a job every 10 s until it exits with 0, which mends no failed start."""
+        return 0 if self._is_launchd and not self._was_ready else status
 
     def _notify(self, state: bytes) -> None:
         if address := self._notify_address:

@@ -24,6 +24,8 @@ from cairnd.rpc.scheduler import Scheduler
 
 _SOL_LOCAL, _LOCAL_PEERCRED = 0, 1  # macOS; Python has no names for them.
 
+# The kernel lowers this to its own limit. `socket.SOMAXCONN` is only 128 in some builds of Python.
+BACKLOG = 4096
 READ_GRACE_SECONDS = 0.5
 WRITE_GRACE_SECONDS = 2.5
 ACCEPT_RETRY_SECONDS = 0.1
@@ -74,12 +76,21 @@ def _bound(path: Path) -> socket.socket:
     try:
         path.unlink(missing_ok=True)
         listening.bind(os.fsencode(path))
-        path.chmod(0o600)
-        listening.listen(socket.SOMAXCONN)
+        _make_private(path)
+        listening.listen(BACKLOG)
     except OSError as error:
         listening.close()
         raise OSError(error.errno, error.strerror, str(path)) from None
     return listening
+
+
+def _make_private(path: Path) -> None:
+    try:
+        path.chmod(0o600)
+    except OSError:
+        # A container's bind mount may refuse this for a socket. A private folder is enough.
+        if path.parent.stat().st_mode & 0o077:
+            raise
 
 
 def _is_listened_on(path: Path) -> bool:

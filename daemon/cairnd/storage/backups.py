@@ -2,7 +2,6 @@
 
 import json
 import os
-import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
@@ -21,9 +20,11 @@ DRAFT_PREFIX = ".cairn-draft-"
 Occasion = Literal["daily", "migration", "manual", "rescued", "replaced"]
 
 
-def back_up(db: Snapshot, target: Path, give_up: Callable[[], bool] = bool) -> None:
+def back_up(
+    db: Snapshot, target: Path, give_up: Callable[[], bool] = bool, noted_in: Path | None = None
+) -> None:
     """Copy one snapshot. `db` must be outside a transaction, and `target` must not exist."""
-    with draft_in(target.parent) as draft:
+    with draft_in(target.parent, noted_in) as draft:
         copy_into(db, draft)
         with untouched(draft) as copy, copy.interrupted_when(give_up):
             if problems := problems_in(copy):
@@ -48,21 +49,38 @@ def copy_into(db: Snapshot, draft: Path) -> None:
 
 
 @contextmanager
-def draft_in(folder: Path) -> Iterator[Path]:
-    """An empty, owner-only file that is gone afterwards."""
-    descriptor, name = tempfile.mkstemp(prefix=DRAFT_PREFIX, dir=folder)
-    os.close(descriptor)
+def draft_in(folder: Path, noted_in: Path | None = None) -> Iterator[Path]:
+    """An empty, owner-only file that is gone afterwards.
+
+    A link to it in the folder `noted_in` lets `remove_drafts` find it from there after a kill.
+    """
+    draft = folder / f"{DRAFT_PREFIX}{os.urandom(6).hex()}"
+    note = (noted_in or folder) / f"{draft.name}.link"
+    if noted_in:
+        with suppress(OSError):  # Cairn's own disk being full must not stop a backup to another.
+            noted_in.mkdir(0o700, exist_ok=True)
+            note.symlink_to(draft)
     try:
-        yield Path(name)
+        draft.touch(0o600, exist_ok=False)
+        yield draft
     finally:
-        for suffix in ("", "-journal", "-wal", "-shm"):
-            Path(name + suffix).unlink(missing_ok=True)
+        _remove_draft(draft)
+        with suppress(OSError):
+            note.unlink()
 
 
 def remove_drafts(folder: Path) -> None:
-    """Remove what a killed backup left."""
+    """Remove what a killed backup left in one of Cairn's folders, or noted there."""
     for draft in folder.glob(f"{DRAFT_PREFIX}*"):
-        draft.unlink(missing_ok=True)
+        with suppress(OSError):  # The next start tries again.
+            if draft.is_symlink() and f"{draft.readlink().name}.link" == draft.name:
+                _remove_draft(draft.readlink())
+            draft.unlink()
+
+
+def _remove_draft(draft: Path) -> None:
+    for suffix in ("", "-journal", "-wal", "-shm"):
+        Path(f"{draft}{suffix}").unlink(missing_ok=True)
 
 
 def sync_to_disk(path: Path) -> None:

@@ -102,7 +102,11 @@ def side_file(database: Path, suffix: str) -> Path:
 
 def open_writer(path: Path) -> Transaction:
     db = sqlite3.connect(
-        path, BUSY_TIMEOUT_SECONDS, isolation_level=None, factory=Transaction, cached_statements=512
+        path,
+        timeout=BUSY_TIMEOUT_SECONDS,
+        isolation_level=None,
+        factory=Transaction,
+        cached_statements=512,
     )
     try:
         for pragma in (
@@ -122,7 +126,7 @@ def open_writer(path: Path) -> Transaction:
 def open_reader(path: Path, *, immutable: bool = False) -> Snapshot:
     return sqlite3.connect(
         f"{path.as_uri()}?mode=ro&immutable={immutable:d}",
-        BUSY_TIMEOUT_SECONDS,
+        timeout=BUSY_TIMEOUT_SECONDS,
         isolation_level=None,
         factory=Snapshot,
         cached_statements=256,

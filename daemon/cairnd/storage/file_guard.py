@@ -49,6 +49,7 @@ class FileGuard:
             if file.exists() and file.stat().st_mode & 0o077:  # It was copied into place.
                 file.chmod(0o600)
         backups.remove_drafts(self._backups)
+        backups.remove_drafts(self._real_path.parent)  # Those of a killed restore or salvage.
         if 0 < version < len(known_migrations()):
             self._back_up_before_migration()
 

@@ -103,7 +103,8 @@ def _folder(places: Places) -> Iterator[Finding]:
     for folder in (places.home, places.socket.parent):
         if os.path.lexists(folder):
             require_own_folder(folder)
-    private = [places.home, places.socket, places.backups, places.log.parent]
+    # The socket's folder guards it, since not every file system lets a socket's mode be set.
+    private = [*{places.home, places.socket.parent}, places.backups, places.log.parent]
     private += [*places.home.glob("cairn*.db*"), *places.backups.glob("*")]
     if exposed := [str(path) for path in private if path.exists() and path.stat().st_mode & 0o077]:
         fix = f"chmod go-rwx {shlex.join(exposed)}"

@@ -18,6 +18,16 @@ function M.root()
   return M.file_of(0) or vim.fn.getcwd()
 end
 
+--- A submodule without a memory of its own uses that of the repository around it.
+local function is_submodule(folder)
+  local file = io.open(folder .. "/.git")
+  local line = file and file:read("*l") or ""
+  if file then
+    file:close()
+  end
+  return line:find("/modules/", 1, true) ~= nil and line:find("/worktrees/[^/]*$") == nil
+end
+
 --- Whether the buffer's checkout has a memory. Merely opening other files must not register theirs.
 function M.has_memory(buffer)
   local folder = M.file_of(buffer)
@@ -25,7 +35,7 @@ function M.has_memory(buffer)
     folder = folder:match("^(.*)/")
     if uv.fs_stat(folder .. "/.agent-memory") then
       return true
-    elseif uv.fs_stat(folder .. "/.git") then
+    elseif uv.fs_stat(folder .. "/.git") and not is_submodule(folder) then
       break
     end
   end

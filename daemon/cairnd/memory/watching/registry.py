@@ -7,13 +7,13 @@ from datetime import UTC, datetime, timedelta
 import anyio
 
 from cairn_common.checkouts import is_checkout
-from cairnd.feature.checkouts import find_checkout
 from cairnd.feature.daemon import Daemon
 from cairnd.feature.models import timestamp
 from cairnd.memory.index.schema import prepare_index
 from cairnd.memory.index.sync import WORKERS, clear_index
 from cairnd.memory.watching.changes import Inotify
 from cairnd.memory.watching.checkout import Checkout, Shared
+from cairnd.memory.watching.finding import find_memory
 from cairnd.memory.watching.watcher import Watcher
 from cairnd.storage.connection import Transaction
 from cairnd.storage.errors import StorageError
@@ -47,7 +47,7 @@ class Registry:
 
     async def open(self, any_path: str) -> Checkout:
         """The checkout that holds the path, which is watched from now on."""
-        root = str(find_checkout(any_path))
+        root = find_memory(any_path)
         if self._is_use_unnoted(root):
             async with self._registering:
                 with anyio.CancelScope(shield=True):

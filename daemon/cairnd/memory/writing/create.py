@@ -1,7 +1,8 @@
 """New records, also in place of old ones."""
 
+import hashlib
 import os
-import re
+import unicodedata
 from collections.abc import Iterable
 from functools import partial
 from itertools import count
@@ -146,7 +147,7 @@ async def _draft(
     texts = [title, *(claim.text for claim in claims)]
     similar = await writer.view.read(partial(similar_records, texts, replaces))
     kind, today = content.kind or "fact", parts.today()
-    stem = chosen_id or "-".join(filter(None, [kind, _slug(title), today.replace("-", "")]))
+    stem = chosen_id or f"{kind}-{_slug(title)}-{today.replace('-', '')}"
     for attempt in count(1):
         record_id = stem if attempt == 1 else f"{stem}-{attempt}"
         relations = [parts.relation_entry(record_id, relation) for relation in content.relations]
@@ -184,10 +185,24 @@ def _free_file(root: str, record_id: str) -> str | None:
 
 
 def _slug(title: str) -> str:
-    slug = "-".join(re.findall(r"[a-z0-9]+", folded(title[:200]).replace("'", "")))
+    """The title's words, in their own script. Only Latin letters lose their accents."""
+    text = unicodedata.normalize("NFKC", title[:200]).replace("'", "").replace("’", "")
+    slug = "-".join("".join(map(_in_slug, text)).split())
     if len(slug) > SLUG_CHARACTERS:
-        slug = slug[: SLUG_CHARACTERS + 1].rpartition("-")[0] or slug[:SLUG_CHARACTERS]
-    return slug
+        words = slug[: SLUG_CHARACTERS + 1].rpartition("-")[0]
+        # Chinese and Thai have no spaces, so the last word may be most of the title.
+        slug = words if len(words) > SLUG_CHARACTERS // 2 else slug[:SLUG_CHARACTERS]
+    return slug or hashlib.sha256(title.encode()).hexdigest()[:8]  # Such as a title of emoji.
+
+
+def _in_slug(character: str) -> str:
+    name, category = unicodedata.name(character, ""), unicodedata.category(character)
+    if name.startswith(("COMBINING", "VARIATION SELECTOR")):
+        return ""
+    # Marks count too, since they are the vowels of Hindi and Thai.
+    if category[0] not in "LMN":
+        return " "
+    return folded(character) if name.startswith("LATIN") else character.lower()
 
 
 COMPARED = 10

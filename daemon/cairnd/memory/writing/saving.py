@@ -28,7 +28,7 @@ def records_folder(root: str) -> str:
         if not os.path.isdir(folder):
             with _reported(folder):
                 os.mkdir(folder)
-                os.chmod(folder, _mode_beside(folder))
+                _set_mode(folder, _mode_beside(folder))
     return folder
 
 
@@ -187,8 +187,13 @@ def _write(draft: str, data: bytes, mode: int) -> None:
     with open(draft, "xb") as stream:
         stream.write(data)
         stream.flush()
-        os.fchmod(stream.fileno(), mode)
+        _set_mode(stream.fileno(), mode)
         os.fsync(stream.fileno())
+
+
+def _set_mode(file: str | int, mode: int) -> None:
+    with suppress(OSError):  # Some shared folders give every file one mode, and refuse another.
+        os.chmod(file, mode)
 
 
 def _sync_folders(steps: Sequence[Step]) -> None:
