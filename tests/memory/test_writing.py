@@ -396,6 +396,14 @@ def test_similar_records_are_reported(memory):
     assert [similar["id"] for similar in again["similar"]] == [first["id"]]
 
 
+def test_a_retry_leaves_out_a_similar_record_that_has_gone(memory, project):
+    first = memory.create(title="Retries back off exponentially")
+    create = {"title": "Each retry backs off exponentially", "idempotency_key": project.root}
+    made = memory.create(**create)
+    memory.delete(id=first["id"])
+    assert made["similar"] and memory.create(**create) == made | {"similar": []}
+
+
 def test_superseding_links_both_records(memory, project):
     project.record("a.md", FULL)
     new = memory.supersede(id="decision-retry", title="Retries use jitter")

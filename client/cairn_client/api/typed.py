@@ -1429,12 +1429,12 @@ class MemoryMethods(Protocol):
     def search(
         self,
         *,
+        root: str,
+        query: str,
         kind: str | builtins.list[str] | None = ...,
         status: str | builtins.list[str] | None = ...,
         tags: str | builtins.list[str] | None = ...,
         min_confidence: int | None = ...,
-        root: str,
-        query: str,
         limit: int = ...,
         syntax: Literal["plain", "fts5"] = ...,
         prefix: bool = ...,
@@ -1447,17 +1447,17 @@ class MemoryMethods(Protocol):
     def explain(
         self,
         *,
+        root: str,
+        query: str,
+        id: str,
         kind: str | builtins.list[str] | None = ...,
         status: str | builtins.list[str] | None = ...,
         tags: str | builtins.list[str] | None = ...,
         min_confidence: int | None = ...,
-        root: str,
-        query: str,
         limit: int = ...,
         syntax: Literal["plain", "fts5"] = ...,
         prefix: bool = ...,
         confident: bool = ...,
-        id: str,
     ) -> Explanation:
         """Say why a record ranked where it did for a query, or why it was not returned."""
 
@@ -1467,13 +1467,13 @@ class MemoryMethods(Protocol):
     def list(
         self,
         *,
+        root: str,
         limit: int = ...,
         cursor: str | None = ...,
         kind: str | builtins.list[str] | None = ...,
         status: str | builtins.list[str] | None = ...,
         tags: str | builtins.list[str] | None = ...,
         min_confidence: int | None = ...,
-        root: str,
     ) -> PageRecordSummary:
         """List records in the order of their paths. Their evidence is checked, for the flags."""
 
@@ -1502,6 +1502,7 @@ class MemoryMethods(Protocol):
         self,
         *,
         root: str,
+        title: str,
         kind: Literal["fact", "decision", "handoff", "research"] | None = ...,
         claims: builtins.list[str | NewClaim] | None = ...,
         sources: builtins.list[str | NewSource] | None = ...,
@@ -1511,7 +1512,6 @@ class MemoryMethods(Protocol):
         scope: str = ...,
         gaps: str = ...,
         supersession_notes: str = ...,
-        title: str,
         id: str | None = ...,
         idempotency_key: str = ...,
     ) -> WrittenRecord:
@@ -1521,6 +1521,7 @@ class MemoryMethods(Protocol):
         self,
         *,
         root: str,
+        id: str,
         kind: Literal["fact", "decision", "handoff", "research"] | None = ...,
         claims: builtins.list[str | NewClaim] | None = ...,
         sources: builtins.list[str | NewSource] | None = ...,
@@ -1530,7 +1531,6 @@ class MemoryMethods(Protocol):
         scope: str = ...,
         gaps: str = ...,
         supersession_notes: str = ...,
-        id: str,
         title: str | None = ...,
         by: str | None = ...,
         expected_hash: str | None = ...,
@@ -1628,11 +1628,11 @@ class ConversationsMethods(Protocol):
     def export(self, *, id: int) -> ConversationDocument:
         """Return the document that `conversations.import` takes."""
 
-    def export_page(self, *, limit: int = ..., cursor: str | None = ..., id: int) -> ExportPage:
+    def export_page(self, *, id: int, limit: int = ..., cursor: str | None = ...) -> ExportPage:
         """Export in pages. The pages' `messages`, joined, make the whole document."""
 
     def export_markdown(
-        self, *, limit: int = ..., cursor: str | None = ..., id: int
+        self, *, id: int, limit: int = ..., cursor: str | None = ...
     ) -> MarkdownPage:
         """Export as Markdown, for reading. The pages, joined, make the whole text."""
 
@@ -1662,9 +1662,9 @@ class MessagesMethods(Protocol):
     def list(
         self,
         *,
+        conversation_id: int,
         limit: int = ...,
         cursor: str | None = ...,
-        conversation_id: int,
         newest_first: bool = ...,
         from_id: int | None = ...,
     ) -> PageMessage:
@@ -1693,9 +1693,9 @@ class AttachmentsMethods(Protocol):
     def list(
         self,
         *,
+        conversation_id: int,
         limit: int = ...,
         cursor: str | None = ...,
-        conversation_id: int,
         message_id: int | None = ...,
         draft: bool | None = ...,
     ) -> PageAttachment:
@@ -1721,9 +1721,9 @@ class HistoryMethods(Protocol):
     def search(
         self,
         *,
+        query: str,
         limit: int = ...,
         cursor: str | None = ...,
-        query: str,
         root: str | None = ...,
         status: Literal["active", "archived"] | None = ...,
         since: str | None = ...,
@@ -1913,9 +1913,9 @@ class AgentStepsMethods(Protocol):
     def list(
         self,
         *,
+        run_id: int,
         limit: int = ...,
         cursor: str | None = ...,
-        run_id: int,
         kind: Literal["model_turn", "tool_call", "approval"] | None = ...,
     ) -> PageAgentStep:
         """List a run's steps in order. A step's `seq`, as text, is a cursor for those after it."""
@@ -1927,9 +1927,9 @@ class PermissionsMethods(Protocol):
         *,
         preset: str,
         tool_pattern: str,
+        effect: Literal["allow", "ask", "deny"],
         path_pattern: str | None = ...,
         command_pattern: str | None = ...,
-        effect: Literal["allow", "ask", "deny"],
         priority: int = ...,
         root: str | None = ...,
         idempotency_key: str = ...,
@@ -1971,8 +1971,8 @@ class PermissionsMethods(Protocol):
         *,
         root: str,
         preset: str,
-        mode: Literal["supervised", "semi_autonomous", "full_autonomous"] | None = ...,
         tool: str,
+        mode: Literal["supervised", "semi_autonomous", "full_autonomous"] | None = ...,
         path: str | None = ...,
         command: str | None = ...,
         run_id: int | None = ...,
@@ -1984,10 +1984,10 @@ class PermissionsMethods(Protocol):
         self,
         *,
         agent: str,
-        conversation: str | None = ...,
         cwd: str,
         tool: str,
         input: dict[str, Any],
+        conversation: str | None = ...,
         can_ask: bool = ...,
         about_to_ask: bool = ...,
         idempotency_key: str = ...,
@@ -2001,8 +2001,8 @@ class ApprovalsMethods(Protocol):
         *,
         root: str,
         preset: str,
-        mode: Literal["supervised", "semi_autonomous", "full_autonomous"] | None = ...,
         tool: str,
+        mode: Literal["supervised", "semi_autonomous", "full_autonomous"] | None = ...,
         path: str | None = ...,
         command: str | None = ...,
         run_id: int | None = ...,
@@ -2115,17 +2115,17 @@ class TasksMethods(Protocol):
         """End the step that is due, started or not."""
 
     def add_step(
-        self, *, id: int, token: str | None = ..., title: str, idempotency_key: str = ...
+        self, *, id: int, title: str, token: str | None = ..., idempotency_key: str = ...
     ) -> SavedAgentTask:
         """Add a step at the end, up to `max_steps`."""
 
     def rename_step(
-        self, *, id: int, token: str | None = ..., seq: int, title: str, idempotency_key: str = ...
+        self, *, id: int, seq: int, title: str, token: str | None = ..., idempotency_key: str = ...
     ) -> SavedAgentTask:
         """Change the title of a step that has not started."""
 
     def remove_step(
-        self, *, id: int, token: str | None = ..., seq: int, idempotency_key: str = ...
+        self, *, id: int, seq: int, token: str | None = ..., idempotency_key: str = ...
     ) -> SavedAgentTask:
         """Remove a step that has not started. Those after it move up."""
 
@@ -2226,7 +2226,7 @@ class PipelinesMethods(Protocol):
         """Create or replace a pipeline. Every issue is reported at once, and any error blocks it."""
 
     def save_many(
-        self, *, dry_run: bool = ..., pipelines: builtins.list[Any], idempotency_key: str = ...
+        self, *, pipelines: builtins.list[Any], dry_run: bool = ..., idempotency_key: str = ...
     ) -> SavedDefinitions:
         """Import pipelines: all of them, or none if any has an error."""
 
@@ -2255,7 +2255,7 @@ class AgentsMethods(Protocol):
         """Create or replace an agent of the roster. Any error blocks it."""
 
     def save_many(
-        self, *, dry_run: bool = ..., agents: builtins.list[Any], idempotency_key: str = ...
+        self, *, agents: builtins.list[Any], dry_run: bool = ..., idempotency_key: str = ...
     ) -> SavedDefinitions:
         """Import a roster: all of its agents, or none if any has an error."""
 
@@ -2275,7 +2275,7 @@ class ProjectCommandsMethods(Protocol):
     ) -> ProjectCommand:
         """Name a command of a project, such as `test`, for pipelines to refer to."""
 
-    def list(self, *, limit: int = ..., cursor: str | None = ..., root: str) -> PageProjectCommand:
+    def list(self, *, root: str, limit: int = ..., cursor: str | None = ...) -> PageProjectCommand:
         """A project's named commands, by name."""
 
     def delete(self, *, root: str, name: str, idempotency_key: str = ...) -> Deleted:
@@ -2332,7 +2332,7 @@ class RunsMethods(Protocol):
         """Runs, newest first."""
 
     def for_record(
-        self, *, limit: int = ..., cursor: str | None = ..., root: str, record_id: str
+        self, *, root: str, record_id: str, limit: int = ..., cursor: str | None = ...
     ) -> PageRunGivenRecord:
         """The project's runs whose agents were given a memory record, newest first."""
 

@@ -124,10 +124,17 @@ def _names(model: type[BaseModel]) -> list[tuple[str, str]]:
 
 def _restored(db: Snapshot, value: object) -> object:
     if isinstance(value, list):
-        return [_restored(db, held) for held in value]
+        return [_restored(db, held) for held in value if not _is_left_out(db, held)]
     if not isinstance(value, dict):
         return value
     if "$row" in value:
         kept = {name: _restored(db, held) for name, held in value["kept"].items()}
         return Row.named[value["$row"]].load(db, value["key"], **kept)
     return {name: _restored(db, held) for name, held in value.items()}
+
+
+def _is_left_out(db: Snapshot, value: object) -> bool:
+    if not (isinstance(value, dict) and "$row" in value):
+        return False
+    row = Row.named[value["$row"]]
+    return row.is_incidental and row.fetch(db, value["key"]) is None

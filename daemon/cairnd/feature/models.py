@@ -32,6 +32,8 @@ class Row(Result):
     key_field: ClassVar[str] = "id"
     # Fields that describe the call and not the row, such as a count of redactions.
     call_fields: ClassVar[tuple[str, ...]] = ()
+    # True for a row that a result only lists in passing: a retry leaves it out once it is gone.
+    is_incidental: ClassVar[bool] = False
     named: ClassVar[dict[str, type["Row"]]] = {}
 
     def __init_subclass__(cls, **options: Any) -> None:

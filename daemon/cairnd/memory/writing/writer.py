@@ -62,7 +62,7 @@ class IndexedRecord(Row, RecordSummary):
 
 
 class SimilarRecord(IndexedRecord):
-    call_fields = ("similarity",)
+    call_fields, is_incidental = ("similarity",), True
     similarity: float = Field(description="From 0 to 1: the share of their words in common.")
 
 
