@@ -15,6 +15,8 @@ from typing import TYPE_CHECKING, NamedTuple
 if TYPE_CHECKING:
     from cairn_client.api import typed
 
+PREDICATES = ("supports", "contradicts", "supersedes", "implements", "depends-on")
+
 _PATH_END = re.compile(r"[:#]| lines? | \(|$")
 
 
@@ -24,7 +26,7 @@ class Hit(NamedTuple):
     record: typed.Candidate
     claims: list[typed.Claim]
     sources: list[typed.PrimarySource]
-    # Only those that a relation states. The record's flags tell of the others.
+    # Only those between records. The record's flags tell of the others.
     conflicts: list[typed.RecordConflict]
 
     def sources_for(self, claims: Sequence[typed.Claim]) -> list[typed.PrimarySource]:
@@ -47,14 +49,14 @@ def hits(packet: typed.Packet) -> list[Hit]:
             [
                 c
                 for c in packet["conflicts"]
-                if c["relation_id"] and record["id"] in c["record_ids"]
+                if (c["relation_id"] or c.get("rivals")) and record["id"] in c["record_ids"]
             ],
         )
         for record in packet["candidate_records"]
     ]
 
 
-def badges(record: typed.Candidate | typed.MemoryRecord) -> dict[str, str]:
+def badges(record: typed.Candidate | typed.MemoryRecord | typed.StaleRecord) -> dict[str, str]:
     """The label of each of the record's flags, and of a weak match."""
     if "flags" not in record:  # A daemon from before an upgrade. No label would mean "all is well".
         return {"unknown": "[run `cairn restart` for warnings]"}
@@ -93,6 +95,20 @@ def check_text(reference: str, check: typed.EvidenceCheck, moved: str = "moved, 
     if now and now != reference:
         return f"{moved} {now}" if state == "moved" else f"{state}, now {now}"
     return f"{state}: {check['reason']}" if check["reason"] else state
+
+
+def cause_lines(source: typed.StaleSource) -> list[str]:
+    """What made a source stale, newest first."""
+    return ["uncommitted edits"] * source["uncommitted"] + [
+        f"{commit['id'][:8]} {commit['date'][:10]} {commit['author']}: {commit['subject']}"
+        for commit in source["commits"]
+    ]
+
+
+def new_relation(text: str) -> dict[str, str] | None:
+    """From `PREDICATE:ID`, or None when it is not that."""
+    found = re.fullmatch(r"([a-z-]+)[:\s]\s*(\S.*)", text.strip())
+    return {"predicate": found[1], "target": found[2]} if found and found[1] in PREDICATES else None
 
 
 def relation_text(relation: typed.Relation) -> str:

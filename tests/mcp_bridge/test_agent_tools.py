@@ -11,11 +11,11 @@ def test_the_tools_are_described_and_none_reaches_approvals_or_rules(agent):
     tools = agent.tools()
     reading = {name for name, tool in tools.items() if tool.annotations.read_only_hint}
     assert reading == {
-        *("search_memory", "get_memory", "memory_for_file"),
+        *("search_memory", "get_memory", "memory_for_file", "review_memory"),
         *("search_history", "get_message", "list_tasks"),
     }
     assert tools.keys() - reading == {
-        *("remember", "supersede_memory", "reaffirm_memory"),
+        *("remember", "supersede_memory", "reaffirm_memory", "update_memory"),
         *("create_task", "finish_task_step"),
     }
     for tool in tools.values():
@@ -46,7 +46,7 @@ def test_a_fact_is_remembered_goes_stale_and_is_replaced(agent, project):
     new = agent("supersede_memory", id=old, title="Waits are fixed", commands=["make bench"])
     answer = agent("search_memory", query="delay doubles")
     assert answer.index("## Waits are fixed") < answer.index("## [SUPERSEDED] Retries back off")
-    assert f"conflict: {new.split()[3]} supersedes {old}" in answer
+    assert f"history: {new.split()[3]} supersedes {old}" in answer and "conflict" not in answer
     assert "source: make bench unverifiable" in answer
     assert "Similar" in agent("remember", title="Waits are fixed")
 

@@ -123,7 +123,6 @@ def test_every_method_gives_a_record_the_same_flags(memory, project):
         memory.search(query="pool")["candidate_records"],
         memory.graph(id="new")["candidate_records"],
         memory.for_path(path="pool.py")["candidate_records"],
-        memory.create(title=title)["similar"],
     ):
         assert [found["flags"] for found in records if found["id"] == "old"] == [flags]
 

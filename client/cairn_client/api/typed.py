@@ -165,6 +165,11 @@ class Candidate(TypedDict):
     via: list[Relation] | None
 
 
+class CitedText(TypedDict):
+    first_line: int
+    text: str
+
+
 class Claim(TypedDict):
     record_id: str
     ordinal: int
@@ -196,6 +201,13 @@ class CommandStep(TypedDict):
     argv: list[str]
     handoff: dict[str, str]
     watch_changes: bool
+
+
+class Commit(TypedDict):
+    id: str
+    author: str
+    date: str
+    subject: str
 
 
 class CommitStep(TypedDict):
@@ -501,8 +513,12 @@ class MemoryReport(TypedDict):
     root: str
     records_folder: bool
     records: int
+    superseded: int
+    stale: int
     sources: dict[str, int]
+    unchecked: int
     problems: list[RecordProblem]
+    warnings: list[RecordProblem]
     evidence: list[EvidenceFinding]
 
 
@@ -830,6 +846,7 @@ class RecordConflict(TypedDict):
     relation_id: str | None
     reason: str
     record_ids: list[str]
+    rivals: bool
 
 
 class RecordProblem(TypedDict):
@@ -866,6 +883,7 @@ class RecordSummary(TypedDict):
     indexed_at: str
     content_hash: str
     flags: list[Literal["stale", "superseded", "disputed"]]
+    evidence: Literal["unchanged", "moved", "unverifiable", "changed", "missing"] | None
 
 
 class RecordedEnvelope(TypedDict):
@@ -917,6 +935,14 @@ class RevertStep(TypedDict):
     timeout_ms: int | None
     kind: NotRequired[Literal["revert"]]
     paths: list[str]
+
+
+class ReviewQueue(TypedDict):
+    root: str
+    items: list[StaleRecord]
+    total: int
+    moved: list[str]
+    unchecked: int
 
 
 class Run(TypedDict):
@@ -1174,6 +1200,43 @@ class SimilarRecord(TypedDict):
     content_hash: str
     flags: list[Literal["stale", "superseded", "disputed"]]
     similarity: float
+
+
+class StaleRecord(TypedDict):
+    id: str
+    path: str
+    file: str
+    title: str
+    kind: str
+    status: str
+    confidence: int | None
+    tags: list[str]
+    created: str | None
+    updated: str | None
+    indexed_at: str
+    content_hash: str
+    flags: list[Literal["stale", "superseded", "disputed"]]
+    claims: list[Claim]
+    sources: list[StaleSource]
+    mentions: list[str]
+
+
+class StaleSource(TypedDict):
+    record_id: str
+    id: str
+    type: str
+    reference: str
+    retrieved_at: str | None
+    freshness: str | None
+    revision: str | None
+    content_hash: str | None
+    execution: dict[str, str | int]
+    line: int
+    check: EvidenceCheck | None
+    old: CitedText | None
+    new: CitedText | None
+    commits: list[Commit]
+    uncommitted: bool
 
 
 class StartedRun(TypedDict):
@@ -1474,11 +1537,32 @@ class MemoryMethods(Protocol):
         status: str | builtins.list[str] | None = ...,
         tags: str | builtins.list[str] | None = ...,
         min_confidence: int | None = ...,
+        stale: bool = ...,
     ) -> PageRecordSummary:
         """List records in the order of their paths. Their evidence is checked, for the flags."""
 
-    def check(self, *, root: str, paths: builtins.list[str] | None = ...) -> MemoryReport:
+    def check(
+        self,
+        *,
+        root: str,
+        paths: builtins.list[str] | None = ...,
+        seconds: float | None = ...,
+        since: str | None = ...,
+        tree: str | None = ...,
+    ) -> MemoryReport:
         """List every format problem, and all evidence that is not intact."""
+
+    def review(
+        self,
+        *,
+        root: str,
+        paths: builtins.list[str] | None = ...,
+        seconds: float | None = ...,
+        ids: builtins.list[str] | None = ...,
+        limit: int = ...,
+        details: bool = ...,
+    ) -> ReviewQueue:
+        """List the stale records, with their claims, the diffs and the commits behind them."""
 
     def for_path(self, *, root: str, path: str, line: int | None = ..., limit: int = ...) -> Packet:
         """Find the records that cite this code, also where it has moved or been renamed since."""
@@ -1533,6 +1617,7 @@ class MemoryMethods(Protocol):
         supersession_notes: str = ...,
         title: str | None = ...,
         by: str | None = ...,
+        latest: bool = ...,
         expected_hash: str | None = ...,
         idempotency_key: str = ...,
     ) -> WrittenRecord:
@@ -1564,6 +1649,7 @@ class MemoryMethods(Protocol):
         id: str,
         expected_hash: str | None = ...,
         references: dict[str, str] = ...,
+        unless_stale: bool = ...,
         idempotency_key: str = ...,
     ) -> WrittenRecord:
         """Say that a record was checked again: pin its sources to the code as it is now."""
@@ -1571,7 +1657,7 @@ class MemoryMethods(Protocol):
     def delete(
         self, *, root: str, id: str, expected_hash: str | None = ..., idempotency_key: str = ...
     ) -> DeletedRecord:
-        """Delete a record's file."""
+        """Delete a record's file. A prefix of its id is not enough."""
 
     def init(self, *, root: str, idempotency_key: str = ...) -> Initialised:
         """Create the records folder, and start watching the checkout."""

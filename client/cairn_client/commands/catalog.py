@@ -18,6 +18,7 @@ EVERYDAY = (
     "remember",
     "update",
     "check",
+    "review",
     "reaffirm",
     "history",
     "import",

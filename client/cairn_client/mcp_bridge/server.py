@@ -5,9 +5,9 @@ from collections.abc import Callable
 from typing import Any
 
 from mcp.server import MCPServer
-from mcp.server.mcpserver.exceptions import ToolError
-from mcp.types import ToolAnnotations
+from mcp.types import Tool, ToolAnnotations
 
+from cairn_client.mcp_bridge.arguments import as_meant, compact
 from cairn_client.mcp_bridge.tools import Tools
 from cairn_common.version import VERSION
 
@@ -25,12 +25,16 @@ CHANGES = ADDS.model_copy(update={"destructive_hint": True})
 
 
 class Bridge(MCPServer):
+    async def list_tools(self) -> list[Tool]:
+        return [
+            tool.model_copy(update={"input_schema": compact(tool.input_schema)})
+            for tool in await super().list_tools()
+        ]
+
     async def call_tool(self, name: str, arguments: dict[str, Any], context: Any = None) -> Any:
-        """The SDK drops unknown arguments, so `source` for `sources` would lose the evidence."""
         for tool in await self.list_tools():
-            known = tool.input_schema["properties"]
-            if tool.name == name and (unknown := sorted(arguments.keys() - known.keys())):
-                raise ToolError(f"{name} has no {', '.join(unknown)}; it takes {', '.join(known)}")
+            if tool.name == name:
+                arguments = as_meant(name, tool.input_schema, arguments)
         return await super().call_tool(name, arguments, context)
 
 
@@ -42,7 +46,9 @@ def bridge_for(root: str) -> Bridge:
         (tools.memory_for_file, "What is known about a file", READS),
         (tools.remember, "Remember", ADDS),
         (tools.supersede_memory, "Supersede a record", CHANGES),
-        (tools.reaffirm_memory, "Reaffirm a record", CHANGES),
+        (tools.review_memory, "List stale records", READS),
+        (tools.reaffirm_memory, "Reaffirm records", CHANGES),
+        (tools.update_memory, "Update a record", CHANGES),
         (tools.search_history, "Search past conversations", READS),
         (tools.get_message, "Read a past message", READS),
         (tools.list_tasks, "List tasks", READS),

@@ -10,6 +10,7 @@ BYTES_PER_TOKEN = 4
 # How many claims, and how many sources, of one record an answer shows.
 MOST_SHOWN = 6
 DETAIL_BYTES = 400
+DIFF_BYTES = 2400
 
 
 def packet_text(packet: typed.Packet, max_tokens: int, nothing: str) -> str:
@@ -33,7 +34,7 @@ def record_text(record: typed.MemoryRecord, max_tokens: int) -> str:
     """Warnings come before the body, so that the budget cuts them last."""
     lines = [*_heading(record), f"file: {one_line(record['file'])}"]
     lines += (f"{_source_text(source)} ({one_line(source['id'])})" for source in record["sources"])
-    lines += (f"conflict: {one_line(conflict['reason'])}" for conflict in record["conflicts"])
+    lines += map(_conflict_text, record["conflicts"])
     told = {conflict["relation_id"] for conflict in record["conflicts"]}
     lines += (
         one_line(f"relation: {records.relation_text(relation)}")
@@ -46,6 +47,32 @@ def record_text(record: typed.MemoryRecord, max_tokens: int) -> str:
         if source["check"] and (diff := source["check"]["diff"]):
             lines += ["", f"What changed in {one_line(source['reference'])}:", safe(diff)]
     return _clipped("\n".join(lines), max_tokens * BYTES_PER_TOKEN)
+
+
+def queue_text(queue: typed.ReviewQueue, max_tokens: int) -> str:
+    notes = []
+    if more := queue["total"] - len(queue["items"]):
+        notes.append(f"{more} more beyond the limit.")
+    if queue["unchecked"]:
+        notes.append(f"There was no time to check {counted(queue['unchecked'], 'source')}.")
+    if queue["items"]:
+        notes.append("If the claims hold, reaffirm_memory; else update_memory or supersede_memory.")
+    blocks = [*map(_stale_text, queue["items"])] or ["No record is stale."]
+    return first_that_fit(blocks, notes, max_tokens)
+
+
+def _stale_text(record: typed.StaleRecord) -> str:
+    lines = [*_heading(record), *map(_claim_text, record["claims"])]
+    if record["mentions"]:
+        lines.append(one_line(f"the change touches: {', '.join(record['mentions'][:8])}"))
+    for source in record["sources"]:
+        lines.append(f"{_source_text(source)} ({one_line(source['id'])})")
+        lines += (f"changed by: {one_line(cause)}" for cause in records.cause_lines(source)[:3])
+        if diff := source["check"] and source["check"]["diff"]:
+            lines.append(_clipped(safe(diff), DIFF_BYTES, "\n[Cut; get_memory has the rest.]"))
+        else:
+            lines.append("No diff: git does not have the text as cited, so read the code.")
+    return "\n".join(lines)
 
 
 def written_text(verb: str, record: typed.WrittenRecord) -> str:
@@ -67,7 +94,7 @@ def _hit_text(hit: records.Hit, most: int) -> str:
     sources = hit.sources_for(shown)
 
     lines = _heading(record)
-    lines += (f"conflict: {one_line(conflict['reason'])}" for conflict in hit.conflicts)
+    lines += map(_conflict_text, hit.conflicts)
     lines += map(_claim_text, shown)
     excerpt = one_line("".join(text for text, _ in records.excerpt_pieces(record)))
     said = [one_line(record["title"]), *(one_line(claim["text"]) for claim in claims)]
@@ -80,13 +107,18 @@ def _hit_text(hit: records.Hit, most: int) -> str:
     return "\n".join(lines)
 
 
-def _heading(record: typed.Candidate | typed.MemoryRecord) -> list[str]:
+def _heading(record: typed.Candidate | typed.MemoryRecord | typed.StaleRecord) -> list[str]:
     confidence = None if record["confidence"] is None else f"confidence {record['confidence']}"
     facts = filter(None, [record["kind"], confidence, record["updated"] or record["created"]])
     return [
         one_line(" ".join(["##", *records.badges(record).values(), record["title"]])),
         one_line(f"id: {record['id']} ({', '.join(facts)})"),
     ]
+
+
+def _conflict_text(conflict: typed.RecordConflict) -> str:
+    is_settled = conflict["kind"] == "supersession" and not conflict.get("rivals")
+    return f"{'history' if is_settled else 'conflict'}: {one_line(conflict['reason'])}"
 
 
 def _claim_text(claim: typed.Claim) -> str:

@@ -1,5 +1,6 @@
 """The MCP tools. A method's name, docstring and annotations are what the agent reads."""
 
+import json
 import os
 from typing import Annotated, Any, Literal
 
@@ -7,14 +8,13 @@ from mcp.server.mcpserver.exceptions import ToolError
 from pydantic import Field
 
 from cairn_client import CairnError, Client
+from cairn_client.errors import Conflict
 from cairn_client.mcp_bridge import text
-from cairn_client.records import new_sources, resolve_reference
+from cairn_client.records import PREDICATES, new_relation, new_sources, resolve_reference
 from cairn_client.terminal.arguments import given
 
-Root = Annotated[
-    str | None, Field(description="A path in another checkout. By default, the current one.")
-]
-MaxTokens = Annotated[int, Field(ge=100, description="A budget for the answer.")]
+Root = Annotated[str | None, Field(description="Only for another checkout.")]
+MaxTokens = Annotated[int, Field(ge=100)]
 TaskStatus = Literal["pending", "running", "completed", "failed", "cancelled"]
 Kind = Literal["fact", "decision", "handoff", "research"]
 RecordId = Annotated[str, Field(description="The record's id.")]
@@ -101,17 +101,107 @@ class Tools:
         sources: Sources = None,
         commands: Commands = None,
         by: Annotated[str | None, Field(description="An existing successor, instead.")] = None,
+        latest: Annotated[bool, Field(description="If already superseded, its successor.")] = False,
         root: Root = None,
     ) -> str:
         """Replace a record that is no longer true. The old one stays, marked as superseded."""
         content = _content(self._place(root), claims, sources, commands)
-        record = self._call("memory.supersede", id=id, title=title, by=by, **content)
-        return text.written_text(f"Superseded {id} with", record)
+        content |= given(title=title, by=by, latest=latest or None)
+        record = self._call("memory.supersede", id=id, **content)
+        old = f"the successor of {id}" if latest else id
+        return text.written_text(f"Superseded {old} with", record)
 
-    def reaffirm_memory(self, id: RecordId, root: Root = None) -> str:
-        """Pin a STALE record to the code as it is now. First check that its claims hold."""
-        record = self._call("memory.reaffirm", root=self._place(root), id=id)
-        return text.written_text("Reaffirmed", record)
+    def review_memory(
+        self,
+        path: Annotated[
+            str | None, Field(description="Only what cites this file or folder.")
+        ] = None,
+        limit: Annotated[int, Field(ge=1, le=50)] = 5,
+        max_tokens: MaxTokens = 4000,
+        root: Root = None,
+    ) -> str:
+        """List the STALE records, each with its claims and a diff of the code that it cites."""
+        place = self._place(root)
+        paths = [resolve_reference(path, place)] if path else None
+        queue = self._call("memory.review", root=place, paths=paths, limit=limit)
+        return text.queue_text(queue, max_tokens)
+
+    def reaffirm_memory(
+        self,
+        id: str | None = None,
+        ids: Annotated[list[str] | None, Field(description="Several records at once.")] = None,
+        at: Annotated[
+            list[str] | None,
+            Field(description="For one record, where its code is now: `source-1=path:12-30`."),
+        ] = None,
+        root: Root = None,
+    ) -> str:
+        """Pin STALE records to the code as it is now. First check that their claims hold."""
+        place, names = self._place(root), list(dict.fromkeys(filter(None, [id, *(ids or ())])))
+        if not names or (at and len(names) > 1):
+            raise ToolError("give `id`, or else `ids` without `at`")
+        references = self._new_places(place, names[0], at or [])
+        answers, has_failed = [], False
+        for name in names:
+            try:
+                record = self._call("memory.reaffirm", root=place, id=name, references=references)
+                answers.append(text.written_text("Reaffirmed", record))
+            except ToolError as error:
+                answers.append(f"Not reaffirmed: {name}: {error}")
+                has_failed = True
+        if has_failed:
+            raise ToolError("\n\n".join(answers))
+        return "\n\n".join(answers)
+
+    def _new_places(self, place: str, name: str, at: list[str]) -> dict[str, str]:
+        """By source id. That may be left out when only one source can be meant."""
+        sources = self._call("memory.get", root=place, id=name)["sources"] if at else []
+        known = [source["id"] for source in sources]
+        meant = [source["id"] for source in sources if source["check"]["stale"]] or known
+        places = {}
+        for each in at:
+            source_id, _, reference = each.partition("=")
+            if source_id.strip() not in known:
+                if len(meant) != 1 or len(at) != 1:
+                    raise ToolError(f"`at` takes SOURCE=PLACE; the sources are {', '.join(known)}")
+                source_id, reference = meant[0], each
+            places[source_id.strip()] = resolve_reference(reference.strip(), place)
+        return places
+
+    def update_memory(
+        self,
+        id: RecordId,
+        title: str | None = None,
+        claims: Annotated[
+            list[str] | None, Field(description="In place of all its claims.")
+        ] = None,
+        add_claims: list[str] | None = None,
+        add_sources: Sources = None,
+        status: Literal["active", "disputed", "superseded"] | None = None,
+        relations: Annotated[
+            list[str] | None,
+            Field(description=f"Links to add, as `PREDICATE:ID`: {', '.join(PREDICATES)}."),
+        ] = None,
+        tags: list[str] | None = None,
+        confidence: Confidence = None,
+        root: Root = None,
+    ) -> str:
+        """Correct, dispute or relate a record. What is not given stays.
+
+        To dispute one, set `status`, and say why in `add_claims`. A STALE record stays so until
+        it is reaffirmed.
+        """
+        place, links = self._place(root), [*map(new_relation, relations or ())]
+        if None in links:
+            raise ToolError(f"a relation is PREDICATE:ID, with one of {', '.join(PREDICATES)}")
+        changes = given(title=title, claims=claims, add_claims=add_claims, status=status, tags=tags)
+        changes |= given(confidence=confidence, add_relations=links or None)
+        changes |= given(add_sources=new_sources(place, add_sources, None))
+        if not changes:
+            raise ToolError("say what to change")
+        return text.written_text(
+            "Updated", self._call("memory.update", root=place, id=id, **changes)
+        )
 
     def search_history(
         self,
@@ -184,6 +274,9 @@ class Tools:
             with Client() as cairn:
                 return cairn.call(method, given(**params))
         except (CairnError, OSError) as error:
+            if isinstance(error, Conflict) and (source_id := error.data.get("source_id")):
+                at = json.dumps([f"{source_id}={error.data['guess'] or 'PATH:LINES'}"])
+                raise ToolError(f"{error}, as in at={at}") from None
             raise ToolError(str(error)) from None
 
 

@@ -3,10 +3,12 @@ from typing import Any
 from cairnd.feature.daemon import Daemon
 from cairnd.feature.declare import Feature, Topic
 from cairnd.memory import roots
-from cairnd.memory.answers import checks, citations, explain, graph, records, search
+from cairnd.memory.answers import checks, citations, explain, graph, records, review, search
 from cairnd.memory.files import never_open
 from cairnd.memory.watching.registry import Registry
 from cairnd.memory.writing import create, journal, update
+
+_READING = (search, explain, records, checks, review, citations, graph)
 
 
 async def _start(daemon: Daemon) -> None:
@@ -29,10 +31,7 @@ def _status(daemon: Daemon) -> dict[str, Any]:
 
 FEATURE = Feature(
     "memory",
-    modules=[
-        module.methods
-        for module in (search, explain, records, checks, citations, graph, create, update, roots)
-    ],
+    modules=[module.methods for module in (*_READING, create, update, roots)],
     topics=[
         Topic(
             "memory",

@@ -1,19 +1,25 @@
-"""Show whether the daemon runs, and what it watches.
+"""Show whether the daemon runs, what it watches, and the health of this project's memory.
 
 Example:
   cairn status
 """
 
 import argparse
+import os
+from typing import Any
 
 from cairn_client import CairnError, Client
-from cairn_client.terminal.output import print_fields, show
+from cairn_client.terminal.output import counted, print_fields, show
+from cairn_common.checkouts import MEMORY_FOLDER, nearest_checkout
+
+EVIDENCE_SECONDS = 4
 
 
 def run(args: argparse.Namespace) -> None:
     with Client(start=False, timeout=10) as cairn:
         if not cairn.places.is_locked():  # Connecting would wake a socket-activated daemon.
             raise CairnError("the daemon is not running; `cairn start` starts it")
+        health = _health(cairn)
         status = cairn.daemon.status()
     # A daemon from before an upgrade may lack the key.
     damage = "found in the database; run `cairn db check`" if status.get("damage_seen") else None
@@ -25,4 +31,42 @@ def run(args: argparse.Namespace) -> None:
         ("writes", f"{status['queue']} queued, {status['wal_bytes']:,} bytes in the WAL"),
         *(("watching", root) for root in status["roots"]),
     ]
-    show(args, status, lambda _: print_fields(fields))
+    show(args, {**status, "memory": health}, lambda _: print_fields(fields + _told(health)))
+
+
+def _health(cairn: Client) -> dict[str, Any] | None:
+    """None outside a project with a memory, so that asking starts no watch there."""
+    root = nearest_checkout(".")
+    if root is None or not os.path.isdir(f"{root}/{MEMORY_FOLDER}"):
+        return None
+    try:
+        report = cairn.memory.check(root=root, seconds=EVIDENCE_SECONDS)
+    except CairnError as error:  # Such as a first index that takes long. The daemon still runs.
+        return {"root": root, "error": str(error)}
+    health = {name: value for name, value in report.items() if name != "evidence"}
+    return health | {"problems": len(report["problems"]), "warnings": len(report["warnings"])}
+
+
+def _told(health: dict[str, Any] | None) -> list[tuple[str, Any]]:
+    if health is None:
+        return []
+    if "error" in health:
+        return [("project", health["root"]), ("memory", f"not checked: {health['error']}")]
+    records = counted(health["records"] - health["superseded"], "record")
+    sources = ", ".join(f"{count:,} {state}" for state, count in health["sources"].items() if count)
+    to_do = [
+        (health["stale"], "stale record", "cairn review"),
+        (health["sources"]["moved"], "moved source", "cairn reaffirm --moved"),
+        (health["problems"], "problem", "cairn check"),
+        (health["warnings"], "warning", "cairn check"),
+        (health["unchecked"], "unchecked source", "cairn check"),
+    ]
+    return [
+        ("project", health["root"]),
+        (
+            "memory",
+            records + f", and {health['superseded']:,} superseded" * bool(health["superseded"]),
+        ),
+        ("sources", sources or None),
+        *(("to do", f"{counted(count, noun)}: `{how}`") for count, noun, how in to_do if count),
+    ]

@@ -8,7 +8,15 @@ import re
 from typing import TYPE_CHECKING
 
 from cairn_client.records import Hit, badges, check_text, excerpt_pieces, hits
-from cairn_client.terminal.output import counted, note, one_line, print_json, styled, terminal_width
+from cairn_client.terminal.output import (
+    counted,
+    note,
+    one_line,
+    print_json,
+    safe,
+    styled,
+    terminal_width,
+)
 
 if TYPE_CHECKING:
     from cairn_client.api import typed
@@ -25,6 +33,7 @@ _STATE_COLOURS = {
     "missing": "red",
     "unverifiable": "dim",
 }
+_DIFF_COLOURS = {"+": "green", "-": "red", "@": "dim"}
 
 
 def nearby(file: str, line: int | None = None) -> str:
@@ -33,7 +42,7 @@ def nearby(file: str, line: int | None = None) -> str:
     return one_line(min(relative, file, key=len)) + (f":{line}" if line else "")
 
 
-def headline(record: typed.Candidate | typed.MemoryRecord) -> str:
+def headline(record: typed.Candidate | typed.MemoryRecord | typed.StaleRecord) -> str:
     warnings = [
         styled(label, "bold", "red" if flag == "stale" else "yellow")
         for flag, label in badges(record).items()
@@ -56,6 +65,16 @@ def source_line(source: typed.PrimarySource) -> str:
     return evidence_line(source["reference"], source["check"])
 
 
+def diff_lines(check: typed.EvidenceCheck | None) -> list[str]:
+    if check is None or not check["diff"]:
+        is_changed = check is not None and check["state"] == "changed"
+        return [styled("No diff: git does not have the text as cited.", "dim")] * is_changed
+    return [
+        styled(line, colour) if (colour := _DIFF_COLOURS.get(line[:1])) else safe(line)
+        for line in check["diff"].split("\n")
+    ]
+
+
 def print_packet(packet: typed.Packet, *, all_claims: bool = False) -> None:
     for number, hit in enumerate(hits(packet), 1):
         if number > 1:
@@ -70,11 +89,11 @@ def _print_details(hit: Hit, all_claims: bool) -> None:
     # A match in the title or the front matter says too little, so the first claim stands for it.
     if claims and (all_claims or record["line"] < claims[0]["line"]):
         for claim in claims if all_claims else claims[:1]:
-            _print_wrapped(one_line(claim["text"]))
+            print_wrapped(one_line(claim["text"]))
     else:
         pieces = excerpt_pieces(record)
         marked = (styled(text, "bold", "cyan") if found else styled(text) for text, found in pieces)
-        _print_wrapped("".join(marked))
+        print_wrapped("".join(marked))
     sources = hit.sources_for([claim for claim in claims if claim["line"] == record["line"]])
     for source in sources[:SOURCES_SHOWN]:
         print(f"{INDENT}{styled('source', 'dim')} {source_line(source)}")
@@ -109,7 +128,7 @@ def print_written(args: argparse.Namespace, verb: str, record: typed.WrittenReco
         note(f"Similar to {one_line(similar['id'])}: {one_line(similar['title'])}")
 
 
-def _print_wrapped(text: str) -> None:
+def print_wrapped(text: str) -> None:
     """Wraps on a terminal only. Colour codes in the text take no room."""
     if (width := terminal_width()) is None:
         print(INDENT + text)
@@ -126,6 +145,8 @@ def _print_wrapped(text: str) -> None:
 
 def _conflict_line(record_id: str, conflict: typed.RecordConflict) -> str:
     """The conflict from this record's side."""
+    if conflict.get("rivals"):
+        return f"{styled('conflict', 'yellow')} {one_line(conflict['reason'])}"
     subject, target = conflict["record_ids"]
     if conflict["kind"] == "contradiction":
         verb = "contradicts" if record_id == subject else "contradicted by"

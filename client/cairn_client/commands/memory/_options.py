@@ -4,12 +4,11 @@ import argparse
 import os
 from typing import Any
 
-from cairn_client.records import new_sources
+from cairn_client.records import PREDICATES, new_relation, new_sources
 from cairn_client.terminal.arguments import UsageError, add_root, given
 
 KINDS = ("fact", "decision", "handoff", "research")
 STATUSES = ("active", "superseded", "disputed")
-PREDICATES = ("supports", "contradicts", "supersedes", "implements", "depends-on")
 
 
 def add_place(parser: argparse.ArgumentParser) -> None:
@@ -96,7 +95,6 @@ def record_name(name: str) -> str:
 
 
 def _relation(text: str) -> dict[str, str]:
-    predicate, _, target = text.partition(":")
-    if predicate not in PREDICATES or not target:
+    if (relation := new_relation(text)) is None:
         raise UsageError(f"--relation takes PREDICATE:ID, with one of {', '.join(PREDICATES)}")
-    return {"predicate": predicate, "target": target}
+    return relation

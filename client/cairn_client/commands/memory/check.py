@@ -1,70 +1,152 @@
 """Lint the memory: broken records, and evidence that has changed or gone.
 
-Prints file:line: problem, and exits with 1 for a broken record or missing evidence.
-The evidence of a superseded record is history, and fails no check.
+Prints file:line: problem, and exits with 1 for a broken record, for missing evidence, and when it
+runs out of time. The evidence of a superseded record is history, and fails no check.
 
 Example:
   cairn check
-  cairn check --strict
+  cairn check src/net/retry.py
+  cairn check --strict --staged
+  cairn check --strict --since origin/main --format github
 """
+
+from __future__ import annotations
 
 import argparse
 import os
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, NamedTuple
 
 from cairn_client.commands.memory._display import NO_RECORDS_FOLDER, evidence_line, nearby
-from cairn_client.records import problem_text
+from cairn_client.errors import CairnError
+from cairn_client.records import check_text, problem_text
 from cairn_client.terminal.arguments import add_root, given
 from cairn_client.terminal.output import counted, note, one_line, print_json
 from cairn_client.terminal.waiting import patient_client
 
 if TYPE_CHECKING:
-    from cairn_client.api.typed import MemoryReport
+    from cairn_client.api import typed
+
+
+class Finding(NamedTuple):
+    file: str
+    line: int
+    text: str
+    # As GitHub names it: `error` if it fails the check, and otherwise `warning` or `notice`.
+    level: str
+    evidence: typed.EvidenceFinding | None = None
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("files", nargs="*", metavar="FILE", help="only these files or folders")
-    parser.add_argument("--strict", action="store_true", help="fail for changed evidence too")
-    parser.add_argument(
-        "--all", action="store_true", help="also list unverifiable and superseded evidence"
+    option = parser.add_argument
+    option(
+        "files",
+        nargs="*",
+        metavar="FILE",
+        help="only the records in these files or folders, and those that cite code there",
     )
+    option("--staged", action="store_true", help="only what the staged change touches, as staged")
+    option("--since", metavar="REV", help="only what has changed since this branch left REV")
+    option("--strict", action="store_true", help="fail for changed evidence too")
+    option("--pedantic", action="store_true", help="fail for warnings too")
+    option("--all", action="store_true", help="also list unverifiable and superseded evidence")
+    option("--format", choices=("text", "github"), default="text", help="github: as annotations")
+    option("--timeout", type=float, metavar="SECONDS", help="fail after so long (default: 900)")
     add_root(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    for file in args.files:
-        os.lstat(file)  # A misspelled name must not pass as a clean record.
-    paths = [*map(os.path.abspath, args.files)] or None
+    params = given(
+        paths=[*map(os.path.abspath, args.files)] or None, since=args.since, seconds=args.timeout
+    )
+    if args.staged:
+        params = {"since": "HEAD", "tree": _staged_tree(args.root)} | params
     with patient_client() as cairn:
-        report = cairn.memory.check(root=args.root, **given(paths=paths))
+        for file in (file for file in args.files if not os.path.lexists(file)):
+            # A misspelled name must not pass as clean, but a deleted file may still be cited.
+            if not cairn.memory.check(root=args.root, paths=[os.path.abspath(file)])["records"]:
+                os.lstat(file)
+        report = cairn.memory.check(root=args.root, **params)
+    findings = sorted(_findings(report, args), key=lambda finding: finding[:3])
     if args.json:
         print_json(report)
     else:
-        _print_report(report, args.all)
-    states = {found["check"]["state"] for found in report["evidence"] if not found["superseded"]}
-    return 0 if report["ok"] and not (args.strict and "changed" in states) else 1
+        for finding in findings:
+            if args.format == "github":
+                print(_annotation(finding, report["root"]), flush=True)
+            else:
+                print(f"{nearby(finding.file, finding.line)}: {finding.text}", flush=True)
+        _print_totals(report)
+    return int(not report["ok"] or any(finding.level == "error" for finding in findings))
 
 
-def _print_report(report: "MemoryReport", lists_all: bool) -> None:
-    findings = [
-        (problem["file"], problem["line"] or 1, one_line(problem_text(problem)))
-        for problem in report["problems"]
-    ]
-    findings += (
-        (
-            found["file"],
-            found["line"],
-            f"evidence {evidence_line(found['reference'], found['check'])}",
+def _staged_tree(root: str) -> str:
+    """Run here and not in the daemon: `git commit -a` gives its hooks an index of their own."""
+    import subprocess
+
+    # Git names that index relative to the folder that it starts the hook in.
+    is_hook = "GIT_INDEX_FILE" in os.environ and root == os.getcwd()
+    folder = None if is_hook else root if os.path.isdir(root) else os.path.dirname(root)
+    done = subprocess.run(["git", "write-tree"], cwd=folder, capture_output=True, text=True)
+    if done.returncode:
+        raise CairnError(f"cannot read what is staged: {one_line(done.stderr)[:300]}")
+    return done.stdout.strip()
+
+
+def _findings(report: typed.MemoryReport, args: argparse.Namespace) -> Iterator[Finding]:
+    for problem in report["problems"]:
+        yield Finding(
+            problem["file"], problem["line"] or 1, one_line(problem_text(problem)), "error"
         )
-        for found in report["evidence"]
-        if lists_all or not (found["superseded"] or found["check"]["state"] == "unverifiable")
+    for warning in report["warnings"]:
+        text = f"warning: {one_line(problem_text(warning))}"
+        level = "error" if args.pedantic else "warning"
+        yield Finding(warning["file"], warning["line"] or 1, text, level)
+    levels = {"missing": "error", "changed": "error" if args.strict else "warning"}
+    for found in report["evidence"]:
+        state = found["check"]["state"]
+        if args.all or not (found["superseded"] or state == "unverifiable"):
+            text = f"evidence {evidence_line(found['reference'], found['check'])}"
+            level = "notice" if found["superseded"] else levels.get(state, "notice")
+            yield Finding(found["file"], found["line"], text, level, found)
+
+
+def _annotation(finding: Finding, root: str) -> str:
+    """A workflow command. Changed code is marked at the code, where a pull request shows it."""
+    file, text, title = finding.file, finding.text, "Cairn"
+    lines = {"line": finding.line}
+    if found := finding.evidence:
+        check, title = found["check"], f"Cairn: {found['record_id']}"
+        record = os.path.relpath(file, root)
+        text = f"{record} cites {found['reference']}: {check_text(found['reference'], check)}"
+        if check["state"] == "changed" and check["file"] and check["first_line"]:
+            file = check["file"]
+            lines = given(line=check["first_line"], endLine=check["last_line"])
+    path = os.path.relpath(file, os.path.realpath(os.getenv("GITHUB_WORKSPACE") or root))
+    properties = ",".join(
+        f"{name}={_escaped(value).replace(':', '%3A').replace(',', '%2C')}"
+        for name, value in {"file": path, **lines, "title": title}.items()
     )
-    for file, line, text in sorted(findings):
-        print(f"{nearby(file, line)}: {text}", flush=True)
+    return f"::{finding.level} {properties}::{_escaped(text)}"
+
+
+def _escaped(value: object) -> str:
+    return one_line(value).replace("%", "%25")
+
+
+def _print_totals(report: typed.MemoryReport) -> None:
     if not report["records_folder"]:
         note(NO_RECORDS_FOLDER)
+    totals = [
+        counted(report["records"] - report["superseded"], "record"),
+        counted(len(report["problems"]), "problem"),
+    ]
+    if report["warnings"]:
+        totals.append(counted(len(report["warnings"]), "warning"))
     sources = ", ".join(f"{count:,} {state}" for state, count in report["sources"].items() if count)
-    totals = (
-        f"{counted(report['records'], 'record')}, {counted(len(report['problems']), 'problem')}."
-    )
-    note(f"{totals} Sources: {sources}." if sources else totals)
+    note(f"{', '.join(totals)}." + f" Sources: {sources}." * bool(sources))
+    if report["unchecked"]:
+        left = counted(report["unchecked"], "source")
+        note(f"The check ran out of time with {left} left, so it fails. --timeout allows more.")
+    if report["stale"]:
+        note(f"`cairn review` goes through {counted(report['stale'], 'stale record')}.")

@@ -13,7 +13,8 @@ from collections.abc import Sequence
 from cairn_client import Client
 from cairn_client.api.typed import Candidate, Packet
 from cairn_client.commands.memory._display import headline, print_caveats
-from cairn_client.commands.memory._options import PREDICATES, record_name
+from cairn_client.commands.memory._options import record_name
+from cairn_client.records import PREDICATES
 from cairn_client.terminal.arguments import add_root, given
 from cairn_client.terminal.output import one_line, print_json, styled
 

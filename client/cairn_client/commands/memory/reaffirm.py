@@ -1,37 +1,76 @@
-"""Say that a record still holds, and pin it to the code as it is now.
+"""Say that records still hold, and pin them to the code as it is now.
+
+It follows code that has moved or changed. Where it cannot tell what became of the cited lines, it
+refuses, and --at says where they are.
 
 Example:
-  cairn reaffirm fact-retries-back-off-20260301
-  cairn reaffirm fact-retries-back-off-20260301 --at source-1=src/http/retry.py:8-26
+  cairn reaffirm fact-retries-back-off decision-use-sqlite
+  cairn reaffirm fact-retries-back-off --at source-1=src/http/retry.py:8-26
+  cairn reaffirm --moved
 """
 
 import argparse
+import shlex
 
-from cairn_client import Client
 from cairn_client.commands.memory._display import INDENT, print_written, source_line
 from cairn_client.commands.memory._options import record_name
+from cairn_client.errors import Conflict, InvalidParams, NotFound, Refused
 from cairn_client.records import resolve_reference
-from cairn_client.terminal.arguments import UsageError, add_root
+from cairn_client.terminal.arguments import UsageError, add_root, given
+from cairn_client.terminal.output import counted, note, print_json
+from cairn_client.terminal.waiting import patient_client
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("id", metavar="ID", help="the record's id, or its file")
-    parser.add_argument(
-        "--at", action="append", metavar="SOURCE=REF", help="point this source somewhere else"
-    )
+    option = parser.add_argument
+    option("id", nargs="*", metavar="ID", help="a record's id, the start of one, or its file")
+    option("--at", action="append", metavar="SOURCE=REF", help="point this source somewhere else")
+    option("--moved", action="store_true", help="all the records whose code has only moved")
     add_root(parser)
 
 
-def run(args: argparse.Namespace) -> None:
+def run(args: argparse.Namespace) -> int:
+    if bool(args.id) == args.moved:
+        raise UsageError("name the records, or else give --moved")
+    if args.at and len(args.id) != 1:
+        raise UsageError("--at goes with one record")
     references = {}
     for source_id, equals, reference in (at.partition("=") for at in args.at or ()):
         if not equals:
             raise UsageError("--at takes SOURCE=REF, such as source-1=src/app.py:8-26")
         references[source_id] = resolve_reference(reference, args.root)
-    with Client() as cairn:
-        record = cairn.memory.reaffirm(
-            root=args.root, id=record_name(args.id), references=references
-        )
-    print_written(args, "Reaffirmed", record)
-    for source in () if args.json else record["sources"]:
-        print(f"{INDENT}source {source_line(source)}")
+    params = given(root=args.root, references=references, unless_stale=args.moved or None)
+    written, failures = [], []
+    with patient_client() as cairn:
+        names = [*map(record_name, args.id)]
+        if args.moved:
+            queue = cairn.memory.review(root=args.root, limit=0)
+            if not (names := queue["moved"]):
+                note("No record's code has only moved.")
+            if queue["unchecked"]:
+                failures.append(
+                    f"no time for {counted(queue['unchecked'], 'source')}; run it again"
+                )
+        for name in names:
+            try:
+                written.append(record := cairn.memory.reaffirm(id=name, **params))
+            except (Conflict, InvalidParams, NotFound, Refused) as error:
+                if source_id := error.data.get("source_id"):
+                    at = f"{source_id}={error.data['guess'] or 'FILE:LINES'}"
+                    failures.append(
+                        f"{error}: {shlex.join(['cairn', 'reaffirm', name, '--at', at])}"
+                    )
+                elif len(args.id) == 1:
+                    raise
+                else:
+                    failures.append(f"{name}: {error}")
+                continue
+            if not args.json:
+                print_written(args, "Reaffirmed", record)
+                for source in record["sources"]:
+                    print(f"{INDENT}source {source_line(source)}", flush=True)
+    if args.json and (written or len(args.id) != 1):
+        print_json(written[0] if len(args.id) == 1 else {"items": written})
+    for failure in failures:
+        note(f"cairn: {failure}")
+    return int(bool(failures))

@@ -8,7 +8,7 @@ import argparse
 from typing import TYPE_CHECKING
 
 from cairn_client import Client
-from cairn_client.commands.memory._display import INDENT, headline, nearby, source_line
+from cairn_client.commands.memory._display import INDENT, diff_lines, headline, nearby, source_line
 from cairn_client.commands.memory._options import record_name
 from cairn_client.records import body_text, problem_text, relation_text
 from cairn_client.terminal.arguments import add_root
@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     from cairn_client.api.typed import MemoryRecord
 
 RUNS_SHOWN = 20
-_DIFF_COLOURS = {"+": "green", "-": "red", "@": "dim"}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -60,14 +59,11 @@ def _print_record(record: "MemoryRecord") -> None:
     evidence = []
     for source in record["sources"]:
         evidence.append(f"{styled(one_line(source['id']), 'dim')} {source_line(source)}")
-        check = source["check"]
-        for line in check["diff"].split("\n") if check and check["diff"] else ():
-            colour = _DIFF_COLOURS.get(line[:1])
-            evidence.append(INDENT + (styled(line, colour) if colour else safe(line)))
-        if check and check["state"] == "changed" and not check["diff"]:
-            evidence.append(styled(f"{INDENT}No diff: git does not have the text as cited.", "dim"))
+        evidence += (INDENT + line for line in diff_lines(source["check"]))
     _print_section("Evidence", evidence)
     _print_section("Relations", [one_line(relation_text(each)) for each in record["relations"]])
+    rivalries = [each["reason"] for each in record["conflicts"] if each.get("rivals")]
+    _print_section("Conflicts", [*map(one_line, rivalries)])
     problems = [f"line {each['line']}: {problem_text(each)}" for each in record["problems"]]
     _print_section("Problems", [*map(one_line, problems)])
 

@@ -17,13 +17,18 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("id", metavar="ID", help="the record that is out of date")
     parser.add_argument("title", nargs="?", metavar="TITLE", help="the new record's title")
     parser.add_argument("--by", metavar="ID", help="an existing record, instead of a new one")
+    parser.add_argument(
+        "--latest", action="store_true", help="if it is superseded already, replace its successor"
+    )
     add_content(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     if bool(args.title or args.claim) == bool(args.by):
         raise UsageError("give the new record's TITLE, or else --by")
-    successor = given(title=args.title, by=args.by and record_name(args.by))
+    successor = given(
+        title=args.title, by=args.by and record_name(args.by), latest=args.latest or None
+    )
     with Client() as cairn:
         record = cairn.memory.supersede(id=record_name(args.id), **successor, **content(args))
     print_written(args, "Superseded by", record)

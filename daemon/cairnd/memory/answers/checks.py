@@ -1,31 +1,58 @@
 """The linter: every problem, and all evidence that is not intact."""
 
-import os
 from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 
+import anyio.to_thread
 from pydantic import Field
 
 from cairnd.feature.call import Call
 from cairnd.feature.declare import Methods
 from cairnd.feature.models import Result
-from cairnd.memory.answers.models import EvidenceCheck, InCheckout, RecordProblem
-from cairnd.memory.answers.view import complete_view
+from cairnd.memory.answers.changes import STALE, ran_out_of_time
+from cairnd.memory.answers.models import EvidenceCheck, RecordProblem
+from cairnd.memory.answers.succession import rival_successors, rivalry_text
+from cairnd.memory.answers.survey import Survey, Surveyed, is_under, prefixes_of, survey
+from cairnd.memory.answers.touched import narrowed
+from cairnd.memory.answers.view import View, complete_view
 from cairnd.memory.evidence.citation import BEST_TO_WORST
+from cairnd.memory.files import read_file
+from cairnd.memory.index.entries import MOST_BYTES
 from cairnd.memory.index.reads import Index, Json
 from cairnd.memory.layout import checkout_path
+from cairnd.memory.records.front_matter import conflict_markers
+from cairnd.memory.records.parse import read_text, with_line_feeds
+from cairnd.memory.records.record import Unreadable
 from cairnd.rpc.errors import InvalidParams
 
-RECORDS_AT_ONCE = 500
-SECONDS_PER_SLICE = 300.0
+SECONDS = 900.0
+
+_SUPERSEDED = (
+    "SELECT DISTINCT target FROM memory_relations"
+    " WHERE checkout_id = ? AND predicate = 'supersedes' ORDER BY target"
+)
+_SUPERSEDING_LINE = (
+    "SELECT min(line) FROM memory_relations WHERE file_id = ? AND predicate = 'supersedes'"
+)
+_WITH_MARKERS = """
+    SELECT f.id FROM memory_files f CROSS JOIN memory_contents c ON c.file_id = f.id
+    WHERE checkout_id = ? AND record_id IS NOT NULL AND instr(c.passages, CAST('<<<<<<<' AS BLOB))
+"""
 
 methods = Methods()
 
 
-class CheckMemory(InCheckout):
-    paths: list[str] | None = Field(
+class CheckMemory(Survey):
+    since: str | None = Field(
         default=None,
-        description="Only these files or folders: absolute, or relative to `.agent-memory/`.",
+        description="A git revision. Only what has changed since HEAD left it is judged.",
+    )
+    tree: str | None = Field(
+        default=None,
+        description="With `since`: a commit or a git tree to judge in place of the working tree."
+        " For the staged text, pass what `git write-tree` prints.",
     )
 
 
@@ -41,60 +68,91 @@ class EvidenceFinding(Result):
 
 
 class MemoryReport(Result):
-    ok: bool = Field(description="No problem, and no missing evidence outside superseded records.")
+    ok: bool = Field(
+        description="No problem, nothing unchecked, and no missing evidence outside superseded"
+        " records."
+    )
     root: str
     records_folder: bool
     records: int
-    sources: dict[str, int] = Field(description="How many are in each state.")
+    superseded: int = Field(description="How many of those are history.")
+    stale: int = Field(description="How many of the others have changed or missing evidence.")
+    sources: dict[str, int] = Field(description="How many are in each state, history left out.")
+    unchecked: int = Field(description="Sources for which the time ran out.")
     problems: list[RecordProblem]
+    warnings: list[RecordProblem] = Field(description="Worth mending, but no reason to fail.")
     evidence: list[EvidenceFinding] = Field(description="Every source that is not `unchanged`.")
 
 
 @methods.action("memory.check", writes=False)
 async def check(call: Call, params: CheckMemory) -> MemoryReport:
     """List every format problem, and all evidence that is not intact."""
+    if params.tree is not None and params.since is None:
+        raise InvalidParams("tree", "needs `since`, the revision to compare it with")
     view = await complete_view(call, params.root, sweep=params.paths is None)
-    file_ids, problems = await view.read(partial(_files_and_problems, params.paths))
+    seconds = params.seconds or SECONDS
+    records = await survey(view, params.paths, seconds)
+    places = await view.read(partial(prefixes_of, params.paths))
+    problems = _in_files(await view.read(Index.problems), lambda path: is_under(path, places))
+    warnings = _in_files(await view.read(_warnings), lambda path: is_under(path, places))
+    if params.since is not None:
+        records, problems, edited = await anyio.to_thread.run_sync(
+            narrowed, view.checkout.root, params.since, params.tree, seconds, records, problems
+        )
+        warnings = _in_files(warnings, edited.__contains__)
+    current = [each for each in records if not each.is_superseded]
+    verdicts = [verdict for each in current for _, verdict in each.sources]
     states = Counter(dict.fromkeys(BEST_TO_WORST, 0))
-    findings: list[Json] = []
-    for start in range(0, len(file_ids), RECORDS_AT_ONCE):
-        some = file_ids[start : start + RECORDS_AT_ONCE]
-        records = await view.read(partial(Index.records, file_ids=some))
-        checked = await view.checked_sources(records, SECONDS_PER_SLICE, thoroughly=True)
-        for record, sources in zip(records, checked, strict=True):
-            states.update(source["check"]["state"] for source in sources)
-            is_superseded = record.summary["status"] == "superseded"
-            findings += (
-                record.summary | source | {"source_id": source["id"], "superseded": is_superseded}
-                for source in sources
-                if source["check"]["state"] != "unchanged"
-            )
-    missing = (f for f in findings if f["check"]["state"] == "missing" and not f["superseded"])
+    states.update(verdict.state for verdict in verdicts)
+    unchecked = sum(ran_out_of_time(verdict.reason) for verdict in verdicts)
     return MemoryReport.model_validate(
         {
-            "ok": not (problems or any(missing)),
+            "ok": not (problems or states["missing"] or unchecked),
             "root": view.checkout.root,
             "records_folder": view.checkout.tracker.has_records_folder,
-            "records": len(file_ids),
+            "records": len(records),
+            "superseded": len(records) - len(current),
+            "stale": sum(each.has(*STALE) for each in current),
             "sources": states,
+            "unchecked": unchecked,
             "problems": problems,
-            "evidence": findings,
+            "warnings": warnings,
+            "evidence": [finding for each in records for finding in _findings(view, each)],
         }
     )
 
 
-def _files_and_problems(paths: list[str] | None, index: Index) -> tuple[list[int], list[Json]]:
-    sql = "SELECT id, record_id, path FROM memory_files WHERE checkout_id = ? ORDER BY path"
-    files = index.db.execute(sql, (index.checkout_id,)).fetchall()
-    if paths is not None:
-        wanted = tuple(_as_prefix(index, path) for path in paths)
-        files = [file for file in files if f"{file[2]}/".startswith(wanted)]
-    problems = index.problems_of([file[0] for file in files])
-    return [file_id for file_id, record_id, _ in files if record_id is not None], problems
+def _in_files(problems: list[Json], is_wanted: Callable[[str], bool]) -> list[Json]:
+    return [problem for problem in problems if is_wanted(checkout_path(problem["path"]))]
 
 
-def _as_prefix(index: Index, path: str) -> str:
-    inside = index.relative_path(path) if os.path.isabs(path) else checkout_path(path)
-    if inside is None:
-        raise InvalidParams("paths", f"{path[:200]} is not inside the checkout {index.root}")
-    return "" if inside in ("", ".") else inside.rstrip("/") + "/"
+def _findings(view: View, surveyed: Surveyed) -> list[Json]:
+    record = surveyed.record
+    return [
+        record.summary
+        | source
+        | {"record_id": record.id, "source_id": source["id"], "check": view.described(verdict)}
+        | {"superseded": surveyed.is_superseded}
+        for source, verdict in surveyed.sources
+        if verdict.state != "unchanged"
+    ]
+
+
+def _warnings(index: Index) -> list[Json]:
+    """Each is a record's summary with the other fields of a RecordProblem."""
+    warnings = []
+    superseded = index.db.column(_SUPERSEDED, (index.checkout_id,))
+    for record_id, rivals in rival_successors(index, superseded).items():
+        for rival in map(index.get, rivals):
+            line = index.db.value(_SUPERSEDING_LINE, (rival.file_id,))
+            fix = "keep one, with `cairn supersede ONE --by OTHER`"
+            reason = rivalry_text(record_id, rivals)
+            warnings.append(rival.summary | {"line": line, "reason": reason, "fix": fix})
+    for record in index.records(index.db.column(_WITH_MARKERS, (index.checkout_id,))):
+        with suppress(OSError, Unreadable):
+            text = read_text(read_file(record.summary["file"], MOST_BYTES)[0])[0]
+            problem = conflict_markers(with_line_feeds(text))
+            known = [each["reason"] for each in index.problems_of([record.file_id])]
+            if problem and problem.reason not in known:
+                warnings.append(record.summary | problem._asdict())
+    return warnings

@@ -10,7 +10,7 @@ _KINDS = {"contradicts": "contradiction", "supersedes": "supersession"}
 
 
 def flags_of(
-    record: StoredRecord, sources: Sequence[Json], successors: Sequence[str]
+    record: StoredRecord, sources: Sequence[Json], successors: Sequence[str] | bool
 ) -> list[Flag]:
     """The one rule for what every front end warns of. The sources carry their checks."""
     status = record.summary["status"]
@@ -63,4 +63,5 @@ def successors_by_id(relations: Sequence[Json]) -> dict[str, list[str]]:
 def _conflict(
     kind: str, reason: str, record_ids: list[str], relation_id: str | None = None
 ) -> Json:
-    return {"kind": kind, "relation_id": relation_id, "reason": reason, "record_ids": record_ids}
+    conflict = {"kind": kind, "relation_id": relation_id, "reason": reason}
+    return conflict | {"record_ids": record_ids, "rivals": False}

@@ -16,7 +16,7 @@ class InCheckout(Params):
 
 
 class OneRecord(InCheckout):
-    id: str = Field(description="The record's id, or its path.")
+    id: str = Field(description="The record's id, a prefix that only it has, or its path.")
 
 
 class RecordProblem(Result):
@@ -87,6 +87,9 @@ class RecordConflict(Result):
     relation_id: str | None
     reason: str
     record_ids: list[str]
+    rivals: bool = Field(
+        default=False, description="The first record has several active successors: the others."
+    )
 
 
 class RecordSummary(Result):

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from cairnd.feature.models import timestamp
 from cairnd.memory.answers.flags import conflicts_among, flags_of, successors_by_id
 from cairnd.memory.answers.models import Packet
+from cairnd.memory.answers.succession import rivalries
 from cairnd.memory.answers.view import View
 from cairnd.memory.evidence.citation import worst
 from cairnd.memory.index.reads import Index, Json, StoredRecord
@@ -53,6 +54,7 @@ class Draft:
         self.records = index.records(file_ids)
         ids = {record.file_id: record.id for record in self.records}
         self.relations = index.relations(ids, MOST_RELATIONS + 1)
+        self.rivalries = rivalries(index, self.relations)
         self.failures = index.problems(MOST_FAILURES)
         self.omissions: list[str] = []
         self.respellings: list[Json] = []
@@ -119,6 +121,7 @@ class Draft:
             cut = f"{lost} left out to fit the max_tokens budget"
             omissions = [*omissions, f"{cut}, beginning with {self.records[count].id}."]
         sources = [*chain.from_iterable(by_record[:count])]
+        history = {each["id"] for each in self.candidates if "superseded" in each["flags"]}
         found = {
             **request,
             "record_ids": record_ids,
@@ -129,10 +132,13 @@ class Draft:
         }
         context = {
             "relations": relations,
-            "conflicts": conflicts_among(records, relations),
+            "conflicts": conflicts_among(records, relations)
+            + [each for each in self.rivalries if {*each["record_ids"]} & {*record_ids}],
             "access_limits": _access_limits(view, records),
             "omissions": [*omissions, *remarks],
-            "limitations": _evidence_limitations(sources),
+            "limitations": _evidence_limitations(
+                [s for s in sources if s["record_id"] not in history]
+            ),
             "failures": self.failures,
         }
         # Claims and retrievals are stored as JSON, and are spliced in without being parsed.

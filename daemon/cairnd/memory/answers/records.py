@@ -9,7 +9,9 @@ from pydantic import Field
 from cairnd.feature.call import Call
 from cairnd.feature.declare import Methods
 from cairnd.feature.models import Page, Paged
-from cairnd.memory.answers.flags import conflicts_among, flags_of, look_up_flags, successors_by_id
+from cairnd.memory.answers import models
+from cairnd.memory.answers.changes import ran_out_of_time
+from cairnd.memory.answers.flags import conflicts_among, flags_of, successors_by_id
 from cairnd.memory.answers.models import (
     Claim,
     InCheckout,
@@ -18,10 +20,11 @@ from cairnd.memory.answers.models import (
     RecordConflict,
     RecordProblem,
     RecordRetrieval,
-    RecordSummary,
     Relation,
 )
 from cairnd.memory.answers.packet import MOST_RELATIONS
+from cairnd.memory.answers.succession import is_superseded, rivalries
+from cairnd.memory.answers.survey import RECORDS_AT_ONCE
 from cairnd.memory.answers.view import View, complete_view
 from cairnd.memory.evidence.citation import Citation, CitationVerdict, State, worst
 from cairnd.memory.evidence.differences import trace_change
@@ -43,10 +46,15 @@ methods = Methods()
 
 
 class ListRecords(InCheckout, RecordFilters, Paged):
-    pass
+    stale: bool = Field(default=False, description="Only stale records that are not superseded.")
 
 
-class MemoryRecord(RecordSummary):
+# The name is public, in the client's types.
+class RecordSummary(models.RecordSummary):
+    evidence: State | None = Field(description="The worst of its sources; null without any.")
+
+
+class MemoryRecord(models.RecordSummary):
     body: str = Field(description="The Markdown after the front matter, with secrets masked.")
     claims: list[Claim]
     sources: list[PrimarySource]
@@ -76,18 +84,30 @@ async def list_records(call: Call, params: ListRecords) -> Page[RecordSummary]:
     """List records in the order of their paths. Their evidence is checked, for the flags."""
     where, arguments = params.where()
 
-    def read_records(index: Index) -> list[StoredRecord]:
+    def read_records(after: str, index: Index) -> list[tuple[StoredRecord, bool]]:
         file_ids = index.db.column(
             "SELECT id FROM memory_files f WHERE checkout_id = ? AND path > ?"
             f" AND record_id IS NOT NULL AND {where} ORDER BY path LIMIT ?",
-            (index.checkout_id, params.cursor or "", *arguments, params.limit + 1),
+            (index.checkout_id, after, *arguments, at_once),
         )
-        return index.records(file_ids)
+        return [(record, is_superseded(index, record)) for record in index.records(file_ids)]
 
     view = await complete_view(call, params.root)
-    records = await view.read(read_records)
-    flags = await look_up_flags(view, records)
-    rows = [RecordSummary(**record.summary, flags=flags[record.id]) for record in records]
+    rows: list[RecordSummary] = []
+    after, at_once = params.cursor or "", RECORDS_AT_ONCE if params.stale else params.limit + 1
+    while len(rows) <= params.limit and (some := await view.read(partial(read_records, after))):
+        after = checkout_path(some[-1][0].summary["path"])
+        checked = await view.checked_sources(
+            [record for record, _ in some], EVIDENCE_SECONDS, thoroughly=params.stale
+        )
+        for (record, superseded), sources in zip(some, checked, strict=True):
+            checks = [source["check"] for source in sources]
+            if params.stale and any(ran_out_of_time(check["reason"]) for check in checks):
+                raise Busy("there was no time to check every record; try again, which goes on")
+            flags = flags_of(record, sources, superseded)
+            if not params.stale or ("stale" in flags and not superseded):
+                evidence = worst([check["state"] for check in checks])
+                rows.append(RecordSummary(**record.summary, flags=flags, evidence=evidence))
     return params.page(rows, lambda row: checkout_path(row.path))
 
 
@@ -98,7 +118,7 @@ def _from_index(name: str, index: Index) -> tuple[StoredRecord, Json]:
         "claims": record.owned("claims"),
         "retrievals": record.owned("retrievals"),
         "relations": relations,
-        "conflicts": conflicts_among([record], relations),
+        "conflicts": conflicts_among([record], relations) + rivalries(index, relations),
         "superseded_by": successors_by_id(relations).get(record.id, []),
         "problems": index.problems_of([record.file_id]),
         "redactions": record.redactions,

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -16,6 +17,8 @@ from cairnd.storage.connection import Snapshot
 
 Json = dict[str, Any]
 
+MOST_NAMED = 8
+
 _RELATION = (
     "r.predicate NOT IN ('contradicts', 'supersedes'), record_id, relation_id, predicate, target"
 )
@@ -25,6 +28,12 @@ _RELATIONS_OUT = f"""
 _RELATIONS_IN = f"""
     SELECT {_RELATION} FROM json_each(:ids) CROSS JOIN memory_relations r
         ON checkout_id = :checkout AND target = value
+"""
+_WITH_PREFIX = """
+    SELECT min(id), declared_id FROM memory_files
+    WHERE checkout_id = ?1 AND declared_id > ?2 AND declared_id < ?2 || char(0x10FFFF)
+        AND record_id = declared_id
+    GROUP BY declared_id ORDER BY declared_id LIMIT ?3
 """
 _RECORDS = """
     SELECT f.id, f.record_id, f.path, f.kind, f.status, f.confidence, f.indexed_at, f.content_hash,
@@ -88,9 +97,21 @@ class Index:
         return relative_inside(self.root, f"{os.path.realpath(folder)}/{name}")
 
     def get(self, name: str) -> StoredRecord:
-        if (file_id := self.find(name)) is None:
-            raise NotFound(f"there is no record {name[:200]!r} in {self.root}; search for its id")
-        return self.records([file_id])[0]
+        """As `find`, or else by a prefix that one id alone has."""
+        return self.records([self.find(name) or self._find_by_prefix(name)])[0]
+
+    def _find_by_prefix(self, prefix: str) -> int:
+        found = self.db.execute(_WITH_PREFIX, (self.checkout_id, prefix, MOST_NAMED + 1)).fetchall()
+        ids = [record_id for _, record_id in found]
+        # `a-2` is the id of a second record with the title of `a`. Once `a` is deleted, a command
+        # that is run again must not fall on the other.
+        is_twin = len(ids) == 1 and re.fullmatch(r"-\d{1,3}", ids[0][len(prefix) :])
+        if not prefix or not ids or is_twin:
+            raise NotFound(f"there is no record {prefix[:200]!r} in {self.root}; search for its id")
+        if len(ids) > 1:
+            named = ", ".join(ids[:MOST_NAMED]) + " and more" * (len(ids) > MOST_NAMED)
+            raise NotFound(f"several ids begin with {prefix[:200]!r}: {named}")
+        return int(found[0][0])
 
     def records(self, file_ids: Sequence[int]) -> list[StoredRecord]:
         return [*map(self._record, self.db.execute(_RECORDS, (json.dumps(file_ids),)))]

@@ -24,6 +24,7 @@ _NEEDS_QUOTES = re.compile(
 _TOP_LEVEL_KEY = re.compile(r"^(?=[\w\"'][^\n:]*:)", re.MULTILINE)
 # YAML counts these as line ends, and editors do not.
 _YAML_ONLY_LINE_ENDS = re.compile("[\x85\u2028\u2029]")
+_CONFLICT = re.compile(r"^([<=>])\1{6}(?: |$)", re.MULTILINE)
 
 
 @dataclass(slots=True)
@@ -61,11 +62,12 @@ def read_front_matter(text: str) -> FrontMatter:
     try:
         fields = _read_leniently(source, line)
     except BrokenYaml as broken:
-        if not looks_like_yaml:
+        conflict = conflict_markers(source, line)
+        if not (looks_like_yaml or conflict):
             return FrontMatter()
         reason = f"the front matter is not valid YAML: {broken.reason}"
         fix = "check the indentation, and put text with special characters in quotes"
-        found.problems.append(Problem(broken.line, reason, fix))
+        found.problems.append(conflict or Problem(broken.line, reason, fix))
         _salvage(source, line, found)
         return found
     if isinstance(fields, Fields):
@@ -73,6 +75,16 @@ def read_front_matter(text: str) -> FrontMatter:
     elif source.strip():
         return FrontMatter()
     return found
+
+
+def conflict_markers(text: str, first_line: int = 1) -> Problem | None:
+    """What a merge leaves behind where it could not decide."""
+    markers = list(_CONFLICT.finditer(text)) if "<<<<<<<" in text else []
+    if (at := "".join(marker[1] for marker in markers).find("<=>")) < 0:
+        return None
+    line = first_line + text.count("\n", 0, markers[at].start())
+    fix = "keep one side, and delete the lines <<<<<<<, ======= and >>>>>>>"
+    return Problem(line, "the file has git's conflict markers from a merge", fix)
 
 
 def _read_leniently(source: str, first_line: int) -> object:

@@ -13,6 +13,7 @@ from pydantic import Field
 from cairnd.feature.call import Call
 from cairnd.feature.declare import Methods
 from cairnd.memory.answers.models import InCheckout
+from cairnd.memory.answers.succession import is_superseded, latest_successors
 from cairnd.memory.index.reads import Index
 from cairnd.memory.index.scope import Scope
 from cairnd.memory.layout import CONFIG, RECORDS
@@ -76,6 +77,9 @@ class SupersedeRecord(RecordContent):
     id: str = Field(description="The record that is out of date.")
     title: Text | None = Field(default=None, description="The new record's title.")
     by: str | None = Field(default=None, description="An existing successor, instead of a new one.")
+    latest: bool = Field(
+        default=False, description="If the record is superseded already, replace its successor."
+    )
     expected_hash: str | None = Field(default=None, description="The old record's `content_hash`.")
 
 
@@ -99,7 +103,7 @@ async def supersede(call: Call, params: SupersedeRecord) -> WrittenRecord:
     if not is_new and (unused := params.model_dump(exclude_defaults=True).keys() & _OF_NEW_RECORDS):
         raise InvalidParams(min(unused), "describes a new record, so it does not go with `by`")
     async with writing(call, params.root, params) as writer:
-        old = await writer.own_record(params.id)
+        old = await writer.own_record(await writer.view.read(partial(_to_supersede, params)))
         relation = NewRelation(predicate="supersedes", target=old.id)
         retirement = await writer.revise(old, params.expected_hash, _retire)
         if params.by is not None:
@@ -124,6 +128,22 @@ async def supersede(call: Call, params: SupersedeRecord) -> WrittenRecord:
         new, similar = await _draft(writer, content, title, None, old.id)
         # The successor first: its relation alone already marks the old record in every answer.
         return await writer.save_record([new, retirement], similar)
+
+
+def _to_supersede(params: SupersedeRecord, index: Index) -> str:
+    """The record's file. A second successor beside the first would leave two answers in force."""
+    named = index.get(params.id)
+    successors = latest_successors(index, named.id)
+    if not successors or (params.by is not None and [index.get(params.by).id] == successors):
+        return str(named.summary["file"])
+    if params.latest and len(successors) == 1:
+        return str(index.get(successors[0]).summary["file"])
+    advice = "supersede that one, or ask for the `latest`"
+    raise Conflict(
+        f"{named.id} is already superseded by {' and '.join(successors)};"
+        f" {advice if len(successors) == 1 else 'supersede one of those'}",
+        superseded_by=successors,
+    )
 
 
 def _retire(document: Document, _anchors: Anchors) -> None:
@@ -218,6 +238,8 @@ def similar_records(texts: list[str], except_id: str | None, index: Index) -> li
     new, alike = _terms(texts), []
     best_passages = {hit.file_id: hit.score.best_passages()[:1] for hit in hits[:COMPARED]}
     for record in index.records(list(best_passages)):
+        if is_superseded(index, record):
+            continue
         title = record.summary["title"]
         claims = [claim["text"] for claim in record.owned("claims")]
         passages = [record.passage(number).text for number in best_passages[record.file_id]]

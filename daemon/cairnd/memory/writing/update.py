@@ -1,6 +1,5 @@
 """Changes to a record that exists: editing, re-anchoring and deleting it."""
 
-from contextlib import closing
 from functools import partial
 
 import anyio.to_thread
@@ -9,20 +8,19 @@ from pydantic import Field
 from cairnd.feature.call import Call
 from cairnd.feature.declare import Methods
 from cairnd.feature.models import Deleted
+from cairnd.memory.answers.changes import STALE
 from cairnd.memory.answers.models import OneRecord
 from cairnd.memory.answers.packet import MOST_RELATIONS
-from cairnd.memory.evidence.citation import Citation, CitationVerdict
-from cairnd.memory.evidence.differences import trace_change
-from cairnd.memory.evidence.references import FILE_TYPES, read_source
-from cairnd.memory.evidence.worktree import Worktree
+from cairnd.memory.evidence.citation import Citation
 from cairnd.memory.records.document import CannotEdit, Document
-from cairnd.memory.records.record import Kind, Source, Status
+from cairnd.memory.records.record import Kind, Status
 from cairnd.memory.writing import parts
 from cairnd.memory.writing.anchors import SECONDS, Anchors
 from cairnd.memory.writing.parts import NewRelation
+from cairnd.memory.writing.repinning import pin_again
 from cairnd.memory.writing.saving import Revision, read_expected
 from cairnd.memory.writing.writer import WrittenRecord, answer_retry, writing
-from cairnd.rpc.errors import Conflict, InvalidParams
+from cairnd.rpc.errors import Conflict, InvalidParams, NotFound
 
 methods = Methods()
 
@@ -53,6 +51,10 @@ class ReaffirmRecord(RecordAsRead):
     references: dict[str, str] = Field(
         default={}, description="By source id: where to point it, instead of where it was traced."
     )
+    unless_stale: bool = Field(
+        default=False,
+        description="Only follow code that has moved. A stale record is a `conflict`.",
+    )
 
 
 class DeletedRecord(Deleted):
@@ -73,7 +75,11 @@ async def update(call: Call, params: UpdateRecord) -> WrittenRecord:
 
 @methods.action("memory.reaffirm", writes=True, on_retry=answer_retry)
 async def reaffirm(call: Call, params: ReaffirmRecord) -> WrittenRecord:
-    """Say that a record was checked again: pin its sources to the code as it is now."""
+    """Say that a record was checked again: pin its sources to the code as it is now.
+
+    Code that cannot be followed is a `conflict`, whose data has the `source_id`, the `reason` and
+    perhaps a `guess`. Say where it is in `references`.
+    """
     async with writing(call, params.root, params) as writer:
         record = await writer.own_record(params.id)
         if unknown := params.references.keys() - {source["id"] for source in record.sources}:
@@ -81,30 +87,20 @@ async def reaffirm(call: Call, params: ReaffirmRecord) -> WrittenRecord:
         verdicts = await writer.view.judge(
             map(Citation.of, record.sources), SECONDS, thoroughly=True
         )
-
-        def pin_again(document: Document, anchors: Anchors) -> None:
-            if not record.sources:
-                raise CannotEdit("it has no sources to reaffirm")
-            if len(record.sources) != len(document.record.sources):
-                raise CannotEdit("it changed while it was read")
-            for position, source in enumerate(record.sources):
-                if chosen := params.references.get(source["id"]):
-                    fields = anchors.pin(chosen, "references") | {"freshness": "current"}
-                    fields |= {} if source["type"] in FILE_TYPES else {"type": "repository"}
-                else:
-                    fields = _pinned(writer.root, anchors, source, verdicts[Citation.of(source)])
-                for key, value in (fields | {"retrieved": parts.today()}).items():
-                    document.set_in_source(position, key, value, after="revision")
-
-        revision = await writer.revise(record, params.expected_hash, pin_again)
+        if params.unless_stale and any(verdict.state in STALE for verdict in verdicts.values()):
+            raise Conflict(f"{record.id} is stale, so somebody has to read the change first")
+        edit = partial(pin_again, writer.root, record, verdicts, params.references)
+        revision = await writer.revise(record, params.expected_hash, edit, is_dated=False)
         return await writer.save_record([revision])
 
 
 @methods.action("memory.delete", writes=True)
 async def delete(call: Call, params: RecordAsRead) -> DeletedRecord:
-    """Delete a record's file."""
+    """Delete a record's file. A prefix of its id is not enough."""
     async with writing(call, params.root, params) as writer:
         record = await writer.own_record(params.id)
+        if await writer.view.read(lambda index: index.find(params.id)) is None:
+            raise NotFound(f"there is no record {params.id!r}; deleting takes the whole id")
         ids = {record.file_id: record.id}
         relations = await writer.view.read(
             lambda index: index.relations(ids, MOST_RELATIONS, outgoing=False)
@@ -157,33 +153,3 @@ def _apply(params: UpdateRecord, document: Document, anchors: Anchors) -> None:
 def _require_full_record(document: Document) -> None:
     if not document.is_full_record:
         raise CannotEdit("it is a plain note, which has only a title, tags and a status")
-
-
-def _pinned(
-    root: str, anchors: Anchors, source: Source, verdict: CitationVerdict
-) -> dict[str, str]:
-    """The keys that pin a source to where its text is now; none when it names no such place."""
-    if read_source(root, source) is None:
-        return {}
-    if verdict.state not in ("unchanged", "unverifiable"):
-        fields = anchors.pin(_place_now(root, source, verdict), "references")
-    else:
-        try:
-            fields = anchors.pin(source["reference"], "references")
-        except InvalidParams:
-            return {}  # Such as prose in place of a symbol, or a range that overshoots the file.
-        del fields["reference"]  # It stays as it was spelled.
-    return fields | {"freshness": "current"}
-
-
-def _place_now(root: str, source: Source, verdict: CitationVerdict) -> str:
-    if verdict.state == "changed":
-        tree = Worktree(root, SECONDS)
-        with closing(tree.git):
-            verdict = trace_change(tree, Citation.of(source), verdict)[0]
-    if verdict.now is None:
-        raise Conflict(
-            f"{source['id']} cites {source['reference']}, which is gone;"
-            " say where it is now, or supersede the record"
-        )
-    return str(verdict.now)

@@ -99,10 +99,12 @@ class RecordWriter:
         return record
 
     async def require_targets(self, relations: Sequence[NewRelation]) -> None:
+        """A target that is a prefix of an id is completed."""
         for relation in relations:
             target = await self.view.read(partial(Index.get, name=relation.target))
-            if target.id != relation.target:
+            if not target.id.startswith(relation.target):
                 raise NotFound(f"a relation names its target by id; that one's is {target.id!r}")
+            relation.target = target.id
 
     async def with_anchors(self, work: Callable[[Anchors], T]) -> T:
         def run() -> T:
@@ -111,8 +113,11 @@ class RecordWriter:
 
         return await anyio.to_thread.run_sync(run)
 
-    async def revise(self, record: StoredRecord, expected_hash: str | None, edit: Edit) -> Revision:
-        return await self.with_anchors(partial(_revision, record, expected_hash, edit))
+    async def revise(
+        self, record: StoredRecord, expected_hash: str | None, edit: Edit, *, is_dated: bool = True
+    ) -> Revision:
+        """A dated edit that changes anything also sets `updated` to today."""
+        return await self.with_anchors(partial(_revision, record, expected_hash, edit, is_dated))
 
     async def save(self, revisions: Sequence[Revision], answer: Result) -> None:
         """Change and index all the files or none. Call it only once. A retry gets `answer`."""
@@ -170,7 +175,7 @@ async def _checked(view: View, record: WrittenRecord) -> WrittenRecord:
 
 
 def _revision(
-    record: StoredRecord, expected_hash: str | None, edit: Edit, anchors: Anchors
+    record: StoredRecord, expected_hash: str | None, edit: Edit, is_dated: bool, anchors: Anchors
 ) -> Revision:
     file = record.summary["file"]
     before = read_expected(file, expected_hash)
@@ -181,7 +186,7 @@ def _revision(
         document = Document(text, default_id(checkout_path(record.summary["path"])))
         known = {problem.reason for problem in document.record.problems}
         edit(document, anchors)
-        if document.text != text and document.has("updated"):
+        if is_dated and document.text != text and document.has("updated"):
             document.set("updated", today())
         if fresh := [p for p in document.record.problems if p.reason not in known]:
             raise CannotEdit(f"the change would break it ({fresh[0].reason})")

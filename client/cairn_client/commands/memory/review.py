@@ -1,0 +1,226 @@
+"""Go through the stale records, and settle each with one key.
+
+It shows the claims, the diff and the commits behind it. Then k keeps the record and pins it to the
+code as it is now, e opens it in your editor and then keeps it, s supersedes it with a new record,
+r retires it, n skips it and q quits. Without a terminal it only prints the queue.
+
+Example:
+  cairn review
+  cairn review src/net --json
+"""
+
+from __future__ import annotations
+
+import argparse
+import os
+import shlex
+import subprocess
+import sys
+import termios
+import tty
+from collections import Counter
+from typing import Any
+
+from cairn_client import Client
+from cairn_client.api import typed
+from cairn_client.commands.memory._display import (
+    INDENT,
+    diff_lines,
+    headline,
+    nearby,
+    print_wrapped,
+    source_line,
+)
+from cairn_client.errors import Conflict, InvalidParams, NotFound, Refused
+from cairn_client.records import cause_lines, resolve_reference
+from cairn_client.terminal.arguments import add_root, given
+from cairn_client.terminal.output import counted, note, one_line, print_json, safe, styled
+from cairn_client.terminal.waiting import patient_client
+
+MOST_RECORDS = 1000
+DIFF_LINES = 30
+KEYS = {"k": "keep", "e": "edit", "s": "supersede", "r": "retire", "n": "skip", "q": "quit"}
+# Space is what a pager takes for "next", and Ctrl-D or a closed terminal ends the review.
+_SAME_AS = {" ": "n", "\x04": "q", "": "q"}
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    option = parser.add_argument
+    option("files", nargs="*", metavar="FILE", help="only these records, or those citing this code")
+    option("-n", "--limit", type=int, default=MOST_RECORDS, metavar="N", help="at most N records")
+    add_root(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    is_interactive = sys.stdin.isatty() and sys.stdout.isatty() and not args.json
+    paths = given(paths=[*map(os.path.abspath, args.files)] or None)
+    with patient_client() as cairn:
+        queue = cairn.memory.review(
+            root=args.root, limit=args.limit, details=not is_interactive, **paths
+        )
+        if args.json:
+            print_json(queue)
+            return
+        if is_interactive:
+            outcomes = _go_through(cairn, queue)
+        else:
+            outcomes = Counter()
+            for number, record in enumerate(queue["items"], 1):
+                _print_record(record, f"{number}/{queue['total']}", most=None)
+    if left := queue["total"] - outcomes.total():
+        summary = f"{counted(left, 'stale record')} left."
+    else:
+        summary = "No record is stale." if not args.files else "No record there is stale."
+    done = ", ".join(f"{count} {outcome}" for outcome, count in outcomes.items())
+    print(flush=True, end="\n" * bool(queue["items"]))
+    note(f"{done}. {summary}" if done else summary)
+    if moved := queue["moved"]:
+        note(f"The code of {counted(len(moved), 'record')} only moved: `cairn reaffirm --moved`.")
+    if queue["unchecked"]:
+        note(f"There was no time for {counted(queue['unchecked'], 'source')}; run it again.")
+
+
+def _go_through(cairn: Client, queue: typed.ReviewQueue) -> Counter[str]:
+    outcomes: Counter[str] = Counter()
+    for number, listed in enumerate(queue["items"], 1):
+        try:
+            # The code and the record may have been edited while earlier ones were read.
+            again = cairn.memory.review(root=queue["root"], ids=[listed["file"]])["items"]
+        except NotFound:
+            again = []
+        if not again:
+            outcomes["settled meanwhile"] += 1
+            continue
+        outcome = _Decision(cairn, queue["root"], again[0]).ask(f"{number}/{queue['total']}")
+        if outcome == "quit":
+            break
+        if outcome != "skipped":
+            outcomes[outcome] += 1
+    return outcomes
+
+
+class _Decision:
+    """Each action returns its outcome, or None when the user backed out."""
+
+    def __init__(self, cairn: Client, root: str, record: typed.StaleRecord) -> None:
+        self._memory, self._root, self._record = cairn.memory, root, record
+        self._hash = record["content_hash"]
+
+    def ask(self, position: str) -> str:
+        is_cut = _print_record(self._record, position, DIFF_LINES)
+        keys = KEYS | ({"d": "whole diff"} if is_cut else {})
+        actions = {"k": self._keep, "e": self._edit, "s": self._supersede, "r": self._retire}
+        while (key := _read_key(keys)) not in "nq":
+            if key == "d":
+                _print_record(self._record, position, most=None)
+                continue
+            try:
+                if outcome := actions[key]():
+                    return outcome
+            except (Conflict, InvalidParams, NotFound, Refused, OSError) as error:
+                note(error)
+        return "quit" if key == "q" else "skipped"
+
+    def _keep(self) -> str | None:
+        places: dict[str, str] = {}
+        while True:
+            try:
+                self._memory.reaffirm(**self._which(), references=places)
+                return "kept"
+            except Conflict as refusal:
+                if not (source_id := refusal.data.get("source_id")):
+                    raise
+                note(refusal.data["reason"])
+                guess = refusal.data["guess"]
+            hint = f"y for {one_line(guess)}; " if guess else ""
+            if not (place := _read_line(f"Where is it now? ({hint}Enter to go back) ")):
+                return None
+            is_guess = guess and place == "y"
+            places[source_id] = guess if is_guess else resolve_reference(place, os.getcwd())
+
+    def _edit(self) -> str | None:
+        editor = shlex.split(os.getenv("VISUAL") or os.getenv("EDITOR") or "vi")
+        if subprocess.run([*editor, self._record["file"]]).returncode:
+            note("The editor failed, so the record was not pinned.")
+            return None
+        edited = self._memory.get(root=self._root, id=self._record["file"])
+        was_changed, self._hash = edited["content_hash"] != self._hash, edited["content_hash"]
+        if edited["problems"]:
+            note("line {line}: {reason}; {fix}".format_map(edited["problems"][0]))
+        elif was_changed:
+            return self._keep() and "edited"
+        return None
+
+    def _supersede(self) -> str | None:
+        """The new record cites what the old one did, where that is now."""
+        if not (title := _read_line("What is true now? (Enter to go back) ")):
+            return None
+        sources: list[object] = []
+        for source in self._memory.get(root=self._root, id=self._record["file"])["sources"]:
+            check = source["check"]
+            if check and (check["now"] or check["state"] == "unchanged"):
+                sources.append(check["now"] or source["reference"])
+        content = given(title=title, sources=sources or None)
+        successor = self._memory.supersede(**self._which(), **content)
+        print(f"Superseded by {one_line(successor['id'])}")
+        for source in successor["sources"]:
+            print(f"{INDENT}source {source_line(source)}")
+        return "superseded"
+
+    def _retire(self) -> str:
+        self._memory.update(**self._which(), status="superseded")
+        return "retired"
+
+    def _which(self) -> dict[str, Any]:
+        return {"root": self._root, "id": self._record["file"], "expected_hash": self._hash}
+
+
+def _print_record(record: typed.StaleRecord, position: str, most: int | None) -> bool:
+    """Returns whether a diff was cut."""
+    print(f"\n{styled(position, 'cyan')} {headline(record)}")
+    print(styled(INDENT + nearby(record["file"]), "dim"))
+    for claim in record["claims"]:
+        print_wrapped(f"- {one_line(claim['text'])}")
+    if record["mentions"]:
+        words = one_line(", ".join(record["mentions"][:8]))
+        print(f"{INDENT}The change touches {styled(words, 'bold', 'yellow')}")
+    were_cut = [_print_source(source, most) for source in record["sources"]]
+    return any(were_cut)
+
+
+def _print_source(source: typed.StaleSource, most: int | None) -> bool:
+    print(f"\n{INDENT}{source_line(source)}")
+    for line in cause_lines(source):
+        print(styled(INDENT + one_line(line), "dim"))
+    lines = diff_lines(source["check"])
+    if source["new"] and not source["old"]:
+        lines += ["It now reads:", *safe(source["new"]["text"]).split("\n")]
+    for line in lines[:most]:
+        print(INDENT + line)
+    if rest := len(lines) - len(lines[:most]):
+        print(styled(f"{INDENT}and {counted(rest, 'more line')}", "dim"))
+    return bool(rest)
+
+
+def _read_key(keys: dict[str, str]) -> str:
+    terminal = sys.stdin.fileno()
+    settings = termios.tcgetattr(terminal)
+    try:
+        # This also drops what was typed ahead, so no key decides a record that was not yet shown.
+        tty.setcbreak(terminal)
+        menu = "  ".join(f"{styled(key, 'bold', 'cyan')} {name}" for key, name in keys.items())
+        print(f"\n{menu} > ", end="", flush=True)
+        key = None
+        while key not in keys:
+            # An arrow key comes as several bytes at once, and so matches nothing.
+            typed = os.read(terminal, 32).decode(errors="replace")
+            key = _SAME_AS.get(typed, typed)
+    finally:
+        termios.tcsetattr(terminal, termios.TCSADRAIN, settings)
+    print(keys[key], flush=True)
+    return key
+
+
+def _read_line(prompt: str) -> str:
+    print(prompt, end="", flush=True)
+    return sys.stdin.readline().strip()

@@ -1,0 +1,148 @@
+"""The queue of stale records, with what a person or an agent needs in order to settle each."""
+
+from contextlib import closing
+from functools import partial
+from typing import Annotated
+
+import anyio.to_thread
+from pydantic import Field
+
+from cairnd.feature.call import Call
+from cairnd.feature.declare import Methods
+from cairnd.feature.models import Result
+from cairnd.memory.answers.changes import (
+    STALE,
+    Change,
+    GitTree,
+    change_of,
+    commits_behind,
+    ran_out_of_time,
+)
+from cairnd.memory.answers.flags import flags_of
+from cairnd.memory.answers.mentions import touched_mentions
+from cairnd.memory.answers.models import Claim, PrimarySource, RecordSummary
+from cairnd.memory.answers.survey import Survey, Surveyed, survey
+from cairnd.memory.answers.view import View, complete_view
+from cairnd.memory.evidence.citation import Citation
+from cairnd.memory.evidence.worktree import Worktree
+from cairnd.memory.index.reads import Json
+
+SECONDS = 20.0
+
+methods = Methods()
+
+
+class ReviewMemory(Survey):
+    ids: list[str] | None = Field(default=None, description="Only these records.")
+    limit: Annotated[int, Field(ge=0, le=1000)] = 100
+    details: bool = Field(
+        default=True, description="False leaves out the commits, which are the slow part."
+    )
+
+
+class CitedText(Result):
+    first_line: int
+    text: str = Field(description="With secrets masked, and cut at 200,000 characters.")
+
+
+class Commit(Result):
+    id: str
+    author: str
+    date: str
+    subject: str
+
+
+class StaleSource(PrimarySource):
+    old: CitedText | None = Field(description="As it was cited. Null when git does not have it.")
+    new: CitedText | None = Field(description="What stands there now. Null when it is gone.")
+    commits: list[Commit] = Field(default=[], description="Up to 5 that changed it, newest first.")
+    uncommitted: bool = Field(default=False, description="Uncommitted edits have changed it.")
+
+
+class StaleRecord(RecordSummary):
+    claims: list[Claim]
+    sources: list[StaleSource] = Field(description="Only the stale ones, each with `check.diff`.")
+    mentions: list[str] = Field(description="The claims' names and values that a diff touches.")
+
+
+class ReviewQueue(Result):
+    root: str
+    items: list[StaleRecord] = Field(description="Those whose claims the change touches first.")
+    total: int = Field(description="How many records are stale, whatever the limit.")
+    moved: list[str] = Field(description="Records that are not stale, but whose code has moved.")
+    unchecked: int = Field(description="Sources for which the time ran out.")
+
+
+@methods.action("memory.review", writes=False)
+async def review(call: Call, params: ReviewMemory) -> ReviewQueue:
+    """List the stale records, with their claims, the diffs and the commits behind them.
+
+    Superseded records are left out. Settle each with `memory.reaffirm`, `memory.update` or
+    `memory.supersede`.
+    """
+    view = await complete_view(call, params.root)
+    seconds = params.seconds or SECONDS
+    found = await survey(view, params.paths, seconds, params.ids)
+    current = [each for each in found if not each.is_superseded]
+    stale = [each for each in current if each.has(*STALE)]
+    items = await anyio.to_thread.run_sync(partial(_queue, view, stale, params, seconds))
+    return ReviewQueue(
+        root=view.checkout.root,
+        items=items,
+        total=len(stale),
+        moved=[each.record.id for each in current if each.has("moved") and not each.has(*STALE)],
+        unchecked=sum(ran_out_of_time(v.reason) for each in current for _, v in each.sources),
+    )
+
+
+def _queue(
+    view: View, stale: list[Surveyed], params: ReviewMemory, seconds: float
+) -> list[StaleRecord]:
+    if not params.limit:
+        return []
+    tree, head = Worktree(view.checkout.root, seconds), GitTree(view.checkout.root, seconds, "HEAD")
+    with closing(tree.git), closing(head.git):
+        changes = {
+            Citation.of(source): change_of(tree, Citation.of(source), verdict)
+            for each in stale
+            for source, verdict in each.sources
+            if verdict.state in STALE
+        }
+        weights = {each.record.id: _mentions(each, changes) for each in stale}
+        # By the weightiest word, and then the next, so that much prose does not outrank one name.
+        stale.sort(key=lambda e: sorted(weights[e.record.id].values(), reverse=True), reverse=True)
+        items = []
+        for each in stale[: params.limit]:
+            record, sources = each.record, []
+            for source, _ in each.sources:
+                if change := changes.get(Citation.of(source)):
+                    history = commits_behind(head, source, change) if params.details else {}
+                    sources.append({"record_id": record.id, **source, **history})
+                    sources[-1] |= _described(view, change)
+            mentions = weights[record.id]
+            fields = record.summary | {
+                "flags": flags_of(record, sources, ()),
+                "claims": record.owned("claims"),
+                "sources": sources,
+                "mentions": sorted(mentions, key=lambda word: -mentions[word]),
+            }
+            items.append(StaleRecord.model_validate(fields))
+    return items
+
+
+def _mentions(stale: Surveyed, changes: dict[Citation, Change]) -> dict[str, int]:
+    record = stale.record
+    said = "\n".join([record.summary["title"], *(c["text"] for c in record.owned("claims"))])
+    weights: dict[str, int] = {}
+    for source, _ in stale.sources:
+        if (change := changes.get(Citation.of(source))) and change.diff:
+            weights |= touched_mentions(said, change.diff)
+    return weights
+
+
+def _described(view: View, change: Change) -> Json:
+    return {
+        "check": view.described(change.verdict) | {"diff": change.diff},
+        "old": change.old and change.old._asdict(),
+        "new": change.new and change.new._asdict(),
+    }

@@ -1,0 +1,114 @@
+"""Judges the evidence of many records at once, for `memory.check` and `memory.review`."""
+
+import os
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Annotated, NamedTuple
+
+from pydantic import Field
+
+from cairnd.memory.answers.models import InCheckout
+from cairnd.memory.answers.succession import is_superseded
+from cairnd.memory.answers.view import View
+from cairnd.memory.evidence.citation import Citation, CitationVerdict
+from cairnd.memory.evidence.references import read_source
+from cairnd.memory.index.reads import Index, StoredRecord
+from cairnd.memory.layout import checkout_path, is_in_records
+from cairnd.memory.records.record import Source
+from cairnd.rpc.errors import InvalidParams
+
+RECORDS_AT_ONCE = 500
+
+_FILES = "SELECT id, path FROM memory_files WHERE checkout_id = ? AND record_id IS NOT NULL"
+
+
+class Survey(InCheckout):
+    paths: list[str] | None = Field(
+        default=None,
+        description="Only the records in these files or folders, and those that cite code there."
+        " Absolute, or relative to `.agent-memory/` or to the checkout.",
+    )
+    seconds: Annotated[
+        float | None, Field(gt=0, le=86400, description="How long the evidence may take.")
+    ] = None
+
+
+class Surveyed(NamedTuple):
+    record: StoredRecord
+    is_superseded: bool
+    sources: list[tuple[Source, CitationVerdict]]
+
+    def has(self, *states: str) -> bool:
+        return any(verdict.state in states for _, verdict in self.sources)
+
+
+async def survey(
+    view: View, paths: list[str] | None, seconds: float, ids: list[str] | None = None
+) -> list[Surveyed]:
+    """In the order of their paths. Of a record that only cites `paths`, only those sources."""
+    deadline, root = time.monotonic() + seconds, view.checkout.root
+    places = await view.read(partial(prefixes_of, paths))
+    file_ids = await view.read(partial(_candidates, places, ids))
+    found = []
+    for start in range(0, len(file_ids), RECORDS_AT_ONCE):
+        records = await view.read(partial(_records, file_ids[start : start + RECORDS_AT_ONCE]))
+        citations = [Citation.of(source) for record, _ in records for source in record.sources]
+        verdicts = await view.judge(citations, deadline - time.monotonic(), thoroughly=True)
+        for record, superseded in records:
+            sources = [(source, verdicts[Citation.of(source)]) for source in record.sources]
+            if not is_under(checkout_path(record.summary["path"]), places):
+                sources = [
+                    pair
+                    for pair in sources
+                    if any(is_under(path, places) for path in files_of(root, *pair))
+                ]
+                if not sources:
+                    continue
+            found.append(Surveyed(record, superseded, sources))
+    return found
+
+
+def files_of(root: str, source: Source, verdict: CitationVerdict) -> set[str]:
+    """The file that a source cites, and the one that its code is in now."""
+    return {place.path for place in (read_source(root, source), verdict.now) if place}
+
+
+def prefixes_of(paths: list[str] | None, index: Index) -> tuple[str, ...]:
+    """Each ends in a slash, or is empty for the whole checkout."""
+    if paths is None:
+        return ("",)
+    prefixes = []
+    for path in paths:
+        if os.path.isabs(path):
+            inside = index.relative_path(path)
+        elif os.path.lexists(f"{index.root}/{checkout_path(path)}") or path.startswith("../"):
+            inside = checkout_path(path)
+        else:
+            inside = os.path.normpath(path)
+        if inside is None:
+            raise InvalidParams("paths", f"{path[:200]} is not inside the checkout {index.root}")
+        prefixes.append("" if inside in ("", ".") else inside.rstrip("/") + "/")
+    return tuple(prefixes)
+
+
+def is_under(path: str, prefixes: tuple[str, ...]) -> bool:
+    return f"{path}/".startswith(prefixes)
+
+
+def _candidates(places: tuple[str, ...], ids: list[str] | None, index: Index) -> list[int]:
+    files = index.db.execute(f"{_FILES} ORDER BY path", (index.checkout_id,)).fetchall()
+    if ids is not None:
+        named = {index.get(name).file_id for name in ids}
+        files = [file for file in files if file[0] in named]
+    # Any record's code may have moved to a place that is asked about, unless that holds records.
+    if all(is_in_records(place) for place in places):
+        files = [file for file in files if is_under(file[1], places)]
+    return [file_id for file_id, _ in files]
+
+
+def _records(file_ids: Sequence[int], index: Index) -> list[tuple[StoredRecord, bool]]:
+    """Without their passages, since a survey holds every record at once."""
+    records = (replace(record, passages_json=b"") for record in index.records(file_ids))
+    return [(record, is_superseded(index, record)) for record in records]

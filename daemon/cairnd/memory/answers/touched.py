@@ -1,0 +1,182 @@
+"""Narrows a check to what one change touched, so that old alarms block no commit."""
+
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from dataclasses import replace
+
+from cairnd.memory.answers.changes import STALE, GitTree, change_of, judge_in, ran_out_of_time
+from cairnd.memory.answers.survey import Surveyed, files_of
+from cairnd.memory.evidence.citation import Citation, CitationVerdict
+from cairnd.memory.evidence.git import GitUnavailable, OutOfTime
+from cairnd.memory.evidence.worktree import Unverifiable, Worktree
+from cairnd.memory.index.reads import Json
+from cairnd.memory.index.scope import Scope
+from cairnd.memory.layout import checkout_path, default_id, packet_path
+from cairnd.memory.records.parse import parse_record, read_text
+from cairnd.memory.records.record import Record, Source, Unreadable, quoted
+from cairnd.rpc.errors import Busy, InvalidParams
+
+
+def narrowed(
+    root: str,
+    since: str,
+    tree: str | None,
+    seconds: float,
+    records: list[Surveyed],
+    problems: list[Json],
+) -> tuple[list[Surveyed], list[Json], set[str]]:
+    """The records and problems that the change has a part in, and the record files it edits."""
+    worktree = Worktree(root, seconds)
+    try:
+        with closing(worktree.git):
+            if worktree.git_state is None:
+                raise InvalidParams("since", f"{root} is not in a git repository")
+            base = GitTree(root, seconds, _base(worktree, since))
+            target = GitTree(root, seconds, _tree(worktree, tree)) if tree else worktree
+            with closing(base.git), closing(target.git):
+                change = _Change(worktree, base, target)
+                return [*change.records(records)], change.problems(problems), {*change.edited}
+    except OutOfTime:
+        raise Busy("the check ran out of time, so it did not pass; allow it more") from None
+    except GitUnavailable as reason:
+        raise InvalidParams("since", str(reason)) from None
+
+
+def _resolved(worktree: Worktree, name: str, kind: str) -> str:
+    options = ("--verify", "--quiet", "--end-of-options")
+    name = name.replace("\0", " ")
+    return worktree.git.run("rev-parse", *options, f"{name}^{{{kind}}}").decode().strip()
+
+
+def _tree(worktree: Worktree, name: str) -> str:
+    if not (tree := _resolved(worktree, name, "tree")):
+        raise InvalidParams("tree", f"git has no tree {name[:200]!r} here")
+    return tree
+
+
+def _base(worktree: Worktree, since: str) -> str:
+    """Where HEAD left `since`, because what happened there later is no part of this change."""
+    git = worktree.git
+    if commit := _resolved(worktree, since, "commit"):
+        return git.run("merge-base", commit, "HEAD").decode().strip() or commit
+    if since == "HEAD":  # Before the first commit.
+        return git.run("hash-object", "-t", "tree", "--stdin").decode().strip()
+    raise InvalidParams("since", f"git has no commit {since[:200]!r} here; fetch it first")
+
+
+def _differing(before: GitTree, after: Worktree) -> set[str]:
+    """Against a working tree this includes files whose times alone have changed."""
+    options = ("-r", "-z", "--name-only", "--no-renames", "--relative")
+    if isinstance(after, GitTree):
+        return set(before.git.paths("diff-tree", *options, before.name, after.name))
+    untracked = before.git.paths("ls-files", "-z", "--others", "--exclude-standard")
+    return {*before.git.paths("diff-index", *options, before.name, "--"), *untracked}
+
+
+def _record_in(tree: Worktree, path: str) -> Record | None:
+    with suppress(Unverifiable, Unreadable):
+        if (data := tree.read(path)[0]) is not None:
+            text, problem = read_text(data)
+            record = parse_record(text, default_id(path))
+            record.problems += [problem] if problem else []
+            return record
+    return None
+
+
+def _lines_in(tree: Worktree, path: str) -> list[bytes] | None:
+    with suppress(Unverifiable):
+        if (data := tree.read(path)[0]) is not None:
+            return data.splitlines()
+    return None
+
+
+class _Change:
+    def __init__(self, worktree: Worktree, base: GitTree, target: Worktree) -> None:
+        self._root, self._base, self._target = worktree.root, base, target
+        self._touched = _differing(base, target)
+        # The index holds the working tree's records, and these files differ from the target's.
+        self._unstaged = _differing(target, worktree) if isinstance(target, GitTree) else set()
+        scope = Scope(self._root)
+        # Each record file that the change edits, as it was before.
+        self.edited = {
+            path: _record_in(base, path)
+            for path in self._touched
+            if scope.holds_file(path) and _lines_in(base, path) != _lines_in(target, path)
+        }
+        self._staged = {
+            path: _record_in(target, path)
+            for path in self._unstaged
+            if scope.holds_file(path) and _lines_in(worktree, path) != _lines_in(target, path)
+        }
+
+    def records(self, records: list[Surveyed]) -> Iterator[Surveyed]:
+        for each in records:
+            path = checkout_path(each.record.summary["path"])
+            sources = [
+                source
+                for source, verdict in each.sources
+                if path in self.edited or self._may_be_touched(source, verdict)
+            ]
+            if path in self._staged:
+                if (staged := self._staged[path]) is None:
+                    continue
+                summary = each.record.summary | {"status": staged.status}
+                was_retired = each.record.summary["status"] == "superseded"
+                superseded = staged.status == "superseded" or each.is_superseded > was_retired
+                each = Surveyed(replace(each.record, summary=summary), superseded, [])
+                sources = staged.sources
+            judged = [(source, self._verdict(path, source)) for source in sources]
+            kept = [(source, verdict) for source, verdict in judged if verdict]
+            if kept or path in self.edited:
+                yield each._replace(sources=kept)
+
+    def _may_be_touched(self, source: Source, verdict: CitationVerdict) -> bool:
+        """Spares git most sources: intact code in a file that the change leaves alone."""
+        files = files_of(self._root, source, verdict)
+        return verdict.state != "unchanged" or not files.isdisjoint(self._touched)
+
+    def _verdict(self, record_path: str, source: Source) -> CitationVerdict | None:
+        """None when the change has no part in it."""
+        citation = Citation.of(source)
+        after = judge_in(self._target, citation)
+        if record_path in self.edited:
+            earlier = self.edited[record_path]
+            is_revived = earlier is not None and earlier.status == "superseded"
+            if earlier is None or is_revived or citation not in map(Citation.of, earlier.sources):
+                return after
+        before = judge_in(self._base, citation)
+        if late := next((v for v in (before, after) if ran_out_of_time(v.reason)), None):
+            return late
+        files = files_of(self._root, source, before) | files_of(self._root, source, after)
+        if files.isdisjoint(self._touched):
+            return None
+        if before.state != after.state:
+            return after
+        if after.state in STALE:  # An old alarm, unless the change edits that code again.
+            old, new = (
+                change_of(self._base, citation, before),
+                change_of(self._target, citation, after),
+            )
+            texts = [side.new and side.new.text for side in (old, new)]
+            return after if old.old and texts[0] != texts[1] else None
+        return None if after.state == "moved" and before.now == after.now else after
+
+    def problems(self, problems: list[Json]) -> list[Json]:
+        """Those of edited records, and those that name one: a duplicate id, a lost target."""
+        versions = [*self.edited.values(), *(_record_in(self._target, p) for p in self.edited)]
+        before, after = (
+            {record.id for record in side if record}
+            for side in (versions[: len(self.edited)], versions[len(self.edited) :])
+        )
+        names = [quoted(record_id) for record_id in before ^ after]
+        kept = [
+            problem
+            for problem in problems
+            if (path := checkout_path(problem["path"])) not in self._staged
+            and (path in self.edited or any(name in problem["reason"] for name in names))
+        ]
+        for path, staged in sorted(self._staged.items()):
+            place = {"path": packet_path(path), "file": f"{self._root}/{path}"}
+            if staged and path in self.edited:
+                kept += (place | problem._asdict() for problem in staged.problems)
+        return kept

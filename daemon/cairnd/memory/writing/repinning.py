@@ -1,0 +1,145 @@
+"""Pins a record's sources again: it follows the code, or refuses.
+
+What is written depends on the cited text and its history alone, and not on today's date or on
+HEAD. So two people who reaffirm the same text write the same bytes, and git merges them.
+"""
+
+import re
+from collections.abc import Mapping
+from contextlib import closing, suppress
+
+from cairnd.memory.answers.changes import STALE, change_of, ran_out_of_time
+from cairnd.memory.evidence.citation import Citation, CitationVerdict
+from cairnd.memory.evidence.git import GitUnavailable, OutOfTime
+from cairnd.memory.evidence.locating import Lines, lines_of, span_in, text_at
+from cairnd.memory.evidence.references import FILE_TYPES, Reference, read_reference, read_source
+from cairnd.memory.evidence.worktree import Unverifiable, Worktree
+from cairnd.memory.index.reads import StoredRecord
+from cairnd.memory.records.document import CannotEdit, Document
+from cairnd.memory.records.record import NOT_APPLICABLE, Source
+from cairnd.memory.writing.anchors import SECONDS, Anchors
+from cairnd.memory.writing.parts import today
+from cairnd.rpc.errors import Busy, Conflict, InvalidParams
+
+SEARCHED_COMMITS = 50
+# Lines that keep less than this share of the cited lines' words are other code.
+LEAST_SHARED = 0.5
+
+_WORD = re.compile(r"\w+")
+
+
+def pin_again(
+    root: str,
+    record: StoredRecord,
+    verdicts: Mapping[Citation, CitationVerdict],
+    chosen: Mapping[str, str],
+    document: Document,
+    anchors: Anchors,
+) -> None:
+    """`chosen` says, by source id, where the caller wants a source to point."""
+    if not record.sources:
+        raise CannotEdit("it has no sources to reaffirm")
+    if len(record.sources) != len(document.record.sources):
+        raise CannotEdit("it changed while it was read")
+    updated = record.summary["updated"] or ""
+    tree = Worktree(root, SECONDS)
+    with closing(tree.git):
+        for position, source in enumerate(record.sources):
+            if place := chosen.get(source["id"]):
+                fields = anchors.pin(place, "references")
+                fields |= {} if source["type"] in FILE_TYPES else {"type": "repository"}
+            else:
+                fields = _followed(tree, anchors, source, verdicts[Citation.of(source)])
+            if not fields:
+                continue
+            if _is_pinned_so(source, fields):
+                del fields["revision"]
+            else:
+                fields |= _revision_and_date(tree, source, fields)
+                updated = max(updated, fields.get("retrieved", ""))
+            for key, value in (fields | {"freshness": "current"}).items():
+                if source.get(key) != value:
+                    document.set_in_source(position, key, value, after="revision")
+    if document.has("updated") and updated != (record.summary["updated"] or ""):
+        document.set("updated", updated)
+
+
+def _followed(
+    tree: Worktree, anchors: Anchors, source: Source, verdict: CitationVerdict
+) -> dict[str, str]:
+    """The keys that pin a source to where its text is now; none when it names no such place."""
+    if (cited := read_source(tree.root, source)) is None:
+        return {}
+    if ran_out_of_time(verdict.reason):
+        raise Busy(f"there was no time to check {source['reference']}; try again")
+    if verdict.state in ("moved", *STALE):
+        return anchors.pin(str(_place_now(tree, source, verdict)), "references")
+    try:
+        fields = anchors.pin(source["reference"], "references")
+    except InvalidParams:
+        return {}  # Such as prose in place of a symbol, or a range that overshoots the file.
+    commit = Citation.of(source).object_name
+    if verdict.state == "unverifiable" and cited.span and commit and "/" not in commit:
+        raise _refusal(source, f"which cannot be followed ({verdict.reason})", cited)
+    return fields | {"reference": source["reference"]}  # It stays as it was spelled.
+
+
+def _place_now(tree: Worktree, source: Source, verdict: CitationVerdict) -> Reference:
+    if verdict.state == "moved" and verdict.now:
+        return verdict.now
+    change = change_of(tree, Citation.of(source), verdict)
+    if (now := change.verdict.now) is None:
+        raise _refusal(source, "which is gone", None)
+    if now.span is None:  # A symbol or a file is found by its name.
+        return now
+    if change.old is None or change.new is None:
+        raise _refusal(source, "which has changed, and git lacks the old text to follow it by", now)
+    old, new = (set(_WORD.findall(side.text)) for side in (change.old, change.new))
+    if len(old & new) < LEAST_SHARED * len(old or new):
+        raise _refusal(source, "and what stands there now is other code", now)
+    return now
+
+
+def _refusal(source: Source, why: str, guess: Reference | None) -> Conflict:
+    reason = f"{source['id']} cites {source['reference']}, {why}"
+    return Conflict(
+        f"{reason}; supersede the record, or say where the code is now",
+        source_id=source["id"],
+        reason=reason,
+        guess=guess and str(guess),
+    )
+
+
+def _is_pinned_so(source: Source, fields: Mapping[str, str]) -> bool:
+    is_same = all(source.get(key) == fields[key] for key in ("reference", "content_hash"))
+    was_dirty = Citation.of(source).is_from_dirty_tree or source["revision"] == NOT_APPLICABLE
+    return is_same and (not was_dirty or fields["revision"].endswith("-dirty"))
+
+
+def _revision_and_date(tree: Worktree, source: Source, fields: Mapping[str, str]) -> dict[str, str]:
+    """The commit since which the cited text has stood there. Uncommitted text gets the last."""
+    reference = read_reference(tree.root, fields["reference"])
+    if reference is None or fields["revision"] == NOT_APPLICABLE:
+        return {"retrieved": today()}
+    dirty = "-dirty" * fields["revision"].endswith("-dirty")
+    found = {}
+    with suppress(Unverifiable, OutOfTime, GitUnavailable):
+        options = (f"-{1 if dirty else SEARCHED_COMMITS}", "--format=%cs", "HEAD")
+        log = tree.git.run("rev-list", *options, "--", tree.real_path(reference.path)).split()
+        text = _text_at(reference, tree.read(reference.path)[0])
+        for commit, day in zip(log[1::3], log[2::3], strict=True):
+            if (
+                not dirty
+                and _text_at(reference, tree.read_at(commit.decode(), reference.path)) != text
+            ):
+                break
+            found = {"revision": commit.decode() + dirty, "retrieved": day.decode()}
+    if found.get("retrieved", "") <= (source["retrieved_at"] or ""):
+        found.pop("retrieved", None)
+    return found
+
+
+def _text_at(reference: Reference, data: bytes | None) -> Lines | None:
+    lines = lines_of(data or b"")
+    span = span_in(lines, reference)
+    return text_at(lines, span) if span else None
