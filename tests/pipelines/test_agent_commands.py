@@ -20,7 +20,8 @@ FIRST_AND_RESUMED = {
         "model_reasoning_effort=high resume thread-0 -",
     ),
     "droid": (
-        "exec --output-format json --cwd {} --auto low -m m1 -r high --disabled-tools Bash -f ",
+        "exec --output-format json --cwd {} --auto low -m m1 -r high --restrict-tools Read"
+        " --disabled-tools Bash -f ",
         "Bash --session-id session-0 -f ",
     ),
 }
@@ -40,7 +41,7 @@ def test_a_preset_passes_the_agents_fields_and_resumes_for_a_correction(bench, n
     assert second["prompt"].startswith("Your last reply did not end in a valid envelope")
     assert detail["run"]["total_tokens"] == 2400
     assert detail["sessions"][0]["model"] == "m1"
-    assert ("cannot enforce `tools`" in done.stderr) == (name != "claude")
+    assert ("cannot enforce `tools`" in done.stderr) == (name == "codex")
     assert ("cannot enforce `disabledTools`" in done.stderr) == (name == "codex")
 
 
@@ -64,6 +65,14 @@ def test_an_agents_failure_is_retried_afresh_and_still_billed(bench):
     ]
     assert "--resume" not in agent.calls[1]["argv"]
     assert detail["run"]["total_cost_micro_usd"] == 500_000
+
+
+@pytest.mark.parametrize("version", ["2.1.276", "2.1.277", "2.10.0"])
+def test_resumed_turns_of_claude_are_each_billed_once(bench, monkeypatch, version):
+    monkeypatch.setenv("STAND_IN_VERSION", version)
+    agent = bench.agent({"reply": "Oops."}, {"reply": "Oops."}, turn(), name="claude")
+    run = bench.run(pipeline(agent_phase("build")), agent)["run"]
+    assert (run["total_cost_micro_usd"], run["total_tokens"]) == (750_000, 3600)
 
 
 def test_any_command_can_take_placeholders_and_a_relative_path(bench):

@@ -26,7 +26,11 @@ def hook(bench, name, script):
 def held_in(bench, name, *arguments):
     """Starts a command, and returns once git waits in the hook. The file `go` lets it on."""
     waits, go = bench.folder / "waits", bench.folder / "go"
-    hook(bench, name, f"touch {waits}; until [ -e {go} ]; do sleep 0.05; done")
+    hook(
+        bench,
+        name,
+        f"touch {waits}; for _ in $(seq 1200); do [ -e {go} ] && break; sleep 0.05; done",
+    )
     process = bench.spawn(*arguments, stderr=subprocess.PIPE, start_new_session=True)
     wait_until(waits.exists)
     return process

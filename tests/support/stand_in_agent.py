@@ -8,6 +8,10 @@ from pathlib import Path
 
 me, *argv = sys.argv
 me = Path(me)
+version = os.getenv("STAND_IN_VERSION", "2.1.276")
+if argv == ["--version"]:
+    print(f"{version} (Claude Code)")
+    sys.exit()
 prompt = Path(argv[argv.index("-f") + 1]).read_text() if "-f" in argv else sys.stdin.read()
 number = len(me.with_suffix(".calls").read_text().splitlines())
 variables = {name: value for name, value in os.environ.items() if name.startswith("CAIRN_")}
@@ -21,7 +25,13 @@ if me.name in ("claude", "droid"):
     result = {"type": "result", "subtype": "success", "is_error": turn.get("error", False)}
     result |= {"result": reply, "session_id": f"session-{number}"}
     result |= {"usage": {"input_tokens": 1000, "output_tokens": 200}}
-    print(json.dumps(result | ({"total_cost_usd": 0.25} if me.name == "claude" else {})))
+    # Newer versions count the turns that they resumed too.
+    costs = me.with_suffix(".costs")
+    totals = json.loads(costs.read_text()) if costs.exists() else {}
+    is_running = "--resume" in argv and version != "2.1.276"
+    cost = 0.25 + (totals[argv[argv.index("--resume") + 1]] if is_running else 0)
+    costs.write_text(json.dumps(totals | {result["session_id"]: cost}))
+    print(json.dumps(result | ({"total_cost_usd": cost} if me.name == "claude" else {})))
 elif me.name == "codex":
     usage = {"input_tokens": 1000 * (number + 1), "output_tokens": 200 * (number + 1)}
     for line in (

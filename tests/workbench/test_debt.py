@@ -67,3 +67,21 @@ def test_one_bad_finding_is_named_and_nothing_is_added(cairn, project):
     with pytest.raises(InvalidParams, match="finding 2: it has no `message`"):
         cairn.debt.import_(root=project.root, findings=[{"message": "fine"}, {"path": "a.py"}])
     assert items(cairn, project) == []
+
+
+def test_a_repeated_finding_keeps_all_its_places(daemon, cli, project):
+    cairn = daemon.client()
+
+    def audit(*lines):
+        findings = [{"path": "m.py", "line": line, "message": "Bare except"} for line in lines]
+        outcome = cairn.debt.import_(root=project.root, findings=findings)
+        [item] = items(cairn, project)
+        return outcome["added"], outcome["known"], item["lines"]
+
+    assert audit(4, 180, 60) == (1, 0, [4, 60, 180])
+    assert "m.py:4,60,180" in cli("debt", "list", "--root", project.root).stdout
+    assert audit(5, 61) == (0, 1, [5, 61])
+
+
+def test_sarif_without_runs_is_empty(cairn):
+    assert cairn.debt.import_(findings={"version": "2.1.0", "runs": None})["added"] == 0

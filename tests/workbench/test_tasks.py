@@ -116,3 +116,19 @@ def test_of_32_clients_racing_for_a_lock_one_wins(cairn, shared_daemon, task):
     with ThreadPoolExecutor(32) as pool:
         winners = list(filter(None, pool.map(race, range(32))))
     assert winners == [cairn.tasks.get(id=task)["lock"]["holder"]]
+
+
+def test_a_failed_step_can_be_retried(daemon, cli):
+    cairn = daemon.client()
+    task = cairn.tasks.create(title="Release", steps=["Build", "Test", "Tag"])["id"]
+    assert "no failed step" in cli("tasks", "retry-step", task, status=1).stderr
+    cairn.tasks.finish_step(id=task)
+    cairn.tasks.finish_step(id=task, status="failed", result="A flaky test")
+    cli("tasks", "retry-step", task)
+    assert [(step["status"], step["result"]) for step in cairn.tasks.get(id=task)["steps"]] == [
+        ("completed", None),
+        ("pending", "A flaky test"),
+        ("pending", None),
+    ]
+    cairn.tasks.finish_step(id=task, seq=2)
+    assert cairn.tasks.finish_step(id=task, seq=3)["status"] == "completed"

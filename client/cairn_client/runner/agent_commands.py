@@ -5,8 +5,10 @@ import os
 import re
 import shlex
 import shutil
+import subprocess
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -43,12 +45,21 @@ PRESETS: dict[str, Template] = {
         ["{if_writes}", "--auto", "low"],
         ["-m", "{model}"],
         ["-r", "{effort}"],
-        # Not `--enabled-tools` for `tools`: that switches more tools on, and restricts none.
+        # Not `--enabled-tools`: that switches more tools on, and restricts none.
+        ["--restrict-tools", "{tools}"],
         ["--disabled-tools", "{disabled_tools}"],
         ["--session-id", "{session_id}"],
         *("-f", "{prompt_file}"),
     ],
+    "gemini": [
+        *("gemini", "--output-format", "json"),
+        ["{if_writes}", "--approval-mode", "auto_edit"],
+        ["-m", "{model}"],
+        ["--resume", "{session_id}"],
+    ],
 }
+# From this version on, the cost that Claude Code prints includes the turns that it resumed.
+_CLAUDE_WITH_RUNNING_COST = (2, 1, 277)
 # These two have no level `off` that every model accepts.
 _LEAST_EFFORT = {"claude": "low", "codex": "low"}
 _INTERPRETERS = ("python", "node", "bun", "ruby", "perl", "sh", "bash", "zsh")
@@ -93,6 +104,19 @@ class AgentCommand:
                 ]
         return argv
 
+    @cached_property
+    def prints_running_cost(self) -> bool:
+        if "claude" not in (self.preset, os.path.basename(self.program)):
+            return False
+        try:
+            printed = subprocess.run(
+                [self.program, "--version"], input=b"", capture_output=True, timeout=30
+            ).stdout
+        except (OSError, subprocess.TimeoutExpired):
+            return False
+        version = re.search(rb"(\d+)\.(\d+)\.(\d+)", printed)
+        return bool(version and tuple(map(int, version.groups())) >= _CLAUDE_WITH_RUNNING_COST)
+
     def warnings(self, agent: Mapping[str, Any]) -> Iterator[str]:
         for key, placeholder in (("tools", "tools"), ("disabledTools", "disabled_tools")):
             if agent.get(key) and not self.uses(placeholder):
@@ -108,8 +132,9 @@ def choose(cairn: Client, given: str | None) -> AgentCommand:
     chosen = given or _setting(cairn, SETTING)
     if not chosen:
         raise CairnError(
-            "this pipeline needs an agent; pass --agent-command with claude, codex, droid or a"
-            f" command of your own, or store one with `cairn config set {SETTING} claude`"
+            "this pipeline needs an agent; pass --agent-command with claude, codex, droid,"
+            f" gemini or a command of your own, or store one with"
+            f" `cairn config set {SETTING} claude`"
         )
     program, arguments = _split(chosen, "--agent-command" if given else SETTING)
     preset = os.path.basename(program) if not arguments else None
@@ -163,6 +188,26 @@ class AgentOutput:
     tool_calls: list[str] = field(default_factory=list)
 
 
+class Spending:
+    """Turns an agent's running totals into what each turn has spent."""
+
+    def __init__(self) -> None:
+        self._printed: dict[str | None, tuple[int | None, int | None]] = {}
+
+    def keep_own_part(self, output: AgentOutput, agent: AgentCommand, resumed: str | None) -> None:
+        tokens, cost = self._printed.get(resumed, (None, None)) if resumed else (None, None)
+        self._printed[output.session_id] = (output.tokens or tokens, output.cost_micro_usd or cost)
+        if output.tokens_are_cumulative:
+            output.tokens = _beyond(tokens, output.tokens)
+        if cost and agent.prints_running_cost:
+            output.cost_micro_usd = _beyond(cost, output.cost_micro_usd)
+
+
+def _beyond(earlier: int | None, total: int | None) -> int | None:
+    """A total below the earlier one has started again from nothing."""
+    return total - earlier if earlier and total and total >= earlier else total
+
+
 def read_output(text: str) -> AgentOutput:
     """The shape of what was printed tells its format, so a wrapper around an agent works too."""
     objects = _objects(text)
@@ -176,6 +221,8 @@ def read_output(text: str) -> AgentOutput:
     ]
     if results and results[-1].keys() & {"result", "is_error"}:
         return _read_result(results[-1])
+    if results and "stats" in results[-1] and "response" in results[-1]:
+        return _read_response(results[-1])
     return AgentOutput(reply=text)
 
 
@@ -208,6 +255,17 @@ def _read_result(result: dict[str, Any]) -> AgentOutput:
         usage, "input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"
     )
     output.cost_micro_usd = _total(result, "total_cost_usd", scale=1_000_000)
+    return output
+
+
+def _read_response(result: dict[str, Any]) -> AgentOutput:
+    """The one object that gemini prints."""
+    output = AgentOutput(_text(result.get("response")), session_id=_id(result.get("session_id")))
+    if error := _object(result.get("error")):
+        output.error = _text(error.get("message")) or "it gave no reason"
+    models = _object(_object(result.get("stats")).get("models")).values()
+    counts = [_total(_object(_object(each).get("tokens")), "total") for each in models]
+    output.tokens = min(sum(filter(None, counts)), _LARGEST_AMOUNT) or None
     return output
 
 

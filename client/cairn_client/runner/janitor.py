@@ -41,6 +41,7 @@ def _clear(scratch: str, paths: list[Path]) -> None:
     for path in reversed(paths):
         with suppress(OSError):
             if path.is_dir():
+                _remove_if_only_hidden(path)
                 path.rmdir()
                 _remove_if_only_hidden(path.parent)
             else:

@@ -1,59 +1,90 @@
 """Takes a run from its start to its end, and records how it ended whatever goes wrong."""
 
 import os
+import time
 from collections.abc import Callable
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
-from cairn_client.api.typed import StartedRun, TraceEvent
+from cairn_client.api.typed import RunDetail, StartedRun, TraceEvent
 from cairn_client.client import Client
 from cairn_client.errors import CairnError, Conflict
 from cairn_client.runner import worktrees
 from cairn_client.runner.agent_commands import AgentCommand
-from cairn_client.runner.git import Git, open_repository, sendable
+from cairn_client.runner.git import CHANGED, Git, open_repository, sendable
 from cairn_client.runner.janitor import Janitor
 from cairn_client.runner.locking import stopping_on_signals
+from cairn_client.runner.records import made_stale
 from cairn_client.runner.steps import Steps
 from cairn_client.terminal.output import note
+from cairn_common.processes import is_alive
+
+# A runner whose run was killed from elsewhere needs a moment to notice.
+LAST_RUNNER_SECONDS = 10.0
 
 
 class Runner:
     def __init__(
-        self,
-        cairn: Client,
-        choice: dict[str, Any],
-        agent: AgentCommand | None,
-        on_event: Callable[[TraceEvent], None],
+        self, cairn: Client, agent: AgentCommand | None, on_event: Callable[[TraceEvent], None]
     ) -> None:
-        """`choice` is the params of `runs.start`. `on_event` gets each event of the trace."""
+        """`on_event` gets each event of the trace."""
         self.interrupted = False
         self._cairn = cairn
-        self._choice = choice
         self._agent = agent
         self._on_event = on_event
         self._cursor = 0
 
-    def carry_out(self, *, isolated: bool) -> int:
-        """Returns the run's id, once it has ended."""
-        root = Path(self._choice["root"]).resolve()
+    def start(self, choice: dict[str, Any], *, isolated: bool) -> int:
+        """`choice` is the params of `runs.start`. Returns the run's id, once it has ended."""
+        root = Path(choice["root"]).resolve()
         repository = open_repository(root if root.is_dir() else root.parent)
         if isolated:
             _require_base(repository)
-        cairn = self._cairn
-        run: StartedRun = cairn.call("runs.start", self._choice | {"runner_pid": os.getpid()})
+        run: StartedRun = self._cairn.call("runs.start", choice | {"runner_pid": os.getpid()})
+        self._carry_out(
+            run["id"], choice["request"], lambda: self._prepare(run, repository, isolated)
+        )
+        return run["id"]
+
+    def resume(self, run_id: int, params: dict[str, Any]) -> int:
+        """`params` are those of `runs.resume` that the user chose."""
+        detail = self._cairn.runs.get(id=run_id)
+        _wait_for_last_runner(detail)
+        # Under the lock, so that a merge or a discard comes wholly before it or is refused.
+        with worktrees.locked_run(self._cairn, run_id) as (run, _):
+            directory = worktrees.directory_of(run, detail["pipeline"])
+            with worktrees.work_of(run, directory) as work:
+                changed = work.entries(*CHANGED, str(run["base_commit"]), "--") if work else []
+            own = {"changed_paths": [*map(sendable, changed)], "runner_pid": os.getpid()}
+            resumed = self._cairn.call("runs.resume", {"id": run_id, **params, **own})
+        self._cursor = detail["cursor"]
+        for warning in resumed["warnings"]:
+            note(f"warning: {warning}")
+        note(f"Run {run_id} of {run['pipeline_id']}, in {directory}")
+        self._carry_out(run_id, params.get("request", run["request"]), lambda: directory)
+        return run_id
+
+    def _carry_out(self, run_id: int, request: str, prepare: Callable[[], Path]) -> None:
+        directory = None
         try:
             with stopping_on_signals():
-                self._take_steps(run, self._prepare(run, repository, isolated))
+                directory = prepare()
+                self._take_steps(run_id, request, directory)
         except KeyboardInterrupt as stop:
             self.interrupted = True
-            cairn.runs.kill(id=run["id"], reason=f"the runner got {stop}")
+            self._cairn.runs.kill(id=run_id, reason=f"the runner got {stop}")
         except (CairnError, OSError) as fault:
             # A run that was killed from elsewhere has ended already, which explains the fault.
             with suppress(Conflict):
-                cairn.runs.finish(id=run["id"], error=sendable(str(fault)))
-        self._pass_on_events(run["id"])
-        return run["id"]
+                self._cairn.runs.finish(id=run_id, error=sendable(str(fault)))
+        self._pass_on_events(run_id)
+        if directory and not self.interrupted:
+            try:
+                if stale := made_stale(self._cairn, run_id, directory):
+                    self._cairn.runs.update(id=run_id, stale_records=stale)
+            except CairnError as fault:
+                note(f"warning: the memory could not be checked: {fault}")
 
     def _prepare(self, run: StartedRun, repository: Git | None, isolated: bool) -> Path:
         directory = repository.directory if repository else Path(run["checkout"])
@@ -70,21 +101,21 @@ class Runner:
         note(f"Run {run['id']} of {run['pipeline_id']}, in {directory}")
         return directory
 
-    def _take_steps(self, run: StartedRun, directory: Path) -> None:
-        request = self._choice["request"]
+    def _take_steps(self, run_id: int, request: str, directory: Path) -> None:
+        detail = self._cairn.runs.get(id=run_id)
         with closing(Janitor()) as janitor:
-            steps = Steps(self._cairn, run, request, directory, janitor, self._agent)
+            steps = Steps(self._cairn, detail, request, directory, janitor, self._agent)
             ruling = self._cairn.runs.begin(
-                id=run["id"],
+                id=run_id,
                 request=request,
                 directory=str(directory),
                 handoff_dir=str(steps.handoff.folder),
             )
             while ruling["step"]:
-                self._pass_on_events(run["id"])
+                self._pass_on_events(run_id)
                 report: Any = steps.carry_out(ruling["step"])
                 ruling = self._cairn.runs.advance(
-                    id=run["id"],
+                    id=run_id,
                     step_number=ruling["step_number"],
                     context=ruling["context"],
                     report=report,
@@ -105,3 +136,12 @@ def _require_base(repository: Git | None) -> None:
         )
     if repository.dirty_paths():
         note("warning: the run starts from HEAD, without your uncommitted changes")
+
+
+def _wait_for_last_runner(detail: RunDetail) -> None:
+    deadline = time.monotonic() + LAST_RUNNER_SECONDS
+    runners = [each for each in detail["processes"] if each["kind"] == "runner"]
+    while not detail["live"] and time.monotonic() < deadline:
+        if not any(is_alive(each["pid"], each["start_time"]) for each in runners):
+            return
+        time.sleep(0.05)

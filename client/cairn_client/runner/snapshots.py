@@ -12,12 +12,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cairn_client.api.typed import PathChange
+from cairn_client.runner import records
 from cairn_client.runner.git import Git, nul_separated, sendable, with_parents
 
 _HEAD = ".git/HEAD"
 _CONFIG = ".git/config"
 # The user's own pushes and fetches write these while a run goes on.
 _EVERYDAY_SECTIONS = ("branch.", "remote.", "submodule.", "lfs.", "maintenance.")
+_PLAIN_FILE = "100644:"
 _ABSENT_MODE = "000000"
 # These would write in the repository, or refuse a file over its line ends.
 _SETTINGS = ("core.splitIndex=false", "core.fsmonitor=false", "core.safecrlf=false")
@@ -137,9 +139,19 @@ class Snapshot:
             if was is not None or self._ignored.isdisjoint(with_parents(path))
         }
         return [
-            {"path": sendable(path), "before": was, "after": now}
+            {"path": sendable(path), "before": was, "after": now, "record": self._record_fate(path)}
             for path, (was, now) in sorted(self._changes.items())
         ]
+
+    def _record_fate(self, path: str) -> records.Fate | None:
+        sides = self._changes[path]
+        # A link or a program is no record, whatever its name.
+        if not records.is_record(path) or any(s and not s.startswith(_PLAIN_FILE) for s in sides):
+            return None
+        blobs = [side and side.removeprefix(_PLAIN_FILE) for side in sides]
+        return records.fate_of(
+            *(blob and self._git.run("cat-file", "blob", blob) for blob in blobs)
+        )
 
     def restore(self, names: list[str]) -> None:
         """Put back some of the paths that `changes` last gave. Its next call shows the rest."""

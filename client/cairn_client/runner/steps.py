@@ -10,7 +10,7 @@ from cairn_client.api import typed
 from cairn_client.client import Client
 from cairn_client.cutting import last_lines
 from cairn_client.errors import CairnError, RpcError
-from cairn_client.runner.agent_commands import AgentCommand, read_output
+from cairn_client.runner.agent_commands import AgentCommand, Spending, read_output
 from cairn_client.runner.children import Children
 from cairn_client.runner.committing import commit
 from cairn_client.runner.git import (
@@ -23,9 +23,11 @@ from cairn_client.runner.janitor import Janitor
 from cairn_client.runner.locking import repository_lock
 from cairn_client.runner.merging import undo_unfinished
 from cairn_client.runner.questions import Questions
+from cairn_client.runner.records import made_stale
 from cairn_client.runner.snapshots import Snapshot
 
 HANDOFF_FOLDER = ".cairn-handoff"
+FOUNDRY_HANDOFF_FOLDER = ".foundry-handoff"
 STDERR_LINES = 5
 TOOL_CALLS_KEPT = 1000
 
@@ -36,14 +38,20 @@ JSON_BYTES = 64 << 20
 class HandoffFolder:
     """Phases pass files through it. It lies where a sandboxed agent can reach it."""
 
-    def __init__(self, directory: Path, run_id: int, janitor: Janitor) -> None:
-        self.folder = directory / HANDOFF_FOLDER / str(run_id)
+    def __init__(self, directory: Path, detail: typed.RunDetail, janitor: Janitor) -> None:
+        # Definitions that were written for Foundry may name its folder, in any of their texts.
+        if FOUNDRY_HANDOFF_FOLDER in json.dumps([detail["pipeline"], detail["agents"]]):
+            self.folder = self._hidden = directory / FOUNDRY_HANDOFF_FOLDER
+        else:
+            self._hidden = directory / HANDOFF_FOLDER
+            self.folder = self._hidden / str(detail["run"]["id"])
         self._janitor = janitor
         janitor.remove_at_end(self.folder)
 
     def write(self, files: Mapping[str, str]) -> None:
-        make_hidden_folder(self.folder.parent)
-        self.folder.mkdir(0o700, exist_ok=True)
+        make_hidden_folder(self._hidden)
+        self.folder.mkdir(exist_ok=True)
+        self.folder.chmod(0o700)
         for name, text in files.items():
             self._janitor.remove_at_end(self.folder / name)
             # Not through a link that an earlier phase left under this name.
@@ -51,7 +59,9 @@ class HandoffFolder:
             (self.folder / name).write_text(text, "utf-8")
 
     def names(self) -> list[str]:
-        files = [path for path in self.folder.rglob("*") if path.is_file()]
+        files = [
+            path for path in self.folder.rglob("*") if path.is_file() and path.name != ".gitignore"
+        ]
         return sorted(sendable(str(path.relative_to(self.folder))) for path in files)
 
 
@@ -59,13 +69,14 @@ class Steps:
     def __init__(
         self,
         cairn: Client,
-        run: typed.StartedRun,
+        detail: typed.RunDetail,
         request: str,
         directory: Path,
         janitor: Janitor,
         agent: AgentCommand | None,
     ) -> None:
-        self.handoff = HandoffFolder(directory, run["id"], janitor)
+        run = detail["run"]
+        self.handoff = HandoffFolder(directory, detail, janitor)
         self._cairn = cairn
         self._run = run
         self._directory = directory
@@ -74,7 +85,7 @@ class Steps:
         self._repository = open_repository(directory)
         self._children = Children(cairn, run["id"], directory)
         self._questions = Questions(cairn, run["id"])
-        self._tokens_of_session: dict[str | None, int] = {}
+        self._spending = Spending()
         self._request_file = self._scratch / "request.txt"
         self._request_file.write_text(request, "utf-8")
 
@@ -131,10 +142,7 @@ class Steps:
         finished = self._children.run("agent", argv, step["timeout_ms"], variables, prompt)
 
         output = read_output(finished.output)
-        if output.tokens_are_cumulative and (total := output.tokens) is not None:
-            earlier = self._tokens_of_session.get(step["resume"], 0) if resumed else 0
-            output.tokens = total - earlier if total >= earlier else total
-            self._tokens_of_session[output.session_id] = total
+        self._spending.keep_own_part(output, self._agent, step["resume"] if resumed else None)
         if finished.code:
             complaint = output.error or last_lines(finished.stderr, STDERR_LINES)
             output.error = f"exit status {finished.code}: {complaint}".rstrip(": \n")
@@ -159,7 +167,13 @@ class Steps:
         exits = [
             self._run_command(step, each["argv"], each["timeout_ms"]) for each in step["commands"]
         ]
-        return {"kind": "inspect", "files": files, "exits": exits}
+        report: Report = {"kind": "inspect", "files": files, "exits": exits}
+        if step["stale_records"]:
+            try:
+                report["stale_records"] = made_stale(self._cairn, self._run["id"], self._directory)
+            except CairnError as fault:
+                report["memory_error"] = str(fault)
+        return report
 
     def _command(self, step: typed.CommandStep) -> Report:
         self.handoff.write(step["handoff"])

@@ -1,10 +1,13 @@
 """A run's worktree and branch: making them, merging them and removing them."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+import shutil
+import tempfile
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
+from typing import Any
 
 from cairn_client.api.typed import Run
 from cairn_client.client import Client
@@ -12,11 +15,14 @@ from cairn_client.errors import CairnError
 from cairn_client.runner import merging
 from cairn_client.runner.git import (
     CHANGED,
+    PATHS_ON_STDIN,
     Git,
     GitFailed,
     make_hidden_folder,
     named,
     open_repository,
+    pathspec,
+    sendable,
 )
 from cairn_client.runner.locking import repository_lock, uninterrupted
 
@@ -57,6 +63,38 @@ def locked_run(cairn: Client, run_id: int) -> Iterator[tuple[Run, tuple[int, ...
         if checkout and lock:
             merging.undo_unfinished(checkout)
         yield cairn.runs.get(id=run_id)["run"], lock
+
+
+def directory_of(run: Run, pipeline: Mapping[str, Any]) -> Path:
+    """Where a run's phases work. It must still be there."""
+    if run["merged"] or run["discarded"]:
+        raise CairnError(f"run {run['id']} is already {'merged' if run['merged'] else 'discarded'}")
+    checkout = checkout_of(run)
+    if pipeline.get("isolation") is False:
+        if checkout and checkout.branch() != run["base_ref"]:
+            raise CairnError(f"run {run['id']} worked on {run['base_ref']}; switch back to it")
+        return checkout.directory if checkout else Path(run["checkout"])
+    path = Path(run["worktree"] or "")
+    if not (checkout and run["worktree"] and (path / ".git").exists()):
+        raise CairnError(f"run {run['id']} has no worktree left; start a new run")
+    checkout.attempt("worktree", "repair", str(path))
+    if Git(path).branch() != run["branch"]:
+        raise CairnError(f"{path} has left the branch {run['branch']}; switch it back")
+    return path
+
+
+@contextmanager
+def work_of(run: Run, directory: Path) -> Iterator[Git | None]:
+    """A git whose `diff` sees new files too. The real index is left alone."""
+    git = open_repository(directory) if run["base_commit"] else None
+    with tempfile.TemporaryDirectory() as scratch:
+        if git:
+            index = Path(scratch, "index")
+            with suppress(FileNotFoundError):
+                shutil.copy2(git.path_of("index"), index)
+            git = git.with_variables(GIT_INDEX_FILE=str(index))
+            git.attempt("add", "--all", "--intent-to-add", "--ignore-errors")
+        yield git
 
 
 def is_unsettled(run: Run) -> bool:
@@ -113,12 +151,17 @@ class RunWorktree:
         except GitFailed:
             return True
 
-    def merge(self, lock: tuple[int, ...], *, into_current: bool) -> None:
-        """Merge into the checkout, or refuse and change nothing."""
+    def merge(self, lock: tuple[int, ...], records: Collection[str], *, into_current: bool) -> None:
+        """Merge into the checkout, or refuse and change nothing.
+
+        `records` are the files of those that the run changed. An agent may write one after the
+        run's last commit, and it is committed here.
+        """
         git, run = self._checkout, self.run
         if git is None or not self._has_branch:
             raise CairnError(f"the branch {self.branch} is gone from {run['checkout']}")
-        if paths := self.uncommitted():
+        late_records = self.uncommitted()
+        if paths := [path for path in late_records if sendable(path) not in records]:
             raise CairnError(
                 f"the worktree has uncommitted changes ({named(paths)});"
                 f" commit them in {self.path}, or discard the run"
@@ -137,11 +180,18 @@ class RunWorktree:
                 f" checkout is on {git.branch() or 'a detached HEAD'};"
                 " switch back, or pass --into-current"
             )
+        if late_records:
+            self._commit(late_records)
         try:
             merging.merge(git, self.branch, lock)
         except merging.MergeConflict as conflict:
             advice = f"merge your branch into {self.branch} in {self.path}, then try again"
             raise CairnError(f"{conflict}; {advice}") from None
+
+    def _commit(self, paths: list[str]) -> None:
+        git = Git(self.path)
+        git.run("add", *PATHS_ON_STDIN, stdin=pathspec(paths))
+        git.run("commit", "--message", f"Keep the memory records of run {self.run['id']}")
 
     def remove(self) -> None:
         """Remove both the worktree and the branch, or neither."""

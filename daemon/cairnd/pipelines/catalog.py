@@ -1,6 +1,7 @@
 """The saved and built-in definitions of pipelines and agents: `pipelines.*` and `agents.*`."""
 
 import json
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,13 +12,16 @@ from pydantic import Field
 
 from cairnd.feature.declare import Methods
 from cairnd.feature.models import Deleted, Page, Paged, Params, Result, Row
-from cairnd.pipelines.rules.definitions import AgentDef, without_nulls
+from cairnd.feature.setting_names import TIMEOUT_SETTING
+from cairnd.pipelines.rules.definitions import AgentDef, PipelineDef, without_nulls
 from cairnd.pipelines.rules.validation import (
     DefinitionIssue,
     check_agent,
     check_pipeline,
     error,
     has_errors,
+    warning,
+    without_timeout,
 )
 from cairnd.rpc.errors import Conflict, NotFound, Refused
 from cairnd.storage.connection import Snapshot, Transaction
@@ -105,6 +109,13 @@ def agent_names(pipeline: Json) -> list[str]:
     return [phase["agent"] for phase in pipeline["phases"] if phase["kind"] == "agent"]
 
 
+def default_timeout_ms(db: Snapshot) -> int | None:
+    minutes = json.loads(
+        db.value("SELECT value FROM app_settings WHERE key = ?", (TIMEOUT_SETTING,)) or "0"
+    )
+    return math.ceil(minutes * 60_000) if isinstance(minutes, int | float) and minutes > 0 else None
+
+
 class SavedDefinition(Row):
     """A `Row`, so that an idempotency receipt holds the definition's key and not its text."""
 
@@ -174,7 +185,16 @@ def save_pipeline(tx: Transaction, params: SavePipeline) -> SavedDefinition:
 @methods.write("pipelines.save_many")
 def save_pipelines(tx: Transaction, params: SavePipelines) -> SavedDefinitions:
     """Import pipelines: all of them, or none if any has an error."""
-    return _save_many(PIPELINES, tx, params.pipelines, params.dry_run)
+    result = _save_many(PIPELINES, tx, params.pipelines, params.dry_run)
+    if result.ok and default_timeout_ms(tx) is None:
+        for index, pipeline in enumerate(params.pipelines):
+            if names := without_timeout(PipelineDef.model_validate(without_nulls(pipeline))):
+                message = (
+                    f"nothing limits the time of {', '.join(names)}; give each a timeoutMs,"
+                    f" or set a default with `cairn config set {TIMEOUT_SETTING} 20`"
+                )
+                result.issues.append(warning(f"[{index}].phases", message))
+    return result
 
 
 @methods.read("pipelines.get")

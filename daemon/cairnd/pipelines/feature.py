@@ -14,6 +14,7 @@ from cairnd.pipelines import (
     processes,
     project_commands,
     refereeing,
+    resuming,
     run_views,
     runs,
 )
@@ -48,6 +49,7 @@ FEATURE = Feature(
         runs.methods,
         run_views.methods,
         refereeing.methods,
+        resuming.methods,
         events.methods,
         engine_methods.methods,
         processes.methods,

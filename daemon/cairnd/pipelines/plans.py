@@ -9,7 +9,7 @@ from pydantic import Field
 from cairnd.feature.checkouts import Root, find_project
 from cairnd.feature.declare import Methods
 from cairnd.feature.models import Params, Result
-from cairnd.pipelines.catalog import AGENTS, PIPELINES, Json, agent_names
+from cairnd.pipelines.catalog import AGENTS, PIPELINES, Json, agent_names, default_timeout_ms
 from cairnd.pipelines.project_commands import commands_of
 from cairnd.pipelines.rules import prompts
 from cairnd.pipelines.rules.definitions import PhaseDef, Plan, without_nulls
@@ -64,8 +64,12 @@ def take_snapshot(db: Snapshot, choice: PipelineChoice) -> tuple[Json, list[Defi
         details = [each.model_dump() for each in issues]
         raise InvalidParams("pipeline", "; ".join(faults), issues=details)
     agents = {name: AGENTS.get(db, name) for name in agent_names(pipeline)}
-    commands = commands_of(db, find_project(choice.root))
-    return {"pipeline": pipeline, "agents": agents, "commands": commands}, issues
+    settings = current_settings(db, find_project(choice.root))
+    return {"pipeline": pipeline, "agents": agents, **settings}, issues
+
+
+def current_settings(db: Snapshot, project: str) -> Json:
+    return {"commands": commands_of(db, project), "default_timeout_ms": default_timeout_ms(db)}
 
 
 def plan_from(snapshot: Any) -> Plan:

@@ -59,8 +59,11 @@ def runners(db: Snapshot) -> list[Owner]:
 
 
 def fail_orphaned_run(tx: Transaction, runner: Owner) -> None:
-    # A run may have had two runners, and has then failed with the first.
-    if Run.load(tx, runner.run_id).status == "running":
+    # The run may have failed with another runner already, or been resumed by a new one.
+    is_open = "SELECT 1 FROM processes WHERE run_id = ? AND pid = ? AND ended_at IS NULL"
+    if Run.load(tx, runner.run_id).status == "running" and tx.value(
+        is_open, (runner.run_id, runner.pid)
+    ):
         Trace(tx, runner.run_id).settle("failed", f"the runner (pid {runner.pid}) died")
 
 

@@ -1,5 +1,6 @@
 """Connects the referee to a runner and to the trace: `runs.begin`, `advance` and `answer`."""
 
+import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -15,7 +16,7 @@ from cairnd.feature.models import ById, Result
 from cairnd.pipelines import run_files
 from cairnd.pipelines.plans import Request, plan_of
 from cairnd.pipelines.rows import Run, running_run
-from cairnd.pipelines.rules import referee
+from cairnd.pipelines.rules import referee, resumption
 from cairnd.pipelines.rules.definitions import Plan
 from cairnd.pipelines.rules.entries import RunFile
 from cairnd.pipelines.rules.referee import Position
@@ -72,12 +73,15 @@ class _Progress:
 
 @methods.action("runs.begin", writes=True)
 async def begin_run(call: Call, params: BeginRun) -> NextStep:
-    """Have Cairn referee a started run, and get its first step. Calling it again is harmless."""
+    """Have Cairn referee a started or resumed run, and get its first step. A repeat is harmless."""
 
-    def rule(plan: Plan, _position: Position) -> referee.Ruling:
-        texts = params.model_dump(exclude={"id"})
-        context = Context(**texts, run_id=str(params.id), isolated=plan.pipeline.isolation)
-        return referee.begin(plan, context)
+    query = "SELECT context_json FROM run_resumptions WHERE run_id = ? ORDER BY id DESC"
+    resumed = await call.daemon.database.read(lambda db: db.value(query, (params.id,)))
+
+    def rule(plan: Plan, position: Position) -> referee.Ruling:
+        fields = json.loads(resumed or "{}") | params.model_dump(exclude={"id"})
+        fields |= {"run_id": str(params.id), "isolated": plan.pipeline.isolation}
+        return referee.begin(plan, Context(**fields), position)
 
     return await _next_step(call, params.id, 0, rule)
 
@@ -144,12 +148,16 @@ async def _next_step(
             return _reply(run, reported + 1, ruling, 0)
         files = [entry for entry in ruling.entries if isinstance(entry, RunFile)]
         await anyio.to_thread.run_sync(run_files.write, folder, files)
-        if reply := await database.write(partial(_apply, run_id, progress, ruling)):
+        was_masked = ruling.context.request != run.request
+        checkpoint = await anyio.to_thread.run_sync(
+            partial(resumption.checkpoint, ruling.context, was_masked=was_masked)
+        )
+        if reply := await database.write(partial(_apply, run_id, progress, ruling, checkpoint)):
             return reply
 
 
 def _apply(
-    run_id: int, progress: _Progress, ruling: referee.Ruling, tx: Transaction
+    run_id: int, progress: _Progress, ruling: referee.Ruling, checkpoint: str, tx: Transaction
 ) -> NextStep | None:
     if Run.load(tx, run_id).status != "running" or _Progress.of(tx, run_id) != progress:
         return None
@@ -163,6 +171,7 @@ def _apply(
         rulings=progress.rulings + 1,
         position_json=ruling.position.model_dump_json(),
         previous_position_json=progress.position_json,
+        checkpoint_json=checkpoint,
         question=question,
     )
     if ruling.fault:

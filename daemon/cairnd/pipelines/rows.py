@@ -8,6 +8,7 @@ from pydantic import Field
 from cairnd.feature.models import Result, Row
 from cairnd.pipelines.rules.definitions import EnvelopeKind, PhaseKind
 from cairnd.pipelines.rules.entries import GateCheck
+from cairnd.pipelines.rules.steps import Context
 from cairnd.rpc.errors import Conflict
 from cairnd.storage.connection import Snapshot
 
@@ -68,6 +69,11 @@ def running_run(db: Snapshot, run_id: int) -> Run:
     if run.status != "running":
         raise Conflict(f"run {run_id} has already ended as {run.status}")
     return run
+
+
+def checkpoint_of(db: Snapshot, run_id: int) -> Context | None:
+    stored = db.value("SELECT checkpoint_json FROM runs WHERE id = ?", (run_id,))
+    return Context.model_validate_json(stored) if stored else None
 
 
 class RunPhase(Row):

@@ -1,5 +1,6 @@
 """Reading runs: lists, and one run with everything that happened in it."""
 
+import json
 from contextlib import closing
 from typing import Any, TypeVar
 
@@ -24,8 +25,10 @@ from cairnd.pipelines.rows import (
     RunProcess,
     RunStatus,
     StoredEnvelope,
+    checkpoint_of,
     unpacked,
 )
+from cairnd.pipelines.rules.steps import RecordFate, StaleEvidence
 from cairnd.storage.connection import Snapshot
 
 NEWEST = 2**63 - 1
@@ -79,6 +82,17 @@ class PhaseDetail(RunPhase):
     attempts: list[PhaseAttempt]
 
 
+class Resumption(Result):
+    """How the run had ended, and where it then went on."""
+
+    status: RunStatus
+    outcome_detail: str
+    ended_at: str
+    resumed_at: str
+    phase: str
+    note: str
+
+
 class RunDetail(Result):
     run: Run
     phases: list[PhaseDetail]
@@ -88,6 +102,9 @@ class RunDetail(Result):
     live: bool = Field(description="It is running, and its runner, if it has one, is alive.")
     processes: list[RunProcess]
     records: list[GivenRecord] = Field(description="The memory records that its agents were given.")
+    record_changes: dict[str, RecordFate] = Field(description="What they did to records, by path.")
+    stale_records: list[StaleEvidence] = Field(description="Those that it left stale at its end.")
+    resumptions: list[Resumption]
     pipeline: dict[str, Any] = Field(description="The definition, as it was at the start.")
     agents: dict[str, dict[str, Any]]
     files_dir: str
@@ -135,6 +152,8 @@ async def get_run(call: Call, params: ById) -> RunDetail:
             return [model(**unpacked(row)) for row in found]
 
         snapshot = snapshot_of(db, run.id)
+        context = checkpoint_of(db, run.id)
+        stale = db.value("SELECT stale_records_json FROM runs WHERE id = ?", (run.id,))
         processes = rows(RunProcess, "processes")
         runners = [each for each in processes if each.kind == "runner" and not each.ended_at]
         return RunDetail(
@@ -147,6 +166,9 @@ async def get_run(call: Call, params: ById) -> RunDetail:
             and all(is_alive(each.pid, each.start_time) for each in runners),
             processes=processes,
             records=rows(GivenRecord, "run_records"),
+            record_changes=context.record_changes if context else {},
+            stale_records=json.loads(stale),
+            resumptions=rows(Resumption, "run_resumptions"),
             pipeline=snapshot["pipeline"],
             agents=snapshot["agents"],
             files_dir=str(run_files.folder_of(call.daemon, db, run.id)),

@@ -15,7 +15,8 @@ from cairnd.feature.declare import Methods, Topic
 from cairnd.feature.models import ById, Deleted
 from cairnd.pipelines import processes, run_files
 from cairnd.pipelines.plans import PipelineChoice, plan_from, take_snapshot
-from cairnd.pipelines.rows import Run, running_run
+from cairnd.pipelines.rows import Run, checkpoint_of, running_run
+from cairnd.pipelines.rules.steps import StaleEvidence
 from cairnd.pipelines.trace import Trace
 from cairnd.rpc.errors import Conflict
 from cairnd.storage.connection import Transaction
@@ -57,6 +58,9 @@ class UpdateRun(ById):
     merged: bool | None = None
     discarded: bool | None = None
     archived: bool | None = Field(default=None, description="Hides the run from `runs.list`.")
+    stale_records: list[StaleEvidence] | None = Field(
+        default=None, description="What is stale in its working directory, since its base commit."
+    )
 
 
 @methods.action("runs.start", writes=True)
@@ -131,7 +135,12 @@ def update_run(tx: Transaction, params: UpdateRun) -> Run:
     run = Run.load(tx, params.id)
     if run.status == "running" and (params.merged or params.discarded or params.archived):
         raise _still_running(run)
-    tx.update("runs", run.id, **params.model_dump(exclude={"id"}, exclude_none=True))
+    values = params.model_dump(exclude={"id", "stale_records"}, exclude_none=True)
+    if params.stale_records is not None:
+        context = checkpoint_of(tx, run.id)
+        stale = context.own_part(params.stale_records) if context else params.stale_records
+        values["stale_records_json"] = mask(json.dumps([each.model_dump() for each in stale]))[0]
+    tx.update("runs", run.id, **values)
     return Trace(tx, run.id).announce()
 
 

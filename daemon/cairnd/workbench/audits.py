@@ -42,8 +42,9 @@ def read_findings(audit: list[Any] | dict[str, Any], checkout: str | None) -> li
     """All findings, their paths relative to `checkout`. A ValueError names the first bad one."""
     if isinstance(audit, list):
         return list(_from_list(audit, checkout))
-    if isinstance(audit.get("runs"), list):
-        return list(_from_sarif(audit["runs"], checkout))
+    # SARIF writes null for a tool that produced no run.
+    if "runs" in audit and isinstance(audit["runs"], list | None):
+        return list(_from_sarif(audit["runs"] or [], checkout))
     raise ValueError("expected a list of findings, or a SARIF log with `runs`")
 
 

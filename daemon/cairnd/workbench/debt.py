@@ -1,5 +1,6 @@
 """Debt items."""
 
+import json
 from typing import Annotated, Any, Literal
 
 import anyio.to_thread
@@ -8,10 +9,10 @@ from pydantic import Field
 from cairnd.feature.call import Call
 from cairnd.feature.checkouts import find_checkout, optional_project, project_or_folder
 from cairnd.feature.declare import Methods
-from cairnd.feature.models import ById, Deleted, Page, Paged, Params, Result, Row
+from cairnd.feature.models import ById, Deleted, Page, Paged, Params, Result
 from cairnd.rpc.errors import InvalidParams, Limit
 from cairnd.storage.connection import Snapshot, Transaction
-from cairnd.workbench.audits import Severity, read_findings
+from cairnd.workbench.audits import AuditFinding, Severity, read_findings
 from cairnd.workbench.credentials import masked
 from cairnd.workbench.events import announce
 from cairnd.workbench.fields import (
@@ -23,7 +24,7 @@ from cairnd.workbench.fields import (
     Title,
     UpdateParams,
 )
-from cairnd.workbench.paging import page_by_id
+from cairnd.workbench.paging import CompositeRow, Fields, page_by_id
 
 # An audit is one transaction, and other writes wait for it.
 FINDINGS_AT_ONCE = 20_000
@@ -34,7 +35,7 @@ DebtStatus = Literal["open", "accepted", "fixed", "wontfix"]
 DebtSource = Literal["audit", "manual"]
 
 
-class DebtItem(Row):
+class DebtItem(CompositeRow):
     table = "debt_items"
     noun = "debt item"
 
@@ -50,6 +51,11 @@ class DebtItem(Row):
     audit_key: str | None
     created_at: str
     updated_at: str
+    lines: Annotated[list[int], Field(description="Each line on which the last audit found it.")]
+
+    @classmethod
+    def complete(cls, db: Snapshot, row: Fields) -> Fields:
+        return row | {"lines": json.loads(row["lines_json"])}
 
 
 class SavedDebtItem(DebtItem):
@@ -60,7 +66,7 @@ class SavedDebtItem(DebtItem):
 
 class AuditOutcome(Result):
     added: int
-    known: Annotated[int, Field(description="Findings that were there already, or repeated.")]
+    known: Annotated[int, Field(description="Findings that were there already.")]
     redactions: int
 
 
@@ -128,6 +134,8 @@ def list_items(db: Snapshot, params: DebtQuery) -> Page[DebtItem]:
 def update_item(tx: Transaction, params: DebtChanges) -> SavedDebtItem:
     """Triage or edit an item."""
     values, redactions = masked(params.changes())
+    if "location" in values:
+        values["lines_json"] = "[]"
     tx.update("debt_items", params.id, **values)
     announce(tx, "debt", "updated", params.id)
     return SavedDebtItem.load(tx, params.id, redactions=redactions)
@@ -146,20 +154,28 @@ def delete_item(tx: Transaction, params: ById) -> Deleted:
 async def import_audit(call: Call, params: Audit) -> AuditOutcome:
     """Add an audit's new findings in one transaction. Known ones keep their triage.
 
-    A finding is known by its project, rule, path and message, whatever its line.
+    A finding is known by its project, rule, path and message, whatever its line. Repeats of one
+    are one item, with all their `lines`.
     """
     rows = await anyio.to_thread.run_sync(_rows_of, params)
 
     def add(tx: Transaction) -> AuditOutcome:
         added = tx.executemany(
             """INSERT INTO debt_items
-                   (project, source, title, severity, rule, location, note, audit_key)
-               VALUES (:project, 'audit', :title, :severity, :rule, :location, :note, :audit_key)
+                   (project, source, title, severity, rule, location, note, audit_key, lines_json)
+               VALUES (:project, 'audit', :title, :severity, :rule, :location, :note, :audit_key,
+                       :lines_json)
                ON CONFLICT DO NOTHING""",
             rows,
         ).rowcount
-        if added > 0:
-            announce(tx, "debt", "created", None)
+        moved = tx.executemany(
+            """UPDATE debt_items SET lines_json = :lines_json
+               WHERE ifnull(project, '') = ifnull(:project, '') AND audit_key = :audit_key
+                 AND lines_json != :lines_json""",
+            rows,
+        ).rowcount
+        if added > 0 or moved > 0:
+            announce(tx, "debt", "created" if added > 0 else "updated", None)
         redactions = sum(row["redactions"] for row in rows)
         return AuditOutcome(added=added, known=len(rows) - added, redactions=redactions)
 
@@ -178,8 +194,12 @@ def _rows_of(audit: Audit) -> list[dict[str, Any]]:
             f"the audit has {len(findings):,} findings, over the limit of {FINDINGS_AT_ONCE:,};"
             " audit one folder or one rule at a time"
         )
-    rows = []
+    repeats: dict[str, list[AuditFinding]] = {}
     for finding in findings:
+        repeats.setdefault(finding.key, []).append(finding)
+    rows = []
+    for same in repeats.values():
+        finding = same[0]
         text, redactions = masked(
             {"message": finding.message, "rule": finding.rule, "location": finding.location}
         )
@@ -192,6 +212,7 @@ def _rows_of(audit: Audit) -> list[dict[str, Any]]:
                 "note": None if title == text["message"] else text["message"],
                 "severity": finding.severity,
                 "audit_key": finding.key,
+                "lines_json": json.dumps(sorted({each.line for each in same if each.line})),
                 "redactions": redactions,
             }
         )

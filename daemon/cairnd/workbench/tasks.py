@@ -274,6 +274,25 @@ def finish_step(tx: Transaction, params: StepEnd) -> SavedAgentTask:
     return saved(tx, task.id, redactions)
 
 
+@methods.write("tasks.retry_step")
+def retry_step(tx: Transaction, params: TaskEdit) -> SavedAgentTask:
+    """Reopen a failed task: its failed step, and those that were skipped for it, are pending again.
+
+    The step keeps the failure as its result until it ends anew.
+    """
+    task = editable(tx, params.id, params.token)
+    failed = next((step for step in task.steps if step.status == "failed"), None)
+    if failed is None:
+        raise Conflict(f"task {task.id} has no failed step", status=task.status)
+    # A step that has ended keeps its status, so new rows take their places.
+    tx.execute("DELETE FROM agent_task_steps WHERE task_id = ? AND seq >= ?", (task.id, failed.seq))
+    for step in task.steps[failed.seq - 1 :]:
+        fields = step.model_dump(include={"seq", "title", "result"})
+        tx.insert("agent_task_steps", task_id=task.id, **fields)
+    tx.update("agent_tasks", task.id, status="running")
+    return saved(tx, task.id)
+
+
 @methods.write("tasks.add_step")
 def add_step(tx: Transaction, params: NewTaskStep) -> SavedAgentTask:
     """Add a step at the end, up to `max_steps`."""

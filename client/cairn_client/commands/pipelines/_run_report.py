@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Any
 
-from cairn_client.api.typed import PhaseAttempt, PhaseDetail, RunDetail, TraceEvent
+from cairn_client.api.typed import PhaseAttempt, PhaseDetail, RunDetail, StaleEvidence, TraceEvent
 from cairn_client.runner.worktrees import is_unsettled
 from cairn_client.terminal.output import (
     local_time,
@@ -47,7 +47,7 @@ def print_run(detail: RunDetail) -> None:
     print(f"Run {run['id']} of {safe(run['pipeline_id'])}: {status}")
     totals = [
         local_time(run["started_at"]),
-        duration(run["started_at"], run["ended_at"]),
+        seconds_text(_worked_until(detail, run["ended_at"])),
         _tokens(run["total_tokens"]),
         dollars(run["total_cost_micro_usd"]),
     ]
@@ -78,8 +78,17 @@ def _prose(detail: RunDetail) -> Iterator[tuple[str, str]]:
             items = payload.get(label)
             yield label, "\n".join(map(_bullet, items if isinstance(items, list) else []))
     yield "memory", ", ".join(record["record_id"] for record in detail["records"])
+    yield "records", "\n".join(f"{fate} {path}" for path, fate in detail["record_changes"].items())
+    yield "stale", "\n".join(map(stale_line, detail["stale_records"]))
+    for each in detail["resumptions"]:
+        resumed = _with_reason(f"resumed from {each['phase']}", each["note"])
+        yield "earlier", f"{each['status']}: {each['outcome_detail']}\n{resumed}"
     yield "outcome", run["outcome_detail"] or ""
     yield "question", run["question"] or ""
+
+
+def stale_line(stale: StaleEvidence) -> str:
+    return f"{stale['record_id']} cites {stale['reference']} ({stale['state']})"
 
 
 def _bullet(item: Any) -> str:
@@ -98,9 +107,11 @@ def _places(detail: RunDetail) -> Iterator[tuple[str, str]]:
         yield "branch", f"{run['branch']}, {'merged' if run['merged'] else 'discarded'}"
     if run["question"]:
         yield "next", f"cairn runs answer {run['id']} approve|reject"
-    elif is_unsettled(run) and run["status"] != "running":
-        merge = f"cairn runs merge {run['id']}, or " if run["status"] == "accepted" else ""
-        yield "next", f"{merge}cairn runs discard {run['id']}"
+    elif is_unsettled(run) and run["status"] == "accepted":
+        yield "next", f"cairn runs merge {run['id']}, or cairn runs discard {run['id']}"
+    elif run["status"] not in ("running", "accepted") and not (run["merged"] or run["discarded"]):
+        look = f"cairn runs diff {run['id']}, then " if run["base_commit"] else ""
+        yield "next", f"{look}cairn runs resume {run['id']} [--note TEXT]"
 
 
 def waterfall(detail: RunDetail, width: int) -> Iterator[str]:
@@ -176,11 +187,9 @@ def _cut(text: str, chars: int) -> str:
 
 
 def _bar(detail: RunDetail, phase: PhaseDetail, attempt: PhaseAttempt, room: int) -> str:
-    run = detail["run"]
-    origin = moment(run["started_at"])
-    scale = room / max(moment(run["ended_at"]) - origin, 0.001)
-    start = min(max(round((moment(attempt["started_at"]) - origin) * scale), 0), room - 1)
-    end = min(max(round((moment(attempt["ended_at"]) - origin) * scale), start + 1), room)
+    scale = room / max(_worked_until(detail, detail["run"]["ended_at"]), 0.001)
+    start = min(round(_worked_until(detail, attempt["started_at"]) * scale), room - 1)
+    end = min(max(round(_worked_until(detail, attempt["ended_at"]) * scale), start + 1), room)
     block, dot = "█·" if sys.stdout.encoding.lower() == "utf-8" else "#."
     bar = block * (end - start)
     colour = _agent(detail, phase).get("color") or ""
@@ -248,6 +257,10 @@ def _describe(event: TraceEvent) -> str:
             return _with_reason("approved" if approved else "rejected", remark)
         case "log", {"records": dict(records)}:
             return f"memory: {', '.join(records) or 'no records'}"
+        case "log", {"path": path, "change": change}:
+            return f"record {one_line(change)}: {one_line(path)}"
+        case "log", {"resumed_from": phase, "note": remark}:
+            return _with_reason(f"resumed from {one_line(phase)}", remark)
         case "log", {"status": status, "outcome_detail": detail}:
             return _with_reason(str(status), detail)
         case "error", {"error": error}:
@@ -267,8 +280,21 @@ def moment(text: str | None) -> float:
     return (datetime.fromisoformat(text) if text else datetime.now(UTC)).timestamp()
 
 
+def _worked_until(detail: RunDetail, time: str | None) -> float:
+    """Seconds since the run's start, without those in which it waited to be resumed."""
+    pauses = sum(
+        moment(each["resumed_at"]) - moment(each["ended_at"])
+        for each in detail["resumptions"]
+        if moment(each["resumed_at"]) <= moment(time)
+    )
+    return max(moment(time) - moment(detail["run"]["started_at"]) - pauses, 0)
+
+
 def duration(start: str, end: str | None) -> str:
-    seconds = max(moment(end) - moment(start), 0)
+    return seconds_text(max(moment(end) - moment(start), 0))
+
+
+def seconds_text(seconds: float) -> str:
     if seconds < 59.95:
         return f"{seconds:.1f}s"
     minutes, rest = divmod(round(seconds), 60)

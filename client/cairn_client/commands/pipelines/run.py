@@ -10,19 +10,19 @@ Examples:
 """
 
 import argparse
-import io
-import os
-import sys
-from contextlib import redirect_stderr, redirect_stdout
-from typing import Any, TextIO
+from typing import Any
 
 from cairn_client import Client
 from cairn_client.api.typed import PipelinePreview
 from cairn_client.commands.pipelines._definitions import print_issues, read_definitions
+from cairn_client.commands.pipelines._running import (
+    add_agent_command,
+    outliving_closed_pipes,
+    run_to_end,
+)
 from cairn_client.errors import CairnError
 from cairn_client.terminal.arguments import UsageError, add_root, text_or_stdin
-from cairn_client.terminal.output import note, safe, show, styled
-from cairn_common.exit_codes import EXIT_INTERRUPTED
+from cairn_client.terminal.output import safe, show, styled
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -35,47 +35,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="REQUEST",
         help="what to do, or - to read stdin",
     )
-    parser.add_argument(
-        "--agent-command",
-        metavar="COMMAND",
-        help="claude, codex, droid, or any command that reads a prompt and prints a reply"
-        " (default: the setting agent_command)",
-    )
+    add_agent_command(parser)
     parser.add_argument("--dry-run", action="store_true", help="print the prompts, and run nothing")
     add_root(parser)
 
 
+@outliving_closed_pipes()
 def run(args: argparse.Namespace) -> int:
-    # Other commands end at a closed pipe, with success. Here the work goes on, to its verdict.
-    with (
-        redirect_stdout(_IgnoreClosedPipe(sys.stdout)),
-        redirect_stderr(_IgnoreClosedPipe(sys.stderr)),
-    ):
-        return _run(args)
-
-
-class _IgnoreClosedPipe(io.TextIOWrapper):
-    """Writes to a stream's descriptor, and to nowhere once its reader has gone."""
-
-    def __init__(self, stream: TextIO) -> None:
-        descriptor = io.FileIO(stream.fileno(), "w", closefd=False)
-        super().__init__(io.BufferedWriter(descriptor), stream.encoding, stream.errors)
-
-    def write(self, text: str) -> int:
-        try:
-            super().write(text)
-            self.flush()
-        except BrokenPipeError:
-            os.dup2(os.open(os.devnull, os.O_WRONLY), self.fileno())
-        return len(text)
-
-
-def _run(args: argparse.Namespace) -> int:
-    from cairn_client.commands.pipelines._run_report import event_line, print_run
-    from cairn_client.runner import agent_commands
-    from cairn_client.runner.retrying_client import RetryingClient
-    from cairn_client.runner.runner import Runner
-
     choice = {"root": args.root, "request": args.request, **_chosen_pipeline(args.pipeline)}
     with Client() as cairn:
         preview: PipelinePreview = cairn.call("pipelines.preview", choice)
@@ -87,17 +53,10 @@ def _run(args: argparse.Namespace) -> int:
         print_issues(preview["issues"])
         if any(issue["level"] == "error" for issue in preview["issues"]):
             return 1
-        agent = agent_commands.choose(cairn, args.agent_command) if preview["agents"] else None
-    for definition in preview["agents"]:
-        for warning in agent.warnings(definition) if agent else ():
-            note(f"warning: {warning}")
-
-    with RetryingClient() as cairn:
-        runner = Runner(cairn, choice, agent, lambda event: note(event_line(event)))
-        detail = cairn.runs.get(id=runner.carry_out(isolated=preview["isolation"]))
-    note("")
-    show(args, detail, print_run)
-    return EXIT_INTERRUPTED if runner.interrupted else int(detail["run"]["status"] != "accepted")
+    isolated = preview["isolation"]
+    return run_to_end(
+        args, preview["agents"], lambda runner: runner.start(choice, isolated=isolated)
+    )
 
 
 def _chosen_pipeline(name: str) -> dict[str, Any]:

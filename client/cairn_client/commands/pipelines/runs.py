@@ -7,23 +7,60 @@ Examples:
 """
 
 import argparse
+import os
 import re
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from pathlib import Path
 from typing import cast
 
 from cairn_client import Client
-from cairn_client.api.typed import Run
-from cairn_client.commands.pipelines._run_report import duration, event_line, moment, print_run
-from cairn_client.errors import CairnError, NotFound
-from cairn_client.runner.git import GitFailed
+from cairn_client.api.typed import Run, StaleEvidence
+from cairn_client.commands.pipelines._run_report import (
+    duration,
+    event_line,
+    moment,
+    print_run,
+    stale_line,
+)
+from cairn_client.commands.pipelines._running import (
+    add_agent_command,
+    outliving_closed_pipes,
+    run_to_end,
+)
+from cairn_client.errors import CairnError, InvalidParams, NotFound
+from cairn_client.runner.git import GitFailed, sendable
 from cairn_client.runner.locking import uninterrupted
+from cairn_client.runner.records import stale_evidence
 from cairn_client.runner.retrying_client import RetryingClient
-from cairn_client.runner.worktrees import RunWorktree, is_unsettled, locked_run
-from cairn_client.terminal.arguments import Actions, add_root, add_yes, confirm, given
+from cairn_client.runner.worktrees import (
+    RunWorktree,
+    checkout_of,
+    directory_of,
+    is_unsettled,
+    locked_run,
+    work_of,
+)
+from cairn_client.terminal.arguments import (
+    Actions,
+    add_root,
+    add_yes,
+    confirm,
+    given,
+    text_or_stdin,
+)
 from cairn_client.terminal.listing import Columns, list_by_default, rows, show_call, show_list
-from cairn_client.terminal.output import counted, note, print_json, rounded_dollars, safe, show
+from cairn_client.terminal.output import (
+    counted,
+    note,
+    print_json,
+    rounded_dollars,
+    safe,
+    show,
+    styled,
+)
 
 STATUSES = ("running", "accepted", "rejected", "failed", "killed")
 _COLUMNS: Columns = {
@@ -34,6 +71,7 @@ _COLUMNS: Columns = {
     "COST": lambda run: rounded_dollars(run["total_cost_micro_usd"]),
     "PIPELINE AND REQUEST": lambda run: f"{run['pipeline_id']} {run['request'][:200]}",
 }
+_DIFF_STYLES = {"+": ("green",), "-": ("red",), "@": ("cyan",), "d": ("bold",)}
 _SECONDS_IN = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800, "": 86_400}
 
 
@@ -56,10 +94,25 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
     by_id = {
         each.__name__: actions.add(each.__name__, each)
-        for each in (answer, kill, merge, discard, archive, delete)
+        for each in (diff, resume, answer, kill, merge, discard, archive, delete)
     }
     for each in by_id.values():
         each.add_argument("id", type=run_number, metavar="ID")
+    by_id["diff"].add_argument("--stat", action="store_true", help="only the files and their sizes")
+    resuming = by_id["resume"]
+    resuming.add_argument(
+        "--note", type=text_or_stdin, default="", metavar="TEXT", help="feedback for the agent"
+    )
+    resuming.add_argument(
+        "--from", dest="from_phase", metavar="PHASE", help="default: where it failed"
+    )
+    resuming.add_argument(
+        "--request",
+        type=text_or_stdin,
+        metavar="TEXT",
+        help="the original request, if it held a credential; - reads stdin",
+    )
+    add_agent_command(resuming)
     by_id["answer"].add_argument("verdict", choices=("approve", "reject"))
     by_id["answer"].add_argument("--note", default="", help="later phases can read it")
     by_id["merge"].add_argument(
@@ -133,6 +186,59 @@ def show_run(args: argparse.Namespace) -> None:
         print_run(detail)
 
 
+def diff(args: argparse.Namespace) -> None:
+    """Show a run's work: its commits and its uncommitted files, against where it started.
+
+    Example:
+      cairn runs diff 12 --stat
+    """
+    with Client() as cairn:
+        detail = cairn.runs.get(id=args.id)
+    seen = detail["run"]
+    if not seen["base_commit"]:
+        raise CairnError(f"run {args.id} did not start from a git commit")
+    options = ("--no-ext-diff", "--no-color", "--src-prefix=a/", "--dst-prefix=b/")
+    shape = ("diff", *options, "--stat" if args.stat else "--patch", seen["base_commit"])
+    checkout = checkout_of(seen)
+    if checkout and is_unsettled(seen) and not os.path.exists(str(seen["worktree"])):
+        text = checkout.run(*shape, f"refs/heads/{seen['branch']}", "--")
+    else:
+        with work_of(seen, directory_of(seen, detail["pipeline"])) as work:
+            text = work.run(*shape, "--") if work else ""
+    if not seen["worktree"]:
+        note("warning: the run worked in your checkout, so your own changes are shown too")
+    if args.json:
+        print_json({"id": args.id, "base_commit": seen["base_commit"], "diff": sendable(text)})
+    elif not text:
+        note(f"Run {args.id} has changed nothing.")
+    elif sys.stdout.isatty():
+        for line in safe(sendable(text)).split("\n"):
+            print(styled(line, *_DIFF_STYLES.get(line[:1], ())))
+    else:  # Byte for byte, so that `git apply` can read it.
+        sys.stdout.buffer.write(os.fsencode(f"{text}\n"))
+
+
+@outliving_closed_pipes()
+def resume(args: argparse.Namespace) -> int:
+    """Go on with a run that has ended, in its worktree, without repeating what passed.
+
+    After a rejection it goes back to the phase whose work was rejected. The
+    note and the reviewer's findings reach that phase's agent as feedback.
+
+    Example:
+      cairn runs resume 12 --note "keep the old flag as an alias"
+    """
+    with Client() as cairn:
+        agents = list(cairn.runs.get(id=args.id)["agents"].values())
+    params = given(note=args.note, from_phase=args.from_phase, request=args.request)
+    try:
+        return run_to_end(args, agents, lambda runner: runner.resume(args.id, params))
+    except InvalidParams as fault:
+        if args.request is None and str(fault).startswith("request"):
+            raise CairnError(f"{fault}, with --request") from None
+        raise
+
+
 def answer(args: argparse.Namespace) -> None:
     """Approve or reject the engineer phase that a run waits in.
 
@@ -177,14 +283,33 @@ def merge(args: argparse.Namespace) -> None:
         worktree = RunWorktree(ended)
         commits = counted(worktree.new_commits(), "commit")
         nested = worktree.nested_repositories()
-        worktree.merge(lock, into_current=args.into_current)
+        detail = cairn.runs.get(id=args.id)
+        stale_before = _stale_in_checkout(cairn, ended)
+        worktree.merge(lock, detail["record_changes"], into_current=args.into_current)
         with uninterrupted():
             result = cairn.runs.update(id=args.id, merged=True)
             if reason := _remove_merged(worktree, nested):
                 note(f"warning: {worktree.path} stays, because {reason}")
+        stale = [each for each in _stale_in_checkout(cairn, ended) if each not in stale_before]
+        # Code that was stale already, and that the run has changed again.
+        stale += [each for each in detail["stale_records"] if each in stale_before]
+    for each in stale:
+        note(f"warning: the run has made a record stale: {stale_line(each)}")
+    if stale:
+        note("Reaffirm or supersede each; `cairn show RECORD` has what changed.")
     if result["status"] != "accepted":
         note(f"warning: run {args.id} ended as {result['status']}: {result['outcome_detail']}")
-    show(args, result, lambda _: note(f"Merged {commits} from {worktree.branch}."))
+    merged = {**result, "stale_records": stale}
+    show(args, merged, lambda _: note(f"Merged {commits} from {worktree.branch}."))
+
+
+def _stale_in_checkout(cairn: Client, run: Run) -> list[StaleEvidence]:
+    """The checkout may have records that the worktree lacks: ignored ones, and newer ones."""
+    try:
+        return stale_evidence(cairn, Path(run["checkout"]), Path(run["checkout"]))
+    except CairnError as fault:
+        note(f"warning: the memory could not be checked: {fault}")
+        return []
 
 
 def _remove_merged(worktree: RunWorktree, nested: list[str]) -> str | None:

@@ -30,7 +30,7 @@ COLUMNS: Columns = {
     "status": "status",
     "severity": "severity",
     "project": project_name,
-    "location": "location",
+    "location": lambda row: _places(row),
     "rule": "rule",
     "title": "title",
 }
@@ -121,6 +121,14 @@ def import_audit(args: argparse.Namespace) -> None:
     if not isinstance(findings, list | dict):
         raise CairnError(f"{args.file} is neither a list of findings nor a SARIF log")
     show_call(args, "debt.import", given(findings=findings, root=scope(args)), _print_outcome)
+
+
+def _places(item: Row) -> str | None:
+    location: str | None = item["location"]
+    path, _, line = (location or "").rpartition(":")
+    if line.isdecimal() and item["lines"]:
+        return f"{path}:{','.join(map(str, item['lines']))}"
+    return location
 
 
 def _print_outcome(outcome: Row) -> None:

@@ -59,6 +59,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     finishing = add_edit("finish-step", finish_step)
     finishing.add_argument("--status", choices=("completed", "failed", "skipped"))
     finishing.add_argument("--result", help="what came of the step")
+    add_edit("retry-step", retry_step)
     add_edit("add-step", add_step).add_argument("title", metavar="TITLE")
     add_id(add_edit("rename-step", rename_step), "STEP").add_argument("title", metavar="TITLE")
     add_id(add_edit("remove-step", remove_step), "STEP")
@@ -125,6 +126,15 @@ def finish_step(args: argparse.Namespace) -> None:
       cairn tasks finish-step 3 --status failed --result "Two tests fail."
     """
     _edit(args, "finish_step", given(status=args.status, result=args.result))
+
+
+def retry_step(args: argparse.Namespace) -> None:
+    """Make a failed step, and those after it, pending again.
+
+    Example:
+      cairn tasks retry-step 3
+    """
+    _edit(args, "retry_step", {})
 
 
 def add_step(args: argparse.Namespace) -> None:

@@ -1,10 +1,13 @@
 """Which paths an agent may write."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 
 from pathspec import PathSpec
 
-from cairnd.pipelines.rules.steps import PathChange
+from cairnd.pipelines.rules.steps import PathChange, RecordFate
+
+_INNER_STARS = re.compile(r"[^/]\*\*|\*\*[^/]")
 
 
 def pattern_fault(pattern: str) -> str | None:
@@ -30,11 +33,41 @@ def outside(writes: Sequence[str] | None, paths: Iterable[str]) -> list[str]:
     )
     # `app/[id]` is a real folder name as well as a glob.
     literal = tuple(f"{each.rstrip('/')}/" for each in patterns)
-    return sorted(
-        path
-        for path in paths
-        if _in_git(path) or not (f"{path}/".startswith(literal) or globs.match_file(path))
-    )
+    crossing = [_crossing_folders(each) for each in patterns if _INNER_STARS.search(each)]
+
+    def is_allowed(path: str) -> bool:
+        return (
+            f"{path}/".startswith(literal)
+            or globs.match_file(path)
+            or any(each.fullmatch(path) for each in crossing)
+        )
+
+    return sorted(path for path in paths if _in_git(path) or not is_allowed(path))
+
+
+def _crossing_folders(pattern: str) -> re.Pattern[str]:
+    """In Foundry, `**.md` crosses folders. Git takes such stars for a single one."""
+    meanings = {"**": ".*", "*": "[^/]*", "?": "[^/]"}
+    pieces = re.split(r"(\*\*|\*|\?)", pattern)
+    return re.compile("".join(meanings.get(each) or re.escape(each) for each in pieces), re.DOTALL)
+
+
+def breaches(
+    writes: Sequence[str] | None, changes: Iterable[PathChange], known: Mapping[str, RecordFate]
+) -> list[str]:
+    """Any agent may add a memory record, and one that writes at all may keep records up to date.
+
+    `known` holds what the run has done to records so far.
+    """
+
+    def is_upkeep(change: PathChange) -> bool:
+        if change.record == "added":
+            return True
+        if writes == [] or change.record is None:
+            return False
+        return change.record in ("reaffirmed", "superseded") or known.get(change.path) == "added"
+
+    return outside(writes, [c.path for c in changes if _in_git(c.path) or not is_upkeep(c)])
 
 
 def is_shared(path: str) -> bool:

@@ -135,6 +135,11 @@ class Plan(BaseModel):
     pipeline: PipelineDef
     agents: dict[str, AgentDef] = {}
     commands: dict[str, list[str]] = {}
+    default_timeout_ms: int | None = None
+
+    def timeout_ms(self, phase: PhaseDef) -> int | None:
+        """The default spares questions, since a person may take days."""
+        return phase.timeout_ms or (None if phase.kind == "engineer" else self.default_timeout_ms)
 
     def index_of(self, phase: str) -> int:
         return [each.name for each in self.pipeline.phases].index(phase)

@@ -9,7 +9,7 @@ from typing import Any
 from cairnd.pipelines.rules.definitions import GateUse
 from cairnd.pipelines.rules.entries import GateCheck
 from cairnd.pipelines.rules.excerpts import exit_fault, tail
-from cairnd.pipelines.rules.steps import CommandExit, FileFacts
+from cairnd.pipelines.rules.steps import CommandExit, FileFacts, StaleEvidence
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,10 @@ class Evidence:
     exits: Mapping[tuple[str, ...], CommandExit] = field(default_factory=dict)
     changed: Collection[str] = ()
     declared_earlier: Collection[str] = ()
+    # Changed before the run was resumed, so it may be claimed.
+    inherited: Collection[str] = ()
+    stale_records: Sequence[StaleEvidence] | None = None
+    memory_error: str | None = None
 
 
 def _strings(envelope: Mapping[str, Any], *keys: str) -> list[str]:
@@ -88,7 +92,7 @@ def _diff_matches_claims(evidence: Evidence, _: GateUse) -> list[GateCheck]:
     claimed = _relative(_strings(envelope, "changed_files", "document_path"), directory)
     checks = [
         GateCheck(item=path, ok=True, note="claimed and changed")
-        if path in evidence.changed
+        if path in evidence.changed or path in evidence.inherited
         else GateCheck(item=path, ok=False, note="claimed, but git shows no change in this phase")
         for path in dict.fromkeys(claimed)
     ]
@@ -132,6 +136,28 @@ def _command_passes(evidence: Evidence, use: GateUse) -> list[GateCheck]:
     return [GateCheck(item=shlex.join(argv), ok=fault is None, note=note)]
 
 
+def _memory_holds(evidence: Evidence, _: GateUse) -> list[GateCheck]:
+    if evidence.stale_records is None:
+        reason = evidence.memory_error or "the runner did not look"
+        return [GateCheck(item="memory", ok=False, note=f"could not be checked: {reason}")]
+    return [
+        GateCheck(
+            item=each.record_id,
+            ok=False,
+            note=f"cites {each.reference}, which this run has"
+            f" {'removed' if each.state == 'missing' else 'changed'}",
+        )
+        for each in evidence.stale_records
+    ] or [GateCheck(item="memory", ok=True, note="the run leaves no record stale")]
+
+
+MEMORY_ADVICE = (
+    "Read each of those memory records (`cairn show ID`). If it is still true, reaffirm it"
+    " (`cairn reaffirm ID`). If your change rightly makes it untrue, supersede it"
+    " (`cairn supersede ID`). Otherwise, change your code so that it holds."
+    " Cairn's MCP tools do the same."
+)
+
 GATES: dict[str, Callable[[Evidence, GateUse], list[GateCheck]]] = {
     "artifacts_exist": _artifacts_exist,
     "files_non_empty": _files_non_empty,
@@ -139,6 +165,7 @@ GATES: dict[str, Callable[[Evidence, GateUse], list[GateCheck]]] = {
     "diff_matches_claims": _diff_matches_claims,
     "verdict_consistent": _verdict_consistent,
     "command_passes": _command_passes,
+    "memory_holds": _memory_holds,
 }
 
 

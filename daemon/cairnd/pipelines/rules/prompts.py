@@ -101,8 +101,9 @@ def render_follow_up(phase: PhaseDef, context: Context) -> str:
 
 def _limits(agent: AgentDef) -> str:
     if agent.writes == []:
-        return "Change no file, and do not commit."
+        return "Change no file, and do not commit. You may add a memory record."
     files = f"Change only these paths: {', '.join(agent.writes)}. " if agent.writes else ""
+    files += "You may add, reaffirm and supersede memory records. "
     return f"{files}Do not commit, switch branches or write in .git."
 
 

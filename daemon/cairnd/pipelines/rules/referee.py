@@ -22,6 +22,8 @@ BREACHES_KEPT = 200
 MEMORY_RECORDS = 8
 MEMORY_TOKENS = 4000
 MEMORY_QUERY_CHARS = 2000
+# A record that was edited and then reaffirmed is still listed as edited.
+_LESSER_CHANGE = ("edited", "reaffirmed")
 QUOTE_MARKS = re.compile('["“”„«»]')
 
 
@@ -72,7 +74,7 @@ class Ruling:
         """The fields that every step has."""
         name = self.phase.name
         attempt = self.position.attempts[name]
-        return {"phase": name, "attempt": attempt, "timeout_ms": self.phase.timeout_ms}
+        return {"phase": name, "attempt": attempt, "timeout_ms": self.plan.timeout_ms(self.phase)}
 
     def note(self, type: EventType, name: str, **payload: Any) -> None:
         self.entries.append(entries.EventLogged(self.phase.name, type, name, payload))
@@ -112,9 +114,11 @@ class OutOfTurn(ValueError):
     """The report does not answer the step that was given."""
 
 
-def begin(plan: Plan, context: Context) -> Ruling:
-    ruling = Ruling(plan, Position(), context.model_copy(deep=True))
-    return _finish(ruling, ruling.enter(0))
+def begin(plan: Plan, context: Context, position: Position | None = None) -> Ruling:
+    """A resumed run has a position to begin at."""
+    position = position.model_copy(deep=True) if position else Position()
+    ruling = Ruling(plan, position, context.model_copy(deep=True))
+    return _finish(ruling, ruling.enter(position.phase_index))
 
 
 def advance(plan: Plan, position: Position, context: Context, report: Report) -> Ruling:
@@ -230,7 +234,7 @@ def _record_turn(ruling: Ruling, report: steps.TurnReport, failure: str | None) 
     agent = ruling.agent
     for call in report.tool_calls:
         ruling.note("tool_call", "command", command=head(call))
-    payload = {"resumed": report.resumed, "error": failure}
+    payload = {"resumed": report.resumed, "error": failure, "session_id": report.session_id}
     ruling.entries += [
         entries.EventLogged(
             ruling.phase.name,
@@ -256,12 +260,22 @@ def _keep_turn_file(ruling: Ruling, name: str, text: str) -> None:
 
 
 def _breaches(ruling: Ruling, changes: list[steps.PathChange]) -> list[str]:
-    return boundary.outside(ruling.agent.writes, [change.path for change in changes])
+    return boundary.breaches(ruling.agent.writes, changes, ruling.context.record_changes)
 
 
 def _add_changes(ruling: Ruling, changes: list[steps.PathChange]) -> None:
     ledger, name = ruling.context.changes, ruling.phase.name
     ledger[name] = boundary.accumulate(ledger.get(name, {}), changes)
+    fates = ruling.context.record_changes
+    for change in changes:
+        earlier = fates.get(change.path)
+        if change.record == "deleted" and earlier == "added":
+            del fates[change.path]
+        elif change.record and earlier != "added" and (earlier, change.record) != _LESSER_CHANGE:
+            fates[change.path] = change.record
+        else:
+            continue
+        ruling.note("log", "record", path=change.path, change=change.record)
 
 
 def _revert(ruling: Ruling, changes: list[steps.PathChange]) -> Move:
@@ -311,7 +325,8 @@ def _correct_envelope(ruling: Ruling, fault: str) -> Move:
 def _gate_commands(ruling: Ruling) -> list[steps.GateCommand]:
     return [
         steps.GateCommand(
-            argv=use.config.argv, timeout_ms=use.config.timeout_ms or ruling.phase.timeout_ms
+            argv=use.config.argv,
+            timeout_ms=use.config.timeout_ms or ruling.plan.timeout_ms(ruling.phase),
         )
         for use in ruling.phase.gates
         if use.gate == "command_passes" and use.config.argv
@@ -321,8 +336,11 @@ def _gate_commands(ruling: Ruling) -> list[steps.GateCommand]:
 def _inspect(ruling: Ruling) -> Move:
     paths = gates.paths_to_inspect(ruling.phase.gates, ruling.context.candidate)
     commands = _gate_commands(ruling)
-    if paths or commands:
-        return steps.InspectStep(**ruling.step_fields, paths=paths, commands=commands)
+    stale = any(use.gate == "memory_holds" for use in ruling.phase.gates)
+    if paths or commands or stale:
+        return steps.InspectStep(
+            **ruling.step_fields, paths=paths, commands=commands, stale_records=stale
+        )
     return _judge_gates(ruling, steps.InspectReport())
 
 
@@ -330,13 +348,17 @@ def _judge_gates(ruling: Ruling, report: steps.InspectReport) -> Move:
     name, context = ruling.phase.name, ruling.context
     envelope, context.candidate = context.candidate, {}
     commands = [tuple(command.argv) for command in _gate_commands(ruling)]
+    records = [path for path, fate in context.record_changes.items() if fate != "deleted"]
     evidence = gates.Evidence(
         envelope=envelope,
         directory=context.directory,
         files={file.path: file for file in report.files},
         exits=dict(zip(commands, report.exits, strict=False)),
         changed=context.changes[name],
-        declared_earlier=context.declared.get(name, []),
+        declared_earlier=[*context.declared.get(name, []), *records],
+        inherited=context.inherited,
+        stale_records=report.stale_records and context.own_part(report.stale_records),
+        memory_error=report.memory_error,
     )
     for number, exit in enumerate(report.exits, 1):
         ruling.keep_file(f".gate-{number}.log", exit.output)
@@ -353,8 +375,13 @@ def _judge_gates(ruling: Ruling, report: steps.InspectReport) -> Move:
             if not check.ok
         ]
         names = ", ".join(result.gate for result in failed)
-        return _fail_or_retry(ruling, f"gate {names} failed", listing(faults, "\n"))
-    context.declared.setdefault(name, []).extend(gates.declared_paths(envelope, context.directory))
+        details = listing(faults, "\n")
+        if evidence.stale_records:
+            details += f"\n\n{gates.MEMORY_ADVICE}"
+        return _fail_or_retry(ruling, f"gate {names} failed", details)
+    declared = gates.declared_paths(envelope, context.directory)
+    context.declared.setdefault(name, []).extend(declared)
+    context.command_changes += [path for path in declared if path in context.inherited]
     ruling.note("handoff", ruling.agent.name, summary=head(envelope["summary"]))
     return ruling.move_on(envelope, "success")
 
@@ -377,8 +404,7 @@ def _start_code_phase(ruling: Ruling) -> Move:
     if phase.command.builtin == "noop":
         return ruling.move_on({"status": "success", "summary": ""}, "success")
     if phase.command.builtin == "git_commit":
-        changed = {path for ledger in context.changes.values() for path in ledger}
-        paths = None if context.isolated else sorted({*changed, *context.command_changes})
+        paths = None if context.isolated else sorted(context.changed_paths())
         message = prompts.commit_message(phase, context)
         return steps.CommitStep(**ruling.step_fields, message=message, paths=paths)
     argv = ruling.plan.argv(phase)

@@ -8,6 +8,8 @@ from cairnd.pipelines.rules.definitions import ReasoningEffort
 
 Amount = Annotated[int, Field(ge=0, le=10**12)]
 
+RecordFate = Literal["added", "reaffirmed", "superseded", "edited", "deleted"]
+
 
 class Message(BaseModel):
     model_config = ConfigDict(extra="forbid")
@@ -62,6 +64,7 @@ class InspectStep(PhaseStep):
     kind: Literal["inspect"] = "inspect"
     paths: list[str]
     commands: list[GateCommand]
+    stale_records: bool = Field(default=False, description="Find those that the run made stale.")
 
 
 class CommandStep(PhaseStep):
@@ -100,6 +103,16 @@ class PathChange(Message):
     path: str
     before: str | None
     after: str | None
+    record: RecordFate | None = Field(default=None, description="Set for a memory record's file.")
+
+
+class StaleEvidence(Message):
+    """A source of a memory record, whose cited code has changed or is gone."""
+
+    record_id: str
+    reference: str
+    state: str
+    file: str | None = Field(default=None, description="Relative to the working directory.")
 
 
 class FileFacts(Message):
@@ -150,6 +163,8 @@ class InspectReport(Message):
     kind: Literal["inspect"] = "inspect"
     files: list[FileFacts] = []
     exits: list[CommandExit] = []
+    stale_records: list[StaleEvidence] | None = Field(default=None, description="Null if unknown.")
+    memory_error: str | None = Field(default=None, description="Why they are unknown.")
 
 
 class CommandReport(Message):
@@ -195,3 +210,17 @@ class Context(BaseModel):
     changes: dict[str, dict[str, PathChange]] = {}
     declared: dict[str, list[str]] = {}
     command_changes: list[str] = []
+    # By path: what the run's agents did to memory records.
+    record_changes: dict[str, RecordFate] = {}
+    # Paths that had changed before the run was resumed. A killed turn's are in no phase's list.
+    inherited: list[str] = []
+
+    def changed_paths(self) -> set[str]:
+        return {*self.command_changes, *(path for each in self.changes.values() for path in each)}
+
+    def own_part(self, stale: list[StaleEvidence]) -> list[StaleEvidence]:
+        """In the user's checkout, their own uncommitted edits make records stale too."""
+        if self.isolated:
+            return stale
+        paths = self.changed_paths()
+        return [each for each in stale if each.file in paths]

@@ -79,6 +79,15 @@ def check_pipeline(raw: Any, roster: Mapping[str, AgentDef]) -> list[DefinitionI
     return _combine(issues, _pipeline_issues(pipeline, roster))
 
 
+def without_timeout(pipeline: PipelineDef) -> list[str]:
+    """The phases that start a process and could wait for it for ever."""
+    return [
+        phase.name
+        for phase in pipeline.phases
+        if not phase.timeout_ms and phase.kind != "engineer" and phase.command.builtin != "noop"
+    ]
+
+
 def _agent_issues(agent: AgentDef) -> Iterator[DefinitionIssue]:
     if not _AGENT_NAME.fullmatch(agent.name):
         yield error("name", "an agent needs a name of letters, digits, - and _, such as builder")

@@ -1,0 +1,3 @@
+"""Settings that one feature checks and another reads."""
+
+TIMEOUT_SETTING = "pipelines.timeout_minutes"
