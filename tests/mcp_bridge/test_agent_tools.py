@@ -16,7 +16,7 @@ def test_the_tools_are_described_and_none_reaches_approvals_or_rules(agent):
     }
     assert tools.keys() - reading == {
         *("remember", "supersede_memory", "reaffirm_memory", "update_memory"),
-        *("create_task", "finish_task_step"),
+        *("create_task", "add_task_step", "finish_task_step"),
     }
     for tool in tools.values():
         assert tool.title and tool.description and tool.annotations.open_world_hint is False
@@ -105,6 +105,11 @@ def test_history_and_tasks_belong_to_the_project(agent, client, project):
     agent("finish_task_step", id=task, step=1, result="A race")
     assert agent("list_tasks") == (
         f"task {task} (running): Mend it\n1. [completed] Find -> A race\n2. [pending] Fix"
+    )
+    agent("finish_task_step", id=task, step=2, status="failed")
+    agent("finish_task_step", id=task, step=2, status="retry")
+    assert agent("add_task_step", id=task, title="Ship").endswith(
+        "[pending] Fix\n3. [pending] Ship"
     )
 
 

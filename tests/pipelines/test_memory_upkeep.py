@@ -23,8 +23,8 @@ def remembered(bench):
     ("writes", "script", "changes"),
     [
         ([], f"{CAIRN} remember New --id new", ["added"]),
-        ([], f"{CAIRN} reaffirm other", None),
-        (["docs/"], f"{CAIRN} reaffirm other", ["reaffirmed"]),
+        ([], f"{CAIRN} reaffirm other --at source-1=other.txt:1", None),
+        (["docs/"], f"{CAIRN} reaffirm other --at source-1=other.txt:1", ["reaffirmed"]),
         (["docs/"], f"{CAIRN} supersede count Newer", ["added", "superseded"]),
         (["docs/"], f"echo Another claim >> {COUNT}", None),
         (["docs/"], f"rm {COUNT}", None),

@@ -53,6 +53,7 @@ def bridge_for(root: str) -> Bridge:
         (tools.get_message, "Read a past message", READS),
         (tools.list_tasks, "List tasks", READS),
         (tools.create_task, "Plan a task", ADDS),
+        (tools.add_task_step, "Add a step", ADDS),
         (tools.finish_task_step, "Finish a task's step", CHANGES),
     ]
     bridge = Bridge("cairn", instructions=INSTRUCTIONS, version=VERSION, log_level="WARNING")

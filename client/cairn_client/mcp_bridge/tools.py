@@ -254,14 +254,20 @@ class Tools:
         plan = {"title": title, "steps": steps, "description": description}
         return text.task_text(self._call("tasks.create", root=self._place(root), **plan))
 
+    def add_task_step(self, id: int, title: str) -> str:
+        """Add a last step to a task."""
+        return text.task_text(self._call("tasks.add_step", id=id, title=title))
+
     def finish_task_step(
         self,
         id: Annotated[int, Field(description="The task's id.")],
         step: Annotated[int, Field(description="The step's number. Steps end in order.")],
-        status: Literal["completed", "failed", "skipped"] = "completed",
+        status: Literal["completed", "failed", "skipped", "retry"] = "completed",
         result: Annotated[str | None, Field(description="What came of it.")] = None,
     ) -> str:
-        """End a task's next step. The last one completes the task, and a failed one fails it."""
+        """End a task's next step. The last completes it; a failed one fails it, until `retry`."""
+        if status == "retry":
+            return text.task_text(self._call("tasks.retry_step", id=id))
         outcome = {"status": status, "result": result}
         return text.task_text(self._call("tasks.finish_step", id=id, seq=step, **outcome))
 

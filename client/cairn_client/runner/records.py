@@ -40,7 +40,7 @@ def stale_evidence(
     if not (root / MEMORY_FOLDER).is_dir():
         return []
     report = cairn.call("memory.check", given(root=str(root), since=since))
-    if report.get("unchecked"):
+    if report["unchecked"]:
         raise CairnError("the time ran out")
     stale: list[StaleEvidence] = []
     for each in report["evidence"]:
