@@ -1,4 +1,5 @@
 -- A run that has ended can be resumed, and it names the memory records that it made stale.
+-- A debt item keeps all its places.
 
 -- What a resumed run needs of the runner's texts, masked.
 ALTER TABLE runs ADD COLUMN checkpoint_json TEXT;
@@ -26,6 +27,15 @@ WHEN old.status != 'running' AND NOT (new.status = 'running' AND EXISTS (
 BEGIN
     SELECT RAISE(ABORT, 'a run that has ended keeps its status');
 END;
+
+-- The agents' conversations whose spend a run has counted. A transcript of one must not add to it.
+CREATE VIEW run_session_ids AS
+SELECT json_extract(payload_json, '$.session_id') AS session_id FROM events
+WHERE (type = 'phase_start' OR type = 'phase_end' OR tokens IS NOT NULL OR cost_micro_usd IS NOT NULL)
+    AND type = 'agent_end' AND json_type(payload_json, '$.session_id') = 'text'
+UNION
+SELECT session_id FROM agent_sessions JOIN runs ON runs.id = run_id
+WHERE session_id IS NOT NULL AND total_tokens > 0;
 
 -- Each line on which the last audit found a debt item.
 ALTER TABLE debt_items ADD COLUMN lines_json TEXT NOT NULL DEFAULT '[]';
