@@ -44,6 +44,7 @@ def test_what_an_agent_may_do_to_records(remembered, writes, script, changes):
 def test_the_end_of_a_run_and_its_merge_name_what_it_made_stale(remembered):
     edit = code_phase("edit", shell("echo two > app.txt"))
     report = remembered.cli(*remembered.arguments(pipeline(edit, COMMIT))).stdout
+    assert ".cairn-worktrees" not in remembered.cli("status").stdout
     for text in (report, remembered.cli("runs", "merge", 1).stderr):
         assert text.count("count cites app.txt:1 (changed)") == 1
         assert "other" not in text

@@ -63,4 +63,9 @@ def made_stale(cairn: Client, run_id: int, directory: Path) -> list[StaleEvidenc
     # A project with a memory of its own may be one folder of its repository.
     repository = open_repository(Path(run["checkout"]))
     inside = os.path.relpath(run["checkout"], repository.directory) if repository else "."
-    return stale_evidence(cairn, directory / inside, directory, run["base_commit"])
+    root = directory / inside
+    stale = stale_evidence(cairn, root, directory, run["base_commit"])
+    # Checking a worktree has the daemon watch it, which is of no use once its run has ended.
+    if run["worktree"] and run["status"] != "running" and (root / MEMORY_FOLDER).is_dir():
+        cairn.memory.unwatch(root=str(root))
+    return stale
