@@ -268,6 +268,7 @@ class DebtItem(TypedDict):
     audit_key: str | None
     created_at: str
     updated_at: str
+    lines: list[int]
 
 
 class DefinitionIssue(TypedDict):
@@ -461,6 +462,8 @@ class InspectReport(TypedDict):
     kind: NotRequired[Literal["inspect"]]
     files: NotRequired[list[FileFacts]]
     exits: NotRequired[list[CommandExit]]
+    stale_records: NotRequired[list[StaleEvidence] | None]
+    memory_error: NotRequired[str | None]
 
 
 class InspectStep(TypedDict):
@@ -470,6 +473,7 @@ class InspectStep(TypedDict):
     kind: NotRequired[Literal["inspect"]]
     paths: list[str]
     commands: list[GateCommand]
+    stale_records: NotRequired[bool]
 
 
 class KnownMessages(TypedDict):
@@ -721,6 +725,7 @@ class PathChange(TypedDict):
     path: str
     before: str | None
     after: str | None
+    record: NotRequired[Literal["added", "reaffirmed", "superseded", "edited", "deleted"] | None]
 
 
 class PermissionDecision(TypedDict):
@@ -924,6 +929,21 @@ class Respelling(TypedDict):
     searched: list[str]
 
 
+class ResumedRun(TypedDict):
+    id: int
+    phase: str
+    warnings: list[str]
+
+
+class Resumption(TypedDict):
+    status: Literal["running", "accepted", "rejected", "failed", "killed"]
+    outcome_detail: str
+    ended_at: str
+    resumed_at: str
+    phase: str
+    note: str
+
+
 class RevertReport(TypedDict):
     kind: NotRequired[Literal["revert"]]
     changes: list[PathChange]
@@ -976,6 +996,9 @@ class RunDetail(TypedDict):
     live: bool
     processes: list[RunProcess]
     records: list[GivenRecord]
+    record_changes: dict[str, Literal["added", "reaffirmed", "superseded", "edited", "deleted"]]
+    stale_records: list[StaleEvidence]
+    resumptions: list[Resumption]
     pipeline: dict[str, Any]
     agents: dict[str, dict[str, Any]]
     files_dir: str
@@ -1153,6 +1176,7 @@ class SavedDebtItem(TypedDict):
     audit_key: str | None
     created_at: str
     updated_at: str
+    lines: list[int]
     redactions: int
 
 
@@ -1200,6 +1224,13 @@ class SimilarRecord(TypedDict):
     content_hash: str
     flags: list[Literal["stale", "superseded", "disputed"]]
     similarity: float
+
+
+class StaleEvidence(TypedDict):
+    record_id: str
+    reference: str
+    state: str
+    file: NotRequired[str | None]
 
 
 class StaleRecord(TypedDict):
@@ -2200,6 +2231,11 @@ class TasksMethods(Protocol):
     ) -> SavedAgentTask:
         """End the step that is due, started or not."""
 
+    def retry_step(
+        self, *, id: int, token: str | None = ..., idempotency_key: str = ...
+    ) -> SavedAgentTask:
+        """Reopen a failed task: its failed step, and those that were skipped for it, are pending again."""
+
     def add_step(
         self, *, id: int, title: str, token: str | None = ..., idempotency_key: str = ...
     ) -> SavedAgentTask:
@@ -2398,6 +2434,7 @@ class RunsMethods(Protocol):
         merged: bool | None = ...,
         discarded: bool | None = ...,
         archived: bool | None = ...,
+        stale_records: builtins.list[StaleEvidence] | None = ...,
         idempotency_key: str = ...,
     ) -> Run:
         """Record a run's worktree and what became of it, or archive the run. It calls no git."""
@@ -2428,7 +2465,7 @@ class RunsMethods(Protocol):
     def begin(
         self, *, id: int, request: str, directory: str, handoff_dir: str, idempotency_key: str = ...
     ) -> NextStep:
-        """Have Cairn referee a started run, and get its first step. Calling it again is harmless."""
+        """Have Cairn referee a started or resumed run, and get its first step. A repeat is harmless."""
 
     def advance(
         self,
@@ -2456,6 +2493,19 @@ class RunsMethods(Protocol):
         idempotency_key: str = ...,
     ) -> Run:
         """Approve or reject the engineer phase that a run waits in. The first answer counts."""
+
+    def resume(
+        self,
+        *,
+        id: int,
+        note: str = ...,
+        from_phase: str | None = ...,
+        request: str | None = ...,
+        changed_paths: builtins.list[str] = ...,
+        runner_pid: int | None = ...,
+        idempotency_key: str = ...,
+    ) -> ResumedRun:
+        """Reopen a run that has ended, and keep its outcome so far. Go on with `runs.begin`."""
 
 
 class EventsMethods(Protocol):
