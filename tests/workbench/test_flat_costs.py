@@ -121,7 +121,8 @@ def test_twenty_times_the_rows_cost_no_more(db):
     grow(db, 1, 100)
     small = [work_of(db, *call)[0] for call in calls]
     grow(db, 101, 2000)
-    grown = [c for c, before in zip(calls, small, strict=True) if work_of(db, *c)[0] > 1.5 * before]
+    # A full-text search visits each segment of its index, and those grow with the logarithm.
+    grown = [c for c, before in zip(calls, small, strict=True) if work_of(db, *c)[0] > 2 * before]
     assert grown == []
 
 
