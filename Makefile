@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup bytecode test lint generate demo bench relevance lock
+.PHONY: setup model bytecode test lint generate demo bench relevance lock
 
 setup: .venv/.ready
 
@@ -14,6 +14,11 @@ setup: .venv/.ready
 # As an installed package has it, also where PYTHONDONTWRITEBYTECODE is set.
 bytecode: setup
 	@$(BIN)/python -m compileall -q daemon client/cairn_client client/cairn_common sql
+
+# For the tests and benchmarks of search by meaning. Without it, those tests skip.
+model: setup
+	@export CAIRN_HOME="$$PWD/.venv/cairn"; trap '$(BIN)/cairn stop 2>/dev/null' EXIT; \
+	$(BIN)/cairn setup semantic --yes
 
 test: bytecode
 	$(BIN)/pytest -n auto
@@ -43,4 +48,4 @@ relevance: setup
 
 lock:
 	uv pip compile --quiet --universal --no-header --no-annotate --python-version 3.11 \
-		--extra mcp --group dev pyproject.toml --output-file requirements-dev.lock
+		--all-extras --group dev pyproject.toml --output-file requirements-dev.lock

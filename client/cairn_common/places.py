@@ -37,6 +37,7 @@ class Places:
     database = _InHome("cairn.db")
     log = _InHome("logs/cairnd.log")
     backups = _InHome("backups")
+    model = _InHome("model")
     pid_note = _InHome(_PID_NOTE)
     failure_note = _InHome("logs/last-failure")
     service_note = _InHome("service.json")

@@ -96,3 +96,27 @@ CREATE TABLE memory_problems (
 ) STRICT, WITHOUT ROWID;
 
 CREATE INDEX memory_problems_in_order ON memory_problems (checkout_id, ordinal, path);
+
+-- The stretches of a file that have a vector. A file without any is waiting for them.
+CREATE TABLE memory_pieces (
+    -- Never used twice, so the model's process can be sent only the pieces that are new.
+    id          INTEGER PRIMARY KEY AUTOINCREMENT,
+    checkout_id INTEGER NOT NULL,
+    file_id     INTEGER NOT NULL,
+    -- The number of its first passage.
+    passage     INTEGER NOT NULL,
+    hash        BLOB NOT NULL
+) STRICT;
+
+CREATE INDEX memory_pieces_by_checkout ON memory_pieces (checkout_id);
+CREATE INDEX memory_pieces_by_file ON memory_pieces (file_id);
+CREATE INDEX memory_pieces_by_hash ON memory_pieces (hash);
+
+CREATE TABLE memory_vectors (
+    -- Of the masked text that was embedded.
+    hash         BLOB PRIMARY KEY,
+    -- The day on which it was first seen to belong to no piece.
+    unused_since TEXT,
+    -- A signed byte for each dimension, at any scale.
+    vector       BLOB NOT NULL
+) STRICT;

@@ -41,8 +41,12 @@ def median(samples):
 
 
 def cpu_seconds(daemon):
+    return cpu_seconds_of(daemon.process.pid)
+
+
+def cpu_seconds_of(pid):
     """Linux counts these in nanoseconds, where psutil's ticks would hide an idle daemon's use."""
-    threads = Path(f"/proc/{daemon.process.pid}/task").glob("*/schedstat")
+    threads = Path(f"/proc/{pid}/task").glob("*/schedstat")
     return sum(int(thread.read_text().split()[0]) for thread in threads) / 1e9
 
 

@@ -1,7 +1,10 @@
 """A query finds what a programmer means by it."""
 
 import json
+import re
+from base64 import b64encode, encodebytes
 from contextlib import suppress
+from random import Random
 
 import pytest
 from hypothesis import given, settings
@@ -153,6 +156,8 @@ def test_every_keystroke_finds_the_word_being_typed(search):
         ("configurat*", {"config"}),
         ("title: exponentially", {"decision-retry"}),
         ("title: doubles", set()),
+        ("tags:http", {"decision-retry"}),
+        ("tags:doubles", set()),
         ("load_user_prefs", {"snake"}),
         ("retries AND café", set()),
     ],
@@ -191,6 +196,21 @@ def test_a_huge_query_is_cut_and_says_so(search, word):
     assert any("very long" in sentence for sentence in packet["omissions"])
 
 
+@pytest.mark.parametrize("wrapped", [False, True])
+def test_a_pasted_image_is_not_indexed_and_lines_keep_their_numbers(memory, project, wrapped):
+    data = (encodebytes if wrapped else b64encode)(Random(0).randbytes(57 * 5000)).decode()
+    project.record("a.md", f"See ![it](data:image/png;base64,\n{data}) for the zeppelin.")
+    [hit] = memory.search(query="zeppelin")["candidate_records"]
+    assert hit["line"] == 2 + data.count("\n") and "[zeppelin]" in hit["excerpt"]
+    scrap = max(re.findall("[A-Za-z0-9]+", data[:5000]), key=len)
+    assert memory.search(query=f'"{scrap}"')["record_ids"] == []
+
+
+def test_the_end_of_a_long_unspaced_text_is_found(memory, project):
+    project.record("a.md", "我们决定" * 50_000 + "连接池")
+    assert "[连接池]" in memory.search(query="连接池")["candidate_records"][0]["excerpt"]
+
+
 def test_query_prints_the_packet_and_falls_back_to_plain(project, run):
     project.record("a.md", "See pool.py for it.")
     folder = project.records.parent
@@ -198,3 +218,4 @@ def test_query_prints_the_packet_and_falls_back_to_plain(project, run):
     done = run("query", "pool.py", "--limit", "1")
     assert json.loads(done.stdout)["record_ids"] == ["a"]
     assert "plain text" in done.stderr
+    assert "--database is ignored" in run("query", "pool", "--database", "memory.db").stderr

@@ -38,6 +38,7 @@ WRITES = frozenset(
         "memory.delete",
         "memory.init",
         "memory.reaffirm",
+        "memory.reload_model",
         "memory.supersede",
         "memory.unwatch",
         "memory.update",

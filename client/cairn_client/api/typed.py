@@ -337,6 +337,9 @@ class Explanation(TypedDict):
     score: float
     score_parts: dict[str, float]
     terms: list[ExplainedTerm]
+    found_by: list[Literal["words", "meaning"]]
+    meaning: Literal["off", "used", "behind", "unavailable"]
+    cosine: float | None
 
 
 class ExportPage(TypedDict):
@@ -486,6 +489,12 @@ class MarkdownPage(TypedDict):
     next_cursor: str | None
 
 
+class MeaningStatus(TypedDict):
+    waiting: int
+    embedded: int
+    problem: str | None
+
+
 class MemoryRecord(TypedDict):
     id: str
     path: str
@@ -544,6 +553,11 @@ class ModelSpend(TypedDict):
     runs_without_cost: int
     input_tokens: int | None
     output_tokens: int | None
+
+
+class ModelState(TypedDict):
+    on: bool
+    problem: str | None
 
 
 class NewClaim(TypedDict):
@@ -616,6 +630,7 @@ class Packet(TypedDict):
     record_ids: list[str]
     relation_ids: list[str]
     candidate_records: list[Candidate]
+    meaning: Literal["off", "used", "behind", "unavailable"]
     respellings: list[Respelling]
     coverage: Coverage | None
     claims: list[Claim]
@@ -1302,6 +1317,7 @@ class Status(TypedDict):
     socket: str
     database: str
     roots: list[str]
+    meaning: MeaningStatus | None
     queue: int
     wal_bytes: int
     damage_seen: bool
@@ -1533,6 +1549,7 @@ class MemoryMethods(Protocol):
         syntax: Literal["plain", "fts5"] = ...,
         prefix: bool = ...,
         confident: bool = ...,
+        semantic: bool = ...,
         max_tokens: int | None = ...,
         wait_ms: int | None = ...,
     ) -> Packet:
@@ -1552,6 +1569,7 @@ class MemoryMethods(Protocol):
         syntax: Literal["plain", "fts5"] = ...,
         prefix: bool = ...,
         confident: bool = ...,
+        semantic: bool = ...,
     ) -> Explanation:
         """Say why a record ranked where it did for a query, or why it was not returned."""
 
@@ -1693,7 +1711,7 @@ class MemoryMethods(Protocol):
     def init(self, *, root: str, idempotency_key: str = ...) -> Initialised:
         """Create the records folder, and start watching the checkout."""
 
-    def sync(self, *, root: str, rebuild: bool = ...) -> Synced:
+    def sync(self, *, root: str, rebuild: bool = ..., vectors: bool = ...) -> Synced:
         """Compare every file with the index, and return when it is current. Searches do not need it."""
 
     def roots(self) -> WatchedRoots:
@@ -1701,6 +1719,9 @@ class MemoryMethods(Protocol):
 
     def unwatch(self, *, root: str, idempotency_key: str = ...) -> Unwatched:
         """Stop watching a checkout and delete its index. Its files are not touched."""
+
+    def reload_model(self, *, idempotency_key: str = ...) -> ModelState:
+        """Turn search by meaning on if the model's folder exists. If not, delete every vector."""
 
 
 class ConversationsMethods(Protocol):

@@ -12,7 +12,7 @@ from pydantic import Field
 
 from cairnd.feature.call import Call
 from cairnd.feature.daemon import Daemon
-from cairnd.feature.declare import Methods
+from cairnd.feature.declare import Features, Methods
 from cairnd.feature.models import NoParams, Params, Result
 from cairnd.rpc.errors import Busy, Conflict, InvalidParams, StorageFailed
 from cairnd.storage import backups, search_indexes
@@ -119,6 +119,9 @@ async def compact(call: Call, params: NoParams) -> Compacted:
     """
     database = call.daemon.database
     before = _size(database)
+    for feature in call.daemon.service(Features):
+        if feature.before_compaction:
+            await database.write(feature.before_compaction, "bulk")
     try:
         await database.write(partial(compact_file, give_up=call.daemon.stopping.is_set), "bare")
     except ReadTimedOut:

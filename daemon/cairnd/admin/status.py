@@ -20,6 +20,12 @@ _in_turn = anyio.CapacityLimiter(1)
 _described = cache(describe)
 
 
+class MeaningStatus(Result):
+    waiting: int = Field(description="How many records wait for their vectors.")
+    embedded: int = Field(description="How many vectors were made since the daemon started.")
+    problem: str | None
+
+
 class Status(Result):
     version: str
     pid: int
@@ -29,6 +35,7 @@ class Status(Result):
     socket: str
     database: str
     roots: list[str] = Field(default=[], description="The watched checkouts.")
+    meaning: MeaningStatus | None = Field(default=None, description="Null while it is off.")
     queue: int = Field(description="Writes that wait for the writer.")
     wal_bytes: int
     damage_seen: bool = Field(description="Whether any work has met damage since the start.")

@@ -100,6 +100,8 @@ class Feature:
     status: Callable[[Daemon], dict[str, Any]] | None = None
     # (tx, old path, new path): re-points the feature's rows and returns how many.
     on_project_move: Callable[[Transaction, str, str], int] | None = None
+    # Deletes what the feature still keeps of deleted text.
+    before_compaction: Callable[[Transaction], None] | None = None
 
     @property
     def methods(self) -> Iterator[Method]:

@@ -3,8 +3,18 @@ from typing import Any
 from cairnd.feature.daemon import Daemon
 from cairnd.feature.declare import Feature, Topic
 from cairnd.memory import roots
-from cairnd.memory.answers import checks, citations, explain, graph, records, review, search
+from cairnd.memory.answers import (
+    checks,
+    citations,
+    explain,
+    graph,
+    meaning,
+    records,
+    review,
+    search,
+)
 from cairnd.memory.files import never_open
+from cairnd.memory.vectors.pieces import drop_unused
 from cairnd.memory.watching.registry import Registry
 from cairnd.memory.writing import create, journal, update
 
@@ -26,12 +36,13 @@ async def _checkout_of(daemon: Daemon, path: str) -> str:
 
 
 def _status(daemon: Daemon) -> dict[str, Any]:
-    return {"roots": sorted(daemon.service(Registry).checkouts)}
+    registry = daemon.service(Registry)
+    return {"roots": sorted(registry.checkouts), "meaning": registry.vectors.progress()}
 
 
 FEATURE = Feature(
     "memory",
-    modules=[module.methods for module in (*_READING, create, update, roots)],
+    modules=[module.methods for module in (*_READING, create, update, roots, meaning)],
     topics=[
         Topic(
             "memory",
@@ -42,4 +53,5 @@ FEATURE = Feature(
     ],
     start=_start,
     status=_status,
+    before_compaction=drop_unused,
 )

@@ -33,6 +33,7 @@ class Initialised(Result):
 
 class SyncMemory(InCheckout):
     rebuild: bool = Field(default=False, description="Drop the index and read every file again.")
+    vectors: bool = Field(default=False, description="With meaning on, wait for the vectors too.")
 
 
 class Synced(Result):
@@ -89,6 +90,8 @@ async def sync(call: Call, params: SyncMemory) -> Synced:
     The counts are of what the index has taken in since the last call about this checkout.
     """
     view = await complete_view(call, params.root, sweep=True, rebuild=params.rebuild)
+    if params.vectors:
+        await view.checkout.vectors.catch_up(view.checkout.id)
     return await view.read(
         lambda index: Synced(
             root=index.root,

@@ -210,7 +210,7 @@ class _Chunks(dict[str, str]):
         for token in (_ASCII_TOKEN if chunk.isascii() else TOKEN).findall(chunk):
             if has_unspaced(token):
                 words += [token[at : at + 2] for at in range(max(len(token) - 1, 1))]
-                parts += token if len(token) > 1 else ()
+                parts += dict.fromkeys(token) if len(token) > 1 else ()
             elif token.isascii() and token.isdigit():
                 words.append(token[:LONGEST_TERM])
             elif token == chunk or not token.isascii():

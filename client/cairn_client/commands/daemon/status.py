@@ -6,6 +6,7 @@ Example:
 
 import argparse
 import os
+from collections.abc import Mapping
 from typing import Any
 
 from cairn_client import CairnError, Client
@@ -29,6 +30,7 @@ def run(args: argparse.Namespace) -> None:
         ("database", f"{status['database']} (schema {status['schema_version']})"),
         ("damage", damage),
         ("writes", f"{status['queue']} queued, {status['wal_bytes']:,} bytes in the WAL"),
+        ("meaning", _meaning(status.get("meaning"))),
         *(("watching", root) for root in status["roots"]),
     ]
     show(args, {**status, "memory": health}, lambda _: print_fields(fields + _told(health)))
@@ -70,3 +72,10 @@ def _told(health: dict[str, Any] | None) -> list[tuple[str, Any]]:
         ("sources", sources or None),
         *(("to do", f"{counted(count, noun)}: `{how}`") for count, noun, how in to_do if count),
     ]
+
+
+def _meaning(state: Mapping[str, Any] | None) -> str | None:
+    if state is None:
+        return None
+    waiting = f"vectors are still to be made for {counted(state['waiting'], 'record')}"
+    return state["problem"] or f"on; {waiting if state['waiting'] else 'vectors are current'}"

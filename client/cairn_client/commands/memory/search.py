@@ -28,13 +28,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_question(parser)
     parser.add_argument("--prefix", action="store_true", help="the last word may be unfinished")
     parser.add_argument("--confident", action="store_true", help="leave out the weak matches")
+    parser.add_argument("--words-only", action="store_true", help="do not search by meaning")
     parser.add_argument("--explain", metavar="ID", help="say why this record ranks where it does")
     add_root(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     params = question(args) | {"root": args.root, "prefix": args.prefix}
-    params |= given(confident=args.confident or None)
+    params |= given(confident=args.confident or None, semantic=False if args.words_only else None)
     with Client() as cairn:
         if args.explain is None:
             show(args, cairn.memory.search(**params), _print_results)

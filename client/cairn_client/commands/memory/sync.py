@@ -15,6 +15,7 @@ from cairn_client import Client
 from cairn_client.commands.memory._display import NO_RECORDS_FOLDER
 from cairn_client.commands.memory._options import add_place, place
 from cairn_client.errors import CairnError
+from cairn_client.terminal.arguments import given
 from cairn_client.terminal.output import counted, note, show
 from cairn_client.terminal.waiting import patient_client, progress
 
@@ -25,13 +26,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--rebuild", action="store_true", help="read every file again; history is not touched"
     )
+    parser.add_argument("--vectors", action="store_true", help="wait for search by meaning too")
     add_place(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     root = place(args)
     with patient_client() as cairn, _progress_bar() if sys.stderr.isatty() else nullcontext():
-        synced = cairn.memory.sync(root=root, rebuild=args.rebuild)
+        synced = cairn.memory.sync(
+            root=root, rebuild=args.rebuild, **given(vectors=args.vectors or None)
+        )
     changes = "{added:,} added, {changed:,} changed, {removed:,} removed".format_map(synced)
     summary = f"{counted(synced['records'], 'record')}: {changes}"
     show(args, synced, lambda _: print(summary, flush=True))

@@ -36,6 +36,7 @@ return {
   ["memory.delete"] = true,
   ["memory.init"] = true,
   ["memory.reaffirm"] = true,
+  ["memory.reload_model"] = true,
   ["memory.supersede"] = true,
   ["memory.unwatch"] = true,
   ["memory.update"] = true,

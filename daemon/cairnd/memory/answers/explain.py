@@ -1,18 +1,21 @@
 """Says why a record ranked where it did."""
 
 from functools import partial
+from typing import Literal
 
 from pydantic import Field
 
 from cairnd.feature.call import Call
 from cairnd.feature.declare import Methods
 from cairnd.feature.models import Result
-from cairnd.memory.answers.search import MOST_RESULTS, Question
+from cairnd.memory.answers.models import Meaning
+from cairnd.memory.answers.search import MOST_RESULTS, Question, found_by, meaning_used
 from cairnd.memory.answers.view import complete_view
 from cairnd.memory.index.reads import Index, Json
 from cairnd.memory.layout import checkout_path, default_id
 from cairnd.memory.search.ordering import in_final_order
-from cairnd.memory.search.retrieval import Corpus, Search
+from cairnd.memory.search.retrieval import Corpus
+from cairnd.memory.vectors.nearness import Comparison
 from cairnd.rpc.errors import NotFound
 
 methods = Methods()
@@ -38,13 +41,17 @@ class Explanation(Result):
     score: float
     score_parts: dict[str, float]
     terms: list[ExplainedTerm]
+    found_by: list[Literal["words", "meaning"]]
+    meaning: Meaning
+    cosine: float | None = Field(description="Of its nearest passage, if meaning was used.")
 
 
 @methods.action("memory.explain", writes=False)
 async def explain(call: Call, params: Explain) -> Explanation:
     """Say why a record ranked where it did for a query, or why it was not returned."""
     view = await complete_view(call, params.root)
-    return await view.read(partial(_explanation, params))
+    nearness = await params.nearness(view.checkout)
+    return await view.read(partial(_explanation, params, nearness))
 
 
 def _is_named(problem: Json, name: str) -> bool:
@@ -54,7 +61,7 @@ def _is_named(problem: Json, name: str) -> bool:
     return name in (problem["path"], problem["file"], path, by_path, by_path.rpartition("/")[2])
 
 
-def _explanation(params: Explain, index: Index) -> Explanation:
+def _explanation(params: Explain, nearness: Comparison, index: Index) -> Explanation:
     try:
         record = index.get(params.id)
     except NotFound:
@@ -62,10 +69,10 @@ def _explanation(params: Explain, index: Index) -> Explanation:
             if _is_named(problem, params.id) and index.find(problem["file"]) is None:
                 raise NotFound("{path} is not indexed: {reason}".format_map(problem)) from None
         raise
-    found = Search(index.db, Corpus.of(index.db, index.checkout_id), params.plan())
-    score = found.scored([record.file_id])[0].score
+    found = params.search(index, Corpus.of(index.db, index.checkout_id), nearness)
     returned = in_final_order(index, found, params.query, params.limit, params, params.confident)
     del returned[params.limit :]
+    score = found.scored([record.file_id])[0].score
     ranked = returned
     if all(hit.file_id != record.file_id for hit in returned):
         ranked = in_final_order(index, found, params.query, MOST_RESULTS, params)
@@ -82,10 +89,13 @@ def _explanation(params: Explain, index: Index) -> Explanation:
     ]
     terms = {unit: count for unit, count in found.counts.items() if unit.needles}
     share = f"it has {len(score.matched)} of the query's {len(terms)} terms"
+    if score.cosine is not None:
+        share += f", and its nearest passage has a cosine of {score.cosine:.2f}"
     if failed:
         reason = f"It is filtered out by {', '.join(failed)}."
-    elif hit is None and not score.matched:
-        reason = "It has none of the query's words."
+    elif hit is None and not found_by(score):
+        far = "" if score.cosine is None else ", and is far from its meaning"
+        reason = f"It has none of the query's words{far}."
     elif hit is None and not found.matches(record.file_id):
         if params.syntax == "fts5":
             reason = "It fails the FTS5 expression."
@@ -109,8 +119,12 @@ def _explanation(params: Explain, index: Index) -> Explanation:
         reason=reason,
         score=round(score.total, 4),
         score_parts={
-            name: round(getattr(score, name), 4) for name in ("record", "passage", "nearness")
+            name: round(getattr(score, name), 4)
+            for name in ("record", "passage", "nearness", *["meaning"] * bool(score.meaning))
         },
+        found_by=found_by(score),
+        meaning=meaning_used(nearness, found.corpus),
+        cosine=score.cosine and round(score.cosine, 4),
         terms=[
             ExplainedTerm(
                 typed=unit.typed,

@@ -9,6 +9,7 @@ from cairnd.feature.models import Params, Result
 from cairnd.memory.evidence.citation import State
 
 Flag = Literal["stale", "superseded", "disputed"]
+Meaning = Literal["off", "used", "behind", "unavailable"]
 
 
 class InCheckout(Params):
@@ -150,6 +151,7 @@ class Packet(Result):
     record_ids: list[str]
     relation_ids: list[str]
     candidate_records: list[Candidate]
+    meaning: Meaning = Field(description="Whether the search was by meaning as well as by words.")
     respellings: list[Respelling]
     coverage: Coverage | None = Field(
         description="What the memory is about, when a search has only weak results or none."

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from cairnd.feature.models import timestamp
 from cairnd.memory.answers.flags import conflicts_among, flags_of, successors_by_id
-from cairnd.memory.answers.models import Packet
+from cairnd.memory.answers.models import Meaning, Packet
 from cairnd.memory.answers.succession import rivalries
 from cairnd.memory.answers.view import View
 from cairnd.memory.evidence.citation import worst
@@ -57,6 +57,7 @@ class Draft:
         self.rivalries = rivalries(index, self.relations)
         self.failures = index.problems(MOST_FAILURES)
         self.omissions: list[str] = []
+        self.meaning: Meaning = "off"
         self.respellings: list[Json] = []
         self.coverage: Json | None = None
         problems = index.problems_of(file_ids) if self.failures else []
@@ -127,6 +128,7 @@ class Draft:
             "record_ids": record_ids,
             "relation_ids": [relation["id"] for relation in relations],
             "candidate_records": self.candidates[:count],
+            "meaning": self.meaning,
             "respellings": self.respellings,
             "coverage": self.coverage,
         }

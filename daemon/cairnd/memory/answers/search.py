@@ -10,14 +10,18 @@ from pydantic import Field
 from cairnd.feature.call import Call
 from cairnd.feature.declare import Methods
 from cairnd.memory.answers.coverage import coverage
-from cairnd.memory.answers.models import InCheckout, Packet
+from cairnd.memory.answers.models import InCheckout, Meaning, Packet
 from cairnd.memory.answers.packet import Choice, Draft
 from cairnd.memory.answers.view import quick_view
 from cairnd.memory.index.reads import Index, Json
 from cairnd.memory.search.filters import RecordFilters
+from cairnd.memory.search.fusion import FusedSearch
 from cairnd.memory.search.ordering import Placed, in_final_order
-from cairnd.memory.search.plan import Plan, Role, plan_for, plan_for_fts5
+from cairnd.memory.search.plan import Plan, Role, plan_for, plan_for_fts5, texts_to_embed
+from cairnd.memory.search.ranking import Score
 from cairnd.memory.search.retrieval import Corpus, IndexCache, Search
+from cairnd.memory.vectors.nearness import LEAST_COSINE, Comparison, Nearness
+from cairnd.memory.watching.checkout import Checkout
 from cairnd.rpc.envelope import Encoded
 from cairnd.text.excerpts import Marker
 from cairnd.text.terms import TOKEN, needle_for, words_of
@@ -28,8 +32,14 @@ MOST_CACHED_RESULTS = 50
 LONGEST_CACHED_QUERY = 500
 MOST_LISTED = 8
 MOST_SHOWN = 3
+# With `wait_ms: 0`, a model that is already running still has time to answer.
+SHORTEST_MODEL_WAIT = 0.05
 
 _PUNCTUATION = "?!.,;:"
+_MEANING_CAVEATS = {
+    "behind": "Some records have no vectors yet, so only their words could find them.",
+    "unavailable": "The model did not answer in time, so only words were searched.",
+}
 
 methods = Methods()
 
@@ -42,6 +52,18 @@ class Question(InCheckout, RecordFilters):
     confident: Annotated[
         bool, Field(description="Return only what is likely to bear on the query, or nothing.")
     ] = False
+    semantic: Annotated[bool, Field(description="Search by meaning too, if that is set up.")] = True
+
+    async def nearness(self, checkout: Checkout, seconds: float | None = None) -> Comparison:
+        is_wanted = self.semantic and self.syntax == "plain" and not self.prefix
+        if is_wanted and checkout.vectors.is_on and (texts := texts_to_embed(self.query)):
+            return await checkout.vectors.compare(checkout.id, texts, seconds)
+        return "off"
+
+    def search(self, index: Index, corpus: Corpus, nearness: Comparison) -> Search:
+        if isinstance(nearness, Nearness):
+            return FusedSearch(index.db, corpus, self.plan(), nearness)
+        return Search(index.db, corpus, self.plan())
 
     def plan(self) -> Plan:
         if self.syntax == "fts5":
@@ -54,7 +76,8 @@ class MemorySearch(Question):
         int | None, Field(ge=1, description="A budget for the packet's JSON, at 4 bytes a token.")
     ] = None
     wait_ms: Annotated[
-        int | None, Field(ge=0, description="How long to wait for indexing before answering.")
+        int | None,
+        Field(ge=0, description="How long to wait for indexing, and then for the model."),
     ] = None
 
 
@@ -63,7 +86,9 @@ async def search(call: Call, params: MemorySearch) -> Encoded[Packet]:
     """Answer a question with the matching records, their claims and the state of their evidence."""
     wait = None if params.wait_ms is None else params.wait_ms / 1000
     view = await quick_view(call, params.root, wait)
-    draft = await view.read(partial(draft_answer, params))
+    seconds = None if wait is None else max(wait, SHORTEST_MODEL_WAIT)
+    nearness = await params.nearness(view.checkout, seconds)
+    draft = await view.read(partial(draft_answer, params, nearness=nearness))
     return await draft.packet(view, "full-text", params.query, params.limit, params.max_tokens)
 
 
@@ -78,23 +103,35 @@ class Selection(NamedTuple):
 _selections = IndexCache[Selection](most=256)
 
 
-def draft_answer(params: Question, index: Index) -> Draft:
+def draft_answer(params: Question, index: Index, nearness: Comparison = "off") -> Draft:
     corpus = Corpus.of(index.db, index.checkout_id)
-    select = partial(_select, params, index, corpus)
+    select = partial(_select, params, index, corpus, nearness)
+    version = nearness.version if isinstance(nearness, Nearness) else ""
     if params.limit <= MOST_CACHED_RESULTS and len(params.query) <= LONGEST_CACHED_QUERY:
-        selection = _selections.get(corpus.generation, params.model_dump_json(), select)
+        selection = _selections.get(
+            corpus.generation, f"{params.model_dump_json()}{version}", select
+        )
     else:
         selection = select()
     draft = Draft(index, corpus, selection.choices, selection.marker)
     draft.omissions += selection.omissions
+    draft.meaning = meaning_used(nearness, corpus)
+    if caveat := _MEANING_CAVEATS.get(draft.meaning):
+        draft.omissions.append(caveat)
     draft.respellings = selection.respellings
     if corpus.records and not params.confident and all(one.is_weak for one in selection.choices):
         draft.coverage = coverage(index, corpus)
     return draft
 
 
-def _select(params: Question, index: Index, corpus: Corpus) -> Selection:
-    found = Search(index.db, corpus, params.plan())
+def meaning_used(nearness: Comparison, corpus: Corpus) -> Meaning:
+    if not isinstance(nearness, Nearness):
+        return nearness
+    return "behind" if len(nearness.files) < corpus.records else "used"
+
+
+def _select(params: Question, index: Index, corpus: Corpus, nearness: Comparison) -> Selection:
+    found = params.search(index, corpus, nearness)
     hits = in_final_order(index, found, params.query, params.limit, params, params.confident)
     choices = [*map(_choice, hits[: params.limit])]
     respellings = _respellings(index, found)
@@ -104,13 +141,20 @@ def _select(params: Question, index: Index, corpus: Corpus) -> Selection:
 
 
 def _choice(hit: Placed) -> Choice:
+    nearest = hit.score.nearest_passage
+    passages = hit.score.best_passages()
     return Choice(
         hit.file_id,
         hit.rank_score,
-        hit.score.best_passages(),
+        passages if nearest is None else [*passages, nearest],
         is_weak=not (hit.is_strong or hit.has_every_word),
-        found_by=["words"] if hit.score.matched else [],
+        found_by=found_by(hit.score),
     )
+
+
+def found_by(score: Score) -> list[Literal["words", "meaning"]]:
+    ways: list[Literal["words", "meaning"]] = ["words"] if score.matched else []
+    return [*ways, "meaning"] if (score.cosine or 0) >= LEAST_COSINE else ways
 
 
 def _respellings(index: Index, found: Search) -> list[Json]:

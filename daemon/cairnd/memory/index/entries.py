@@ -17,8 +17,14 @@ from cairnd.text.terms import terms_of
 MOST_BYTES = 4 << 20
 MOST_PROBLEMS = 100
 PASSAGE_CHARACTERS = 500
+LONGEST_SENTENCE = 2000
 
 _BREAK = re.compile(r"(?<=[.!?])\s+|\n|(?<=[。！？])")
+_ANY_BREAK = re.compile(r"\s+|\Z")
+# Base64, such as a pasted image, on one line or wrapped. Its scraps are no words.
+_ENCODED = re.compile(
+    r"(?<![A-Za-z0-9+/])(?=[A-Za-z0-9+/]{60})(?:[A-Za-z0-9+/]{500,}+|(?:[A-Za-z0-9+/]{60,}+\s+){5,}+)"
+)
 
 
 class Job(NamedTuple):
@@ -132,12 +138,17 @@ def _in_pieces(passages: list[Passage]) -> list[Passage]:
     pieces = []
     for passage in passages:
         (line, text), start = passage, 0
+        if len(text) > PASSAGE_CHARACTERS:
+            text = _ENCODED.sub(lambda data: "…" + "\n" * data[0].count("\n"), text)
         while len(text) - start > PASSAGE_CHARACTERS * 1.5:
-            gap = _BREAK.search(text, start + PASSAGE_CHARACTERS // 2)
+            last = start + LONGEST_SENTENCE
+            gap = _BREAK.search(text, start + PASSAGE_CHARACTERS // 2, last)
+            if gap is None and last < len(text):
+                gap = _ANY_BREAK.search(text, last - PASSAGE_CHARACTERS, last)
             if gap is None or gap.end() == len(text):
                 break
             pieces.append(Passage(line, text[start : gap.start()]))
             line += text.count("\n", start, gap.end())
             start = gap.end()
-        pieces.append(Passage(line, text[start:]) if start else passage)
+        pieces.append(Passage(line, text[start:]))
     return pieces

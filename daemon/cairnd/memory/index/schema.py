@@ -9,7 +9,7 @@ from cairnd.storage.search_indexes import drop_table
 from cairnd.text.terms import RULES_VERSION
 
 # Raise it whenever the same file would now give other rows.
-INDEX_VERSION = 1
+INDEX_VERSION = 2
 # Twice the default: a first index then copies its terms fewer times.
 MERGED_SEGMENTS = 8
 # Half the default. FTS5 merges a fixed number of pages at once, while clients' writes wait.
@@ -45,7 +45,7 @@ def add_checkout(tx: Transaction, checkout_id: int) -> None:
     # The terms arrive analysed, so the tokenizer only has to split at spaces.
     tx.execute(
         f"CREATE VIRTUAL TABLE IF NOT EXISTS {table}"
-        " USING fts5(title, body, parts, content='', tokenize=\"ascii tokenchars '+#'\")"
+        " USING fts5(title, body, parts, tags, content='', tokenize=\"ascii tokenchars '+#'\")"
     )
     options = {"automerge": MERGED_SEGMENTS, "usermerge": 2, "pgsz": TERM_PAGE_BYTES}
     tx.executemany(f"INSERT INTO {table} ({table}, rank) VALUES (?, ?)", options.items())

@@ -6,17 +6,21 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from pydantic_core import from_json
+
 from cairnd.feature.models import timestamp
 from cairnd.memory.index.entries import Entry
 from cairnd.memory.index.schema import terms_table
 from cairnd.memory.layout import packet_path
 from cairnd.memory.records.record import Problem, quoted
 from cairnd.storage.connection import Transaction
+from cairnd.text.terms import words_of
 
 PURGED_AT_ONCE = 500
 MERGED_PAGES_AT_ONCE = 100
 
 _DETAIL_TABLES = ("memory_contents", "memory_relations", "memory_citations", "memory_problems")
+_TERM_COLUMNS = "rowid, title, body, parts, tags"
 _IN_LIST = "IN (SELECT value FROM json_each(?))"
 
 
@@ -96,18 +100,19 @@ def _remove(tx: Transaction, checkout_id: int, old: list[dict[str, Any]], touche
         tx.column(f"SELECT relation_id FROM memory_relations WHERE file_id {_IN_LIST}", (file_ids,))
     )
     contents = tx.execute(
-        f"SELECT file_id, words, parts FROM memory_contents WHERE file_id {_IN_LIST} ORDER BY 1",
+        "SELECT file_id, c.words, parts, tag_keys FROM memory_contents c"
+        f" CROSS JOIN memory_files f ON f.id = file_id WHERE file_id {_IN_LIST} ORDER BY 1",
         (file_ids,),
     )
     tx.executemany(
-        f"INSERT INTO {table} ({table}, rowid, title, body, parts) VALUES ('delete', ?, ?, ?, ?)",
+        f"INSERT INTO {table} ({table}, {_TERM_COLUMNS}) VALUES ('delete', ?, ?, ?, ?, ?)",
         [_term_columns(*row) for row in contents],
     )
     _delete_rows(tx, file_ids)
 
 
 def _delete_rows(tx: Transaction, file_ids: str) -> None:
-    for table in _DETAIL_TABLES:
+    for table in (*_DETAIL_TABLES, "memory_pieces"):
         tx.execute(f"DELETE FROM {table} WHERE file_id {_IN_LIST}", (file_ids,))
     tx.execute(f"DELETE FROM memory_files WHERE id {_IN_LIST}", (file_ids,))
 
@@ -140,7 +145,7 @@ def _insert(tx: Transaction, checkout_id: int, entries: list[Entry], touched: To
             for ordinal, relation in enumerate(content.relations)
         )
         rows["memory_citations"] += ((file_id, path, checkout_id) for path in content.cited_paths)
-        terms.append(_term_columns(file_id, content.words, content.parts))
+        terms.append(_term_columns(file_id, content.words, content.parts, content.tag_keys))
         touched.file_ids.append(file_id)
         touched.owners ^= {(content.declared_id, entry.path)}
         touched.relation_ids.update(relation.id for relation in content.relations)
@@ -149,14 +154,16 @@ def _insert(tx: Transaction, checkout_id: int, entries: list[Entry], touched: To
             marks = ", ".join("?" * len(values[0]))
             tx.executemany(f"INSERT INTO {table} VALUES ({marks})", values)
     tx.executemany(
-        f"INSERT INTO {terms_table(checkout_id)} (rowid, title, body, parts) VALUES (?, ?, ?, ?)",
+        f"INSERT INTO {terms_table(checkout_id)} ({_TERM_COLUMNS}) VALUES (?, ?, ?, ?, ?)",
         terms,
     )
 
 
-def _term_columns(file_id: int, words: str, parts: str) -> tuple[int, str, str, str]:
+def _term_columns(
+    file_id: int, words: str, parts: str, tags: str
+) -> tuple[int, str, str, str, str]:
     title, _, body = words.partition("\n")
-    return file_id, title, body, parts
+    return file_id, title, body, parts, words_of(" ".join(from_json(tags)))
 
 
 _AFFECTED = """

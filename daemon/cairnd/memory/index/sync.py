@@ -115,6 +115,10 @@ class Work:
     def __len__(self) -> int:
         return len(self.to_read) + len(self.settled)
 
+    @property
+    def bytes(self) -> int:
+        return sum(size for _, size in self.to_read)
+
     async def carry_out(
         self, workers: anyio.CapacityLimiter, on_stored: Callable[[list[Entry], Changes], None]
     ) -> None:

@@ -28,6 +28,8 @@ from cairnd.text.terms import (
 
 LONGEST_QUERY = 20_000
 MOST_UNITS = 96
+LONGEST_EMBEDDED = 2000
+SHORTEST_SENTENCE = 4
 # So many of a pasted page's words are looked up, and the rarest are searched for.
 MOST_PAGE_WORDS = 400
 # `src/db/pool.py` counts in full as a whole, and each of its words a little. So does a respelling.
@@ -39,6 +41,7 @@ _ENDING_TAILS = sorted({ending[at:] for ending in _ENDINGS.split() for at in ran
 _STOP_STEMS = frozenset(map(stem, STOP_WORDS))
 _SENTENCE_END = re.compile(r"(?<=[.?!:])\s+|\n|(?<=[。？！])")
 _PLAIN_WORD = re.compile(r"""[^\s"“”„«»`(),;=\[\]{}<>]+""")
+_NAME = re.compile(r"[\d_/`#]|\w\.\w|[a-z][A-Z]|\(\)|::|\+\+|^-")
 _FILE_NAME = re.compile(r"/([\w-]++\.\w++)[^/]*+\Z")
 
 
@@ -98,7 +101,7 @@ class Plan:
 
 
 def plan_for(text: str, prefix: bool = False) -> Plan:
-    if len(text.split(maxsplit=MOST_PARTS)) > MOST_PARTS:
+    if _is_page(text):
         return _plan_for_page(text)
     query = read_query(text[:LONGEST_QUERY])
     words = list(query.telling_words)
@@ -142,7 +145,21 @@ def _plain_words(text: str) -> list[str]:
     return [word for word in dict.fromkeys(_PLAIN_WORD.findall(text)) if not is_stop_word(word)]
 
 
-def outer_sentences(text: str) -> list[str]:
+def texts_to_embed(text: str) -> list[str]:
+    """None for a query of names alone: `ADR-0042` must not find its neighbour `ADR-0043`."""
+    if _is_page(text):
+        whole = " ".join(text[:LONGEST_EMBEDDED].split())
+        ends = _outer_sentences(f"{text[:LONGEST_EMBEDDED]}\n{text[-LONGEST_EMBEDDED:]}")
+        return [whole, *(end for end in ends if len(end.split()) >= SHORTEST_SENTENCE)]
+    text = text[:LONGEST_EMBEDDED]
+    return [] if all(map(_NAME.search, read_query(text).telling_words)) else [text]
+
+
+def _is_page(text: str) -> bool:
+    return len(text.split(maxsplit=MOST_PARTS)) > MOST_PARTS
+
+
+def _outer_sentences(text: str) -> list[str]:
     """The first and the last, if there are several."""
     sentences = [one for one in _SENTENCE_END.split(text) if WORD_CHARACTER.search(one)]
     return [sentences[0], sentences[-1]] if len(sentences) > 1 else []
@@ -151,7 +168,7 @@ def outer_sentences(text: str) -> list[str]:
 def _ends(text: str) -> list[frozenset[tuple[str, ...]]]:
     return [
         frozenset(unit.spellings for word in words for unit in _units_of(word))
-        for words in map(_plain_words, outer_sentences(text))
+        for words in map(_plain_words, _outer_sentences(text))
         if len(words) <= MOST_PARTS
     ]
 

@@ -119,8 +119,11 @@ def _is_slip_for(word: str, own: str, term: str) -> bool:
         return _one_slip_apart(word, term)
     starts = {term, term.removesuffix("i")}
     forms = [start + ending for start in starts for ending in (word[len(own) :], *_ENDINGS)]
-    if len(term) <= SHORT_STEM:  # Most such forms are no words: `start` and `e` for `state`.
+    # Most such forms of a short stem are no words: `convert` and `ions` for `conventions`.
+    if len(term) <= SHORT_STEM:
         forms = [form for form in forms if form == term or set(form) == set(word)]
+    elif len(term) == SHORT_STEM + 1:
+        forms = [f for f in forms if f == term or set(f) == set(word) or len(f) != len(word)]
     return any(_one_slip_apart(word, form) and term in (form, stem(form)) for form in forms)
 
 

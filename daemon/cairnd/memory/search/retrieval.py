@@ -45,6 +45,8 @@ TIE_ROOM = 3
 MOST_PAGE_UNITS = 64
 MOST_RESPELLED = 8
 
+# The body has the tags too. Their own column is only for `tags:web`.
+_COLUMN_WEIGHTS = f"{TITLE_FREQUENCY}, 1, 1, 0"
 _FILES = "memory_files f INDEXED BY memory_files_for_ties"
 _counts = IndexCache[int](most=5000)
 
@@ -144,14 +146,14 @@ class Search:
             return []
         size = max(SMALLEST_POOL, 2 * limit)
         if self.plan.expression is not None:
-            return self.scored(self._best(self.plan.expression, size, filters))
+            return self._by_words(self._best(self.plan.expression, size, filters))
         leading = self.quoted or self._leading_units(limit)
         having_all = " AND ".join(unit.expression for unit in self.units)
         # When even the rarest word is common, plenty of records have them all.
         if min(map(self.counts.__getitem__, leading)) > CHEAP_MATCHES:
             pool = self._best(having_all, size, filters)
             if len(pool) == size:
-                return self.scored(pool)
+                return self._by_words(pool)
         # Common words bring in no candidates, but help to choose among them if they weigh enough.
         expression, weighty = _any_of(leading), [*filter(self._is_weighty, self.units)]
         others = [unit for unit in weighty if unit not in leading]
@@ -163,9 +165,12 @@ class Search:
             pool += self._shortest(having_all, limit, filters)
         elif len(pool) <= limit and not self.quoted and len(leading) < len(self.admitting):
             pool += (self._best if others else self._shortest)(self.expression, size, filters)
-        return self.scored(list(dict.fromkeys(pool)))
+        return self._by_words(list(dict.fromkeys(pool)))
 
     def scored(self, file_ids: Sequence[int]) -> list[Hit]:
+        return self._by_words(file_ids)
+
+    def _by_words(self, file_ids: Sequence[int]) -> list[Hit]:
         rows = self.db.execute(
             "SELECT f.id, f.record_id, f.status, f.words, c.words, c.parts FROM json_each(?)"
             " CROSS JOIN memory_files f ON f.id = value"
@@ -228,7 +233,7 @@ class Search:
         # Ties go by path, and not by the order of indexing. Only the front needs its paths read.
         sql = f"""
             SELECT id FROM (
-                SELECT {table}.rowid AS id, bm25({table}, {TITLE_FREQUENCY}) AS cost {matches}
+                SELECT {table}.rowid AS id, bm25({table}, {_COLUMN_WEIGHTS}) AS cost {matches}
                 ORDER BY cost LIMIT {TIE_ROOM * size}
             ) CROSS JOIN {_FILES} USING (id) ORDER BY cost, path LIMIT {size}
         """

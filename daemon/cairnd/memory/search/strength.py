@@ -22,14 +22,16 @@ LENGTH_PENALTY = 0.5
 # A name from code earns this much more. So does an early word, as a record opens with its subject.
 CREDIT = 0.3
 OPENING_WORDS = 30
+# In characters. So long a record has its counts damped to almost nothing anyway.
+MOST_COUNTED = 100_000
 ENOUGH = 0.665
 # A sentence says less than the whole query, and a query has two such chances.
 ENOUGH_FOR_A_SENTENCE = 0.8
 RARE_NAME = 0.7
 LONG_NAME = 11
 # With the model, the cosine counts in full and the words' measure by this much.
-WORDS_BESIDE_MEANING = 0.3
-ENOUGH_WITH_MEANING = 0.58
+WORDS_BESIDE_MEANING = 0.2
+ENOUGH_WITH_MEANING = 0.55
 
 _CODE_NAME = re.compile(r"[a-z0-9]_[a-z]|[a-z]{2}[A-Z][a-z]|\w/[\w-]+\.\w|[A-Z]{2}[-_][A-Z0-9]{2}")
 
@@ -79,9 +81,9 @@ class Strength:
         """Like a cosine between the query's words and the record's, but not bounded by 1."""
         damping = HALF_FREQUENCY * (1 - LENGTH_PENALTY + LENGTH_PENALTY * hit.relative_length)
         opening = " ".join(hit.words[: 20 * OPENING_WORDS].split()[:OPENING_WORDS])
-        earned = {}
+        terms, earned = hit.words[:MOST_COUNTED] + hit.parts[:MOST_COUNTED], {}
         for unit in hit.score.matched:
-            count = sum(hit.words.count(one) + hit.parts.count(one) for one in unit.needles)
+            count = sum(map(terms.count, unit.needles)) or 1
             is_telling = unit in self._names or any(one in f" {opening} " for one in unit.needles)
             earned[unit] = count / (count + damping) + CREDIT * is_telling
 

@@ -16,12 +16,14 @@ from cairnd.memory.index.entries import Entry
 from cairnd.memory.index.schema import add_checkout
 from cairnd.memory.index.store import Changes, merge_some_terms
 from cairnd.memory.layout import packet_path
+from cairnd.memory.vectors.service import Vectors
 from cairnd.memory.watching.changes import ChangeTracker, Inotify
 from cairnd.process.interpreter import release_free_memory
 from cairnd.text.terms import forget_chunks
 
 # After this many files, merging the term index pays for itself in searches.
 WORTH_MERGING = 1000
+WORTH_RELEASING_BYTES = 1 << 20
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +36,7 @@ class Shared:
     inotify: Inotify
     workers: anyio.CapacityLimiter
     folders_changed: Callable[[], None]
+    vectors: Vectors
 
 
 @dataclass
@@ -59,6 +62,7 @@ class Checkout:
         self.is_complete = is_complete
         self.tracker = ChangeTracker(shared.inotify, root)
         self.verdicts = VerdictCache(root)
+        self.vectors = shared.vectors
         # One write at a time, so that two never pick the same id or undo each other.
         self.editing = anyio.Lock()
         self.running: Round | None = None
@@ -89,6 +93,7 @@ class Checkout:
             pending.scope.cancel()
             await pending.done.wait()
         await self._clear()
+        await self.vectors.drop_unused()
 
     async def _run_rounds(self) -> None:
         while self._next or (self._needs_merge and not self._is_closed):
@@ -125,8 +130,10 @@ class Checkout:
         work = await sync.compare(self._database, self.id, scan, paths)
         current.files = current.files_left = len(work)
         await work.carry_out(self._shared.workers, partial(self._stored, current))
+        self.vectors.note_change(self.id)
         if current.files >= WORTH_MERGING:
             self._needs_merge = True
+        if current.files >= WORTH_MERGING or work.bytes >= WORTH_RELEASING_BYTES:
             forget_chunks()
             release_free_memory()
         if not self.is_complete:

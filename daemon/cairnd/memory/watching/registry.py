@@ -11,6 +11,7 @@ from cairnd.feature.daemon import Daemon
 from cairnd.feature.models import timestamp
 from cairnd.memory.index.schema import prepare_index
 from cairnd.memory.index.sync import WORKERS, clear_index
+from cairnd.memory.vectors.service import Vectors
 from cairnd.memory.watching.changes import Inotify
 from cairnd.memory.watching.checkout import Checkout, Shared
 from cairnd.memory.watching.finding import find_memory
@@ -20,6 +21,7 @@ from cairnd.storage.errors import StorageError
 
 UNUSED_FOR = timedelta(days=30)
 RECONCILE_SECONDS = 900
+TIDY_SECONDS = 6 * 3600
 # How stale `last_used_at` may get, so that searches do not write.
 USE_NOTED_SECONDS = 3600
 
@@ -35,13 +37,18 @@ class Registry:
         self._daemon = daemon
         self._watcher = Watcher(self._folders, self._on_change)
         workers = anyio.CapacityLimiter(WORKERS + 1)
-        self._shared = Shared(daemon, Inotify(), workers, self._watcher.folders_changed)
+        self.vectors = Vectors(daemon)
+        self._shared = Shared(
+            daemon, Inotify(), workers, self._watcher.folders_changed, self.vectors
+        )
         self._use_noted: dict[str, float] = {}
         self._registering = anyio.Lock()
 
     async def start(self) -> None:
         for row_id, root, is_complete in await self._daemon.database.write(_prepare):
             self.checkouts[root] = Checkout(self._shared, row_id, root, bool(is_complete))
+        await self.vectors.reload([])
+        self._daemon.every(TIDY_SECONDS, self.vectors.tidy)
         self._daemon.tasks.start_soon(self._watcher.run)
         self._daemon.every(RECONCILE_SECONDS, self._reconcile)
 

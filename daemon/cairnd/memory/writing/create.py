@@ -3,7 +3,6 @@
 import hashlib
 import os
 import unicodedata
-from collections.abc import Iterable
 from functools import partial
 from itertools import count
 
@@ -13,20 +12,18 @@ from pydantic import Field
 from cairnd.feature.call import Call
 from cairnd.feature.declare import Methods
 from cairnd.memory.answers.models import InCheckout
-from cairnd.memory.answers.succession import is_superseded, latest_successors
+from cairnd.memory.answers.succession import latest_successors
 from cairnd.memory.index.reads import Index
 from cairnd.memory.index.scope import Scope
 from cairnd.memory.layout import CONFIG, RECORDS
 from cairnd.memory.records.document import Document
 from cairnd.memory.records.record import KINDS, NOT_APPLICABLE, Kind
 from cairnd.memory.records.rendering import Value, record_text
-from cairnd.memory.search.filters import RecordFilters
-from cairnd.memory.search.plan import plan_for
-from cairnd.memory.search.retrieval import Corpus, Search
 from cairnd.memory.writing import parts
 from cairnd.memory.writing.anchors import Anchors
 from cairnd.memory.writing.parts import NewClaim, NewRelation, NewSource, Text
 from cairnd.memory.writing.saving import Revision, records_folder
+from cairnd.memory.writing.similar import similar_records
 from cairnd.memory.writing.update import add_relation
 from cairnd.memory.writing.writer import (
     RecordWriter,
@@ -36,8 +33,7 @@ from cairnd.memory.writing.writer import (
     writing,
 )
 from cairnd.rpc.errors import Conflict, InvalidParams, Refused
-from cairnd.text.query import is_stop_word
-from cairnd.text.terms import folded, words_of
+from cairnd.text.terms import folded
 
 SLUG_CHARACTERS = 48
 
@@ -165,7 +161,7 @@ async def _draft(
     claims = content.claims or [NewClaim(text=title)]
     lines = parts.claim_lines(claims, source_ids, (), content.confidence)
     texts = [title, *(claim.text for claim in claims)]
-    similar = await writer.view.read(partial(similar_records, texts, replaces))
+    similar = await similar_records(writer.view, texts, replaces)
     kind, today = content.kind or "fact", parts.today()
     stem = chosen_id or f"{kind}-{_slug(title)}-{today.replace('-', '')}"
     for attempt in count(1):
@@ -223,34 +219,3 @@ def _in_slug(character: str) -> str:
     if category[0] not in "LMN":
         return " "
     return folded(character) if name.startswith("LATIN") else character.lower()
-
-
-COMPARED = 10
-REPORTED = 3
-SIMILAR_ENOUGH = 0.5
-
-
-def similar_records(texts: list[str], except_id: str | None, index: Index) -> list[SimilarRecord]:
-    plan = plan_for(" ".join(texts).replace('"', " "))
-    hits = Search(index.db, Corpus.of(index.db, index.checkout_id), plan).hits(
-        COMPARED, RecordFilters()
-    )
-    new, alike = _terms(texts), []
-    best_passages = {hit.file_id: hit.score.best_passages()[:1] for hit in hits[:COMPARED]}
-    for record in index.records(list(best_passages)):
-        if is_superseded(index, record):
-            continue
-        title = record.summary["title"]
-        claims = [claim["text"] for claim in record.owned("claims")]
-        passages = [record.passage(number).text for number in best_passages[record.file_id]]
-        # A long record that holds the new fact among others is as much a duplicate as its twin.
-        versions = map(_terms, ([title, *claims], passages, [title, *passages], [title]))
-        similarity = max(2 * len(new & old) / max(len(new) + len(old), 1) for old in versions)
-        if similarity >= SIMILAR_ENOUGH and record.id != except_id:
-            alike.append(SimilarRecord(**record.summary, flags=[], similarity=round(similarity, 2)))
-    return sorted(alike, key=lambda record: -record.similarity)[:REPORTED]
-
-
-def _terms(texts: Iterable[str]) -> set[str]:
-    words = (word for text in texts for word in text.split() if not is_stop_word(word))
-    return set(words_of(" ".join(words)).split())

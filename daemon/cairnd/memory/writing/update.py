@@ -11,6 +11,7 @@ from cairnd.feature.models import Deleted
 from cairnd.memory.answers.changes import STALE
 from cairnd.memory.answers.models import OneRecord
 from cairnd.memory.answers.packet import MOST_RELATIONS
+from cairnd.memory.answers.view import complete_view
 from cairnd.memory.evidence.citation import Citation
 from cairnd.memory.records.document import CannotEdit, Document
 from cairnd.memory.records.record import Kind, Status
@@ -110,6 +111,8 @@ async def delete(call: Call, params: RecordAsRead) -> DeletedRecord:
         others = sorted({relation["record_id"] for relation in relations} - {record.id})
         deleted = DeletedRecord(id=record.id, path=record.summary["path"], referenced_by=others)
         await writer.save([Revision(file, content, None)], deleted)
+        await complete_view(call, writer.root)
+        await writer.view.checkout.vectors.drop_unused()
         return deleted
 
 

@@ -63,7 +63,9 @@ class IndexedRecord(Row, RecordSummary):
 
 class SimilarRecord(IndexedRecord):
     call_fields, is_incidental = ("similarity",), True
-    similarity: float = Field(description="From 0 to 1: the share of their words in common.")
+    similarity: float = Field(
+        description="From 0 to 1: their share of words in common, or their cosine."
+    )
 
 
 class WrittenRecord(IndexedRecord):

@@ -1,0 +1,1 @@
+"""Vectors for search by meaning: the model's process, their rows, and the task that makes them."""
