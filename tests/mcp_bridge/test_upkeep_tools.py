@@ -41,8 +41,9 @@ def test_a_record_is_corrected_disputed_and_related(agent):
     one, two = remembered(agent, "Pools hold four"), remembered(agent, "Queues are unbounded")
     agent("update_memory", id=one, claims="Pools hold five, at most.", title="Pools hold five")
     agent("update_memory", id=two, status="Disputed", relations=f"contradicts:{one[:12]}")
-    answer = agent("search_memory", query="pools queues")
-    assert "- Pools hold five, at most." in answer and "[DISPUTED] Queues" in answer
+    assert "[DISPUTED] Queues" in agent("get_memory", id=two)
+    answer = agent("search_memory", query="pools")
+    assert "- Pools hold five, at most." in answer
     assert f"conflict: {two} contradicts {one}" in answer
     assert "PREDICATE:ID" in agent("update_memory", fails=True, id=one, relations=["likes:a"])
     assert "what to change" in agent("update_memory", fails=True, id=one, tags=[], title="")
