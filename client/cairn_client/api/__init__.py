@@ -30,6 +30,7 @@ WRITES = frozenset(
         "envelopes.record",
         "events.append",
         "gates.record",
+        "hooks.handle",
         "imports.abort",
         "imports.append",
         "imports.begin",

@@ -138,6 +138,10 @@ class Backup(TypedDict):
     bytes: int
 
 
+class Brief(TypedDict):
+    text: str
+
+
 class Candidate(TypedDict):
     id: str
     path: str
@@ -425,6 +429,14 @@ class HistoryHits(TypedDict):
     items: list[HistoryHit]
     next_cursor: str | None
     omissions: list[str]
+
+
+class HookAnswer(TypedDict):
+    effect: Literal["allow", "ask", "deny"] | None
+    rule_id: int | None
+    reason: str | None
+    context: str | None
+    notice: str | None
 
 
 class ImportPreview(TypedDict):
@@ -904,6 +916,10 @@ class RecordSummary(TypedDict):
     content_hash: str
     flags: list[Literal["stale", "superseded", "disputed"]]
     evidence: Literal["unchanged", "moved", "unverifiable", "changed", "missing"] | None
+
+
+class RecordUses(TypedDict):
+    times_given: int
 
 
 class RecordedEnvelope(TypedDict):
@@ -2606,6 +2622,35 @@ class ProcessesMethods(Protocol):
         """Say that a process has ended, or is no longer the run's. It will not be signalled."""
 
 
+class HooksMethods(Protocol):
+    def brief(self, *, root: str) -> Brief:
+        """The text that an agent is given when it starts, with every source checked."""
+
+    def handle(
+        self,
+        *,
+        agent: str,
+        moment: Literal[
+            "start", "compact", "prompt", "before_tool", "asking", "after_tool", "stop"
+        ],
+        conversation: str,
+        cwd: str,
+        subagent: str = ...,
+        source: str = ...,
+        prompt: str = ...,
+        tool: str = ...,
+        input: dict[str, Any] = ...,
+        call_id: str = ...,
+        can_ask: bool = ...,
+        wait_ms: int = ...,
+        idempotency_key: str = ...,
+    ) -> HookAnswer:
+        """Answer one event of an agent: with text for its model, a line for its user, or a decision."""
+
+    def uses(self, *, root: str, record_id: str) -> RecordUses:
+        """How often hooks have given a record to an agent."""
+
+
 class TypedMethods:
     daemon: DaemonMethods
     rpc: RpcMethods
@@ -2637,3 +2682,4 @@ class TypedMethods:
     gates: GatesMethods
     agent_sessions: AgentSessionsMethods
     processes: ProcessesMethods
+    hooks: HooksMethods

@@ -12,11 +12,11 @@ AREAS = ("memory", "workbench", "pipelines", "integration", "daemon")
 # `cairn --help` describes these, in this order, and only names the others.
 EVERYDAY = (
     "init",
+    "setup",
     "search",
     "why",
     "show",
     "remember",
-    "update",
     "check",
     "review",
     "reaffirm",

@@ -55,18 +55,20 @@ def instructions() -> str:
     return "\n".join(lines)
 
 
+def program() -> list[str]:
+    """This installation's `cairn`, without the help of PATH."""
+    script = os.path.join(os.path.dirname(sys.executable), "cairn")
+    return [script] if os.path.isfile(script) else [sys.executable, "-P", "-m", "cairn_client"]
+
+
 def _launcher() -> list[str]:
     """A command for this installation and daemon that needs no inherited environment."""
-    script = os.path.join(os.path.dirname(sys.executable), "cairn")
+    command = program()
     on_path = shutil.which("cairn")
     is_on_path = on_path is not None and os.path.realpath(on_path) == os.path.realpath(sys.argv[0])
     # An agent may be started where this virtual environment is not active.
-    if is_on_path and not (sys.prefix != sys.base_prefix and on_path == script):
-        program = ["cairn"]
-    elif os.path.isfile(script):
-        program = [script]
-    else:
-        program = [sys.executable, "-P", "-m", "cairn_client"]
+    if is_on_path and not (sys.prefix != sys.base_prefix and [on_path] == command):
+        command = ["cairn"]
     if os.environ.get("CAIRN_HOME") or os.environ.get("XDG_DATA_HOME"):
-        return ["env", f"CAIRN_HOME={locate().home}", *program]
-    return program
+        return ["env", f"CAIRN_HOME={locate().home}", *command]
+    return command

@@ -8,7 +8,7 @@ from pydantic import Field, TypeAdapter, ValidationError
 
 from cairnd.feature.declare import Methods
 from cairnd.feature.models import Deleted, Page, Paged, Params, Row
-from cairnd.feature.setting_names import TIMEOUT_SETTING
+from cairnd.feature.setting_names import HOOK_SETTINGS, TIMEOUT_SETTING
 from cairnd.rpc.errors import InvalidParams, Limit, Refused
 from cairnd.storage.backups import AUTOMATIC_SETTING, KEEP_SETTING
 from cairnd.storage.connection import Snapshot, Transaction
@@ -22,6 +22,7 @@ _OWN: dict[str, tuple[Any, str]] = {
     AUTOMATIC_SETTING: (bool, "true or false"),
     KEEP_SETTING: (Annotated[int, Field(ge=1, le=1000)], "a number from 1 to 1000"),
     TIMEOUT_SETTING: (Annotated[float, Field(gt=0, le=525_600)], "a number of minutes"),
+    **dict.fromkeys(HOOK_SETTINGS, (bool, "true or false")),
 }
 
 methods = Methods()

@@ -35,6 +35,6 @@ class RuleOpinion(Result):
 
 @dataclass(frozen=True)
 class ToolRules:
-    """The workbench provides it: `await daemon.service(ToolRules).judge(call)`."""
+    """The workbench provides it: `await daemon.service(ToolRules).judge(call, is_stored)`."""
 
-    judge: Callable[[AgentToolCall], Awaitable[RuleOpinion]]
+    judge: Callable[[AgentToolCall, bool], Awaitable[RuleOpinion]]

@@ -19,6 +19,7 @@ from pathlib import Path
 from typing import Literal
 
 from cairn_client import CairnError, Client, DaemonUnavailable, OutcomeUnknown, service
+from cairn_client.agents.status import agent_statuses
 from cairn_client.commands.daemon.db import check_database, only_search_is_damaged
 from cairn_client.terminal.output import safe, show, styled
 from cairn_client.terminal.waiting import progress
@@ -65,7 +66,7 @@ def _print_findings(findings: list[Finding]) -> None:
 
 
 def _examine(places: Places) -> Iterator[Finding]:
-    checks = (_program, _git, _folder, _disk, _daemon, _backups, _service, _watches, _log)
+    checks = (_program, _git, _folder, _disk, _daemon, _backups, _service, _agents, _watches, _log)
     for check in checks:
         try:
             yield from check(places)
@@ -205,6 +206,17 @@ def _service(places: Places) -> Iterator[Finding]:
         yield Finding("service", "warning", f"it runs another installation, {python}", fix)
     else:
         yield Finding("service", "ok", f"{found['manager']}: {state}")
+
+
+def _agents(places: Places) -> Iterator[Finding]:
+    found = list(agent_statuses(places, "."))
+    for each in found:
+        if each.problem:
+            yield Finding(each.agent, "warning", each.problem, f"cairn setup {each.agent}")
+        elif each.hooks or each.mcp:
+            yield Finding(each.agent, "ok", each.summary())
+    if not any(each.hooks or each.mcp for each in found):
+        yield Finding("agents", "ok", "none is connected; `cairn setup AGENT` connects one")
 
 
 def _watches(_places: Places) -> Iterator[Finding]:

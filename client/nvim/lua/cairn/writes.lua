@@ -28,6 +28,7 @@ return {
   ["envelopes.record"] = true,
   ["events.append"] = true,
   ["gates.record"] = true,
+  ["hooks.handle"] = true,
   ["imports.abort"] = true,
   ["imports.append"] = true,
   ["imports.begin"] = true,

@@ -78,10 +78,10 @@ async def judge_tool_call(call: Call, params: AgentToolCall) -> StoredOpinion:
     return await call.commit(lambda tx: StoredOpinion.load(tx, store(tx)))
 
 
-async def judge(daemon: Daemon, call: AgentToolCall) -> RuleOpinion:
+async def judge(daemon: Daemon, call: AgentToolCall, is_stored: bool) -> RuleOpinion:
     """The same for another feature. A deny holds even if its step cannot be stored in time."""
     opinion, store = await _opinion(daemon, call)
-    if store is not None:
+    if store is not None and is_stored:
         stored = anyio.Event()
 
         async def keep() -> None:

@@ -1,0 +1,273 @@
+"""Puts Cairn's hooks and MCP server into an agent's settings, and takes them out again."""
+
+import hashlib
+import json
+import os
+import re
+import shlex
+import tempfile
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from cairn_client.agents.dialects import DIALECTS
+from cairn_client.agents.settings_text import JsonText, SettingsText, TomlText
+from cairn_client.errors import CairnError
+from cairn_client.mcp_bridge.setup import has_sdk, program
+from cairn_common.decoding import decode, encode_like
+from cairn_common.places import Places
+
+SERVER = "cairn"
+# A teammate may have no Cairn, or one from before hooks, whose usage error would block the agent.
+_NEVER_FAIL = " 2>/dev/null || true"
+
+
+@dataclass
+class FileChange:
+    path: Path
+    # None for a file that does not exist.
+    before: bytes | None
+    after: bytes | None
+    summary: list[str]
+    # What `--remove` needs in order to restore the file. It holds none of the file's text.
+    undo: dict[str, Any] = field(default_factory=dict)
+
+
+class Connection:
+    """One agent, for this user or for the team of the project at `project`."""
+
+    def __init__(self, agent: str, places: Places, project: Path | None = None) -> None:
+        self.agent, self.dialect = agent, DIALECTS[agent]
+        self._places, self._project = places, project
+        self._notes_file = places.home / "setup.json"
+        dialect = self.dialect
+        self.hooks_file = self._file(dialect.hooks_file)
+        self.servers_file = self._file(
+            dialect.project_servers_file if project else dialect.user_servers_file
+        )
+        self._servers_key = "mcp_servers" if self.servers_file.suffix == ".toml" else "mcpServers"
+
+    @property
+    def hook_command(self) -> str:
+        if self._project:
+            return f"cairn hook {self.agent}{_NEVER_FAIL}"
+        words = [*program(), "hook", self.agent, "--home", str(self._places.home)]
+        return shlex.join(words) + _NEVER_FAIL
+
+    @property
+    def server(self) -> dict[str, Any]:
+        command, *arguments = ["cairn"] if self._project else program()
+        server = {"command": command, "args": [*arguments, "mcp", *self.dialect.server_arguments]}
+        return server if self._project else server | {"env": {"CAIRN_HOME": str(self._places.home)}}
+
+    def hook_commands(self) -> list[str]:
+        """The commands of Cairn's hooks as they are installed now."""
+        settings = self._read(self.hooks_file)[1].value
+        return list(dict.fromkeys(hook["command"] for _, hook in self._own_hooks(settings)))
+
+    def has_server(self) -> bool:
+        return SERVER in self._servers(self._read(self.servers_file)[1].value)
+
+    def changes(self, *, remove: bool = False) -> list[FileChange]:
+        files = dict.fromkeys([self.hooks_file, self.servers_file])
+        found = [self._change(path, remove) for path in files]
+        return [change for change in found if change.before != change.after]
+
+    def apply(self, changes: list[FileChange]) -> None:
+        for change in changes:
+            if _bytes_of(change.path) != change.before:
+                raise CairnError(f"{change.path} has changed meanwhile; run the command again")
+        self._places.prepare()
+        for change in changes:
+            notes = self._undo_notes()
+            earlier = notes.pop(str(change.path), {})
+            if change.undo:
+                made = [str(up) for up in change.path.parents if not up.exists()]
+                notes[str(change.path)] = change.undo | {"folders": earlier.get("folders", made)}
+            if change.after is None:
+                change.path.unlink()
+            else:
+                _replace(change.path, change.after, 0o644 if self._project else 0o600)
+            _replace(self._notes_file, json.dumps(notes).encode(), 0o600)
+            if not change.undo:
+                self._remove_folders(earlier, notes, change.path)
+
+    def _remove_folders(self, undo: dict[str, Any], notes: dict[str, Any], path: Path) -> None:
+        """Those that were made for the file. One that another file still needs becomes its."""
+        for folder in undo.get("folders", ()):
+            with suppress(OSError):
+                os.rmdir(folder)
+        for name, other in notes.items():
+            if Path(name).parent == path.parent and undo.get("folders"):
+                other["folders"] = undo["folders"]
+                _replace(self._notes_file, json.dumps(notes).encode(), 0o600)
+
+    def _file(self, name: str) -> Path:
+        if self._project:
+            path = (self._project / name).resolve()
+            if not path.is_relative_to(self._project):
+                raise CairnError(f"{self._project / name} is a link that leads out of the project")
+            return path
+        variable, replaced = self.dialect.home_variable or ("", "")
+        if moved := os.getenv(variable):
+            return Path(moved, name.removeprefix(replaced)).resolve()
+        return (Path.home() / name).resolve()
+
+    def _read(self, path: Path) -> tuple[bytes | None, SettingsText]:
+        data = _bytes_of(path)
+        decoded = decode(data or b"")
+        is_toml = path == self.servers_file and self._servers_key == "mcp_servers"
+        text = (TomlText if is_toml else JsonText)(decoded.text.encode())
+        try:
+            if decoded.invalid_line:
+                raise ValueError(f"line {decoded.invalid_line} is not UTF-8")
+            self._check_shape(path, text.value)
+        except (ValueError, RecursionError) as error:
+            raise CairnError(f"cannot parse {path}: {error}; nothing was changed") from None
+        return data, text
+
+    def _check_shape(self, path: Path, settings: dict[str, Any]) -> None:
+        if path == self.servers_file and not isinstance(self._servers(settings), dict):
+            raise ValueError(f"`{self._servers_key}` is not a table of servers")
+        if path == self.hooks_file:
+            if not isinstance(hooks := settings.get("hooks", {}), dict):
+                raise ValueError("`hooks` is not an object")
+            for event in self.dialect.events:
+                if not isinstance(hooks.get(event, []), list):
+                    raise ValueError(f"`hooks.{event}` is not a list")
+
+    def _change(self, path: Path, remove: bool) -> FileChange:
+        before, text = self._read(path)
+        undo = self._undo_notes().get(str(path), {})
+        if not remove and self._is_current(path, text.value, undo):
+            return FileChange(path, before, before, [])
+        had_ours = self._take_out(path, text, undo)
+        is_new = before is None or (had_ours and undo.get("is_new", not undo) and _is_bare(text))
+        if remove:
+            if not had_ours:
+                return FileChange(path, before, before, [])
+            after = None if is_new else encode_like(before or b"", text.data.decode())
+            return FileChange(path, before, after, ["delete it" if is_new else "take Cairn out"])
+        had_server = path == self.servers_file and SERVER in self._servers(text.value)
+        summary = list(self._put_in(path, text))
+        try:
+            text.value  # noqa: B018
+        except ValueError as error:  # Such as TOML whose servers are one inline table.
+            raise CairnError(f"cannot add to {path}: {error}; nothing was changed") from None
+        undo = {
+            "hash": hashlib.sha256(text.data).hexdigest(),
+            "insertions": text.insertions,
+            "is_new": is_new,
+            "added_server": not had_server,
+        }
+        after = encode_like(before or b"", text.data.decode())
+        return FileChange(path, before, after if summary else before, summary, undo)
+
+    def _is_current(self, path: Path, settings: dict[str, Any], undo: dict[str, Any]) -> bool:
+        if path == self.hooks_file:
+            installed = [(place[1], hook["command"]) for place, hook in self._own_hooks(settings)]
+            if sorted(installed) != [(e, self.hook_command) for e in sorted(self.dialect.events)]:
+                return False
+        if path == self.servers_file and self._wants_server():
+            server = self._servers(settings).get(SERVER)
+            if server is None or not isinstance(server, dict):
+                return server is not None
+            # Keys that the user has added to it are theirs.
+            return not undo.get("added_server") or server == server | self.server
+        return True
+
+    def _put_in(self, path: Path, text: SettingsText) -> Iterator[str]:
+        dialect = self.dialect
+        if path == self.hooks_file:
+            if dialect.is_flat and "version" not in text.value:
+                text.add(["version"], 1)
+            hook = {"type": "command", "command": self.hook_command, "timeout": dialect.timeout}
+            for event in dialect.events:
+                matcher = {"matcher": dialect.matchers[event]} if event in dialect.matchers else {}
+                entry = hook if dialect.is_flat else {"hooks": [hook]}
+                text.add(["hooks", event, -1], matcher | entry)
+            yield f"hooks on {', '.join(dialect.events)}"
+            yield f"  which run: {self.hook_command}"
+        is_absent = path == self.servers_file and SERVER not in self._servers(text.value)
+        if is_absent and self._wants_server():
+            text.add([self._servers_key, SERVER], self.server)
+            command = shlex.join([self.server["command"], *self.server["args"]])
+            yield f"the MCP server `{SERVER}`: {command}"
+
+    def _take_out(self, path: Path, text: SettingsText, undo: dict[str, Any]) -> bool:
+        """Returns whether anything of Cairn's was there."""
+        before = text.data
+        if undo.get("hash") == hashlib.sha256(before).hexdigest():
+            for offset, length in reversed(undo["insertions"]):
+                text.data = text.data[:offset] + text.data[offset + length :]
+            return True
+        if path == self.hooks_file:
+            for place, _ in reversed(list(self._own_hooks(text.value))):
+                _remove_with_empty_parents(text, place)
+        if path == self.servers_file and (server := self._servers(text.value).get(SERVER)):
+            # Without a note, as on a teammate's machine, only an exact match is Cairn's.
+            is_ours = undo.get("added_server", self._project and server == self.server)
+            if is_ours:
+                _remove_with_empty_parents(text, [self._servers_key, SERVER])
+        return text.data != before
+
+    def _own_hooks(self, settings: dict[str, Any]) -> Iterator[tuple[list[Any], dict[str, Any]]]:
+        """Each with its place in the settings."""
+        is_ours = re.compile(rf"cairn(?:_client)?'? hook {self.agent}\b").search
+        for event, entries in settings.get("hooks", {}).items():
+            for number, entry in enumerate(entries if isinstance(entries, list) else ()):
+                place = ["hooks", event, number]
+                group = entry.get("hooks") if isinstance(entry, dict) else None
+                hooks = [(place, entry)]
+                if isinstance(group, list):
+                    alone = len(group) == 1
+                    hooks = [(place + ["hooks", n] * (not alone), h) for n, h in enumerate(group)]
+                for place, hook in hooks:
+                    if isinstance(hook, dict) and is_ours(str(hook.get("command"))):
+                        yield place, hook
+
+    def _servers(self, settings: dict[str, Any]) -> Any:
+        return settings.get(self._servers_key, {})
+
+    def _wants_server(self) -> bool:
+        """A team's settings are for other machines too."""
+        return self._project is not None or has_sdk()
+
+    def _undo_notes(self) -> dict[str, Any]:
+        with suppress(OSError, ValueError):
+            return dict(json.loads(self._notes_file.read_bytes()))
+        return {}
+
+
+def _remove_with_empty_parents(text: SettingsText, place: list[Any]) -> None:
+    while len(place) > 1 and isinstance(text, JsonText):
+        parent: Any = text.value
+        for key in place[:-1]:
+            parent = parent[key]
+        if len(parent) > 1:
+            break
+        place = place[:-1]
+    text.remove(place)
+
+
+def _is_bare(text: SettingsText) -> bool:
+    """Nothing is left of a file but what Cairn began it with."""
+    return re.sub(rb"\s", b"", text.data) in (b"", b"{}", b'{"version":1}')
+
+
+def _bytes_of(path: Path) -> bytes | None:
+    return path.read_bytes() if path.exists() else None
+
+
+def _replace(path: Path, data: bytes, new_mode: int) -> None:
+    """An agent that reads the file meanwhile sees the old text or the new."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".cairn-", dir=path.parent) as folder:
+        with open(draft := Path(folder, path.name), "wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.chmod(path.stat().st_mode & 0o777 if path.exists() else new_mode)
+        draft.replace(path)

@@ -1,0 +1,168 @@
+"""Adds to and removes from a settings file's text, and leaves every other character as it is.
+
+Adding only ever inserts, so that it can be undone exactly.
+"""
+
+import json
+import re
+import tomllib
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import tomlkit
+import tree_sitter_json
+from tree_sitter import Language, Node, Parser
+
+Path = Sequence[str | int]
+
+
+class SettingsText:
+    """The text as UTF-8. Reading `value` raises a ValueError if it cannot be parsed."""
+
+    def __init__(self, data: bytes) -> None:
+        self.data = data
+        # The offset and length of each insertion, in the order in which they were made.
+        self.insertions: list[tuple[int, int]] = []
+        self._line_end = b"\r\n" if b"\r\n" in data else b"\n"
+
+    @property
+    def value(self) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def add(self, path: Path, value: object) -> None:
+        """Set a key that is absent, with any keys above it. A last part of -1 appends to a list."""
+        raise NotImplementedError
+
+    def remove(self, path: Path) -> None:
+        raise NotImplementedError
+
+    def _insert(self, offset: int, text: str) -> None:
+        new = text.encode().replace(b"\n", self._line_end)
+        self.data = self.data[:offset] + new + self.data[offset:]
+        self.insertions.append((offset, len(new)))
+
+
+class TomlText(SettingsText):
+    @property
+    def value(self) -> dict[str, Any]:
+        return tomllib.loads(self.data.decode())
+
+    def add(self, path: Path, value: object) -> None:
+        self._insert(len(self.data), "\n" * bool(self.data) + tomlkit.dumps(_nested(path, value)))
+
+    def remove(self, path: Path) -> None:
+        document = tomlkit.parse(self.data)
+        table: Any = document
+        for key in path[:-1]:
+            table = table[key]
+        # To tomlkit, the comments after a table are part of it. They are the user's.
+        text = table[path[-1]].as_string()
+        comments = re.search(r"(?m)(?:^[ \t]*(?:#.*)?\r?\n)*\Z", text)
+        if comments and "#" in comments[0]:
+            table[path[-1]] = marker = tomlkit.table()
+            marker["removed"] = True
+            header = r"(?m)^\[[^\]\n]*\]\r?\nremoved = true\r?\n"
+            self.data = re.sub(header, lambda _: comments[0], document.as_string()).encode()
+        else:
+            del table[path[-1]]
+            self.data = document.as_string().encode()
+
+
+class JsonText(SettingsText):
+    """JSON, which may have comments."""
+
+    @property
+    def value(self) -> dict[str, Any]:
+        text = bytearray(self.data)
+        for comment in _comments(self._tree()):
+            blank = re.sub(rb"[^\n]", b" ", self.data[comment.start_byte : comment.end_byte])
+            text[comment.start_byte : comment.end_byte] = blank
+        value = json.loads(text.decode()) if text.strip() else {}
+        if not isinstance(value, dict):
+            raise ValueError("it holds no JSON object")
+        return value
+
+    def add(self, path: Path, value: object) -> None:
+        if not _members(self._tree()):
+            self._insert(len(self.data), "\n{}\n" if self.data.strip() else "{}\n")
+        container, key, rest = self._top(), path[0], path[1:]
+        while rest and (member := _member(container, key)):
+            container, key, rest = _value_of(member), rest[0], rest[1:]
+        outer = self._indent_at(container)
+        members = _members(container)
+        inner = self._indent_at(members[-1]) if members else outer + self._indent_step()
+        # After any comments, so that each stays with what it is about.
+        end = container.children[-2].end_byte
+        is_one_line = b"\n" not in self.data[container.start_byte : container.end_byte]
+        indent = None if members and is_one_line else self._indent_step()
+        text = json.dumps(_nested(rest, value), ensure_ascii=False, indent=indent)
+        text = text if key == -1 else f"{json.dumps(key)}: {text}"
+        if indent is None:
+            self._insert(end, f" {text}")
+        else:
+            closing = f"\n{outer}" if is_one_line else ""
+            self._insert(end, f"\n{text}".replace("\n", f"\n{inner}") + closing)
+        if members:
+            self._insert(members[-1].end_byte, ",")
+
+    def remove(self, path: Path) -> None:
+        container = self._top()
+        for key in path[:-1]:
+            container = _value_of(_member(container, key))
+        member = _member(container, path[-1])
+        assert member and member.prev_sibling
+        commas = [child for child in container.children if child.type == ","]
+        after = [comma for comma in commas if comma.start_byte >= member.end_byte]
+        start = member.prev_sibling.end_byte
+        if member.prev_sibling.type == "comment" and (after or not self._ends_line(member)):
+            start = member.start_byte  # Or the comment would swallow what follows.
+        cuts = [(start, member.end_byte)]
+        cuts += [(comma.start_byte, comma.end_byte) for comma in after[:1] or commas[-1:]]
+        for start, end in sorted(cuts, reverse=True):
+            self.data = self.data[:start] + self.data[end:]
+
+    def _tree(self) -> Node:
+        return Parser(Language(tree_sitter_json.language())).parse(self.data).root_node
+
+    def _top(self) -> Node:
+        return _members(self._tree())[0]
+
+    def _ends_line(self, node: Node) -> bool:
+        return self.data[node.end_byte :].lstrip(b" \t\r").startswith(b"\n")
+
+    def _indent_at(self, node: Node) -> str:
+        line = self.data[self.data.rfind(b"\n", 0, node.start_byte) + 1 : node.start_byte]
+        return line[: len(line) - len(line.lstrip())].decode()
+
+    def _indent_step(self) -> str:
+        members = _members(self._top())
+        return (self._indent_at(members[0]) if members else "") or "  "
+
+
+def _nested(path: Path, value: Any) -> Any:
+    for key in reversed(path):
+        value = [value] if key == -1 else {key: value}
+    return value
+
+
+def _comments(node: Node) -> Iterator[Node]:
+    for child in node.named_children:
+        yield from [child] if child.type == "comment" else _comments(child)
+
+
+def _members(container: Node) -> list[Node]:
+    return [child for child in container.named_children if child.type != "comment"]
+
+
+def _member(container: Node, key: str | int) -> Node | None:
+    members = _members(container)
+    if isinstance(key, int):
+        return members[key]
+    # Of two equal keys, the last one counts.
+    named = (pair for pair in reversed(members) if json.loads(pair.children[0].text or "") == key)
+    return next(named, None)
+
+
+def _value_of(member: Node | None) -> Node:
+    assert member
+    return member.child_by_field_name("value") or member

@@ -1,0 +1,199 @@
+"""Chooses the records for each kind of message: the brief, a prompt, a file, a stale notice."""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+from pydantic_core import from_json
+
+from cairnd.feature.call import Call
+from cairnd.feature.checkouts import find_project
+from cairnd.hooks.conversations import Context
+from cairnd.hooks.staleness import StaleWatch, in_force
+from cairnd.hooks.wording import TITLE_BYTES, Entry, Message, entry_of, name, quoted
+from cairnd.memory.answers.citations import ForPath, for_path
+from cairnd.memory.answers.packet import Choice, Draft
+from cairnd.memory.answers.search import MemorySearch, search
+from cairnd.memory.answers.view import View
+from cairnd.memory.evidence.references import read_reference
+from cairnd.memory.index.reads import Index, Json
+from cairnd.memory.search.filters import RecordFilters
+from cairnd.memory.search.retrieval import Corpus, IndexCache
+
+BRIEF_TOKENS = 600
+TOKENS = 400
+MOST_FOR_A_PROMPT = 3
+# After this, words alone answer.
+MODEL_MS = 100
+MOST_FOR_A_FILE = 12
+MOST_DECISIONS = 6
+MOST_TASKS = 4
+MOST_STALE = 10
+# The rest of the brief stays open for the decisions.
+HANDOFF_BYTES = 750
+
+WHEN_TO_REMEMBER = (
+    "When you settle a decision or learn a hard-won fact, `remember` it with the code that shows"
+    " it. Before you leave work unfinished, remember a handoff. `search_memory` finds the rest."
+)
+HOW_TO_ANSWER = (
+    "If a claim still holds, `reaffirm_memory` it (`cairn reaffirm ID`). If not, `supersede_memory`"
+    " it with what is true now (`cairn supersede ID`)."
+)
+# Gemini CLI puts the start hook's text into the next prompt.
+_INJECTED = re.compile(r"<(hook_context|cairn-memory)>.*?(?:</\1>|\Z)", re.DOTALL)
+_DATE = "coalesce(json_extract(CAST(c.detail AS TEXT), '$.updated', '$.created'), '')"
+_IN_FORCE = """
+    FROM memory_files f CROSS JOIN memory_contents c ON c.file_id = f.id
+    WHERE f.checkout_id = ? AND {} AND NOT EXISTS (
+        SELECT 1 FROM memory_relations r WHERE r.checkout_id = f.checkout_id
+        AND target = f.record_id AND predicate = 'supersedes' AND r.record_id != f.record_id)
+"""
+_REFERRED_TO = """(
+    SELECT count(*) FROM memory_relations r
+    WHERE r.checkout_id = f.checkout_id AND target = f.record_id)
+"""
+_OPEN_TASKS = """
+    SELECT id, title, current_step, total_steps, count(*) OVER () FROM agent_tasks
+    WHERE project = ? AND status IN ('pending', 'running') ORDER BY updated_at DESC, id DESC LIMIT ?
+"""
+
+_highlights = IndexCache[tuple[list[int], list[int], int]](most=32)
+
+
+async def brief(view: View, watch: StaleWatch) -> Message:
+    def read(index: Index) -> tuple[Corpus, list[int], list[int], int, list[str], int]:
+        corpus = Corpus.of(index.db, index.checkout_id)
+        chosen = _highlights.get(corpus.generation, "", partial(_handoff_and_decisions, index))
+        return corpus, *chosen, list(_task_lines(index)), len(in_force(stale_files, index))
+
+    stale_files = watch.stale_files()
+    corpus, handoffs, decisions, decided, tasks, stale = await view.read(read)
+    entries = _entries(await _packet(view, handoffs + decisions))
+    health = f"It holds {_counted(corpus.records, 'record')}; "
+    if not (watch.is_complete and corpus.complete):
+        health += f"their sources are still being checked, with {stale} found stale so far."
+    elif stale:
+        health += f"{stale} {'is' if stale == 1 else 'are'} stale: the cited code has changed."
+        health += " `review_memory` (`cairn review`) lists them."
+    else:
+        health += "none is stale."
+    message = Message(BRIEF_TOKENS, "\n".join([*tasks, health, WHEN_TO_REMEMBER]))
+    if handoffs:
+        spare = max(message.room - HANDOFF_BYTES, 0) if decisions else 0
+        message.add_entries("The latest handoff:", entries[:1], "", spare=spare)
+    message.add_entries(
+        "Decisions:", entries[len(handoffs) :], "({} more decisions)", total=decided, most_claims=1
+    )
+    return message
+
+
+def _handoff_and_decisions(index: Index) -> tuple[list[int], list[int], int]:
+    def first(kind: str, order: str, most: int) -> list[tuple[int, int]]:
+        where, arguments = RecordFilters(kind=kind, status="active").where()
+        sql = f"SELECT f.id, count(*) OVER () {_IN_FORCE.format(where)} ORDER BY {order} LIMIT ?"
+        return index.db.execute(sql, (index.checkout_id, *arguments, most)).fetchall()
+
+    newest = f"{_DATE} DESC, f.indexed_at DESC, f.path DESC"
+    handoffs = first("handoff", newest, 1)
+    decisions = first("decision", f"{_REFERRED_TO} DESC, {newest}", MOST_DECISIONS)
+    total = decisions[0][1] if decisions else 0
+    return [row[0] for row in handoffs], [row[0] for row in decisions], total
+
+
+def _task_lines(index: Index) -> Iterator[str]:
+    tasks = index.db.execute(_OPEN_TASKS, (find_project(index.root), MOST_TASKS)).fetchall()
+    if tasks:
+        yield "Open tasks:"
+        for task_id, title, step, steps, _ in tasks:
+            progress = f" (step {step} of {steps})" if step else ""
+            yield f"- task {task_id} {quoted(title, TITLE_BYTES)}{progress}"
+        if more := tasks[0][-1] - len(tasks):
+            yield f"({more} more; `list_tasks`)"
+
+
+async def for_prompt(call: Call, root: str, prompt: str, context: Context) -> Message:
+    message = Message(TOKENS)
+    if query := _INJECTED.sub("", prompt).strip():
+        question = MemorySearch(
+            root=root, query=query, confident=True, limit=MOST_FOR_A_PROMPT, wait_ms=MODEL_MS
+        )
+        entries = _entries(from_json((await search(call, question)).json))
+        unseen = [entry for entry in entries if not context.has_had(root, entry)]
+        message.add_entries("This may bear on the prompt:", unseen, "({} more: `search_memory`)")
+    return message
+
+
+async def for_files(
+    call: Call, root: str, paths: Sequence[str], context: Context, skipped: Sequence[str]
+) -> Message:
+    """`skipped` are the ids of records that the agent is told of in another message."""
+    message = Message(TOKENS)
+    found: dict[str, list[Entry]] = {}
+    for path in paths:
+        asked = ForPath(root=root, path=path, limit=MOST_FOR_A_FILE)
+        packet = from_json((await for_path(call, asked)).json)
+        found[path] = [each for each in _entries(packet, path) if each.id not in skipped]
+    for path, entries in found.items():
+        # A record that cites two of the files is given for the first.
+        given = {(entry.id, each) for entry in message.entries for each in entry.statements}
+        unseen = [
+            entry
+            for entry in context.news(root, entries)
+            if any((entry.id, each) not in given for each in entry.statements)
+        ]
+        message.add_entries(f"About {name(path)}:", unseen, "({} more: `memory_for_file`)")
+    return message
+
+
+async def stale_notice(view: View, file_ids: list[int]) -> tuple[Message, list[str]]:
+    """Also the ids of all these records, of which the message may name only some."""
+    file_ids = await view.read(partial(in_force, file_ids))
+    ids = await view.read(lambda index: [record.id for record in index.records(file_ids)])
+    packet = await _packet(view, file_ids[:MOST_STALE])
+    message = Message(TOKENS, HOW_TO_ANSWER)
+    message.add_entries(
+        f"This change made {_counted(len(ids), 'record')} stale:",
+        _entries(packet, only_stale=True),
+        "({} more: `review_memory`)",
+        total=len(ids),
+    )
+    return message, ids
+
+
+async def _packet(view: View, file_ids: list[int]) -> Json:
+    def draft(index: Index) -> Draft:
+        return Draft(index, Corpus.of(index.db, index.checkout_id), [*map(Choice, file_ids)])
+
+    packet = await (await view.read(draft)).packet(view, "direct", "", len(file_ids))
+    parsed: Json = from_json(packet.json)
+    return parsed
+
+
+def _entries(packet: Json, path: str | None = None, *, only_stale: bool = False) -> list[Entry]:
+    """The records in force, with their claims: all, those about `path`, or the stale ones."""
+    root, entries = packet["index"]["root"], []
+    for record in packet["candidate_records"]:
+        sources = [s for s in packet["primary_sources"] if s["record_id"] == record["id"]]
+        claims = [c for c in packet["claims"] if c["record_id"] == record["id"]]
+        if path is not None or only_stale:
+            sources = [
+                s for s in sources if (s["check"]["stale"] if only_stale else _cites(s, root, path))
+            ]
+            ids = {source["id"] for source in sources}
+            # A source that no claim names supports the record as a whole.
+            claims = [c for c in claims if c["primary_source_id"] in ids] or claims
+        else:
+            claims.sort(key=lambda claim: claim["line"] != record["line"])  # The match is first.
+        if "superseded" not in record["flags"]:
+            entries.append(entry_of(record, claims, sources))
+    return entries
+
+
+def _cites(source: Json, root: str, path: str | None) -> bool:
+    cited = read_reference(root, source["reference"])
+    return source["check"]["file"] == f"{root}/{path}" or (cited is not None and cited.path == path)
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

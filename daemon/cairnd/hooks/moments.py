@@ -1,0 +1,317 @@
+"""Decides what to answer at each moment of an agent's work."""
+
+import json
+import logging
+import os
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal
+
+import anyio
+from pydantic import Field
+
+from cairnd.feature.call import Call
+from cairnd.feature.checkouts import Root, find_project
+from cairnd.feature.daemon import Daemon
+from cairnd.feature.declare import Methods
+from cairnd.feature.models import Params, Result
+from cairnd.feature.tool_rules import AgentToolCall, RuleOpinion, ToolRules
+from cairnd.hooks import messages
+from cairnd.hooks.conversations import Context, Conversation, Conversations, store
+from cairnd.hooks.staleness import StaleWatch, in_force
+from cairnd.hooks.uses import count_uses
+from cairnd.hooks.wording import Message, name
+from cairnd.memory.answers.view import View, complete_view, quick_view
+from cairnd.memory.files import relative_inside, signature_of
+from cairnd.memory.index.reads import Index
+from cairnd.memory.layout import MEMORY
+from cairnd.memory.search.retrieval import Corpus
+from cairnd.memory.watching.changes import Inotify
+from cairnd.memory.watching.finding import find_memory
+from cairnd.rpc.errors import RpcError
+from cairnd.storage.connection import Snapshot, Transaction
+from cairnd.storage.errors import StorageError
+from cairnd.text.tool_calls import READ_TOOLS, WRITE_TOOLS, ToolUse, read_tool_call
+
+MOST_FILES = 8
+MOST_DOUBTED = 100
+MOST_NAMED_AT_STOP = 3
+INDEX_SECONDS = 0.5
+STORE_SECONDS = 0.05
+UNUSED_SECONDS = 3600
+
+methods = Methods()
+log = logging.getLogger(__name__)
+
+Name = Annotated[str, Field(max_length=200)]
+
+
+class HookEvent(Params):
+    agent: Annotated[str, Field(min_length=1, max_length=200, description="Such as `codex`.")]
+    moment: Literal["start", "compact", "prompt", "before_tool", "asking", "after_tool", "stop"] = (
+        Field(description="At `asking`, the agent is about to ask its user about a tool call.")
+    )
+    conversation: Annotated[Name, Field(description="The agent's own id for it.")]
+    subagent: Name = ""
+    cwd: Annotated[str, Field(pattern="^/", max_length=4096)]
+    source: Annotated[Name, Field(description="Of a start, such as `resume` or `compact`.")] = ""
+    prompt: str = ""
+    tool: Annotated[Name, Field(description="As the agent names it.")] = ""
+    input: dict[str, Any] = Field(default={}, description="The tool's arguments.")
+    call_id: Annotated[Name, Field(description="Ties a call's two moments together.")] = ""
+    can_ask: Annotated[bool, Field(description="If false, an `ask` rule denies.")] = False
+    wait_ms: Annotated[int, Field(ge=0, le=60_000, description="Then it gives what it has.")] = 1500
+
+
+class HookAnswer(RuleOpinion):
+    context: Annotated[str | None, Field(description="Text for the model.")] = None
+    notice: Annotated[str | None, Field(description="One line for the user.")] = None
+
+
+class ForBrief(Params):
+    root: Root
+
+
+class Brief(Result):
+    text: str
+
+
+class Hooks:
+    """The feature's state."""
+
+    def __init__(self, daemon: Daemon) -> None:
+        self.conversations = Conversations()
+        self._daemon = daemon
+        self._watches: dict[str, StaleWatch] = {}
+        self._inotify: Inotify | None = None
+
+    def watch(self, root: str) -> StaleWatch:
+        if root not in self._watches:
+            self._inotify = self._inotify or Inotify()
+            self._watches[root] = StaleWatch(self._daemon, self._inotify, root)
+        return self._watches[root]
+
+    async def drop_unused(self, _daemon: Daemon) -> None:
+        for root, watch in list(self._watches.items()):
+            if time.monotonic() - watch.used_at > UNUSED_SECONDS:
+                self._watches.pop(root).close()
+
+
+@methods.action("hooks.brief", writes=False)
+async def brief(call: Call, params: ForBrief) -> Brief:
+    """The text that an agent is given when it starts, with every source checked."""
+    view = await complete_view(call, params.root)
+    watch = call.daemon.service(Hooks).watch(view.checkout.root)
+    watch.doubt_the_stale(MOST_DOUBTED)
+    await watch.refresh(view)
+    await watch.wait_until_complete()
+    return Brief(text=(await messages.brief(view, watch)).text())
+
+
+@methods.action("hooks.handle", writes=True)
+async def handle(call: Call, params: HookEvent) -> HookAnswer:
+    """Answer one event of an agent: with text for its model, a line for its user, or a decision.
+
+    A record is given once to a conversation, so a repeated call gets less. Outside a checkout with
+    a memory, only permission rules apply.
+    """
+    call.committed = True  # A receipt would keep records' text.
+    deadline = anyio.current_time() + params.wait_ms / 1000
+    switched_off = await call.daemon.database.read(_switched_off)
+    conversation = call.daemon.service(Hooks).conversations.get(params.agent, params.conversation)
+    turn = Turn(call, params, conversation, switched_off)
+    opinion = await turn.opinion()
+    if opinion.effect != "deny" and params.moment != "asking" and turn.places:
+        # What is ready by the deadline is given. The rest is not counted as given.
+        with anyio.CancelScope(deadline=deadline), suppress(RpcError, StorageError):
+            async with conversation.lock:
+                await conversation.load(call.daemon)
+                before = conversation.stored()
+                try:
+                    await turn.take()
+                finally:
+                    turn.settle(before)
+        with anyio.move_on_after(STORE_SECONDS):
+            await turn.stored.wait()
+    context = "\n".join(message.text() for _, message in turn.messages)
+    return HookAnswer(**dict(opinion), context=context or None, notice=turn.notice)
+
+
+def _switched_off(db: Snapshot) -> set[str]:
+    sql = "SELECT key FROM app_settings WHERE key > 'hooks.' AND key < 'hooks/' AND value = 'false'"
+    return {key.removeprefix("hooks.") for key in db.column(sql)}
+
+
+@dataclass
+class Turn:
+    """The handling of one event."""
+
+    call: Call
+    event: HookEvent
+    conversation: Conversation
+    switched_off: set[str]
+    # Each with its checkout.
+    messages: list[tuple[str, Message]] = field(default_factory=list)
+    notice: str | None = None
+
+    def __post_init__(self) -> None:
+        event = self.event
+        self.use: ToolUse = read_tool_call(event.tool, event.input, event.cwd)
+        self.call_key = event.call_id or json.dumps([event.subagent, event.tool, event.input])
+        identity = str(hash((event.subagent, event.source, self.call_key)))
+        self.is_double = self.conversation.is_double(event.moment, identity)
+        self.home = _memory_root(event.cwd)
+        self.places = self._places()
+        self.stored = anyio.Event()
+
+    def _places(self) -> dict[str, list[str]]:
+        """The checkouts with a memory that the event is about, with the files that it names."""
+        places: dict[str, list[str]] = {self.home: []} if self.home else {}
+        for file in self.use.files()[:MOST_FILES]:
+            real = os.path.realpath(os.path.join(self.event.cwd, file.path))
+            if (root := _memory_root(real)) and (path := relative_inside(root, real)):
+                places[root] = list(dict.fromkeys([*places.get(root, ()), path]))
+        if self.event.moment == "stop":
+            places |= {root: [] for root in self.conversation.made_stale if root not in places}
+        return places
+
+    @property
+    def context(self) -> Context:
+        return self.conversation.contexts.setdefault(self.event.subagent, Context())
+
+    def is_on(self, switch: str) -> bool:
+        return switch not in self.switched_off
+
+    async def opinion(self) -> RuleOpinion:
+        event = self.event
+        if event.moment not in ("before_tool", "asking") or not (
+            event.tool and self.is_on("rules")
+        ):
+            return RuleOpinion()
+        asked = AgentToolCall(
+            **event.model_dump(include=set(AgentToolCall.model_fields)),
+            about_to_ask=event.moment == "asking",
+        )
+        return await self.call.daemon.service(ToolRules).judge(asked, not self.is_double)
+
+    async def take(self) -> None:
+        event, conversation = self.event, self.conversation
+        is_anew = event.moment == "start" and event.source in ("compact", "clear")
+        if (is_anew or event.moment == "compact") and not self.is_double:
+            conversation.contexts[event.subagent] = Context(brief="due")
+        if event.moment == "compact":
+            return
+        began = conversation.end_call(self.call_key) if event.moment == "after_tool" else None
+        for root, paths in self.places.items():
+            view = await quick_view(self.call, root, INDEX_SECONDS)
+            watch = self.call.daemon.service(Hooks).watch(root)
+            wants_brief = root == self.home and self._wants_brief()
+            if wants_brief or (event.moment == "stop" and conversation.made_stale.get(root)):
+                watch.doubt_the_stale(MOST_DOUBTED)
+            if wants_brief or self.is_on("stale") or self.is_on("stop"):
+                await watch.refresh(view, paths)
+            if wants_brief:
+                self._give(root, await messages.brief(view, watch), even_if_empty=True)
+                self.context.brief = "given"
+            if event.moment == "prompt" and self.is_on("prompt"):
+                given = await messages.for_prompt(self.call, root, event.prompt, self.context)
+                self._give(root, given)
+            elif event.moment == "stop":
+                await self._remind(view, watch)
+            elif began is not None:
+                await self._after_tool(view, watch, paths, began)
+
+    def _wants_brief(self) -> bool:
+        state, moment = self.context.brief, self.event.moment
+        is_due = state == "due" and moment in ("prompt", "after_tool")
+        return self.is_on("brief") and (is_due or (moment == "start" and state != "given"))
+
+    async def _after_tool(
+        self, view: View, watch: StaleWatch, paths: list[str], began: float
+    ) -> None:
+        root = watch.root
+        made_stale: list[str] = []
+        # An editing tool changes only the files that it names. Others' edits are not its doing.
+        is_edit = self.use.tool in WRITE_TOOLS and bool(self.use.paths)
+        may_have_changed = self.use.tool not in READ_TOOLS and (bool(paths) or not is_edit)
+        is_whole = len(self.use.files()) <= MOST_FILES
+        named = paths if is_edit and is_whole else ()
+        if may_have_changed and (file_ids := watch.stale_files(began, named)):
+            message, made_stale = await messages.stale_notice(view, file_ids)
+            known = self.conversation.made_stale.setdefault(root, [])
+            known += [each for each in made_stale if each not in known]
+            # Calls that run side by side see the same change.
+            if self.is_on("stale") and self.context.news(root, message.entries):
+                self._give(root, message)
+        if paths and self.is_on("file"):
+            generation = await view.read(lambda i: Corpus.of(i.db, i.checkout_id).generation)
+            files = {f"{root}/{path}": path for path in paths}
+            now = {file: (generation, _signature(file)) for file in files}
+            news = [
+                path
+                for file, path in files.items()
+                if self.context.files.get(file) != now[file] and not os.path.isdir(file)
+            ]
+            skipped = made_stale if self.is_on("stale") else []
+            self._give(root, await messages.for_files(self.call, root, news, self.context, skipped))
+            self.context.files |= now
+
+    async def _remind(self, view: View, watch: StaleWatch) -> None:
+        if not (ids := self.conversation.made_stale.get(watch.root)):
+            return
+        stale = set(watch.stale_files())
+
+        def unanswered(index: Index) -> list[str]:
+            file_ids = [found for each in ids if (found := index.find(each)) in stale and found]
+            return [record.id for record in index.records(in_force(file_ids, index))]
+
+        left = await view.read(unanswered)
+        if watch.is_complete:
+            self.conversation.made_stale[watch.root] = left
+        if left and self.is_on("stop") and not self.is_double and not self.notice:
+            names = ", ".join(map(name, left[:MOST_NAMED_AT_STOP]))
+            names += ", …" * (len(left) > MOST_NAMED_AT_STOP)
+            count = f"{len(left)} record{'s' * (len(left) > 1)}"
+            self.notice = f"Cairn: this conversation left {count} stale ({names}); `cairn review`."
+
+    def _give(self, root: str, message: Message, *, even_if_empty: bool = False) -> None:
+        if message.entries or even_if_empty:
+            self.messages.append((root, message))
+            for entry in message.entries:
+                self.context.note_given(root, entry)
+
+    def settle(self, before: str) -> None:
+        conversation = self.conversation
+        if self.event.moment != "compact":
+            conversation.last_look = time.monotonic()
+        if self.event.moment == "before_tool" and not self.is_double:
+            conversation.begin_call(self.call_key)
+        if (state := conversation.stored()) == before:
+            self.stored.set()
+        else:
+            self.call.daemon.tasks.start_soon(self._store, state)
+
+    async def _store(self, state: str) -> None:
+        def write(tx: Transaction) -> None:
+            store(tx, self.conversation.key, state)
+            for root, message in self.messages:
+                count_uses(tx, find_project(root), {entry.id for entry in message.entries})
+
+        # At worst, a record is given once more after a restart.
+        with suppress(StorageError, RpcError):
+            await self.call.daemon.database.write(write)
+        self.stored.set()
+
+
+def _memory_root(path: str) -> str | None:
+    with suppress(RpcError):
+        root = find_memory(path)
+        return root if os.path.isdir(f"{root}/{MEMORY}") else None
+    return None
+
+
+def _signature(file: str) -> str | None:
+    with suppress(OSError, ValueError):
+        return signature_of(os.stat(file))
+    return None

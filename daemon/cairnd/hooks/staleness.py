@@ -1,0 +1,254 @@
+"""Knows which of a checkout's sources are stale, and since when, at a cost that follows the edits.
+
+Every source is judged once, in the background. After that, inotify names the cited files that have
+changed, and only their sources are judged again. Without inotify, each cited file gets a `stat`.
+"""
+
+import logging
+import os
+import posixpath
+import time
+from collections.abc import Collection, Iterable
+from functools import partial
+from itertools import islice
+
+import anyio
+import anyio.to_thread
+
+from cairnd.feature.daemon import Daemon
+from cairnd.memory.answers.succession import is_superseded
+from cairnd.memory.answers.view import View
+from cairnd.memory.evidence.citation import Citation, CitationVerdict
+from cairnd.memory.evidence.references import read_source
+from cairnd.memory.files import UNTRUSTED, relative_inside, trusted_signature
+from cairnd.memory.index.reads import Index
+from cairnd.memory.search.retrieval import Corpus
+from cairnd.memory.watching.changes import Inotify, PendingChanges, is_on_shared_disk
+
+# Hooks wait for a batch to end, so batches are small.
+RECORDS_AT_ONCE = 100
+SOURCES_AT_ONCE = 25
+# A hook waits for new records only this soon after their arrival. A large memory takes longer.
+FIRST_LOOK_SECONDS = 0.8
+# What was stale when first seen has been so since before any conversation.
+ALWAYS = float("-inf")
+
+_CITING_FILES = """
+    SELECT id, content_hash FROM memory_files f WHERE checkout_id = ?
+    AND EXISTS (SELECT 1 FROM memory_citations WHERE file_id = f.id)
+"""
+
+log = logging.getLogger(__name__)
+
+
+class StaleWatch:
+    def __init__(self, daemon: Daemon, inotify: Inotify, root: str) -> None:
+        self.root = root
+        self.used_at = time.monotonic()
+        self._daemon = daemon
+        self._inotify = inotify
+        self._pending = PendingChanges(needs_sweep=False)
+        self._is_heard = inotify.is_open and not is_on_shared_disk(root)
+        self._lock = anyio.Lock()
+        self._generation: int | None = None
+        # By file id: the record's hash, and the path that each of its sources cites.
+        self._records: dict[int, tuple[str, dict[Citation, str]]] = {}
+        self._unread: dict[int, str] = {}
+        self._unjudged: set[Citation] = set()
+        self._outdated: set[Citation] = set()
+        self._stale_since: dict[Citation, float] = {}
+        self._by_path: dict[str, set[Citation]] = {}
+        self._signatures: dict[str, str] = {}
+        self._folders: set[str] = set()
+        self._caught_up = anyio.Event()
+        self._caught_up.set()
+        self._behind_since = 0.0
+
+    @property
+    def is_complete(self) -> bool:
+        return not (self._unread or self._unjudged)
+
+    async def refresh(self, view: View, first: Collection[str] = ()) -> None:
+        """Take in every change so far. Records that cite the `first` paths are not left for later.
+
+        It may be cancelled at any point: the next call goes on from there.
+        """
+        self.used_at = time.monotonic()
+        async with self._lock:
+            await self._notice_records(view)
+            await self._notice_edits()
+            if first and not self.is_complete:
+                await self._read(view, await view.read(partial(_citing, first)))
+                self._outdated |= self._unjudged & self._citations_of(first)
+            while self._outdated:
+                await self._judge(view, self._outdated)
+        if not self.is_complete:
+            if self._caught_up.is_set():
+                self._caught_up, self._behind_since = anyio.Event(), time.monotonic()
+                self._daemon.tasks.start_soon(self._catch_up, view)
+            with anyio.move_on_after(self._behind_since + FIRST_LOOK_SECONDS - time.monotonic()):
+                await self._caught_up.wait()
+
+    async def wait_until_complete(self) -> None:
+        await self._caught_up.wait()
+
+    def doubt_the_stale(self, most: int) -> None:
+        """Missing code may have turned up in a file that nothing cites, and so nothing watches."""
+        if len(self._stale_since) <= most:
+            self._outdated.update(self._stale_since)
+
+    def stale_files(self, after: float | None = None, paths: Collection[str] = ()) -> list[int]:
+        """Records with a stale source: any, or one that turned stale `after` and cites `paths`."""
+        stale = {c for c, since in self._stale_since.items() if after is None or since > after}
+        if paths:
+            stale &= self._citations_of(paths)
+        if not stale:
+            return []
+        return [file_id for file_id, (_, own) in self._records.items() if not stale.isdisjoint(own)]
+
+    def close(self) -> None:
+        self._pending.is_closed = True
+        self._inotify.keep_only(self._pending, set())
+
+    def _citations_of(self, paths: Iterable[str]) -> set[Citation]:
+        return {citation for path in paths for citation in self._by_path.get(path, ())}
+
+    async def _catch_up(self, view: View) -> None:
+        try:
+            while not (self.is_complete or self._pending.is_closed):
+                async with self._lock:
+                    if self._unjudged:
+                        await self._judge(view, self._unjudged)
+                    else:
+                        await self._read(view, islice(self._unread, RECORDS_AT_ONCE))
+        except Exception:  # The next hook tries again.
+            log.exception("checking the sources of %s failed", self.root)
+        finally:
+            self._caught_up.set()
+
+    async def _notice_records(self, view: View) -> None:
+        def look(index: Index) -> tuple[int, dict[int, str] | None]:
+            generation = Corpus.of(index.db, index.checkout_id).generation
+            if generation == self._generation:
+                return generation, None
+            return generation, dict(index.db.execute(_CITING_FILES, (index.checkout_id,)))
+
+        self._generation, hashes = await view.read(look)
+        if hashes is None:
+            return
+        gone = [each for each, (known, _) in self._records.items() if hashes.get(each) != known]
+        dropped = {citation for each in gone for citation in self._records.pop(each)[1]}
+        self._unread = {each: new for each, new in hashes.items() if each not in self._records}
+        if dropped:
+            dropped.difference_update(*(own for _, own in self._records.values()))
+            self._forget(dropped)
+
+    def _forget(self, citations: set[Citation]) -> None:
+        self._unjudged -= citations
+        self._outdated -= citations
+        for citation in citations:
+            self._stale_since.pop(citation, None)
+        for path, own in list(self._by_path.items()):
+            if not own.isdisjoint(citations):
+                own -= citations
+                if not own:
+                    del self._by_path[path], self._signatures[path]
+
+    async def _read(self, view: View, file_ids: Iterable[int]) -> None:
+        wanted = [each for each in file_ids if each in self._unread]
+        cited = await view.read(partial(_cited_by, wanted))
+        await self._watch({path for own in cited.values() for path in own.values()})
+        for file_id in wanted:
+            own = cited.get(file_id, {})
+            self._records[file_id] = self._unread.pop(file_id), own
+            for citation, path in own.items():
+                if citation not in self._by_path[path]:
+                    self._by_path[path].add(citation)
+                    self._unjudged.add(citation)
+
+    async def _judge(self, view: View, waiting: set[Citation]) -> None:
+        verdicts = await view.judge(islice(waiting, SOURCES_AT_ONCE), thoroughly=True)
+        places = {citation: self._places(verdict) for citation, verdict in verdicts.items()}
+        await self._watch({path for paths in places.values() for path in paths})
+        for citation, verdict in verdicts.items():
+            if view.described(verdict)["stale"]:
+                since = ALWAYS if citation in self._unjudged else time.monotonic()
+                self._stale_since.setdefault(citation, since)
+            elif verdict.state != "unverifiable":
+                self._stale_since.pop(citation, None)
+            for path in places[citation]:
+                self._by_path[path].add(citation)
+            self._unjudged.discard(citation)
+            self._outdated.discard(citation)
+
+    def _places(self, verdict: CitationVerdict) -> set[str]:
+        """Where the code is now, also behind a link."""
+        if (place := verdict.now or verdict.cited) is None:
+            return set()
+        real = relative_inside(self.root, os.path.realpath(f"{self.root}/{place.path}"))
+        return {place.path, real or place.path}
+
+    async def _watch(self, paths: set[str]) -> None:
+        if new := paths - self._by_path.keys():
+            folders = {folder for path in new for folder in _folders_above(path)} - self._folders
+            self._signatures |= await anyio.to_thread.run_sync(self._look_at, folders, new)
+            self._folders |= folders
+            self._by_path |= {path: set() for path in new}
+
+    async def _notice_edits(self) -> None:
+        self._inotify.deliver()
+        pending = self._pending
+        if pending.needs_sweep or not self._is_heard or not self._folders.isdisjoint(pending.paths):
+            pending.needs_sweep = False
+            with anyio.CancelScope(shield=True):
+                now = await anyio.to_thread.run_sync(self._look_at, self._folders, self._by_path)
+            changed = [
+                p for p, new in now.items() if new == UNTRUSTED or new != self._signatures[p]
+            ]
+            self._signatures = now
+            self._outdated |= self._citations_of(changed)
+        self._outdated |= self._citations_of(pending.paths)
+        pending.paths = set()
+
+    def _look_at(self, folders: Iterable[str], paths: Iterable[str]) -> dict[str, str]:
+        """Watch the folders, and only then take the files' signatures."""
+        for folder in sorted(folders) if self._is_heard else ():
+            # The folder above tells when a missing one appears.
+            if not self._inotify.watch(self._pending, self.root, folder):
+                self._is_heard &= not os.path.isdir(f"{self.root}/{folder}")
+        return {path: _signature(f"{self.root}/{path}") for path in paths}
+
+
+def _signature(file: str) -> str:
+    try:
+        return trusted_signature(os.stat(file))
+    except (OSError, ValueError):
+        return "absent"
+
+
+def _folders_above(path: str) -> Iterable[str]:
+    while path:
+        yield (path := posixpath.dirname(path))
+
+
+def _citing(paths: Collection[str], index: Index) -> list[int]:
+    sql = "SELECT file_id FROM memory_citations WHERE checkout_id = ? AND cited_path = ?"
+    return [*{each for path in paths for each in index.db.column(sql, (index.checkout_id, path))}]
+
+
+def _cited_by(file_ids: list[int], index: Index) -> dict[int, dict[Citation, str]]:
+    return {
+        record.file_id: {
+            Citation.of(source): reference.path
+            for source in record.sources
+            if (reference := read_source(index.root, source))
+            and not posixpath.isabs(reference.path)
+            and not reference.path.startswith("../")
+        }
+        for record in index.records(file_ids)
+    }
+
+
+def in_force(file_ids: list[int], index: Index) -> list[int]:
+    """Without the superseded, whose sources may go stale in peace."""
+    return [each.file_id for each in index.records(file_ids) if not is_superseded(index, each)]

@@ -1,0 +1,160 @@
+import json
+import os
+import subprocess
+import tomllib
+from pathlib import Path
+
+import pytest
+
+AGENTS = ["claude", "codex", "gemini", "cursor"]
+GEMINI = ".gemini/settings.json"
+
+
+def files_under(folder):
+    found = [path for path in folder.rglob("*") if ".git" not in path.parts]
+    return {str(path.relative_to(folder)): path.is_file() and path.read_bytes() for path in found}
+
+
+def save(name, content):
+    (file := Path.home() / name).parent.mkdir(exist_ok=True)
+    file.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return file
+
+
+def commands_in(file):
+    hooks = json.loads(file.read_bytes())["hooks"]
+    entries = [entry for entries in hooks.values() for entry in entries]
+    return {hook["command"] for entry in entries for hook in entry.get("hooks", [entry])}
+
+
+@pytest.mark.parametrize("agent", AGENTS)
+def test_setup_asks_is_idempotent_and_leaves_no_trace(cli, agent):
+    assert f"hook {agent}" in cli("setup", agent, "--dry-run").stdout
+    assert "--yes" in cli("setup", agent, status=2).stderr
+    assert files_under(Path.home()) == {}
+    assert "Next: " in cli("setup", agent, "--yes").stdout
+    installed = files_under(Path.home())
+    assert "already" in cli("setup", agent).stdout
+    assert files_under(Path.home()) == installed
+    found = {each["agent"]: each for each in json.loads(cli("setup", "--json").stdout)["agents"]}
+    assert [
+        (name, each["hooks"], each["mcp"]) for name, each in found.items() if each["hooks"]
+    ] == [(agent, ["user"], ["user"])]
+    cli("setup", agent, "--remove", "--yes")
+    assert files_under(Path.home()) == {}
+
+
+SAVED_FORMS = {
+    "empty": "",
+    "bare": "{\n}",
+    "one line": '{"theme":"dark","hooks":{},"mcpServers":{"other":{"command":"x"}}}',
+    "comments": '// Mine.\n{\n\t"url": "http://x//y", // Why.\n\t/* é */ "hooks": {\n\t\t'
+    '"AfterTool": [{"hooks": [{"command": "fmt"}]} // Last.\n\t\t]\n\t} // End.\n}\n',
+    "only a comment": "// Nothing yet.",
+    "windows": '\ufeff{\r\n    "big": 1.10e3,\r\n    "hooks": {\r\n    }\r\n}\r\n',
+    "UTF-16": '{"name": "Zoë"}'.encode("utf-16"),
+}
+
+
+@pytest.mark.parametrize("form", SAVED_FORMS)
+def test_a_file_is_only_added_to_and_comes_back_byte_for_byte(cli, form):
+    file = save(GEMINI, SAVED_FORMS[form])
+    file.chmod(0o640)
+    before = file.read_bytes()
+    cli("setup", "gemini", "--yes")
+    after = iter(file.read_bytes())
+    assert all(byte in after for byte in before)
+    assert "hooks for the user; MCP for the user" in cli("setup").stdout
+    cli("setup", "gemini", "--remove", "--yes")
+    assert (file.read_bytes(), file.stat().st_mode & 0o777) == (before, 0o640)
+
+
+def test_removal_keeps_what_the_user_has_changed_since(cli):
+    file = save(GEMINI, SAVED_FORMS["comments"])
+    toml = save(".codex/config.toml", '# Mine.\nmodel = "x"  # Why.\n')
+    for agent in ("gemini", "codex"):
+        cli("setup", agent, "--yes")
+    assert tomllib.loads(toml.read_text())["mcp_servers"]["cairn"]["args"] == ["mcp"]
+    file.write_text(file.read_text().replace("Why.", "Because."))
+    later = '\n# Later.\n[profiles.fast]\nmodel = "y"\n'
+    toml.write_text(toml.read_text() + later)
+    for agent in ("gemini", "codex"):
+        cli("setup", agent, "--remove", "--yes")
+    assert file.read_text() == SAVED_FORMS["comments"].replace("Why.", "Because.")
+    assert toml.read_text().split() == f'# Mine.\nmodel = "x"  # Why.\n{later}'.split()
+
+
+def test_a_server_that_the_user_named_cairn_stays(cli):
+    own = '{"mcpServers": {"cairn": {"command": "cairn", "args": ["mcp"]}}}'
+    file = save(".claude.json", own)
+    for flags in ([], ["--remove"]):
+        cli("setup", "claude", "--yes", *flags)
+        assert file.read_text() == own
+
+
+@pytest.mark.parametrize(
+    ("agent", "name", "content", "cause"),
+    [
+        ("claude", ".claude.json", '{"a": 1\n"b": 2}', "line 2"),
+        ("claude", ".claude/settings.json", '{"hooks": []}', "`hooks` is not an object"),
+        ("cursor", ".cursor/mcp.json", "[]", "no JSON object"),
+        ("codex", ".codex/config.toml", "model = ", "Invalid value"),
+        ("codex", ".codex/config.toml", "mcp_servers = {}", "cannot add"),
+        ("gemini", GEMINI, b'{"name": "Zo\xeb"}', "not UTF-8"),
+    ],
+)
+def test_a_file_that_cannot_be_parsed_is_refused_before_any_is_changed(
+    cli, agent, name, content, cause
+):
+    save(name, content)
+    before = files_under(Path.home())
+    complaint = cli("setup", agent, "--yes", status=1).stderr
+    assert name in complaint and cause in complaint
+    assert files_under(Path.home()) == before
+
+
+def test_a_linked_file_stays_a_link_and_a_moved_folder_is_found(cli, tmp_path, monkeypatch):
+    monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(tmp_path))
+    (tmp_path / "settings.json").symlink_to(dotfile := save("dotfile.json", "{}"))
+    cli("setup", "claude", "--yes")
+    assert (tmp_path / "settings.json").is_symlink() and commands_in(dotfile)
+    assert "cairn" in json.loads((tmp_path / ".claude.json").read_text())["mcpServers"]
+
+
+def test_a_users_hook_needs_no_environment_and_follows_a_new_data_folder(daemon, project, tmp_path):
+    elsewhere = daemon.environment | {"CAIRN_HOME": str(tmp_path / "it's $old")}
+    daemon.cli("setup", "claude", "--yes", env=elsewhere)
+    daemon.cli("setup", "claude", "--yes")
+    daemon.cli("remember", "Use one writer", "--kind", "decision", cwd=project.path)
+    assert "no hook has run yet" in daemon.cli("doctor").stdout
+    (command,) = commands_in(Path.home() / ".claude/settings.json")
+    payload = json.dumps({"hook_event_name": "SessionStart", "cwd": project.root})
+    done = subprocess.run(
+        command, shell=True, env={}, input=payload, capture_output=True, text=True
+    )
+    assert "Use one writer" in done.stdout
+    assert "a hook last ran" in daemon.cli("doctor").stdout
+
+
+@pytest.mark.parametrize("agent", AGENTS)
+def test_a_projects_files_hold_no_path_and_are_harmless_without_cairn(
+    cli, project, agent, tmp_path
+):
+    cli("setup", agent, "--project", "--yes", cwd=project.path)
+    files = {name: data for name, data in files_under(project.path).items() if data}
+    assert files_under(Path.home()) == {}
+    assert all(b"/" not in data.replace(b"2>/dev/null", b"") for data in files.values())
+    (command,) = commands_in(
+        next(project.path / n for n, data in files.items() if b"hooks" in data)
+    )
+    done = subprocess.run(command, shell=True, env={"PATH": str(tmp_path)}, capture_output=True)
+    assert (done.returncode, done.stdout, done.stderr) == (0, b"", b"")
+    teammate = os.environ | {"CAIRN_HOME": str(tmp_path / "other")}
+    cli("setup", agent, "--project", "--remove", "--yes", cwd=project.path, env=teammate)
+    assert not any(files_under(project.path).values())
+
+
+def test_a_project_cannot_lead_setup_to_a_file_outside_it(cli, project, tmp_path):
+    (project.path / ".mcp.json").symlink_to(tmp_path / "outside.json")
+    refusal = cli("setup", "claude", "--project", "--yes", cwd=project.path, status=1).stderr
+    assert "leads out of the project" in refusal and not (tmp_path / "outside.json").exists()
