@@ -19,7 +19,6 @@ EVERYDAY = (
     "remember",
     "check",
     "review",
-    "reaffirm",
     "history",
     "import",
     "status",
