@@ -1,0 +1,225 @@
+"""What a parsed file defines, and which of it a symbol means."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection
+from functools import cache
+from typing import TYPE_CHECKING, NamedTuple
+
+from cairnd.code.languages import Language
+from cairnd.code.names import Name, names_of, split_symbol, trait_of
+from cairnd.code.parsing import Syntax
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
+
+# Deeper definitions are no one's symbols, and their names would grow without bound.
+MOST_OWNERS = 50
+
+_INDENT = re.compile(rb"[ \t]*")
+
+
+class Definition(NamedTuple):
+    # With its owners, but without namespaces.
+    name: Name
+    # With namespaces, and once more with the trait that it implements.
+    long_names: tuple[Name, ...]
+    # Offsets in the file: of the first decorator, of the definition proper, and of the end.
+    start: int
+    head: int
+    end: int
+    is_function: bool = True
+    is_secondary: bool = False
+    is_local: bool = False
+
+
+class Outline(NamedTuple):
+    definitions: list[Definition]
+    by_own_name: dict[str, list[Definition]]
+    # The words of a `package` line, which may lead a symbol.
+    package: Name
+    # Offsets of what the grammar could not read.
+    errors: list[tuple[int, int]]
+
+
+class _Scope(NamedTuple):
+    end: int
+    name: Name = ()
+    long_names: tuple[Name, ...] = ((),)
+    is_local: bool = False
+
+
+def outline_of(syntax: Syntax) -> Outline:
+    language, roles = syntax.language, _roles(syntax.language)
+    found: list[Definition] = []
+    errors: list[tuple[int, int]] = []
+    package: Name = ()
+    scopes = [_Scope(len(syntax.shown) + 1)]
+    for node in syntax.nodes(" ".join([*roles, "ERROR"])):
+        if node.is_error:
+            errors.append((node.start_byte, node.end_byte))
+            continue
+        while node.start_byte >= scopes[-1].end:
+            scopes.pop()
+        outer, role = scopes[-1], roles[node.type]
+        names = names_of(syntax, node) if role != "closures" and len(scopes) < MOST_OWNERS else []
+        if not names:
+            if node.type in language.closures.split():
+                scopes.append(outer._replace(end=node.end_byte, is_local=True))
+            continue
+        if role == "namespaces" and b"{" not in syntax.text[node.start_byte : node.end_byte]:
+            package += names[0]
+        start, end = _extent(syntax, node, role)
+        is_function = role == "functions" or _holds_a_function(node)
+        is_secondary = (role == "secondary" and not is_function) or _is_extension(node)
+        head = (node.child_by_field_name("name") or node).start_byte
+        for own in names:
+            long_names = tuple(name + own for name in outer.long_names)
+            found.append(
+                Definition(
+                    *(outer.name + own, long_names, start, head, end),
+                    *(is_function, is_secondary, outer.is_local),
+                )
+            )
+        if role == "namespaces":
+            scopes.append(_Scope(end, outer.name, outer.long_names + long_names, outer.is_local))
+        elif not _is_chained(node):
+            if trait := trait_of(syntax, node):
+                long_names += (long_names[-1] + trait,)
+            is_local = outer.is_local or role == "functions"
+            scopes.append(_Scope(end, found[-1].name, long_names, is_local))
+        # Only the shortest and the longest spellings are kept, or nesting would double them.
+        if len(spellings := scopes[-1].long_names) > 4:
+            scopes[-1] = scopes[-1]._replace(long_names=spellings[:1] + spellings[-3:])
+    by_own_name: dict[str, list[Definition]] = {}
+    for definition in found:
+        by_own_name.setdefault(definition.name[-1], []).append(definition)
+    return Outline(found, by_own_name, package, errors)
+
+
+def meanings(outline: Outline, symbol: str, folders: Collection[str]) -> list[list[Definition]]:
+    """What the symbol can mean: one list for each name, holding all its overloads.
+
+    It may start with the file's package, or with `folders` of its path.
+    """
+    name = split_symbol(symbol)
+    spellings = [(symbol,), name]
+    if " " in symbol:  # The title of a test may hold any punctuation.
+        spellings += [tuple(symbol.split("::")), tuple(symbol.split("."))]
+    while len(name) > 1 and (name[0] in outline.package or name[0] in folders):
+        spellings.append(name := name[1:])
+    for name in filter(None, spellings):
+        if matches := [
+            each
+            for each in outline.by_own_name.get(name[-1], ())
+            if any(long[-len(name) :] == name for long in each.long_names)
+        ]:
+            return _likeliest(matches, name)
+    return []
+
+
+def _likeliest(matches: list[Definition], name: Name) -> list[list[Definition]]:
+    def unlikeliness(each: Definition) -> tuple[bool, ...]:
+        omits_owner = len(each.name) > len(name)
+        is_constructor = omits_owner and each.name[-2] == each.name[-1]
+        is_variable = each.is_local and not each.is_function
+        return is_variable, each.is_secondary, each.is_local, omits_owner, is_constructor
+
+    best = min(map(unlikeliness, matches))
+    groups: dict[Name, list[Definition]] = {}
+    for each in matches:
+        if unlikeliness(each) == best:
+            groups.setdefault(each.name, []).append(each)
+    return list(groups.values())
+
+
+@cache
+def _roles(language: Language) -> dict[str, str]:
+    roles = ("closures", "namespaces", "secondary", "values", "types", "functions")
+    return {kind: role for role in roles for kind in getattr(language, role).split()}
+
+
+def _value_of(node: Node) -> Node | None:
+    return node.child_by_field_name("value") or node.child_by_field_name("right")
+
+
+def _holds_a_function(node: Node) -> bool:
+    value = _value_of(node)
+    while value and value.type == node.type:
+        value = _value_of(value)
+    return value is not None and "function" in value.type
+
+
+def _is_chained(node: Node) -> bool:
+    """In `a = b = 1` and `a = function b() {}`, `a` does not own `b`."""
+    value = _value_of(node)
+    if value is None:
+        return False
+    is_named = value.type in ("function_expression", "class") and value.child_by_field_name("name")
+    return value.type.startswith("assignment") or bool(is_named)
+
+
+def _is_extension(node: Node) -> bool:
+    kind = node.child_by_field_name("declaration_kind")
+    return kind is not None and kind.type == "extension"
+
+
+def _extent(syntax: Syntax, node: Node, role: str) -> tuple[int, int]:
+    language, whole = syntax.language, node
+    while (parent := whole.parent) and _wraps(language, parent, whole):
+        whole = parent
+    start, end = whole.start_byte, whole.end_byte
+    earlier = whole.prev_sibling
+    while earlier and (earlier.is_extra or earlier.type in language.attributes.split()):
+        start = start if earlier.is_extra else earlier.start_byte
+        earlier = earlier.prev_sibling
+    # Python's grammar gives a block the comments that follow it.
+    last = whole
+    while children := [each for each in last.children[-20:] if "comment" not in each.type]:
+        last = children[-1]
+        end = end if last.next_sibling is None else last.end_byte
+    later = whole.next_sibling
+    while later and later.type in ("heredoc_body", ";", "getter", "setter"):
+        end, later = later.end_byte, later.next_sibling
+    if language.macros:
+        start = _start_with_macros(syntax, start)
+    if node.has_error and role in ("functions", "types") and not language.indented:
+        end = _closing_brace(syntax.text, start) or end
+    end = min(end, len(syntax.text))
+    while end > start + 1 and syntax.text[end - 1 : end].isspace():
+        end -= 1
+    return start, end
+
+
+def _wraps(language: Language, parent: Node, node: Node) -> bool:
+    if parent.type in ("argument_list", "call") and language.grammar == "ruby":
+        return node.type in ("method", "singleton_method", "argument_list")  # `private def`
+    if node.type == "const_spec" and any(not _value_of(each) for each in parent.named_children):
+        return True  # With Go's `iota`, a value depends on all those above it.
+    if parent.type not in language.wrappers.split():
+        return False
+    # Of several in one statement, each stands for itself.
+    neighbours = (node.prev_named_sibling, node.next_named_sibling)
+    is_group = node.prev_sibling is not None and node.prev_sibling.type == "("
+    return not is_group and all(each is None or each.type != node.type for each in neighbours)
+
+
+def _start_with_macros(syntax: Syntax, start: int) -> int:
+    """Take in the hidden macros before a definition, up to a blank line."""
+    blank = start
+    while blank and syntax.shown[blank - 1] in b" \t\n":
+        blank -= 1
+    before = syntax.text[blank:start].rpartition(b"\n\n")[2]
+    return start - len(before.lstrip())
+
+
+def _closing_brace(text: bytes, start: int) -> int | None:
+    """After a syntax error the grammar may end a body anywhere, and indentation knows better."""
+    line = text.rfind(b"\n", 0, start) + 1
+    indent = _INDENT.findall(text[line:start])[0]
+    opening = re.compile(rb"\{[ \t]*(?://.*|/\*.*)?\n|[;}][ \t]*\n|\n\n").search(text, start)
+    if opening is None or not opening[0].startswith(b"{"):
+        return None
+    closing = re.compile(rb"^%s\};?" % indent, re.MULTILINE).search(text, opening.end())
+    return closing.end() if closing else None

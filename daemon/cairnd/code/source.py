@@ -1,0 +1,235 @@
+"""One version of a file, and the pieces of it that can be cited."""
+
+import hashlib
+import posixpath
+import threading
+from bisect import bisect_right
+from collections import OrderedDict
+from collections.abc import Callable, Iterator, Sequence
+from itertools import accumulate
+from typing import Any, NamedTuple, TypeVar, cast
+
+from cairnd.code.definitions import Definition, Outline, meanings, outline_of
+from cairnd.code.languages import language_of
+from cairnd.code.lexing import comment_words, lex
+from cairnd.code.names import split_symbol
+from cairnd.code.parsing import Syntax, grammar_version, parse
+from cairnd.code.tokens import Tokens, tokens_of
+from cairnd.code.unparsed import find_unparsed
+
+# Raise it when the same file would give other tokens or other spans.
+RULES_VERSION = 1
+# A syntax tree takes some 30 times the memory of its text.
+MOST_KEPT_BYTES = 1 << 20
+FEWEST_KEPT_FILES = 4
+
+T = TypeVar("T")
+
+
+class Span(NamedTuple):
+    """Lines, from 1 and inclusive."""
+
+    first: int
+    last: int
+
+    def __str__(self) -> str:
+        return str(self.first) if self.first == self.last else f"{self.first}-{self.last}"
+
+
+class Code:
+    """Nothing is parsed until it is asked for, and then only once. Get one from `code_of`."""
+
+    def __init__(self, path: str, text: bytes) -> None:
+        self.path = path
+        self.text = text
+        self.lines = text.split(b"\n") if text else []
+        self.language = language_of(path, text)
+        self._known: dict[str, Any] = {}
+        # Before Python 3.12, `cached_property` would make all files wait for one's parser.
+        self._lock = threading.RLock()
+
+    def _once(self, name: str, work: Callable[[], T]) -> T:
+        with self._lock:
+            if name not in self._known:
+                self._known[name] = work()
+                if "outline" in self._known and "tokens" in self._known:
+                    self._known.pop("syntax", None)
+            return cast(T, self._known[name])
+
+    def _syntax(self) -> Syntax | None:
+        return self._once("syntax", lambda: self.language and parse(self.language, self.text))
+
+    @property
+    def outline(self) -> Outline | None:
+        return self._once("outline", lambda: (syntax := self._syntax()) and outline_of(syntax))
+
+    @property
+    def tokens(self) -> Tokens | None:
+        def read() -> Tokens | None:
+            syntax = self._syntax()
+            return tokens_of(syntax) if syntax else lex(self.path, self.text)
+
+        return self._once("tokens", read)
+
+    @property
+    def words(self) -> Tokens | None:
+        """Those of its comments."""
+        return self._once("words", lambda: self.tokens and comment_words(self.text, self.tokens))
+
+    @property
+    def rules(self) -> str:
+        """Differs when an upgrade may have changed how this kind of file is read."""
+        grammar = grammar_version(self.language) if self.language else ""
+        return hashlib.sha256(f"{RULES_VERSION} {grammar}".encode()).hexdigest()[:4]
+
+    @property
+    def _line_starts(self) -> list[int]:
+        return self._once("starts", lambda: [0, *accumulate(len(each) + 1 for each in self.lines)])
+
+    def line_at(self, offset: int) -> int:
+        return bisect_right(self._line_starts, offset)
+
+    def piece(self, span: Span) -> "Piece":
+        starts = self._line_starts
+        return Piece(self, ((starts[span.first - 1], max(starts[span.last] - 1, 0)),))
+
+    def piece_of(self, *overloads: Definition) -> "Piece":
+        extents = sorted({(each.start, each.end) for each in overloads})
+        return Piece(self, tuple(extents), overloads[0])
+
+    def find(self, symbol: str) -> list["Piece"]:
+        """What the symbol can mean. With more than one piece, it is ambiguous."""
+        if outline := self.outline:
+            folders = posixpath.splitext(self.path)[0].split("/")
+            if groups := meanings(outline, symbol, folders):
+                return [self.piece_of(*group) for group in groups]
+            own = (split_symbol(symbol) or (symbol,))[-1]
+            if not outline.errors or own in outline.by_own_name:
+                return []
+        blocks = find_unparsed(self.lines, symbol)
+        extents = [self.piece(Span(block.start + 1, block.stop)).extents[0] for block in blocks]
+        if outline:  # The grammar is believed wherever it could read the file.
+            extents = [(a, b) for a, b in extents if any(a < d and c < b for c, d in outline.errors)]
+        return [Piece(self, tuple(extents))] if extents else []
+
+    def definition_at(self, span: Span) -> "Piece | None":
+        """The one definition that these lines are, give or take its decorators and comments."""
+        if not (outline := self.outline) or not (tokens := self.tokens):
+            return None
+        ((start, end),) = self.piece(span).extents
+        cited = tokens.touching(start, end)
+        for each in outline.definitions:
+            if start <= each.head and each.end <= end and (each.is_function or not each.is_local):
+                own = tokens.touching(each.start, each.end)
+                rest = tokens.texts[own.stop : cited.stop]
+                if cited and own.start <= cited.start and rest in ([], [b","], [b";"]):
+                    return self.piece_of(each)
+        return None
+
+    def symbol_for(self, definition: Definition) -> str:
+        has_colons = self.language and self.language.grammar in ("rust", "cpp", "php.language_php")
+        is_test = any(" " in part for part in definition.name)
+        return ("::" if has_colons or is_test else ".").join(definition.name)
+
+    def runs_of_lines(self, tokens: Tokens, size: int) -> Iterator["Piece"]:
+        """Each run of whole lines that holds this many of the tokens."""
+        starts, ends, text = tokens.starts, tokens.ends, self.text
+        breaks = [
+            index
+            for index in range(len(starts) + 1)
+            if index in (0, len(starts)) or text.find(b"\n", ends[index - 1], starts[index]) >= 0
+        ]
+        stops = set(breaks)
+        for index in breaks:
+            if size and index + size in stops:
+                last = self.line_at(ends[index + size - 1] - 1)
+                yield self.piece(Span(self.line_at(starts[index]), min(last, len(self.lines))))
+
+
+class Piece(NamedTuple):
+    """Some lines, or a definition. One with overloads has several extents."""
+
+    code: Code
+    extents: tuple[tuple[int, int], ...]
+    definition: Definition | None = None
+
+    @property
+    def spans(self) -> list[Span]:
+        """Parts with only blank lines between them are one."""
+        spans: list[Span] = []
+        for start, end in self.extents:
+            first = self.code.line_at(start)
+            last = self.code.line_at(end - 1 if self.definition else end)
+            if spans and not any(map(bytes.strip, self.code.lines[spans[-1].last : first - 1])):
+                earlier = spans.pop()
+                first, last = earlier.first, max(last, earlier.last)
+            spans.append(Span(first, min(last, len(self.code.lines))))
+        return spans
+
+    @property
+    def span(self) -> Span:
+        spans = self.spans
+        return Span(spans[0].first, spans[-1].last)
+
+    @property
+    def lines(self) -> Sequence[bytes]:
+        return [line for first, last in self.spans for line in self.code.lines[first - 1 : last]]
+
+    @property
+    def symbol(self) -> str | None:
+        return self.definition and self.code.symbol_for(self.definition)
+
+    @property
+    def runs(self) -> tuple[Tokens, list[range]] | None:
+        """Its tokens, or its words if it is only comments. None if only its text can be compared.
+
+        That is so in an unknown language, and for lines that begin or end inside a string.
+        """
+        for is_code in (True, False):
+            if (tokens := self.code.tokens if is_code else self.code.words) is None:
+                return None
+            runs = [tokens.touching(*extent) for extent in self.extents]
+            if any(runs):
+                is_cut = not self.definition and any(
+                    run and (tokens.starts[run[0]] < start or tokens.ends[run[-1]] > end + 1)
+                    for run, (start, end) in zip(runs, self.extents, strict=True)
+                )
+                return None if is_cut else (tokens, [run for run in runs if run])
+        return None
+
+    @property
+    def size(self) -> int:
+        return sum(map(len, found[1])) if (found := self.runs) else 0
+
+    @property
+    def key(self) -> bytes | None:
+        """Equal for pieces that differ only cosmetically."""
+        if (found := self.runs) is None:
+            return None
+        tokens, runs = found
+        # A definition means the same at any depth. Other lines may have left their `if`.
+        depth = 0 if self.definition else tokens.depths[runs[0].start]
+        return b"%d %d " % (tokens is self.code.tokens, depth) + b"\n".join(map(tokens.key, runs))
+
+
+_kept: OrderedDict[tuple[str, bytes], Code] = OrderedDict()
+_keeping = threading.Lock()
+
+
+def code_of(path: str, lines: Sequence[bytes]) -> Code:
+    """The versions used last are kept, so that their many citations share one parse."""
+    key = path, b"\n".join(lines)
+    with _keeping:
+        code = _kept[key] = _kept.pop(key, None) or Code(*key)
+        size = sum(len(text) + 1000 for _, text in _kept)
+        while size > MOST_KEPT_BYTES and len(_kept) > FEWEST_KEPT_FILES:
+            size -= len(_kept.popitem(last=False)[1].text) + 1000
+    return code
+
+
+def forget_code() -> bool:
+    """Drop every kept version, and say whether there was any."""
+    with _keeping:
+        had_any = bool(_kept)
+        _kept.clear()
+    return had_any

@@ -1,0 +1,185 @@
+"""A parsed file as the tokens that carry its meaning: no layout, comments or quote style."""
+
+from __future__ import annotations
+
+import re
+from array import array
+from bisect import bisect_left, bisect_right
+from functools import cache
+from typing import TYPE_CHECKING
+
+from cairnd.code.languages import Language
+from cairnd.code.parsing import Syntax
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
+
+# Kinds of node that count as one token, since every space in them matters.
+_LITERAL = re.compile(
+    r"^(?!template_|concatenated_|chained_)\w*(?:string|heredoc|nowdoc|regex|char|subshell)"
+    r"(?!_array)|^(?:shell_command_expression|delimited_symbol|expansion)$"
+)
+# Where one comma makes a tuple, as in `(1,)`.
+_TUPLE = re.compile(r"tuple|subscript|^type_parameter$|destructured|token_tree")
+_CLOSERS = (b")", b"]", b"}", b">")
+_QUOTED = re.compile(rb"([A-Za-z]{0,3})('''|\"\"\"|'|\")(.*)\2", re.DOTALL)
+_ESCAPE = re.compile(rb"\\(['\"])|(\\.)", re.DOTALL)
+_IN_MACRO = re.compile(
+    rb"""//.*|/\*[\s\S]*?\*/|\\\n|("(?:\\[\s\S]|[^"\\])*"|'(?:\\.|[^'\\])*'|[\w.]+"""
+    rb"|[-+*/%&|^<>=!#:]+|\S)"
+)
+_SKIPPED = re.compile(rb"\\\n|(\w+|\S)")
+
+
+class Tokens:
+    """Parallel lists, since a file has many thousands."""
+
+    def __init__(self) -> None:
+        self.texts: list[bytes] = []
+        # How each token is joined to the one before it, where layout can change that.
+        self.joints: list[bytes] = []
+        # How deep it is indented, where that matters.
+        self.depths = array("i")
+        self.starts = array("i")
+        self.ends = array("i")
+
+    def add(self, text: bytes, start: int, end: int, joint: bytes = b"", depth: int = 0) -> None:
+        self.texts.append(text)
+        self.joints.append(joint)
+        self.depths.append(depth)
+        self.starts.append(start)
+        self.ends.append(end)
+
+    def drop_last(self) -> None:
+        for column in (self.texts, self.joints, self.depths, self.starts, self.ends):
+            column.pop()
+
+    def touching(self, start: int, end: int) -> range:
+        """The tokens that lie between these offsets, even in part."""
+        return range(bisect_right(self.ends, start), bisect_left(self.starts, end))
+
+    def key(self, run: range) -> bytes:
+        """Equal for two runs only if they say the same, however deep each is indented."""
+        texts, joints, depths = self.texts, self.joints, self.depths
+        return b"".join(
+            b"%b %d %d:%b" % (joints[i], depths[i] - depths[i - 1], len(texts[i]), texts[i])
+            if i > run.start
+            else b"%d:%b" % (len(texts[i]), texts[i])
+            for i in run
+        )
+
+
+def tokens_of(syntax: Syntax) -> Tokens:
+    language, text = syntax.language, syntax.text
+    tokens, cursor = Tokens(), syntax.root.walk()
+    is_directive = re.compile(language.directives).search
+    # The nodes above the cursor, and how many of them also hold the last token.
+    parents: list[Node] = []
+    shared = depth = done = 0
+    is_spare_comma = False
+
+    def add(said: bytes, start: int, end: int) -> None:
+        nonlocal shared, is_spare_comma
+        if is_spare_comma and said in _CLOSERS:
+            tokens.drop_last()
+        joint = b""
+        if tokens.texts and shared:
+            # The kind of the node that joins two tokens tells `return x` from `return⏎x`.
+            common = parents[shared - 1]
+            if common.is_error and _layout_is_in_doubt(language, common):
+                joint = text[tokens.ends[-1] : start]
+            elif language.layout_matters:
+                joint = _encoded(common.type)
+        tokens.add(said, start, end, joint, depth)
+        shared, is_spare_comma = len(parents), False
+
+    while True:
+        node = cursor.node
+        assert node
+        kind = node.type
+        if not _is_one_token(kind) and cursor.goto_first_child():
+            parents.append(node)
+            depth += kind == language.indented
+            continue
+        start, end = node.start_byte, min(node.end_byte, len(text))
+        if start > done and not text[done:start].isspace():
+            # Hidden macros, and whatever else the grammar gives no node.
+            for skipped in _SKIPPED.finditer(text, done, start):
+                if skipped[1]:
+                    add(skipped[1], *skipped.span())
+        said, done = text[start:end], max(done, end)
+        if not node.is_named:
+            if said == b"," and parents[-1].type == "where_clause" and not node.next_sibling:
+                pass
+            elif said.strip() and not (said == b";" and _only_ends_a_command(language, parents)):
+                add(said, start, end)
+                is_spare_comma = said == b"," and _may_be_spare(tokens, node, parents[-1])
+        elif "comment" in kind:
+            if is_directive(said):
+                add(b" ".join(said.split()), start, start + len(said.rstrip()))
+        elif parents and (plain := _plain(language, kind, said, parents[-1])):
+            add(plain, start, end - said.endswith(b"\n") if end > start + 1 else end)
+        while not cursor.goto_next_sibling():
+            if not cursor.goto_parent():
+                if rest := text[done:].strip():
+                    tokens.add(rest, done, len(text))
+                return tokens
+            depth -= parents.pop().type == language.indented
+        shared = min(shared, len(parents))
+
+
+@cache
+def _encoded(kind: str) -> bytes:
+    return kind.encode()
+
+
+@cache
+def _is_one_token(kind: str) -> bool:
+    return "comment" in kind or _LITERAL.search(kind) is not None
+
+
+def _layout_is_in_doubt(language: Language, error: Node) -> bool:
+    """What the grammar could not read may be the inside of a string."""
+    if language.layout_matters or error.child_count > 200:
+        return language.layout_matters
+    return any(child.type in ('"', "'") for child in error.children)
+
+
+def _only_ends_a_command(language: Language, parents: list[Node]) -> bool:
+    return language.grammar == "bash" and parents[-1].type != "c_style_for_statement"
+
+
+def _may_be_spare(tokens: Tokens, comma: Node, parent: Node) -> bool:
+    """Whether the comma means nothing, should a closing bracket follow."""
+    if tokens.texts[-2:-1] in ([b","], [b"["], [b"("]) or parent.is_error:
+        return False  # A hole in an array, or a macro's empty argument.
+    if not _TUPLE.search(parent.type):
+        return True
+    if parent.type == "token_tree":  # In a Rust macro, only bare parentheses can be a tuple.
+        before, opener = parent.prev_sibling, parent.child(0)
+        if (opener and opener.type != "(") or (before and before.type in ("identifier", "!")):
+            return True
+    earlier = comma.prev_sibling if comma.end_byte >= parent.end_byte - 200 else None
+    while earlier and earlier.type != ",":
+        earlier = earlier.prev_sibling
+    return earlier is not None
+
+
+def _plain(language: Language, kind: str, said: bytes, parent: Node) -> bytes:
+    """A named token in one spelling of those that mean the same. Empty if it means nothing."""
+    if kind == "line_continuation":
+        return b""
+    if kind == "preproc_arg":
+        return b" ".join(filter(None, _IN_MACRO.findall(said)))
+    if kind == "jsx_text":  # JSX drops the white space around a line break.
+        return b" ".join(filter(None, re.split(rb"\s*\n\s*", said)))
+    if language.same_quotes_unless is None or not kind.endswith("string"):
+        return said
+    if not (quoted := _QUOTED.fullmatch(said)) or re.search(language.same_quotes_unless, quoted[3]):
+        return said
+    prefix, inside = quoted[1].lower(), quoted[3]
+    if b"r" not in prefix:
+        inside = _ESCAPE.sub(rb"\1\2", inside)
+    if language.indented and parent.type == "expression_statement":  # A docstring is prose.
+        inside = b" ".join(inside.split())
+    return b'%b"%b"' % (prefix, inside)
