@@ -119,19 +119,32 @@ def meanings(outline: Outline, symbol: str, folders: Collection[str]) -> list[li
     return []
 
 
-def _likeliest(matches: list[Definition], name: Name) -> list[list[Definition]]:
-    def unlikeliness(each: Definition) -> tuple[bool, ...]:
-        omits_owner = len(each.name) > len(name)
-        is_constructor = omits_owner and each.name[-2] == each.name[-1]
-        is_variable = each.is_local and not each.is_function
-        return is_variable, each.is_secondary, each.is_local, omits_owner, is_constructor
-
-    best = min(map(unlikeliness, matches))
+def with_overloads(definitions: list[Definition]) -> list[list[Definition]]:
+    """One list for each name. A prototype or a field gives way to a definition of its name."""
     groups: dict[Name, list[Definition]] = {}
-    for each in matches:
-        if unlikeliness(each) == best:
-            groups.setdefault(each.name, []).append(each)
-    return list(groups.values())
+    for each in definitions:
+        groups.setdefault(each.name, []).append(each)
+    return [
+        [each for each in group if _rank(each) == best]
+        for group in groups.values()
+        for best in [min(map(_rank, group))]
+    ]
+
+
+def _rank(each: Definition) -> tuple[bool, ...]:
+    return each.is_local and not each.is_function, each.is_secondary, each.is_local
+
+
+def _likeliest(matches: list[Definition], name: Name) -> list[list[Definition]]:
+    def unlikeliness(group: list[Definition]) -> tuple[bool, ...]:
+        first = group[0]
+        omits_owner = len(first.name) > len(name)
+        is_constructor = omits_owner and first.name[-2] == first.name[-1]
+        return *_rank(first), omits_owner, is_constructor
+
+    groups = with_overloads(matches)
+    best = min(map(unlikeliness, groups))
+    return [group for group in groups if unlikeliness(group) == best]
 
 
 @cache

@@ -208,7 +208,9 @@ LANGUAGES = (
 )
 
 _BY_SUFFIX = {suffix: each for each in LANGUAGES for suffix in each.suffixes.split()}
-_INTERPRETER = re.compile(rb"#!.*\b(?:(?P<py>python)|(?P<js>node)|(?P<rb>ruby)|(?P<sh>(?:ba)?sh\b))")
+_INTERPRETER = re.compile(
+    rb"#!.*\b(?:(?P<py>python)|(?P<js>node)|(?P<rb>ruby)|(?P<sh>(?:ba)?sh\b))"
+)
 
 
 def suffix_of(path: str) -> str:

@@ -105,7 +105,9 @@ def _yaml(text: str) -> Tokens:
             said = f"{tag} {token.value}"
         elif said in ("]", "}") and tokens.texts[-1:] == [b","]:
             tokens.drop_last()
-        tokens.add(said.encode(errors="replace"), offsets[start], offsets[end], joint.encode(), depth)
+        tokens.add(
+            said.encode(errors="replace"), offsets[start], offsets[end], joint.encode(), depth
+        )
         joint = ""
     return tokens
 

@@ -5,11 +5,14 @@ import posixpath
 import threading
 from bisect import bisect_right
 from collections import OrderedDict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
+from difflib import get_close_matches
+from functools import partial
 from itertools import accumulate
 from typing import Any, NamedTuple, TypeVar, cast
+from zlib import crc32
 
-from cairnd.code.definitions import Definition, Outline, meanings, outline_of
+from cairnd.code.definitions import Definition, Outline, meanings, outline_of, with_overloads
 from cairnd.code.languages import language_of
 from cairnd.code.lexing import comment_words, lex
 from cairnd.code.names import split_symbol
@@ -22,6 +25,8 @@ RULES_VERSION = 1
 # A syntax tree takes some 30 times the memory of its text.
 MOST_KEPT_BYTES = 1 << 20
 FEWEST_KEPT_FILES = 4
+
+_CHECKSUMS = 1 << 32
 
 T = TypeVar("T")
 
@@ -39,10 +44,10 @@ class Span(NamedTuple):
 class Code:
     """Nothing is parsed until it is asked for, and then only once. Get one from `code_of`."""
 
-    def __init__(self, path: str, text: bytes) -> None:
+    def __init__(self, path: str, text: bytes, lines: Sequence[bytes]) -> None:
         self.path = path
         self.text = text
-        self.lines = text.split(b"\n") if text else []
+        self.lines = lines
         self.language = language_of(path, text)
         self._known: dict[str, Any] = {}
         # Before Python 3.12, `cached_property` would make all files wait for one's parser.
@@ -89,6 +94,9 @@ class Code:
     def line_at(self, offset: int) -> int:
         return bisect_right(self._line_starts, offset)
 
+    def span_between(self, start: int, end: int) -> Span:
+        return Span(self.line_at(start), min(self.line_at(end - 1), len(self.lines)))
+
     def piece(self, span: Span) -> "Piece":
         starts = self._line_starts
         return Piece(self, ((starts[span.first - 1], max(starts[span.last] - 1, 0)),))
@@ -109,8 +117,26 @@ class Code:
         blocks = find_unparsed(self.lines, symbol)
         extents = [self.piece(Span(block.start + 1, block.stop)).extents[0] for block in blocks]
         if outline:  # The grammar is believed wherever it could read the file.
-            extents = [(a, b) for a, b in extents if any(a < d and c < b for c, d in outline.errors)]
+            extents = [
+                (a, b) for a, b in extents if any(a < d and c < b for c, d in outline.errors)
+            ]
         return [Piece(self, tuple(extents))] if extents else []
+
+    def symbols_like(self, symbol: str) -> list[str]:
+        """What someone who wrote this unknown symbol may have meant, the likeliest first."""
+        if not (outline := self.outline):
+            return []
+        own = (split_symbol(symbol) or (symbol,))[-1]
+        close = get_close_matches(own, outline.by_own_name, n=5)
+        found = [each for name in close for each in outline.by_own_name[name]]
+        found = found or [each for each in outline.definitions if not each.is_local]
+        return list(dict.fromkeys(map(self.symbol_for, found)))
+
+    def namesakes(self, own_name: str, together: bool = True) -> list["Piece"]:
+        """The definitions of this name under any owner, with overloads together or each alone."""
+        found = self.outline.by_own_name.get(own_name, []) if self.outline else []
+        groups = with_overloads(found) if together else [[each] for each in found]
+        return [self.piece_of(*group) for group in groups]
 
     def definition_at(self, span: Span) -> "Piece | None":
         """The one definition that these lines are, give or take its decorators and comments."""
@@ -131,19 +157,27 @@ class Code:
         is_test = any(" " in part for part in definition.name)
         return ("::" if has_colons or is_test else ".").join(definition.name)
 
-    def runs_of_lines(self, tokens: Tokens, size: int) -> Iterator["Piece"]:
-        """Each run of whole lines that holds this many of the tokens."""
-        starts, ends, text = tokens.starts, tokens.ends, self.text
-        breaks = [
-            index
-            for index in range(len(starts) + 1)
-            if index in (0, len(starts)) or text.find(b"\n", ends[index - 1], starts[index]) >= 0
-        ]
-        stops = set(breaks)
-        for index in breaks:
-            if size and index + size in stops:
-                last = self.line_at(ends[index + size - 1] - 1)
-                yield self.piece(Span(self.line_at(starts[index]), min(last, len(self.lines))))
+    def lines_with_checksum(self, checksum: int) -> list["Piece"]:
+        """Each run of whole lines whose tokens, or whose comments' words, add up to this."""
+        pieces = []
+        for name, tokens in (("code", self.tokens), ("comments", self.words)):
+            if tokens:
+                breaks = self._once(name, partial(_sums_at_line_breaks, self.text, tokens))
+                for total, start in breaks.items():
+                    if (stop := breaks.get((total + checksum) % _CHECKSUMS, 0)) > start:
+                        span = self.span_between(tokens.starts[start], tokens.ends[stop - 1])
+                        pieces.append(self.piece(span))
+        return pieces
+
+
+def _sums_at_line_breaks(text: bytes, tokens: Tokens) -> dict[int, int]:
+    """By the sum of all tokens before it, the index of each token that begins a line."""
+    starts, ends = tokens.starts, tokens.ends
+    return {
+        total % _CHECKSUMS: index
+        for index, total in enumerate(accumulate(map(crc32, tokens.texts), initial=0))
+        if index in (0, len(starts)) or text.find(b"\n", ends[index - 1], starts[index]) >= 0
+    }
 
 
 class Piece(NamedTuple):
@@ -198,8 +232,11 @@ class Piece(NamedTuple):
         return None
 
     @property
-    def size(self) -> int:
-        return sum(map(len, found[1])) if (found := self.runs) else 0
+    def checksum(self) -> int:
+        """A sum, so that the lines which have it are found in one pass over a file."""
+        if (found := self.runs) is None:
+            return 0
+        return sum(crc32(found[0].texts[index]) for run in found[1] for index in run) % _CHECKSUMS
 
     @property
     def key(self) -> bytes | None:
@@ -220,7 +257,7 @@ def code_of(path: str, lines: Sequence[bytes]) -> Code:
     """The versions used last are kept, so that their many citations share one parse."""
     key = path, b"\n".join(lines)
     with _keeping:
-        code = _kept[key] = _kept.pop(key, None) or Code(*key)
+        code = _kept[key] = _kept.pop(key, None) or Code(*key, lines)
         size = sum(len(text) + 1000 for _, text in _kept)
         while size > MOST_KEPT_BYTES and len(_kept) > FEWEST_KEPT_FILES:
             size -= len(_kept.popitem(last=False)[1].text) + 1000

@@ -103,9 +103,7 @@ def _end(text: list[str], first: int) -> int:
             if is_section:
                 if bare.startswith("["):
                     break
-            elif _indent(line) < depth:
-                break
-            elif _indent(line) == depth and not _continues(text[first], text[last], bare):
+            elif _indent(line) < depth or (_indent(line) == depth and not _continues(text[first], text[last], bare)):
                 break
         last = index
         for quote in _LONG_QUOTE.findall(line):

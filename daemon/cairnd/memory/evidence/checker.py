@@ -1,31 +1,27 @@
 """Reaches the verdict on one citation."""
 
 import hashlib
-import posixpath
 import re
-from contextlib import suppress
 
+from cairnd.code.source import Code, Piece
 from cairnd.memory.evidence.citation import Citation, CitationVerdict
 from cairnd.memory.evidence.locating import (
-    Lines,
-    counterpart,
-    find_by_hash,
-    follow,
+    code_in,
     hash_of,
-    lines_of,
+    line_set,
+    pieces_in,
+    shared_words,
     similarity,
-    span_in,
-    text_at,
 )
-from cairnd.memory.evidence.references import FILE_TYPES, Reference, Span, is_url, read_reference
+from cairnd.memory.evidence.matching import Cited, Match
+from cairnd.memory.evidence.moves import LEAST_SIMILARITY, Search
+from cairnd.memory.evidence.originals import cited_piece, committed_since, lines_pinned_for
+from cairnd.memory.evidence.references import FILE_TYPES, Reference, is_url, read_reference
 from cairnd.memory.evidence.worktree import Seen, Unverifiable, Worktree
-from cairnd.memory.layout import MEMORY
 from cairnd.memory.records.record import NOT_APPLICABLE
 
-RENAME_SIMILARITY = 0.5
-MOST_RENAME_CANDIDATES = 500
-# Shorter text than this turns up in unrelated files.
-DISTINCTIVE_CHARACTERS = 24
+# Lines that keep this share of the cited words are the cited lines, edited.
+EDITED_SHARE = 0.3
 
 # A pattern, a list, or words after a file's or a folder's name.
 _MORE_THAN_A_PATH = re.compile(r"[*:]|\{[^{}]*,|[,;/] |\.\w+ ")
@@ -52,27 +48,82 @@ class CitationChecker:
         # What the verdict rests on.
         self.seen: list[Seen] = []
         self.needs_git_state = False
+        # Whether a search of history or of other files could better the first verdict.
+        self.wants_search = False
+        # Whether it rests on the code being in no other file.
+        self.is_open_ended = False
+        self._code: Code | None = None
+        self._is_edited = False
+        self._has_asked_git = False
+        self._old_file: Code | None = None
+        self._old: Piece | None = None
         self._why_no_original = ""
         self._known_revision: str | None = None
-        self._original: list[Lines | None] = []
 
     def verdict(self) -> CitationVerdict:
+        first = self.first_verdict()
+        return self.search(first) if self.wants_search else first
+
+    def first_verdict(self) -> CitationVerdict:
+        """From the cited file and the cited revision alone, which is quick."""
         data, seen = self.tree.read(self.reference.path)
         self.seen.append(seen)
-        try:
-            return self._of_absent_file() if data is None else self._of_file(self.reference, data)
-        except Unverifiable as reason:
-            file = None if data is None else Reference(self.reference.path)
-            return CitationVerdict("unverifiable", str(reason), cited=file)
+        if data is None:
+            return self._of_absent_file()
+        self._code = code_in(self.reference.path, data)
+        if not self.citation.content_hash and self._is_named_by_revision(data):
+            pieces = pieces_in(self._code, self.reference) if self.reference.symbol else []
+            span = pieces[0].span if pieces else None
+            return CitationVerdict("unchanged", span=span, cited=self.reference)
+        verdict = self._in(self._code)
+        if verdict.state not in ("unchanged", "moved") and (cited := self._cited()):
+            self.wants_search = not (cited.old and self._is_edited)
+        return verdict
 
-    @property
-    def original(self) -> Lines | None:
-        """The file as it was cited, if git has it."""
-        # Before Python 3.12, `cached_property` would make all checkouts wait for one's git.
-        self._original = self._original or [self._read_original()]
-        return self._original[0]
+    def search(self, first: CitationVerdict) -> CitationVerdict:
+        """Better the first verdict, by looking through history and in other files."""
+        self.needs_git_state = True
+        code, verdict = self._code, first
+        if not self._cited_with_old_text():
+            self._old = committed_since(self.tree, self.citation, self.reference)
+            verdict = self._in(code) if self._old and code else first
+        cited = self._cited()
+        if cited is None or self._is_edited or verdict.state not in ("changed", "missing"):
+            return verdict
+        search = Search(self.tree, self.reference.path, self._known_revision)
+        if code is None and (renamed := self._in_renamed_file(search, cited)):
+            verdict = renamed
+        if verdict.state != "moved" and not self._is_edited:
+            verdict = self._in_other_files(search, cited) or verdict
+        place = verdict.now or verdict.cited
+        if place and place.path in search.seen:
+            self.seen.append(search.seen[place.path])
+        self.is_open_ended = verdict.state != "moved"
+        return verdict
 
-    def _read_original(self) -> Lines | None:
+    def original(self) -> Piece | None:
+        """The text as it was cited, if git has it anywhere."""
+        if not self._cited_with_old_text():
+            self._old = committed_since(self.tree, self.citation, self.reference)
+        return self._old
+
+    def _recorded(self) -> Cited | None:
+        wanted = self.citation.content_hash
+        return Cited(self.reference, wanted, self.citation.fingerprint) if wanted else None
+
+    def _cited(self) -> Cited | None:
+        return self._cited_with_old_text() or self._recorded()
+
+    def _cited_with_old_text(self) -> Cited | None:
+        if not self._has_asked_git:
+            self._old_file = self._read_old_file()
+            self._old = self._old_file and cited_piece(
+                self._old_file, self.citation, self.reference
+            )
+            self._has_asked_git = True
+        return self._old and Cited.of(self.reference, self._old)
+
+    def _read_old_file(self) -> Code | None:
         citation, name = self.citation, self.citation.object_name
         try:
             if citation.is_from_dirty_tree and not citation.content_hash:
@@ -89,67 +140,116 @@ class CitationChecker:
             return None
         # Only an abbreviated or full hash is sure to mean the same tomorrow.
         self.needs_git_state = name.startswith("refs/")
-        lines = lines_of(data)
-        return lines if not citation.content_hash or self._has_hash(lines, self.reference) else None
+        return code_in(self.reference.path, data)
 
-    def _has_hash(self, lines: Lines, reference: Reference) -> bool:
-        span = span_in(lines, reference)
-        return span is not None and hash_of(text_at(lines, span)) == self.citation.content_hash
+    def _in(self, code: Code) -> CitationVerdict:
+        """The verdict, taking this for the cited file."""
+        self._is_edited = False
+        try:
+            if match := self._untouched_in(code):
+                return self._found(match)
+            if (cited := self._cited()) is None:
+                return self._without_cited_text(code)
+            if match := cited.match_in(code):
+                return self._found(match)
+            return (not cited.old and self._pinned_by_other_rules(code)) or self._stale(cited, code)
+        except Unverifiable as reason:
+            return CitationVerdict("unverifiable", str(reason), cited=Reference(code.path))
 
-    def _of_file(self, here: Reference, data: bytes) -> CitationVerdict:
-        lines = lines_of(data)
-        verdict = self._of_lines(here, data, lines)
-        if verdict.cited is None:
-            verdict = verdict._replace(cited=Reference(here.path))
-        return verdict._replace(span=span_in(lines, here)) if here.symbol else verdict
+    def _untouched_in(self, code: Code) -> Match | None:
+        """Most code has not changed, and git need not be asked about it."""
+        reference, recorded = self.reference, self._recorded()
+        # A hash alone may cover a wrong span, or the start of a function that has grown since.
+        is_part = reference.span or reference.symbol
+        if recorded is None or (is_part and code.language and not recorded.fingerprint):
+            return None
+        if reference.span:
+            pieces = recorded.successors_in(code) if recorded.symbol else pieces_in(code, reference)
+        else:
+            pieces = recorded.successors_in(code)
+        for piece in pieces:
+            is_in_place = reference.span in (None, piece.span)
+            if is_in_place and hash_of(piece.lines) == recorded.content_hash:
+                return recorded.match(piece)
+        return None
 
-    def _of_lines(self, here: Reference, data: bytes, lines: Lines) -> CitationVerdict:
-        wanted = self.citation.content_hash
-        if self._has_hash(lines, here) if wanted else self._is_named_by_revision(data):
-            return self._found(here)
-        if (old := self.original) is not None:
-            return self._compare(old, here, lines)
-        if (
-            here.symbol
-            and not span_in(lines, here)
-            and (wanted or not _mentions(data, here.symbol))
-        ):
-            return CitationVerdict("missing", f"the file no longer defines {here.symbol}")
-        if wanted:
-            span = here.span and find_by_hash(lines, wanted, here.span)
-            return self._found(here._replace(span=span)) if span else self._changed(here)
+    def _found(self, match: Match) -> CitationVerdict:
+        now, span = match.reference, match.piece.span if match.reference.symbol else None
+        is_in_place = now == self.reference
+        if now.path == self.reference.path and self.reference.symbol and not is_in_place:
+            # A name that has become ambiguous still stands for the same definition.
+            is_in_place = match.piece in pieces_in(match.piece.code, self.reference)
+        elif now.span and self.reference.span and now.path == self.reference.path:
+            overshoots = now.span.last == len(match.piece.code.lines) < self.reference.span.last
+            is_in_place |= (
+                overshoots and now.span.first == self.reference.span.first and not match.is_cosmetic
+            )
+        if is_in_place:
+            return CitationVerdict("unchanged", None, None, span, self.reference, match.is_cosmetic)
+        return CitationVerdict("moved", None, now, span, Reference(now.path), match.is_cosmetic)
+
+    def _stale(self, cited: Cited, code: Code) -> CitationVerdict:
+        file = Reference(code.path)
+        if (successor := cited.changed_in(code)) is None:
+            if symbol := self.reference.symbol:
+                return CitationVerdict(
+                    "missing", f"the file no longer defines {symbol}", cited=file
+                )
+            return CitationVerdict("changed", "the cited lines were deleted", cited=file)
+        now, piece = successor
+        old = cited.old
+        if piece.definition:
+            # A prototype or an `impl` block may be all that a moved definition left behind.
+            was = old and (old if old.definition else old.code.definition_at(old.span))
+            was_primary = was and was.definition and not was.definition.is_secondary
+            self._is_edited = not (piece.definition.is_secondary and was_primary)
+        elif now.span and old and not cited.symbol:
+            self._is_edited = shared_words(old.lines, piece.lines) >= EDITED_SHARE
+        else:
+            self._is_edited = not (now.span and cited.symbol)
+        return CitationVerdict("changed", None, now, piece.span if now.symbol else None, file)
+
+    def _pinned_by_other_rules(self, code: Code) -> CitationVerdict | None:
+        """Without the old text, a hash that differs may only show that Cairn was upgraded."""
+        recorded, wanted = self.citation.fingerprint, self.citation.content_hash
+        if not wanted or (recorded and recorded.rules == code.rules):
+            return None
+        pieces = pieces_in(code, self.reference)
+        if pinned := lines_pinned_for(code, self.reference, wanted):
+            inside = [
+                p for p in pieces if pinned.first <= p.span.first <= p.span.last <= pinned.last
+            ]
+            if inside:
+                return self._found(Match(self.reference._replace(path=code.path), inside[0]))
+            # Python's symbols have always been parsed, so there the definition has grown.
+            if not (pieces and code.language and code.language.indented):
+                raise Unverifiable(
+                    f"its hash covers lines {pinned}, which are not the whole definition,"
+                    " and git lacks the old text; reaffirm it"
+                )
+        if recorded and recorded.has_tokens and pieces:
+            raise Unverifiable(
+                "the text differs, and cannot be compared further: another version of the grammar"
+                " pinned it, and git lacks the old text"
+            )
+        return None
+
+    def _without_cited_text(self, code: Code) -> CitationVerdict:
+        symbol, old, file = self.reference.symbol, self._old_file, Reference(code.path)
+        if symbol and not _mentions(code.text, symbol) and not pieces_in(code, self.reference):
+            lacks = "does not mention" if old else "no longer defines"
+            return CitationVerdict("missing", f"the file {lacks} {symbol}", cited=file)
+        if old and not symbol:
+            raise Unverifiable(f"the file had only {len(old.lines)} lines at that revision")
+        if old and old.text == code.text and code.path == old.path:
+            return CitationVerdict("unchanged", cited=self.reference)
+        if old:
+            raise Unverifiable(f"found no definition of {symbol} at that revision")
         if (file_hash := self.citation.file_hash) and (file_hash[0] or len(file_hash[1]) == 64):
-            if here.span or here.symbol:
+            if self.reference.span or symbol:
                 raise Unverifiable("the file's hash differs, and cannot tell about a part of it")
-            return self._changed(here)
+            return CitationVerdict("changed", now=file, cited=file)
         raise Unverifiable(self._why_no_original)
-
-    def _compare(self, old: Lines, here: Reference, lines: Lines) -> CitationVerdict:
-        if (old_span := span_in(old, self.reference)) is None:
-            if not here.symbol:
-                raise Unverifiable(f"the file had only {len(old)} lines at that revision")
-            if not _mentions(b"\n".join(lines), here.symbol):
-                return CitationVerdict("missing", f"the file does not mention {here.symbol}")
-            if old == lines:
-                return self._found(here)
-            raise Unverifiable(f"found no definition of {here.symbol} at that revision")
-        if here.span:
-            if span := follow(old, old_span, lines):
-                return self._found(here if span == old_span else here._replace(span=span))
-            span = counterpart(old, old_span, lines)
-            return self._changed(here._replace(span=span) if span else None)
-        if (span := span_in(lines, here)) is None:
-            return CitationVerdict("missing", f"the file no longer defines {here.symbol}")
-        is_same = text_at(lines, span) == text_at(old, old_span)
-        return self._found(here) if is_same else self._changed(here)
-
-    def _found(self, now: Reference) -> CitationVerdict:
-        if now == self.reference:
-            return CitationVerdict("unchanged", cited=now)
-        return CitationVerdict("moved", now=now)
-
-    def _changed(self, now: Reference | None) -> CitationVerdict:
-        return CitationVerdict("changed", None if now else "the cited lines were deleted", now)
 
     def _is_named_by_revision(self, data: bytes) -> bool:
         if (file_hash := self.citation.file_hash) is None:
@@ -164,59 +264,37 @@ class CitationChecker:
         )
 
     def _of_absent_file(self) -> CitationVerdict:
-        if self.original is not None or self.citation.content_hash:
-            if renamed := self._in_renamed_file():
-                return renamed
-        elif not _looks_like_a_path(self.reference):
-            raise Unverifiable("the reference names no file")
+        self.wants_search = self.citation.content_hash is not None or self._cited() is not None
+        if not (self.wants_search or self._old_file or _looks_like_a_path(self.reference)):
+            return CitationVerdict("unverifiable", "the reference names no file")
         self.needs_git_state = True
         return CitationVerdict("missing", "the file is gone")
 
-    def _in_renamed_file(self) -> CitationVerdict | None:
-        old, best, best_rank = self.original, None, (False, 0.0)
-        symbol = self.reference.symbol
-        for path in self._rename_candidates():
-            self.tree.git.check_time()
-            with suppress(Unverifiable):
-                data, seen = self.tree.read(path)
-                likeness = similarity(old, lines_of(data)) if old and data else 0.0
-                if data is None or not (likeness if old else _mentions(data, symbol or "")):
-                    continue
-                verdict = self._of_file(self.reference._replace(path=path), data)
-                is_intact = verdict.state == "moved" and self._is_distinctive(verdict, data)
-                if (is_intact or likeness >= RENAME_SIMILARITY) and (
-                    rank := (verdict.state == "moved", likeness)
-                ) > best_rank:
-                    best, best_rank = (verdict, seen), rank
-                    if is_intact and (likeness == 1 or not old):
-                        break
-        if best is None:
-            return None
-        self.seen.append(best[1])
-        return best[0]
+    def _in_renamed_file(self, search: Search, cited: Cited) -> CitationVerdict | None:
+        old = cited.old and cited.old.code
+        if code := search.like_named_file():
+            match = self._untouched_in(code) or cited.match_in(code)
+            if match and search.is_distinctive(match):
+                return self._found(match)
+            if old and similarity(line_set(old.lines), line_set(code.lines)) >= LEAST_SIMILARITY:
+                return self._in(code)
+        return self._in(code) if old and (code := search.similar_file(old)) else None
 
-    def _is_distinctive(self, moved: CitationVerdict, data: bytes) -> bool:
-        assert moved.now
-        lines = lines_of(data)
-        text = text_at(lines, span_in(lines, moved.now) or Span(1, 0))
-        has_same_name = posixpath.basename(moved.now.path) == posixpath.basename(
-            self.reference.path
-        )
-        size = sum(len(line.strip()) for line in text)
-        return size >= DISTINCTIVE_CHARACTERS or (has_same_name and size > 0)
-
-    def _rename_candidates(self) -> list[str]:
-        path = self.reference.path
-        folder, name, suffix = *posixpath.split(path), posixpath.splitext(path)[1]
-
-        def unlikeliness(other: str) -> tuple[bool, bool, bool]:
-            other_folder, other_name = posixpath.split(other)
-            return other_name != name, not other.endswith(suffix), other_folder != folder
-
-        added = self.tree.files_added_since(self._known_revision)
-        # A record may quote the very lines that it cites.
-        others = (other for other in added if other.startswith(MEMORY) == path.startswith(MEMORY))
-        return sorted(others, key=unlikeliness)[:MOST_RENAME_CANDIDATES]
+    def _in_other_files(self, search: Search, cited: Cited) -> CitationVerdict | None:
+        intact, edited = search.arrivals(cited, is_file_gone=self._code is None)
+        if len(intact) == 1:
+            return self._found(intact[0])
+        file = self._code and Reference(self._code.path)
+        if intact:
+            places = ", ".join(str(each.reference) for each in intact[:3])
+            reason = f"it is gone from there, and has {len(intact)} equal copies: {places}"
+            is_deleted = self._code and self.reference.span
+            return CitationVerdict("changed" if is_deleted else "missing", reason, cited=file)
+        if len(edited) == 1:
+            now, piece, _ = edited[0]
+            span = piece.span if now.symbol else None
+            return CitationVerdict("changed", None, now, span, Reference(now.path))
+        return None
 
 
 def _mentions(data: bytes, symbol: str) -> bool:

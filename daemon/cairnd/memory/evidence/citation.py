@@ -3,6 +3,7 @@
 import re
 from typing import Literal, NamedTuple
 
+from cairnd.memory.evidence.fingerprints import Fingerprint
 from cairnd.memory.evidence.references import Reference, Span
 from cairnd.memory.records.record import Source
 
@@ -29,13 +30,15 @@ class Citation(NamedTuple):
     reference: str
     revision: str
     content_hash: str | None
+    fingerprint: Fingerprint | None = None
 
     @classmethod
     def of(cls, source: Source) -> "Citation":
         # Another tool's `content_hash` is of something else.
         given = source["content_hash"]
         ours = given if given and _CONTENT_HASH.fullmatch(given) else None
-        return cls(source["type"], source["reference"], source["revision"] or "", ours)
+        fingerprint = Fingerprint.read(source.get("fingerprint"), ours) if ours else None
+        return cls(source["type"], source["reference"], source["revision"] or "", ours, fingerprint)
 
     @property
     def is_from_dirty_tree(self) -> bool:
@@ -65,6 +68,8 @@ class CitationVerdict(NamedTuple):
     span: Span | None = None
     # The cited file, if it is there. Only for unchanged text does it have the source's lines.
     cited: Reference | None = None
+    # The code is the same, and its layout, quotes or comments are not.
+    is_cosmetic: bool = False
 
 
 def worst(states: list[State]) -> State | None:

@@ -8,21 +8,11 @@ from typing import NamedTuple
 from cairnd.memory.evidence.checker import CitationChecker, reference_of
 from cairnd.memory.evidence.citation import Citation, CitationVerdict
 from cairnd.memory.evidence.git import GitUnavailable, OutOfTime
-from cairnd.memory.evidence.locating import (
-    MOST_ALIGNED_LINES,
-    Lines,
-    counterpart,
-    find_by_hash,
-    hash_of,
-    lines_of,
-    span_in,
-    text_at,
-)
+from cairnd.memory.evidence.locating import MOST_ALIGNED_LINES, Lines, lines_of, span_in, text_at
 from cairnd.memory.evidence.references import Span
 from cairnd.memory.evidence.worktree import Unverifiable, Worktree
 from cairnd.text.secrets import mask
 
-SEARCHED_COMMITS = 50
 MOST_DIFF_LINES = 400
 
 _HUNK = re.compile(r"^@@ -(\d+)(\S*) \+(\d+)", re.MULTILINE)
@@ -37,19 +27,16 @@ class _Side(NamedTuple):
 def trace_change(
     tree: Worktree, citation: Citation, verdict: CitationVerdict
 ) -> tuple[CitationVerdict, str | None]:
-    """The verdict with the best `now` that history allows, and a diff if git has the text."""
+    """The verdict, and a diff if git has the text."""
     with suppress(Unverifiable, OutOfTime, GitUnavailable):
         reference = reference_of(tree.root, citation)
         if cited := _cited_text(CitationChecker(tree, citation, reference)):
             old, old_span = cited
             now = verdict.now
             new = lines_of(tree.read(now.path)[0] or b"") if now else []
-            if now and now.span:
-                span = counterpart(old, old_span, new)
-                now = now._replace(span=span) if span else None
             new_span = now and span_in(new, now)
             after = text_at(new, new_span) if new_span else []
-            return verdict._replace(now=now), _diff(
+            return verdict, _diff(
                 _Side(f"{reference} (as cited)", old_span.first, text_at(old, old_span)),
                 _Side(
                     f"{now} (now)" if now else "(gone)", new_span.first if new_span else 1, after
@@ -59,24 +46,8 @@ def trace_change(
 
 
 def _cited_text(checker: CitationChecker) -> tuple[Lines, Span] | None:
-    reference, wanted = checker.reference, checker.citation.content_hash
-    if (lines := checker.original) is not None:
-        span = span_in(lines, reference)
-        return (lines, span) if span else None
-    if not wanted or checker.tree.git_state is None:
-        return None
-    # Text cited in a dirty tree, or before a squash, has usually been committed since.
-    tree, path = checker.tree, checker.tree.real_path(reference.path)
-    for commit in tree.git.run("rev-list", f"-{SEARCHED_COMMITS}", "HEAD", "--", path).split():
-        lines = lines_of(tree.read_at(commit.decode(), path) or b"")
-        span = (
-            find_by_hash(lines, wanted, reference.span)
-            if reference.span
-            else span_in(lines, reference)
-        )
-        if span and hash_of(text_at(lines, span)) == wanted:
-            return lines, span
-    return None
+    old = checker.original()
+    return old and (old.code.lines, old.span)
 
 
 def _diff(before: _Side, after: _Side) -> str:

@@ -1,13 +1,16 @@
 """Finds cited text in a file's lines. Line ends do not count."""
 
 import hashlib
+import re
 from collections.abc import Sequence
 from difflib import SequenceMatcher
 from functools import partial
 from itertools import accumulate
 
+from cairnd.code.source import Code, Piece, code_of
 from cairnd.memory.evidence.references import Reference, Span
-from cairnd.memory.evidence.symbols import find_symbol
+from cairnd.memory.layout import SUFFIXES
+from cairnd.memory.records.markdown import read_blocks
 from cairnd.memory.records.parse import read_text
 from cairnd.memory.records.record import Unreadable
 
@@ -18,6 +21,7 @@ MOST_COMPARED_LINES = 20_000_000
 MOST_ALIGNED_LINES = 3000
 
 Lines = Sequence[bytes]
+LineSet = dict[int, int]
 
 
 def lines_of(data: bytes) -> list[bytes]:
@@ -34,27 +38,63 @@ def hash_of(lines: Lines) -> str:
     return "sha256:" + hashlib.sha256(b"\n".join(lines)).hexdigest()
 
 
-def span_in(lines: Lines, reference: Reference) -> Span | None:
-    """Where the reference points in this version of its file. A range may overshoot the end."""
+def code_in(path: str, data: bytes) -> Code:
+    return code_of(path, lines_of(data))
+
+
+def pieces_in(code: Code, reference: Reference) -> list[Piece]:
+    """What the reference points at in this version of its file. A range may overshoot the end.
+
+    Only an ambiguous symbol gives more than one piece.
+    """
+    if reference.symbol and code.path.lower().endswith(SUFFIXES):
+        section = _section(code.lines, reference.symbol)
+        return [code.piece(section)] if section else []
     if reference.symbol:
-        return find_symbol(reference.path, lines, reference.symbol)
+        return code.find(reference.symbol)
     if reference.span is None:
-        return Span(1, len(lines))
-    first, last = max(reference.span.first, 1), min(reference.span.last, len(lines))
-    return Span(first, last) if first <= last else None
+        return [code.piece(Span(1, len(code.lines)))]
+    first, last = max(reference.span.first, 1), min(reference.span.last, len(code.lines))
+    return [code.piece(Span(first, last))] if first <= last else []
+
+
+def span_in(lines: Lines, reference: Reference) -> Span | None:
+    """From the first line that the reference points at to the last."""
+    spans = [piece.span for piece in pieces_in(code_of(reference.path, lines), reference)]
+    return Span(min(spans).first, max(span.last for span in spans)) if spans else None
+
+
+def _section(lines: Lines, heading: str) -> Span | None:
+    def slug(title: str) -> str:
+        return re.sub(r"[\W_]+", "", title).casefold()
+
+    blocks = read_blocks(b"\n".join(lines).decode(errors="replace"), 1)
+    headings = [block for block in blocks if block.kind == "heading"]
+    start = next((block for block in headings if slug(block.text) == slug(heading)), None)
+    if start is None:
+        return None
+    later = (h.line - 1 for h in headings if h.line > start.line and h.level <= start.level)
+    last = next(later, len(lines))
+    while last > start.line and not lines[last - 1].strip():
+        last -= 1
+    return Span(start.line, last)
 
 
 def text_at(lines: Lines, span: Span) -> Lines:
     return lines[span.first - 1 : span.last]
 
 
-def find_by_hash(lines: Lines, wanted: str, near: Span) -> Span | None:
+def find_by_hash(
+    lines: Lines, wanted: str, near: Span, touching: Span | None = None
+) -> Span | None:
     """The nearest run of lines, as long as `near`, that has this hash."""
     count = near.last - near.first + 1
     joined = memoryview(b"\n".join(lines))
     starts = [0, *accumulate(len(line) + 1 for line in lines)]
     digest, hashed = wanted.removeprefix("sha256:"), 0
-    for index in sorted(range(len(lines) - count + 1), key=lambda i: abs(i + 1 - near.first)):
+    first, last = touching or (1, len(lines))
+    indexes = range(max(first - count, 0), min(last, len(lines) - count + 1))
+    for index in sorted(indexes, key=lambda i: abs(i + 1 - near.first)):
         window = joined[starts[index] : starts[index + count] - 1]
         if hashlib.sha256(window).hexdigest() == digest:
             return Span(index + 1, index + count)
@@ -72,7 +112,7 @@ def follow(old: Lines, span: Span, new: Lines) -> Span | None:
     text = text_at(old, span)
     if text_at(new, span) == text:
         return span
-    twins, found = _occurrences(old, text, span), _occurrences(new, text, span)
+    twins, found = occurrences(old, text, span), occurrences(new, text, span)
     if len(found) < len(twins):
         rivals = [twin for twin in twins[:MOST_OCCURRENCES] if twin != span]
         found = [
@@ -106,13 +146,24 @@ def counterpart(old: Lines, span: Span, new: Lines) -> Span | None:
     return Span(kept[0] + 1, kept[-1] + 1) if kept else None
 
 
-def similarity(old: Lines, new: Lines) -> float:
+def line_set(lines: Lines) -> LineSet:
+    """Each line's length by its hash, leaving out what a formatter would change."""
+    bare = (line.translate(None, b" \t'\",") for line in lines)
+    return {hash(line): len(line) for line in bare}
+
+
+def similarity(old: LineSet, new: LineSet) -> float:
     """The share of their text that two files have in common, as git measures a rename."""
-    before, after = set(map(bytes.strip, old)), set(map(bytes.strip, new))
-    return sum(map(len, before & after)) / max(sum(map(len, before)), sum(map(len, after)), 1)
+    shared = sum(old[line] for line in old.keys() & new.keys())
+    return shared / max(sum(old.values()), sum(new.values()), 1)
 
 
-def _occurrences(lines: Lines, text: Lines, near: Span) -> list[Span]:
+def shared_words(old: Lines, new: Lines) -> float:
+    before, after = (set(re.findall(rb"\w+", b" ".join(lines))) for lines in (old, new))
+    return len(before & after) / max(len(before), len(after), 1)
+
+
+def occurrences(lines: Lines, text: Lines, near: Span) -> list[Span]:
     """The nearest first."""
     starts = [index for index, line in enumerate(lines) if line == text[0]]
     starts.sort(key=lambda index: abs(index + 1 - near.first))

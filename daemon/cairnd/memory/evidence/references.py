@@ -4,6 +4,7 @@ import posixpath
 import re
 from typing import NamedTuple
 
+from cairnd.code.source import Span as Span
 from cairnd.memory.records.record import NOT_APPLICABLE, Source
 
 FILE_TYPES = ("repository", "test")
@@ -18,23 +19,13 @@ _FORMS = [
     for form in (
         rf"(?P<path>.+?)(?::|[# ](?=L)|[,:]? lines? ){_SPAN}{_REMARK}",
         rf"(?P<path>.+?) \(lines? {_SPAN}\)",
-        r"(?P<path>.+?)::(?P<symbol>[^\[]+)(?:\[.*\])?",
+        r"(?P<path>.+?)::(?P<symbol>.+?)(?:(?<!operator)\[[^\]]*\]+)?",
         r"(?P<path>.+?\.\w+) \((?P<symbol>.+)\)",
         r"(?P<path>.+?\.\w+)[:#](?P<symbol>[A-Za-z_][\w.-]*)",
         r"(?P<path>[^ ]+) \((?P<symbol>[\w.:#]+)\)",
     )
 ]
 _URL = re.compile(r"[a-z][a-z0-9+.-]*://", re.IGNORECASE)
-
-
-class Span(NamedTuple):
-    """Lines, from 1 and inclusive."""
-
-    first: int
-    last: int
-
-    def __str__(self) -> str:
-        return str(self.first) if self.first == self.last else f"{self.first}-{self.last}"
 
 
 class Reference(NamedTuple):
@@ -64,7 +55,8 @@ def read_reference(root: str, text: str) -> Reference | None:
     span = None
     if parts.get("first"):
         span = Span(*sorted([int(parts["first"]), int(parts["last"] or parts["first"])]))
-    symbol = parts.get("symbol", "").strip("` ").removesuffix("()")
+    symbol = parts.get("symbol", "").strip("` ")
+    symbol = symbol if symbol.endswith("operator()") else symbol.removesuffix("()")
     return Reference(path.removeprefix(root + "/"), span, symbol or None)
 
 

@@ -3,17 +3,17 @@
 import threading
 import time
 from collections import OrderedDict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import closing
 from typing import NamedTuple
 
 from cairnd.memory.evidence.checker import CitationChecker, reference_of
 from cairnd.memory.evidence.citation import Citation, CitationVerdict
-from cairnd.memory.evidence.git import OutOfTime
+from cairnd.memory.evidence.git import GitUnavailable, OutOfTime
 from cairnd.memory.evidence.worktree import Seen, Unverifiable, Worktree
 
 MOST_CACHED = 5000
-# A missing file can turn up under any name, and no signature covers them all.
+# Missing code can turn up in any file, and no signature covers them all.
 MISSING_SECONDS = 60
 
 _OUT_OF_TIME = CitationVerdict(
@@ -26,7 +26,7 @@ class _CachedVerdict(NamedTuple):
     seen: list[Seen]
     needs_git_state: bool
     git_state: tuple[int, ...] | None
-    reached_at: float
+    expires_at: float | None
 
 
 class VerdictCache:
@@ -40,11 +40,25 @@ class VerdictCache:
     ) -> dict[Citation, CitationVerdict]:
         """Blocks on files and on git, so call it on a thread."""
         tree = Worktree(self._root, seconds)
+        verdicts: dict[Citation, CitationVerdict] = {}
+        searches: list[CitationChecker] = []
         with closing(tree.git):
-            return {
-                citation: self._recall(tree, citation, thoroughly) or self._reach(tree, citation)
-                for citation in dict.fromkeys(citations)
-            }
+            # Citations of one file go together, while its parse is at hand.
+            for citation in sorted(set(citations), key=lambda each: each.reference):
+                known = self._recall(tree, citation, thoroughly)
+                verdicts[citation] = known or self._reach(tree, citation, searches)
+            # A search may use up the time, so none starts before every source has a verdict.
+            searches.reverse()
+            while searches:
+                checker = searches.pop()
+                verdicts[checker.citation] = self._search(checker, verdicts[checker.citation])
+        return verdicts
+
+    def moved_into(self, is_wanted: Callable[[str], bool]) -> set[str]:
+        """The cited paths whose code was last seen to have moved to a wanted path."""
+        with self._lock:
+            known = [*self._known.values()]
+        return {k.seen[0].path for k in known if k.verdict.now and is_wanted(k.verdict.now.path)}
 
     def at_hand(self, citations: Iterable[Citation]) -> dict[Citation, CitationVerdict] | None:
         """The verdicts, if a `stat` of each file is enough to vouch for them all."""
@@ -60,10 +74,9 @@ class VerdictCache:
     ) -> CitationVerdict | None:
         if (known := self._known.get(citation)) is None:
             return None
-        state, age = known.verdict.state, time.monotonic() - known.reached_at
-        if thoroughly and state in ("missing", "unverifiable"):
+        if thoroughly and known.verdict.state in ("missing", "unverifiable"):
             return None
-        if state == "missing" and known.seen[0].digest is None and age > MISSING_SECONDS:
+        if known.expires_at and (thoroughly or time.monotonic() > known.expires_at):
             return None
         if known.needs_git_state and known.git_state != tree.git_state:
             return None
@@ -73,25 +86,39 @@ class VerdictCache:
             known.seen[index] = again
         return known.verdict
 
-    def _reach(self, tree: Worktree, citation: Citation) -> CitationVerdict:
+    def _reach(
+        self, tree: Worktree, citation: Citation, searches: list[CitationChecker]
+    ) -> CitationVerdict:
         try:
             checker = CitationChecker(tree, citation, reference_of(self._root, citation))
         except Unverifiable as reason:
             never = CitationVerdict("unverifiable", str(reason))
-            return self._remember(citation, _CachedVerdict(never, [], False, None, 0))
+            return self._remember(citation, _CachedVerdict(never, [], False, None, None))
         try:
             tree.git.check_time()
-            git_state = tree.git_state  # Before git is asked, so that a fetch meanwhile shows.
-            verdict = checker.verdict()
+            _ = tree.git_state  # Read before git is asked, so that a fetch meanwhile shows.
+            verdict = checker.first_verdict()
         except Unverifiable as reason:
             return CitationVerdict("unverifiable", str(reason))
         except OutOfTime:
             return _OUT_OF_TIME
+        if checker.wants_search:
+            searches.append(checker)
+            return verdict
+        return self._settle(checker, verdict)
+
+    def _search(self, checker: CitationChecker, first: CitationVerdict) -> CitationVerdict:
+        try:
+            checker.tree.git.check_time()
+            return self._settle(checker, checker.search(first))
+        except (OutOfTime, GitUnavailable):
+            return first._replace(reason=_OUT_OF_TIME.reason)
+
+    def _settle(self, checker: CitationChecker, verdict: CitationVerdict) -> CitationVerdict:
+        expires_at = time.monotonic() + MISSING_SECONDS if checker.is_open_ended else None
+        git = checker.needs_git_state, checker.tree.git_state
         return self._remember(
-            citation,
-            _CachedVerdict(
-                verdict, checker.seen, checker.needs_git_state, git_state, time.monotonic()
-            ),
+            checker.citation, _CachedVerdict(verdict, checker.seen, *git, expires_at)
         )
 
     def _remember(self, citation: Citation, known: _CachedVerdict) -> CitationVerdict:

@@ -2,8 +2,10 @@
 
 import hashlib
 import os
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
+from itertools import islice
 from typing import NamedTuple
 
 from cairnd.memory.evidence.git import MOST_BYTES, Git, GitUnavailable, repository_state
@@ -26,10 +28,17 @@ class Seen(NamedTuple):
 
 
 class Worktree:
+    # A git tree, for a subclass that reads its files from there.
+    name: str | None = None
+
     def __init__(self, root: str, seconds: float) -> None:
         self.root = root
         self.git = Git(root, seconds)
+        # What searches for moved code have learnt, which the next one need not ask again.
+        self.line_sets: dict[str, dict[int, int]] = {}
         self._added: dict[str | None, list[str]] = {}
+        self._indexes: dict[tuple[str, str | None], PathIndex] = {}
+        self._listings: dict[tuple[str, ...], list[str]] = {}
 
     @cached_property
     def git_state(self) -> tuple[int, ...] | None:
@@ -80,7 +89,8 @@ class Worktree:
                     shown = f"commit {name[:12]}" if tag == name else f"tag {tag}"
                     raise Unverifiable(f"unknown revision: git has no {shown} here")
                 if found.kind != "blob":
-                    if self.git.run("ls-tree", name, "--", self.real_path(path)):
+                    # It lists the file when only that is absent, and fails without the trees.
+                    if self.git.output("ls-tree", name, "--", self.real_path(path)) != b"":
                         raise Unverifiable("this partial clone lacks the file at that revision")
                     return None
         except GitUnavailable as unavailable:
@@ -94,14 +104,72 @@ class Worktree:
     def files_added_since(self, name: str | None) -> list[str]:
         """Those that a rename could have made: all of them, when the revision is unknown."""
         if name not in self._added:
-            self._added[name] = []
-            with suppress(GitUnavailable):
-                if self.git_state is not None:
-                    self._added[name] = self._list_added(name)
+            if name is None:
+                listed = self._paths("ls-files", "-z", "--cached", "--others", "--exclude-standard")
+            else:
+                before = set(self._files_at(name))
+                listed = [path for path in self.files_added_since(None) if path not in before]
+            self._added[name] = listed
         return self._added[name]
 
-    def _list_added(self, name: str | None) -> list[str]:
-        if name is None:
-            return self.git.paths("ls-files", "-z", "--cached", "--others", "--exclude-standard")
-        before = set(self.git.paths("ls-tree", "-r", "-z", "--name-only", name))
-        return [path for path in self.files_added_since(None) if path not in before]
+    def added_by_name(self, name: str | None) -> "PathIndex":
+        if ("added", name) not in self._indexes:
+            self._indexes["added", name] = PathIndex(self.files_added_since(name), self._exists)
+        return self._indexes["added", name]
+
+    def lost_by_name(self, name: str) -> "PathIndex":
+        """The files of that revision that are gone."""
+        if ("lost", name) not in self._indexes:
+            files = self._files_at(name)
+            self._indexes["lost", name] = PathIndex(files, lambda path: not self._exists(path))
+        return self._indexes["lost", name]
+
+    def files_holding(self, word: str) -> list[str]:
+        options = ("-l", "-z", "-I", "-F", "--no-color", "--no-textconv", "--no-full-name")
+        where = (self.name,) if self.name else ("--untracked",)
+        found = self._paths("grep", *options, "--no-recurse-submodules", "-e", word, *where)
+        return [path.removeprefix(f"{self.name}:") for path in found]
+
+    def _files_at(self, name: str) -> list[str]:
+        return self._paths("ls-tree", "-r", "-z", "--name-only", name)
+
+    def _exists(self, path: str) -> bool:
+        """Git's index still lists a file that was deleted and not staged."""
+        if self.name:
+            return self.git.read(f"{self.name}:./{path}") is not None
+        return os.path.lexists(f"{self.root}/{path}")
+
+    def _paths(self, *arguments: str) -> list[str]:
+        if arguments not in self._listings:
+            listed = []
+            with suppress(GitUnavailable):
+                listed = [] if self.git_state is None else self.git.paths(*arguments)
+            self._listings[arguments] = listed
+        return self._listings[arguments]
+
+
+class PathIndex:
+    """Finds a path among thousands that end in the same file name."""
+
+    def __init__(self, paths: list[str], counts: Callable[[str], bool]) -> None:
+        self._counts = counts
+        self._by_name: dict[str, list[str]] = {}
+        self._by_folder: dict[str, dict[str, set[str]]] = {}
+        for path in paths:
+            self._by_name.setdefault(path.rpartition("/")[2], []).append(path)
+
+    def most_like(self, path: str) -> list[str]:
+        """Those of the same name that share the rarest of its folders. At most two are given."""
+        *folders, name = path.split("/")
+        if name not in self._by_folder:
+            by_folder: dict[str, set[str]] = {"": set()}
+            for other in filter(self._counts, self._by_name.get(name, ())):
+                for folder in ("", *other.split("/")[:-1]):
+                    by_folder.setdefault(folder, set()).add(other)
+            self._by_folder[name] = by_folder
+        by_folder = self._by_folder[name]
+        sharing = sorted((by_folder[each] for each in folders if each in by_folder), key=len)
+        best = sharing[0] if sharing else by_folder[""]
+        for paths in sharing[1:]:
+            best = best & paths or best
+        return [*islice(best, 2)]

@@ -3,14 +3,17 @@
 import os
 from contextlib import suppress
 
+from cairnd.code.source import Code, Piece
 from cairnd.memory.evidence.git import GitUnavailable, OutOfTime
-from cairnd.memory.evidence.locating import hash_of, lines_of, span_in, text_at
+from cairnd.memory.evidence.locating import code_in, hash_of, pieces_in
+from cairnd.memory.evidence.matching import fingerprint_of
 from cairnd.memory.evidence.references import Reference, read_reference
 from cairnd.memory.evidence.worktree import Unverifiable, Worktree
 from cairnd.memory.records.record import NOT_APPLICABLE
 from cairnd.rpc.errors import InvalidParams
 
 SECONDS = 20.0
+MOST_CANDIDATES = 8
 
 
 class Anchors:
@@ -19,7 +22,7 @@ class Anchors:
         self._head = ""
 
     def pin(self, text: str, field: str) -> dict[str, str]:
-        """A source's `reference`, `revision` and `content_hash`."""
+        """A source's `reference`, `revision`, `content_hash` and `fingerprint`."""
         tree = self._tree
         if (reference := read_reference(tree.root, text)) is None:
             raise InvalidParams(field, f"{text[:200]!r} names no file; write path or path:12-30")
@@ -34,18 +37,10 @@ class Anchors:
             raise InvalidParams(
                 field, f"there is no file {reference.path} in {tree.root}; {advice}"
             )
-        lines = lines_of(data)
-        span = span_in(lines, reference)
-        if span is None or reference.span not in (None, span):
-            lacks = (
-                f"no definition of {reference.symbol}"
-                if reference.symbol
-                else f"{len(lines)} lines"
-            )
-            raise InvalidParams(field, f"cannot cite {reference}: the file has {lacks}")
-        content_hash = hash_of(text_at(lines, span))
+        piece = _only_piece(code_in(reference.path, data), reference, field)
+        content_hash = hash_of(piece.lines)
         revision = self._head = self._head or self._read_head()
-        if revision != NOT_APPLICABLE and self._committed_hash(reference) != content_hash:
+        if revision != NOT_APPLICABLE and not self._is_committed(piece, reference):
             revision += "-dirty"
         spellings = (str(reference), f"{reference.path} ({reference.symbol})")
         spelled = next((s for s in spellings if read_reference(tree.root, s) == reference), None)
@@ -53,7 +48,12 @@ class Anchors:
             raise InvalidParams(
                 field, f"cannot cite {reference}: it would be read as another place"
             )
-        return {"reference": spelled, "revision": revision, "content_hash": content_hash}
+        return {
+            "reference": spelled,
+            "revision": revision,
+            "content_hash": content_hash,
+            "fingerprint": fingerprint_of(piece, reference).written(content_hash),
+        }
 
     def close(self) -> None:
         self._tree.git.close()
@@ -65,10 +65,26 @@ class Anchors:
                 return head.decode().strip() or NOT_APPLICABLE
         return NOT_APPLICABLE
 
-    def _committed_hash(self, reference: Reference) -> str | None:
+    def _is_committed(self, piece: Piece, reference: Reference) -> bool:
         with suppress(Unverifiable, OutOfTime):
             if (data := self._tree.read_at(self._head, reference.path)) is not None:
-                lines = lines_of(data)
-                span = span_in(lines, reference)
-                return span and hash_of(text_at(lines, span))
-        return None
+                committed = pieces_in(code_in(reference.path, data), reference)
+                return [each.lines for each in committed] == [piece.lines]
+        return False
+
+
+def _only_piece(code: Code, reference: Reference, field: str) -> Piece:
+    pieces, symbol = pieces_in(code, reference), reference.symbol
+    if len(pieces) == 1 and reference.span in (None, pieces[0].span):
+        return pieces[0]
+    if not symbol:
+        raise InvalidParams(field, f"cannot cite {reference}: the file has {len(code.lines)} lines")
+    candidates = [piece.symbol or "" for piece in pieces] or code.symbols_like(symbol)
+    shown = ", ".join(candidates[:MOST_CANDIDATES])
+    if pieces:
+        problem = f"{symbol} is ambiguous; write one of {shown}"
+    else:
+        problem = f"the file has no definition of {symbol}" + f"; it has {shown}" * bool(shown)
+    raise InvalidParams(
+        field, f"cannot cite {reference}: {problem}", candidates=candidates[:MOST_CANDIDATES]
+    )

@@ -1,0 +1,217 @@
+"""Looks for cited code in one version of one file."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from cairnd.code.names import split_symbol
+from cairnd.code.source import Code, Piece, Span
+from cairnd.memory.evidence.fingerprints import Fingerprint
+from cairnd.memory.evidence.locating import (
+    counterpart,
+    find_by_hash,
+    follow,
+    hash_of,
+    occurrences,
+    pieces_in,
+    shared_words,
+)
+from cairnd.memory.evidence.references import Reference
+
+
+class Match(NamedTuple):
+    reference: Reference
+    piece: Piece
+    is_cosmetic: bool = False
+
+
+def fingerprint_of(piece: Piece, reference: Reference) -> Fingerprint:
+    code = piece.code
+    if reference.span:
+        piece = code.definition_at(reference.span) or piece
+    own = Fingerprint.of(piece)
+    if piece.definition:
+        namesakes = code.namesakes(piece.definition.name[-1], together=not reference.span)
+        copies = 1 if len(namesakes) == 1 else sum(map(own.fits, namesakes))
+    elif reference.span and own.has_tokens:
+        copies = sum(map(own.fits, code.lines_with_checksum(own.checksum)))
+    else:
+        copies = len(occurrences(code.lines, piece.lines, piece.span)) if reference.span else 1
+    return own._replace(copies=max(copies, 1))
+
+
+@dataclass
+class Cited:
+    """What is known of cited code: what its source recorded, or better, the old text itself."""
+
+    reference: Reference
+    content_hash: str
+    recorded: Fingerprint | None = None
+    old: Piece | None = None
+
+    @classmethod
+    def of(cls, reference: Reference, old: Piece) -> "Cited":
+        place = reference._replace(span=old.span) if reference.span else reference
+        return cls(place, hash_of(old.lines), old=old)
+
+    @cached_property
+    def fingerprint(self) -> Fingerprint | None:
+        return fingerprint_of(self.old, self.reference) if self.old else self.recorded
+
+    @property
+    def symbol(self) -> str | None:
+        """The definition that is meant, also by lines that were exactly one."""
+        if self.old and self.reference.symbol:
+            return self.old.symbol or self.reference.symbol
+        if not (self.reference.span or self.reference.symbol):
+            return None
+        return (self.fingerprint and self.fingerprint.symbol) or self.reference.symbol
+
+    @property
+    def own_name(self) -> str | None:
+        symbol = self.symbol
+        if symbol and " " in symbol:
+            return symbol.rpartition("::")[2]
+        return symbol and (split_symbol(symbol) or (symbol,))[-1]
+
+    def match_in(self, code: Code) -> Match | None:
+        """The cited code under its own name, if it is intact."""
+        span = self.reference.span
+        if span is None:
+            return next(filter(None, map(self.match, self.successors_in(code))), None)
+        if self.old and self.old.code.text == code.text:
+            return self.match(code.piece(span))
+        if not self.symbol or (not self.old and self._rules_differ(code)):
+            # By other rules, the same lines may be no definition, or part of a longer one.
+            found = self._follow_lines(code, span)
+            if found or not self.symbol:
+                return found
+        matches = [*filter(None, map(self.match, self.successors_in(code)))]
+        if len(matches) > 1 or (self.fingerprint and self.fingerprint.copies > 1):
+            matches = self._among_twins(code, matches, span)
+        return matches[0] if matches else None
+
+    def match(self, piece: Piece) -> Match | None:
+        """The piece as the cited code, if it is the same but for cosmetics."""
+        code, span = piece.code, self.reference.span
+        reference = self.reference._replace(path=code.path, span=span and piece.span)
+        if reference.symbol and piece.symbol and code.find(reference.symbol) != [piece]:
+            reference = reference._replace(symbol=piece.symbol)
+        if hash_of(piece.lines) == self.content_hash:
+            return Match(reference, piece)
+        if not (self.fingerprint and self.fingerprint.fits(piece)):
+            return None
+        if span and piece.definition:
+            # The lines may have held a comment above the definition, or left out its decorators.
+            same = find_by_hash(code.lines, self.content_hash, span, piece.span)
+            if same:
+                return Match(reference._replace(span=same), code.piece(same))
+        return Match(reference, piece, is_cosmetic=True)
+
+    def successors_in(self, code: Code) -> list[Piece]:
+        """What has the cited code's name now, changed or not."""
+        written, symbol = self.reference.symbol, self.symbol
+        if not symbol:
+            return [] if self.reference.span else pieces_in(code, self.reference)
+        namesakes = code.namesakes(self.own_name or "", together=bool(written))
+        if not written:
+            return [piece for piece in namesakes if piece.symbol == symbol]
+        pieces = pieces_in(code, self.reference)
+        if same := [piece for piece in (*pieces, *namesakes) if piece.symbol == symbol]:
+            return same[:1]
+        # A name without its owner may now lead to what was always another definition.
+        if self.old:
+            others = {each.symbol for each in self.old.code.namesakes(self.own_name or "")}
+            return [piece for piece in pieces if piece.symbol is None or piece.symbol not in others]
+        has_twins = self.fingerprint and self.fingerprint.copies > 1
+        return [] if has_twins else pieces
+
+    def changed_in(self, code: Code) -> tuple[Reference, Piece] | None:
+        """What stands in place of the cited code, which is not intact."""
+        here, span, old = self.reference._replace(path=code.path), self.reference.span, self.old
+        pieces = self.successors_in(code)
+        if span is None:
+            if here.symbol and pieces and pieces[0].symbol and code.find(here.symbol) != pieces[:1]:
+                here = here._replace(symbol=pieces[0].symbol)
+            return (here, pieces[0]) if pieces else None
+        if old and pieces:
+            # An overload that was there all along is not what the cited one became.
+            namesakes = old.code.namesakes(self.own_name or "", together=False)
+            others = {(each.symbol, each.key) for each in namesakes}
+            pieces = [piece for piece in pieces if (piece.symbol, piece.key) not in others]
+            pieces.sort(key=lambda piece: -shared_words(old.lines, piece.lines))
+        elif pieces:
+            pieces.sort(key=lambda piece: abs(piece.span.first - span.first))
+        elif old and (lines := counterpart(old.code.lines, span, code.lines)):
+            pieces = [code.piece(lines)]
+        elif not old and span.first <= len(code.lines):
+            return here, code.piece(Span(span.first, min(span.last, len(code.lines))))
+        return (here._replace(span=pieces[0].span), pieces[0]) if pieces else None
+
+    def copies_in(self, code: Code) -> list[Match]:
+        """Wherever the same code stands in a file, under any owner."""
+        span, own = self.reference.span, self.fingerprint
+        if self.own_name:
+            pieces = code.namesakes(self.own_name, together=not span)
+            pieces = pieces or ([] if span else pieces_in(code, self.reference))
+        elif span is None:
+            pieces = pieces_in(code, self.reference)
+        elif own and own.has_tokens and not self._rules_differ(code):
+            pieces = code.lines_with_checksum(own.checksum)
+        elif found := find_by_hash(code.lines, self.content_hash, span):
+            text = code.piece(found).lines
+            pieces = [*map(code.piece, occurrences(code.lines, text, span))]
+        else:
+            pieces = []
+        return [*filter(None, map(self.match, pieces))]
+
+    def _rules_differ(self, code: Code) -> bool:
+        return self.fingerprint is not None and self.fingerprint.rules != code.rules
+
+    def _among_twins(self, code: Code, matches: list[Match], span: Span) -> list[Match]:
+        """With one of several equal definitions gone, only the old text can tell which."""
+        if self.old and len(matches) < sum(
+            each.piece.code.definition_at(each.piece.span) is not None
+            and each.piece.symbol in (self.symbol, None)
+            for each in self.copies_in(self.old.code)
+        ):
+            found = self._follow_lines(code, span)
+            return [found] if found else []
+        return sorted(matches, key=lambda match: abs(match.piece.span.first - span.first))
+
+    def _follow_lines(self, code: Code, span: Span) -> Match | None:
+        if span.last <= len(code.lines):
+            piece = code.piece(span)
+            if hash_of(piece.lines) == self.content_hash:
+                return self.match(piece)
+        if self.old:
+            if same := follow(self.old.code.lines, span, code.lines):
+                return self.match(code.piece(same))
+            return self._follow_tokens(self.old, code)
+        copies = Cited(self.reference, self.content_hash, self._of_lines()).copies_in(code)
+        if not copies and (same := find_by_hash(code.lines, self.content_hash, span)):
+            copies = [*filter(None, [self.match(code.piece(same))])]
+        if len(copies) < (self.recorded.copies if self.recorded and not self.symbol else 1):
+            return None
+        return min(copies, key=lambda each: abs(each.piece.span.first - span.first))
+
+    def _of_lines(self) -> Fingerprint | None:
+        return None if self.symbol else self.recorded
+
+    def _follow_tokens(self, old: Piece, code: Code) -> Match | None:
+        if (found := old.runs) is None:
+            return None
+        before, (run,) = found
+        after = code.tokens if before is old.code.tokens else code.words
+        if not after or not (at := follow(before.texts, Span(run[0] + 1, run.stop), after.texts)):
+            return None
+        now = range(at.first - 1, at.last)
+        if before.key(run) != after.key(now) or before.depths[run[0]] != after.depths[now[0]]:
+            return None
+        piece = code.piece(code.span_between(after.starts[now[0]], after.ends[now[-1]]))
+        if piece.key != old.key:
+            # It shares its lines now. Unless with its old neighbours, it is part of other code.
+            for old_side, side in ((run[0] - 2, now[0] - 2), (run.stop, now.stop)):
+                if before.texts[old_side : old_side + 2] != after.texts[side : side + 2]:
+                    return None
+        return Match(Reference(code.path, piece.span), piece, is_cosmetic=True)

@@ -1,0 +1,152 @@
+"""Looks for cited code in other files: its own under a new name, or one that it was moved to."""
+
+import posixpath
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+
+from cairnd.code.languages import language_of, suffix_of
+from cairnd.code.source import Code
+from cairnd.memory.evidence.locating import code_in, line_set, shared_words, similarity
+from cairnd.memory.evidence.matching import Cited, Match
+from cairnd.memory.evidence.worktree import Seen, Unverifiable, Worktree
+from cairnd.memory.layout import MEMORY
+
+# The share of their text that two versions of a file, or of a definition, have in common.
+LEAST_SIMILARITY = 0.5
+MOST_CANDIDATES = 500
+# Shorter text than this turns up in unrelated files.
+DISTINCTIVE_CHARACTERS = 24
+
+_WORD = re.compile(rb"\w{3,100}")
+
+
+class Search:
+    def __init__(self, tree: Worktree, path: str, revision: str | None) -> None:
+        """`revision` is the cited commit, if git has it. It tells what is new from what is not."""
+        self._tree, self._path, self._revision = tree, path, revision
+        self.seen: dict[str, Seen] = {}
+
+    def like_named_file(self) -> Code | None:
+        """The one new file whose path is most like the cited one, as after a folder's rename."""
+        tree, path = self._tree, self._path
+        added = tree.added_by_name(self._revision).most_like(path)
+        if len(added) != 1 or not self._may_hold_code(added[0]):
+            return None
+        # It may be another lost file's successor, and only a twin of this one.
+        lost = tree.lost_by_name(self._revision).most_like(added[0]) if self._revision else []
+        return self._read(added[0]) if lost in ([], [path]) else None
+
+    def similar_file(self, old: Code) -> Code | None:
+        """The one new file whose text is most like the cited file's."""
+        before, ranked = line_set(old.lines), []
+        for path in self._likeliest(self._tree.files_added_since(self._revision)):
+            if path not in self._tree.line_sets:
+                code = self._read(path)
+                self._tree.line_sets[path] = line_set(code.lines if code else ())
+            ranked.append((similarity(before, self._tree.line_sets[path]), path))
+        best, second = sorted([*ranked, (0, ""), (0, "")], reverse=True)[:2]
+        if best[0] < LEAST_SIMILARITY or best[0] == second[0] or self._is_anothers(best[1]):
+            return None
+        return self._read(best[1])
+
+    def arrivals(self, cited: Cited, is_file_gone: bool) -> tuple[list[Match], list[Match]]:
+        """Where the cited code has newly turned up: intact, and edited under the same name."""
+        intact: list[Match] = []
+        edited: list[Match] = []
+        for code in self._candidates(cited, is_file_gone):
+            before = self._as_it_was(code.path, cited)
+            if before and before.text == code.text:
+                continue
+            copies = cited.copies_in(code)
+            if copies and before:
+                had = cited.copies_in(before)
+                owners = {each.piece.symbol for each in had}
+                copies = [each for each in copies if each.piece.symbol not in owners]
+            elif code.path == self._path and cited.recorded and cited.recorded.copies > 1:
+                continue
+            intact += filter(self.is_distinctive, copies)
+            if cited.old and cited.symbol and not (before and cited.successors_in(before)):
+                now = cited.changed_in(code) if cited.successors_in(code) else None
+                if now and shared_words(cited.old.lines, now[1].lines) >= LEAST_SIMILARITY:
+                    edited.append(Match(*now))
+        # A definition with the cited owner is the cited one, and its twins are not.
+        if named := [each for each in (*intact, *edited) if self._has_the_name(cited, each)]:
+            return [each for each in intact if each in named], edited
+        return intact, edited
+
+    def is_distinctive(self, match: Match) -> bool:
+        size = sum(len(line.strip()) for line in match.piece.lines)
+        has_same_name = posixpath.basename(match.reference.path) == posixpath.basename(self._path)
+        is_vouched_for = self._revision and (has_same_name or match.piece.definition)
+        return size >= DISTINCTIVE_CHARACTERS or bool(is_vouched_for and size)
+
+    def _has_the_name(self, cited: Cited, match: Match) -> bool:
+        piece = match.piece
+        if cited.symbol and not piece.definition:
+            piece = piece.code.definition_at(piece.span) or piece
+        return cited.symbol is not None and piece.symbol == cited.symbol
+
+    def _candidates(self, cited: Cited, is_file_gone: bool) -> Iterator[Code]:
+        words = _WORD.findall((cited.own_name or "").encode())
+        if cited.old and not words:
+            found = cited.old.runs
+            texts = [found[0].texts[i] for i in found[1][0]] if found else cited.old.lines
+            words = _WORD.findall(b" ".join(texts))
+        if words or cited.own_name:
+            word = max(words, key=len).decode() if words else cited.own_name or ""
+            paths = self._tree.files_holding(word)
+        elif is_file_gone:
+            paths = self._tree.files_added_since(self._revision)
+        else:
+            # Lines known only by their hash may have been edited, whatever copies there are.
+            return
+        for path in self._likeliest(paths):
+            is_own = path == self._path
+            if is_own and not cited.symbol:
+                continue
+            if cited.symbol and _family(path) != _family(self._path):
+                continue
+            if (is_own or not self._is_anothers(path)) and (code := self._read(path)):
+                yield code
+
+    def _is_anothers(self, path: str) -> bool:
+        """Whether it is a new file that stands for another lost file of the cited one's name."""
+        if not self._revision or posixpath.basename(path) != posixpath.basename(self._path):
+            return False
+        lost = self._tree.lost_by_name(self._revision).most_like(path)
+        return bool(lost) and lost != [self._path]
+
+    def _as_it_was(self, path: str, cited: Cited) -> Code | None:
+        if path == self._path and cited.old:
+            return cited.old.code
+        with suppress(Unverifiable):
+            if self._revision and (data := self._tree.read_at(self._revision, path)) is not None:
+                return code_in(path, data)
+        return None
+
+    def _read(self, path: str) -> Code | None:
+        self._tree.git.check_time()
+        with suppress(Unverifiable):
+            data, self.seen[path] = self._tree.read(path)
+            return None if data is None else code_in(path, data)
+        return None
+
+    def _may_hold_code(self, path: str) -> bool:
+        """A record may quote the very lines that it cites."""
+        return path.startswith(MEMORY) == self._path.startswith(MEMORY)
+
+    def _likeliest(self, paths: Iterable[str]) -> list[str]:
+        (folder, name), suffix = posixpath.split(self._path), suffix_of(self._path)
+
+        def unlikeliness(other: str) -> tuple[bool, bool, bool]:
+            other_folder, _, other_name = other.rpartition("/")
+            return other_name != name, not other.endswith(suffix), other_folder != folder
+
+        return sorted(filter(self._may_hold_code, paths), key=unlikeliness)[:MOST_CANDIDATES]
+
+
+def _family(path: str) -> str:
+    """JavaScript moves to TypeScript files and C to headers, but no code moves to a manual."""
+    language = language_of(path)
+    return language.functions if language else suffix_of(path)
