@@ -6,10 +6,11 @@ import platform
 import sqlite3
 from pathlib import Path
 
-from benchmarks import chart, importing, memory, scale, soak, writes
+from benchmarks import chart, evidence, importing, memory, scale, soak, writes
 from benchmarks.rig import Report
 
 PARTS = {"memory": memory, "writes": writes, "scale": scale, "soak": soak, "import": importing}
+PARTS["evidence"] = evidence
 
 parser = argparse.ArgumentParser(prog="make bench", description=__doc__)
 parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; by default the first two")

@@ -3,6 +3,7 @@
 import posixpath
 import re
 from itertools import accumulate
+from typing import Any
 
 import yaml
 
@@ -95,8 +96,9 @@ def _yaml(text: str) -> Tokens:
         start, end = token.start_mark.index, token.end_mark.index
         said = text[start:end].rstrip()
         if not said:  # Indentation, which opens or closes a collection.
-            depth += token.id.startswith("<block") * (-1 if token.id == "<block end>" else 1)
-            joint += token.id
+            kind = type(token).__name__
+            depth += kind.startswith("Block") * (-1 if kind == "BlockEndToken" else 1)
+            joint += kind
             continue
         end = start + len(said)
         if isinstance(token, yaml.ScalarToken):
@@ -117,6 +119,7 @@ def _by_pygments(name: str, text: str, is_free_form: bool) -> Tokens | None:
     from pygments.token import Comment, Error, String
 
     tokens, offsets, at, gap = Tokens(), _byte_offsets(text + "\n"), 0, ""
+    kind: Any
     for _, kind, value in get_lexer_by_name(name).get_tokens_unprocessed(text + "\n"):
         if kind in Error:
             return None

@@ -62,7 +62,9 @@ class Code:
             return cast(T, self._known[name])
 
     def _syntax(self) -> Syntax | None:
-        return self._once("syntax", lambda: self.language and parse(self.language, self.text))
+        if self.language is None:
+            return None
+        return self._once("syntax", partial(parse, self.language, self.text))
 
     @property
     def outline(self) -> Outline | None:
@@ -257,7 +259,7 @@ def code_of(path: str, lines: Sequence[bytes]) -> Code:
     """The versions used last are kept, so that their many citations share one parse."""
     key = path, b"\n".join(lines)
     with _keeping:
-        code = _kept[key] = _kept.pop(key, None) or Code(*key, lines)
+        code = _kept[key] = _kept.pop(key) if key in _kept else Code(*key, lines)
         size = sum(len(text) + 1000 for _, text in _kept)
         while size > MOST_KEPT_BYTES and len(_kept) > FEWEST_KEPT_FILES:
             size -= len(_kept.popitem(last=False)[1].text) + 1000

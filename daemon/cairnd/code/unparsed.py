@@ -103,8 +103,10 @@ def _end(text: list[str], first: int) -> int:
             if is_section:
                 if bare.startswith("["):
                     break
-            elif _indent(line) < depth or (_indent(line) == depth and not _continues(text[first], text[last], bare)):
-                break
+            elif _indent(line) <= depth:
+                is_continued = _indent(line) == depth and _continues(text[first], text[last], bare)
+                if not is_continued:
+                    break
         last = index
         for quote in _LONG_QUOTE.findall(line):
             open_quote = None if quote == open_quote else open_quote or quote

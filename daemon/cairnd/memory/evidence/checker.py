@@ -116,10 +116,8 @@ class CitationChecker:
 
     def _cited_with_old_text(self) -> Cited | None:
         if not self._has_asked_git:
-            self._old_file = self._read_old_file()
-            self._old = self._old_file and cited_piece(
-                self._old_file, self.citation, self.reference
-            )
+            self._old_file = file = self._read_old_file()
+            self._old = cited_piece(file, self.citation, self.reference) if file else None
             self._has_asked_git = True
         return self._old and Cited.of(self.reference, self._old)
 
@@ -284,7 +282,7 @@ class CitationChecker:
         intact, edited = search.arrivals(cited, is_file_gone=self._code is None)
         if len(intact) == 1:
             return self._found(intact[0])
-        file = self._code and Reference(self._code.path)
+        file = Reference(self._code.path) if self._code else None
         if intact:
             places = ", ".join(str(each.reference) for each in intact[:3])
             reason = f"it is gone from there, and has {len(intact)} equal copies: {places}"

@@ -46,9 +46,9 @@ def committed_since(tree: Worktree, citation: Citation, reference: Reference) ->
                 if not (span := find_by_hash(code.lines, wanted, reference.span)):
                     continue
                 place = reference._replace(span=span)
-            elif reference.symbol and age >= PARSED_COMMITS:
-                if not lines_pinned_for(code, reference, wanted):
-                    continue
+            is_older = reference.symbol and age >= PARSED_COMMITS
+            if is_older and not lines_pinned_for(code, reference, wanted):
+                continue
             for piece in pieces_in(code, place):
                 if hash_of(piece.lines) != wanted:
                     continue

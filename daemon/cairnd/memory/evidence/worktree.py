@@ -89,8 +89,8 @@ class Worktree:
                     shown = f"commit {name[:12]}" if tag == name else f"tag {tag}"
                     raise Unverifiable(f"unknown revision: git has no {shown} here")
                 if found.kind != "blob":
-                    # It lists the file when only that is absent, and fails without the trees.
-                    if self.git.output("ls-tree", name, "--", self.real_path(path)) != b"":
+                    # Git lists the file when only that is absent, and nothing without the trees.
+                    if not (files := self._files_at(name)) or self.real_path(path) in files:
                         raise Unverifiable("this partial clone lacks the file at that revision")
                     return None
         except GitUnavailable as unavailable:

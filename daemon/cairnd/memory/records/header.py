@@ -157,6 +157,7 @@ def _source(entry: "_Checked") -> Source:
         "freshness": entry.text("freshness"),
         "revision": entry.text("revision"),
         "content_hash": _text(entry.fields, "content_hash") or None,
+        "fingerprint": _text(entry.fields, "fingerprint") or None,
         "execution": _execution(entry),
         "line": entry.fields.line_of("reference"),
     }

@@ -59,6 +59,7 @@ class Source(TypedDict):
     freshness: str | None
     revision: str | None
     content_hash: str | None
+    fingerprint: str | None
     execution: dict[str, str | int]
     line: int
 
