@@ -55,20 +55,20 @@ def revision(project):
 
 def renamed(first):
     return for_each_form(
-        f"moved to {NEW}" if first == 8 else "changed",
+        f"moved to {NEW}",
         f"moved to {NEW}:{first + 1}",
         f"moved to {NEW}:{first}-{first + 2}",
         f"moved to {NEW}::delay",
     )
 
 
-SHIFTED = for_each_form("changed", f"moved to {PATH}:11", f"moved to {PATH}:10-12", "unchanged")
+SHIFTED = for_each_form("unchanged", f"moved to {PATH}:11", f"moved to {PATH}:10-12", "unchanged")
 ONLY_THE_FILE = for_each_form("changed", "unchanged", "unchanged", "unchanged")
 CHANGES = {
     "nothing": (PATH, CODE, for_each_form("unchanged")),
     "lines inserted above": (PATH, "# a\n# b\n" + CODE, SHIFTED),
     "edit inside": (PATH, EDITED, for_each_form("changed")),
-    "indentation inside": (PATH, CODE.replace("    ", "\t"), for_each_form("changed")),
+    "tabs for spaces": (PATH, CODE.replace("    ", "\t"), for_each_form("unchanged")),
     "edit elsewhere": (PATH, CODE.replace("time.sleep", "wait"), ONLY_THE_FILE),
     "syntax error elsewhere": (PATH, CODE + "def (", ONLY_THE_FILE),
     "CRLF": (PATH, CODE.replace("\n", "\r\n"), for_each_form("unchanged")),
@@ -102,7 +102,7 @@ def test_a_record_is_as_good_as_its_worst_source(memory, project, revision):
         "a.md", record("a", (LINES, revision), (PATH, revision), ("make", "N/A", "command"))
     )
     assert memory.search(query="holds")["candidate_records"][0]["evidence"] == "unverifiable"
-    project.write(PATH, CODE + "# more\n")
+    project.write(PATH, CODE + "more = 1\n")
     packet = memory.search(query="holds")
     assert packet["candidate_records"][0]["evidence"] == "changed"
     assert any("may be stale" in sentence for sentence in packet["limitations"])

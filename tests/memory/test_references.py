@@ -2,9 +2,8 @@
 
 import pytest
 
-from cairnd.memory.evidence.locating import follow
-from cairnd.memory.evidence.references import Span, read_reference
-from cairnd.memory.evidence.symbols import find_symbol
+from cairnd.memory.evidence.locating import follow, span_in
+from cairnd.memory.evidence.references import Reference, Span, read_reference
 
 ROOT = "/home/me/my.app (old)"
 
@@ -58,8 +57,8 @@ def test_symbols(path, symbol, marked):
     lines = marked.encode().split(b"\n")
     own = [number for number, line in enumerate(lines, 1) if line.startswith(b">")]
     lines = [line.removeprefix(b">") for line in lines]
-    assert find_symbol(path, lines, symbol) == (own[0], own[-1])
-    assert find_symbol(path, lines, "absent") is None
+    assert span_in(lines, Reference(path, symbol=symbol)) == (own[0], own[-1])
+    assert span_in(lines, Reference(path, symbol="absent")) is None
 
 
 def test_a_long_span_is_followed_among_equal_lines():

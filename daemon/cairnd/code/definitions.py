@@ -140,7 +140,8 @@ def _likeliest(matches: list[Definition], name: Name) -> list[list[Definition]]:
         first = group[0]
         omits_owner = len(first.name) > len(name)
         is_constructor = omits_owner and first.name[-2] == first.name[-1]
-        return *_rank(first), omits_owner, is_constructor
+        is_by_trait = first.name[-len(name) :] != name
+        return *_rank(first), omits_owner, is_by_trait, is_constructor
 
     groups = with_overloads(matches)
     best = min(map(unlikeliness, groups))

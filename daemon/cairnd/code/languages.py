@@ -113,10 +113,9 @@ LANGUAGES = (
         "rust",
         ".rs",
         functions="function_item function_signature_item macro_definition",
-        types="struct_item enum_item union_item trait_item type_item associated_type",
+        types="struct_item enum_item union_item trait_item type_item associated_type mod_item",
         values="const_item static_item enum_variant",
         secondary="impl_item field_declaration",
-        namespaces="mod_item",
         attributes="attribute_item",
     ),
     Language(

@@ -22,6 +22,14 @@ _LITERAL = re.compile(
 # Where one comma makes a tuple, as in `(1,)`.
 _TUPLE = re.compile(r"tuple|subscript|^type_parameter$|destructured|token_tree")
 _CLOSERS = (b")", b"]", b"}", b">")
+_OPTIONAL = (b",", b";", b"|", b"(", b")")
+# Parentheses that stand directly in one of these change no precedence.
+_HOLD_WHOLE_EXPRESSIONS = (
+    *("return_statement", "throw_statement", "assert_statement", "expression_statement"),
+    *("if_statement", "elif_clause", "while_statement", "for_statement", "arrow_function"),
+    *("assignment", "augmented_assignment", "assignment_expression", "variable_declarator"),
+    *("argument_list", "arguments", "keyword_argument", "pair", "list", "jsx_expression"),
+)
 _QUOTED = re.compile(rb"([A-Za-z]{0,3})('''|\"\"\"|'|\")(.*)\2", re.DOTALL)
 _ESCAPE = re.compile(rb"\\(['\"])|(\\.)", re.DOTALL)
 _IN_MACRO = re.compile(
@@ -109,9 +117,11 @@ def tokens_of(syntax: Syntax) -> Tokens:
                     add(skipped[1], *skipped.span())
         said, done = text[start:end], max(done, end)
         if not node.is_named:
-            if said == b"," and parents[-1].type == "where_clause" and not node.next_sibling:
-                pass
-            elif said.strip() and not (said == b";" and _only_ends_a_command(language, parents)):
+            if said in _OPTIONAL and _is_only_layout(language, said, node, parents):
+                if is_spare_comma and said == b")":
+                    tokens.drop_last()
+                is_spare_comma = False
+            elif said.strip():
                 add(said, start, end)
                 is_spare_comma = said == b"," and _may_be_spare(tokens, node, parents[-1])
         elif "comment" in kind:
@@ -145,8 +155,27 @@ def _layout_is_in_doubt(language: Language, error: Node) -> bool:
     return any(child.type in ('"', "'") for child in error.children)
 
 
-def _only_ends_a_command(language: Language, parents: list[Node]) -> bool:
-    return language.grammar == "bash" and parents[-1].type != "c_style_for_statement"
+def _is_only_layout(language: Language, said: bytes, node: Node, parents: list[Node]) -> bool:
+    """Punctuation that formatters add and remove. The joints keep what it meant."""
+    parent = parents[-1].type
+    if said == b",":
+        return parent == "where_clause" and node.next_sibling is None
+    if not language.layout_matters or parents[-1].has_error:
+        return False
+    if said == b";":
+        return parent != "empty_statement" and "for_" not in parent
+    if said == b"|":  # Before the first member of a wrapped union.
+        return parent == "union_type" and node.prev_sibling is None
+    if parent == "formal_parameters":  # `(x) => x`
+        return parents[-2].type == "arrow_function" and _is_one_name(parents[-1])
+    if parent == "parenthesized_expression" and language.grammar != "bash":
+        is_markup = any(each.type.startswith("jsx") for each in parents[-1].named_children)
+        return is_markup or parents[-2].type in _HOLD_WHOLE_EXPRESSIONS
+    return parent in ("import_from_statement", "with_clause")
+
+
+def _is_one_name(parameters: Node) -> bool:
+    return parameters.named_child_count == 1 and (parameters.named_children[0].descendant_count < 3)
 
 
 def _may_be_spare(tokens: Tokens, comma: Node, parent: Node) -> bool:
@@ -177,9 +206,9 @@ def _plain(language: Language, kind: str, said: bytes, parent: Node) -> bytes:
         return said
     if not (quoted := _QUOTED.fullmatch(said)) or re.search(language.same_quotes_unless, quoted[3]):
         return said
-    prefix, inside = quoted[1].lower(), quoted[3]
+    prefix, inside = quoted[1].lower().replace(b"u", b""), quoted[3]
     if b"r" not in prefix:
         inside = _ESCAPE.sub(rb"\1\2", inside)
-    if language.indented and parent.type == "expression_statement":  # A docstring is prose.
-        inside = b" ".join(inside.split())
+    if language.indented and parent.type == "expression_statement" and b"f" not in prefix:
+        return b""  # A docstring is a comment.
     return b'%b"%b"' % (prefix, inside)

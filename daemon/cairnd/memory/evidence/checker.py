@@ -276,6 +276,8 @@ class CitationChecker:
                 return self._found(match)
             if old and similarity(line_set(old.lines), line_set(code.lines)) >= LEAST_SIMILARITY:
                 return self._in(code)
+            if not old and cited.symbol and cited.successors_in(code):
+                return self._in(code)
         return self._in(code) if old and (code := search.similar_file(old)) else None
 
     def _in_other_files(self, search: Search, cited: Cited) -> CitationVerdict | None:

@@ -87,9 +87,11 @@ class Cited:
             if found or not self.symbol:
                 return found
         matches = [*filter(None, map(self.match, self.successors_in(code)))]
-        if len(matches) > 1 or (self.fingerprint and self.fingerprint.copies > 1):
-            matches = self._among_twins(code, matches, span)
-        return matches[0] if matches else None
+        if self.old and 0 < len(matches) < self._count_in(self.old.code):
+            # With one of several equal definitions gone, the lines around them tell which.
+            found = self._follow_lines(code, span)
+            matches = [m for m in matches if found and m.reference == found.reference]
+        return min(matches, key=lambda m: abs(m.piece.span.first - span.first), default=None)
 
     def match(self, piece: Piece) -> Match | None:
         """The piece as the cited code, if it is the same but for cosmetics."""
@@ -168,16 +170,8 @@ class Cited:
     def _rules_differ(self, code: Code) -> bool:
         return self.fingerprint is not None and self.fingerprint.rules != code.rules
 
-    def _among_twins(self, code: Code, matches: list[Match], span: Span) -> list[Match]:
-        """With one of several equal definitions gone, only the old text can tell which."""
-        if self.old and len(matches) < sum(
-            each.piece.code.definition_at(each.piece.span) is not None
-            and each.piece.symbol in (self.symbol, None)
-            for each in self.copies_in(self.old.code)
-        ):
-            found = self._follow_lines(code, span)
-            return [found] if found else []
-        return sorted(matches, key=lambda match: abs(match.piece.span.first - span.first))
+    def _count_in(self, code: Code) -> int:
+        return sum(self.match(piece) is not None for piece in self.successors_in(code))
 
     def _follow_lines(self, code: Code, span: Span) -> Match | None:
         if span.last <= len(code.lines):

@@ -73,7 +73,8 @@ class Search:
         # A definition with the cited owner is the cited one, and its twins are not.
         if named := [each for each in (*intact, *edited) if self._has_the_name(cited, each)]:
             return [each for each in intact if each in named], edited
-        return intact, edited
+        # Without history, one with another owner may always have been there.
+        return intact if self._revision or not cited.symbol else [], edited
 
     def is_distinctive(self, match: Match) -> bool:
         size = sum(len(line.strip()) for line in match.piece.lines)
