@@ -104,7 +104,7 @@ def meanings(outline: Outline, symbol: str, folders: Collection[str]) -> list[li
     It may start with the file's package, or with `folders` of its path.
     """
     name = split_symbol(symbol)
-    spellings = [(symbol,), name]
+    spellings = [(symbol,), name, (f"{symbol}()",)]
     if " " in symbol:  # The title of a test may hold any punctuation.
         spellings += [tuple(symbol.split("::")), tuple(symbol.split("."))]
     while len(name) > 1 and (name[0] in outline.package or name[0] in folders):
@@ -196,7 +196,7 @@ def _extent(syntax: Syntax, node: Node, role: str) -> tuple[int, int]:
     later = whole.next_sibling
     while later and later.type in ("heredoc_body", ";", "getter", "setter"):
         end, later = later.end_byte, later.next_sibling
-    if language.macros:
+    if language.has_macros:
         start = _start_with_macros(syntax, start)
     if node.has_error and role in ("functions", "types") and not language.indented:
         end = _closing_brace(syntax.text, start) or end
@@ -220,11 +220,12 @@ def _wraps(language: Language, parent: Node, node: Node) -> bool:
 
 
 def _start_with_macros(syntax: Syntax, start: int) -> int:
-    """Take in the hidden macros before a definition, up to a blank line."""
+    """Take in the hidden macros before a definition, up to a blank line or a directive."""
     blank = start
     while blank and syntax.shown[blank - 1] in b" \t\n":
         blank -= 1
-    before = syntax.text[blank:start].rpartition(b"\n\n")[2]
+    before = re.split(rb"\n[ \t]*(?:#.*)?(?=\n)", syntax.text[blank:start])[-1]
+    before = re.sub(rb"\A\s*#.*", b"", before)
     return start - len(before.lstrip())
 
 

@@ -32,8 +32,7 @@ class Language:
     same_quotes_unless: bytes | None = None
     # Comments that a compiler reads.
     directives: bytes = rb"\A#!"
-    # Macros that the grammar would stumble over. They are hidden from it, and still compared.
-    macros: re.Pattern[bytes] | None = None
+    has_macros: bool = False
 
 
 _NEVER = rb"(?!)"
@@ -68,16 +67,7 @@ _C = Language(
     namespaces="namespace_definition",
     closures="lambda_expression",
     wrappers="template_declaration friend_declaration linkage_specification",
-    macros=re.compile(
-        rb"""(?mx)
-        (?: \b(?:class|struct)[ ] (?=\w+[ ]+\w+\s*(?:final\s*)?[:{])  # class EXPORT Name {
-          | ^[ \t]* (?:(?:static|inline|extern|friend|explicit|virtual|template[ ]?<.*>)[ ])*
-            (?=[A-Z0-9_]+[ \t]*$ | \w+\s+(?:[\w:<>,]+[\s*&]+)+[\w:~]+\s*\()  # EXPORT int name(
-        ) (?P<before>[A-Z][A-Z0-9]*_[A-Z0-9_]+)\b
-        | ^[^\#\n]*? \)(?:[ ]const)? (?<!\bif[ ]) \s+  # name() LOCKS(mutex) {
-          (?P<after>[A-Z][A-Z0-9]*_[A-Z0-9_]+(?:\([^()"\n]*\))?) (?=\s*\{)
-        """
-    ),
+    has_macros=True,
 )
 
 LANGUAGES = (

@@ -104,7 +104,7 @@ def _declared(syntax: Syntax, node: Node) -> Iterator[Name]:
         if is_macro and parameters and node.type == "function_definition":
             # As in `TEST(Pool, Grows) { ... }`.
             yield (text, *re.findall(r"\w+", syntax.text_of(parameters)))
-        elif name := split_symbol(text):
+        elif not inner.has_error and (name := split_symbol(text)):
             yield name
 
 

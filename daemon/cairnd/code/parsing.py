@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import importlib
-import re
 import time
 from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from cairnd.code.languages import Language
+from cairnd.code.macros import without_macros
 
 if TYPE_CHECKING:  # A daemon that checks no code never loads the library.
     from tree_sitter import Language as Grammar
@@ -43,7 +43,7 @@ def parse(language: Language, text: bytes) -> Syntax | None:
 
     if len(text) > MOST_PARSED_BYTES:
         return None
-    shown = language.macros.sub(_blanked, text) if language.macros else text
+    shown = without_macros(text) if language.has_macros else text
     shown += b"\n"
     deadline = time.thread_time() + MOST_CPU_SECONDS
 
@@ -59,11 +59,6 @@ def grammar_version(language: Language) -> str:
     """Not every grammar states a version, but its tables change size with its rules."""
     grammar = _grammar(language.grammar)
     return f"{grammar.node_kind_count} {grammar.parse_state_count}"
-
-
-def _blanked(found: re.Match[bytes]) -> bytes:
-    start, end = (at - found.start() for at in found.span(found.lastgroup or 0))
-    return found[0][:start] + b" " * (end - start) + found[0][end:]
 
 
 @cache

@@ -109,19 +109,24 @@ class Code:
 
     def find(self, symbol: str) -> list["Piece"]:
         """What the symbol can mean. With more than one piece, it is ambiguous."""
-        if outline := self.outline:
-            folders = posixpath.splitext(self.path)[0].split("/")
-            if groups := meanings(outline, symbol, folders):
-                return [self.piece_of(*group) for group in groups]
-            own = (split_symbol(symbol) or (symbol,))[-1]
-            if not outline.errors or own in outline.by_own_name:
-                return []
+        if (outline := self.outline) is None:
+            return self._find_unparsed(symbol, [(0, len(self.text))])
+        groups = meanings(outline, symbol, posixpath.splitext(self.path)[0].split("/"))
+        pieces = [self.piece_of(*group) for group in groups]
+        # The definition may be in what the grammar could not read, and only its prototype outside.
+        named = outline.by_own_name.get((split_symbol(symbol) or (symbol,))[-1], ())
+        if outline.errors and all(each.is_secondary for each in named):
+            unparsed = self._find_unparsed(symbol, outline.errors)
+            if unparsed and (not pieces or unparsed[0].lines[-1].strip().startswith(b"}")):
+                return unparsed
+        return pieces
+
+    def _find_unparsed(self, symbol: str, within: list[tuple[int, int]]) -> list["Piece"]:
         blocks = find_unparsed(self.lines, symbol)
         extents = [self.piece(Span(block.start + 1, block.stop)).extents[0] for block in blocks]
-        if outline:  # The grammar is believed wherever it could read the file.
-            extents = [
-                (a, b) for a, b in extents if any(a < d and c < b for c, d in outline.errors)
-            ]
+        extents = [
+            (a, b) for a, b in extents if any(a < end and start < b for start, end in within)
+        ]
         return [Piece(self, tuple(extents))] if extents else []
 
     def symbols_like(self, symbol: str) -> list[str]:

@@ -32,11 +32,12 @@ _HOLD_WHOLE_EXPRESSIONS = (
 )
 _QUOTED = re.compile(rb"([A-Za-z]{0,3})('''|\"\"\"|'|\")(.*)\2", re.DOTALL)
 _ESCAPE = re.compile(rb"\\(['\"])|(\\.)", re.DOTALL)
+# A comment, a continued line, or a token.
 _IN_MACRO = re.compile(
     rb"""//.*|/\*[\s\S]*?\*/|\\\n|("(?:\\[\s\S]|[^"\\])*"|'(?:\\.|[^'\\])*'|[\w.]+"""
-    rb"|[-+*/%&|^<>=!#:]+|\S)"
+    rb"|##|::|->|--|\+\+|&&|\|\||(?:<<|>>|[-+*/%&|^<>=!])=|\S)"
 )
-_SKIPPED = re.compile(rb"\\\n|(\w+|\S)")
+_WORD = re.compile(rb"\\\n|(\S+)")
 
 
 class Tokens:
@@ -91,15 +92,25 @@ def tokens_of(syntax: Syntax) -> Tokens:
         if is_spare_comma and said in _CLOSERS:
             tokens.drop_last()
         joint = b""
-        if tokens.texts and shared:
+        if tokens.texts and 0 < shared <= len(parents):
             # The kind of the node that joins two tokens tells `return x` from `return⏎x`.
             common = parents[shared - 1]
             if common.is_error and _layout_is_in_doubt(language, common):
                 joint = text[tokens.ends[-1] : start]
             elif language.layout_matters:
                 joint = _encoded(common.type)
+                # Kotlin starts a statement here, though its grammar reads on.
+                if language.grammar == "kotlin" and said in (b"-", b"+", b"(", b"["):
+                    is_after_value = tokens.texts[-1][-1:].isalnum() or tokens.texts[-1] == b")"
+                    joint += b"\n" * (is_after_value and b"\n" in text[tokens.ends[-1] : start])
         tokens.add(said, start, end, joint, depth)
         shared, is_spare_comma = len(parents), False
+
+    def add_skipped(end: int) -> None:
+        """Hidden macros, and whatever else the grammar gives no node."""
+        for found in (_IN_MACRO if language.has_macros else _WORD).finditer(text, done, end):
+            if found[1]:
+                add(found[1], *found.span())
 
     while True:
         node = cursor.node
@@ -111,10 +122,7 @@ def tokens_of(syntax: Syntax) -> Tokens:
             continue
         start, end = node.start_byte, min(node.end_byte, len(text))
         if start > done and not text[done:start].isspace():
-            # Hidden macros, and whatever else the grammar gives no node.
-            for skipped in _SKIPPED.finditer(text, done, start):
-                if skipped[1]:
-                    add(skipped[1], *skipped.span())
+            add_skipped(start)
         said, done = text[start:end], max(done, end)
         if not node.is_named:
             if said in _OPTIONAL and _is_only_layout(language, said, node, parents):
@@ -131,8 +139,7 @@ def tokens_of(syntax: Syntax) -> Tokens:
             add(plain, start, end - said.endswith(b"\n") if end > start + 1 else end)
         while not cursor.goto_next_sibling():
             if not cursor.goto_parent():
-                if rest := text[done:].strip():
-                    tokens.add(rest, done, len(text))
+                add_skipped(len(text))
                 return tokens
             depth -= parents.pop().type == language.indented
         shared = min(shared, len(parents))

@@ -53,8 +53,7 @@ def find_unparsed(lines: Sequence[bytes], symbol: str) -> list[Block]:
         inside = blocks if blocks is whole else [block[1:] or block for block in blocks]
         blocks = _blocks(text, inside, part)
     # A method may stand outside its owner, and then names it on its own line.
-    *_, owner, own = map(re.escape, name)
-    named = re.compile(rf"\b{owner}\b[^\w(]*{own}\b")
+    named = re.compile(r"[^\w(]*".join(rf"\b{re.escape(part)}\b" for part in name))
     return blocks or [
         block
         for block in _blocks(text, whole, name[-1])

@@ -293,7 +293,9 @@ class CitationChecker:
         if len(edited) == 1:
             now, piece, _ = edited[0]
             span = piece.span if now.symbol else None
-            return CitationVerdict("changed", None, now, span, Reference(now.path))
+            is_adopted = piece.symbol not in (cited.symbol, None)
+            owner = f"it is now {piece.symbol}" if is_adopted else None
+            return CitationVerdict("changed", owner, now, span, Reference(now.path))
         return None
 
 

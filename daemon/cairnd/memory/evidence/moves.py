@@ -51,42 +51,34 @@ class Search:
         return self._read(best[1])
 
     def arrivals(self, cited: Cited, is_file_gone: bool) -> tuple[list[Match], list[Match]]:
-        """Where the cited code has newly turned up: intact, and edited under the same name."""
+        """Where the cited code has newly turned up: intact, and edited or under another owner."""
         intact: list[Match] = []
         edited: list[Match] = []
+        adopted: list[Match] = []
         for code in self._candidates(cited, is_file_gone):
             before = self._as_it_was(code.path, cited)
             if before and before.text == code.text:
                 continue
             copies = cited.copies_in(code)
             if copies and before:
-                had = cited.copies_in(before)
-                owners = {each.piece.symbol for each in had}
-                copies = [each for each in copies if each.piece.symbol not in owners]
-            elif code.path == self._path and cited.recorded and cited.recorded.copies > 1:
-                continue
-            intact += filter(self.is_distinctive, copies)
+                had = {_symbol_of(each) for each in cited.copies_in(before)}
+                copies = [each for each in copies if _symbol_of(each) not in had]
+            for copy in filter(self.is_distinctive, copies):
+                if not cited.symbol or _symbol_of(copy) in (cited.symbol, None):
+                    intact.append(copy)
+                elif self._revision:  # Without history, it may always have been there.
+                    adopted.append(copy)
             if cited.old and cited.symbol and not (before and cited.successors_in(before)):
                 now = cited.changed_in(code) if cited.successors_in(code) else None
                 if now and shared_words(cited.old.lines, now[1].lines) >= LEAST_SIMILARITY:
                     edited.append(Match(*now))
-        # A definition with the cited owner is the cited one, and its twins are not.
-        if named := [each for each in (*intact, *edited) if self._has_the_name(cited, each)]:
-            return [each for each in intact if each in named], edited
-        # Without history, one with another owner may always have been there.
-        return intact if self._revision or not cited.symbol else [], edited
+        return intact, edited or adopted
 
     def is_distinctive(self, match: Match) -> bool:
         size = sum(len(line.strip()) for line in match.piece.lines)
         has_same_name = posixpath.basename(match.reference.path) == posixpath.basename(self._path)
         is_vouched_for = self._revision and (has_same_name or match.piece.definition)
         return size >= DISTINCTIVE_CHARACTERS or bool(is_vouched_for and size)
-
-    def _has_the_name(self, cited: Cited, match: Match) -> bool:
-        piece = match.piece
-        if cited.symbol and not piece.definition:
-            piece = piece.code.definition_at(piece.span) or piece
-        return cited.symbol is not None and piece.symbol == cited.symbol
 
     def _candidates(self, cited: Cited, is_file_gone: bool) -> Iterator[Code]:
         words = _WORD.findall((cited.own_name or "").encode())
@@ -151,3 +143,8 @@ def _family(path: str) -> str:
     """JavaScript moves to TypeScript files and C to headers, but no code moves to a manual."""
     language = language_of(path)
     return language.functions if language else suffix_of(path)
+
+
+def _symbol_of(match: Match) -> str | None:
+    piece = match.piece
+    return (piece if piece.definition else piece.code.definition_at(piece.span) or piece).symbol

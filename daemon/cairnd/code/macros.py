@@ -1,0 +1,59 @@
+"""Hides from the grammars of C and C++ what only a preprocessor can read.
+
+One stray macro or `#if` can make the parser misread the rest of a file. What is hidden becomes
+spaces, so offsets stay true, and it is still compared.
+"""
+
+import re
+
+_NAME = rb"[A-Z][A-Z0-9]*_[A-Z0-9_]+\b"
+_USE = _NAME + rb"(?:\((?:[^()\n]|\([^()\n]*\))*\))?"
+_SPECIFIERS = rb"(?:(?:static|inline|extern|friend|explicit|virtual|constexpr|template ?<.*>) )*"
+_MACROS = [
+    re.compile(pattern, re.MULTILINE)
+    for pattern in (
+        # class EXPORT Name {
+        rb"\b(?:class|struct) (%b)(?= \w+\s*(?:final\s*)?[:{])" % _USE,
+        # BEGIN_NAMESPACE, on a line of its own.
+        rb"^[ \t]*(%b)(?=[ \t]*\n\s*[\w#/])" % _USE,
+        # EXPORT int name(
+        rb"^[ \t]*%b((?:%b\s+)+)(?=(?:[\w:<>,]++[\s*&]++){1,6}[\w:~]+\s*\()" % (_SPECIFIERS, _NAME),
+        # CONSTEXPR Name( begins a constructor, in a class.
+        rb"^[ \t]+((?:%b )+)(?=~?\w+\(|operator )" % _NAME,
+        # name() LOCKS(mutex) {
+        rb"[\w)]\([^()\n]*\)(?: const)?\s+(%b)(?=\s*(?:\{|override|= 0|;\n\n))" % _USE,
+        # int count GUARDED_BY(mutex);
+        rb"[\w>*&] (?!return|else)[a-z]\w*+\s+(%b\([^()\n]*\))(?=\s*[;=])" % _NAME,
+    )
+]
+_CONDITIONAL = re.compile(rb"^[ \t]*#[ \t]*(if|el|endif)(?:.*\\\n)*(?:(?!/\*).)*", re.MULTILINE)
+_NOT_CODE = re.compile(rb'//.*|/\*[\s\S]*?\*/|"(?:\\.|[^"\\\n])*"|\'(?:\\.|[^\'\\\n])\'')
+_VISIBLE = re.compile(rb"[^\n]")
+
+
+def without_macros(text: bytes) -> bytes:
+    shown = bytearray(text)
+
+    def hide(start: int, end: int) -> None:
+        shown[start:end] = _VISIBLE.sub(b" ", text[start:end])
+
+    # For each open `#if`: where its current branch starts, and whether that is a later one.
+    branches: list[tuple[int, bool]] = []
+    for directive in _CONDITIONAL.finditer(text):
+        hide(*directive.span())
+        if directive[1] != b"if" and branches:
+            start, is_alternative = branches.pop()
+            # Two branches that each open a bracket would leave one open for good.
+            if is_alternative and not _is_balanced(bytes(shown[start : directive.start()])):
+                hide(start, directive.start())
+        if directive[1] != b"endif":
+            branches.append((directive.end(), directive[1] == b"el"))
+    for pattern in _MACROS:
+        for macro in pattern.finditer(bytes(shown)):
+            hide(*macro.span(1))
+    return bytes(shown)
+
+
+def _is_balanced(branch: bytes) -> bool:
+    code = _NOT_CODE.sub(b"", branch)
+    return code.count(b"{") == code.count(b"}") and code.count(b"(") == code.count(b")")

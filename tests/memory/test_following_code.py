@@ -1,0 +1,243 @@
+"""Verdicts on code that was reformatted, moved or edited: with its history, and without."""
+
+import hashlib
+import re
+import shutil
+
+import pytest
+
+from support.records import record
+
+PARSE = "def parse(text):\n    scheme, rest = text.split('://', 1)\n    return scheme, rest\n"
+WRAPPED = PARSE.replace("('://', 1)", '(\n        "://",\n        1,\n    )')
+OTHER = "def other():\n    return 1\n\n\n"
+LOOP = "def run(jobs):\n    for job in jobs:\n        start(job, 'now')\n        log(job)\n"
+CLOSERS = (
+    "func (s Source) Close() int {\n\treturn 1\n}\n\nfunc (s Sink) Close() int {\n\treturn 2\n}\n"
+)
+PUTS = (
+    "class A {\n  void put() {\n    a();\n  }\n  int get;\n  void put(int n) {\n    b();\n  }\n}\n"
+)
+
+# The files before, the files after, and what is said of each reference. A ~ marks `cosmetic`.
+CASES = {
+    "reformatted": (
+        {"a.py": PARSE},
+        {"a.py": WRAPPED},
+        {"a.py": "unchanged~", "a.py::parse": "unchanged~", "a.py:1-3": "moved~ a.py:1-6"}
+        | {"a.py:2": "moved~ a.py:2-5", "a.py:3": "moved a.py:6"},
+    ),
+    "a function grows": (
+        {"a.py": PARSE},
+        {"a.py": PARSE + "    more()\n"},
+        {"a.py:1-3": "changed a.py:1-4", "a.py:2-3": "unchanged"},
+    ),
+    "a decorator is added": (
+        {"a.py": PARSE},
+        {"a.py": "@cache\n" + PARSE},
+        {"a.py:1-3": "changed a.py:1-4", "a.py::parse": "changed a.py::parse"},
+    ),
+    "a line leaves its loop": (
+        {"a.py": LOOP},
+        {"a.py": LOOP.replace("        log", "    log")},
+        {"a.py:4": "changed a.py:4", "a.py::run": "changed a.py::run", "a.py:3": "unchanged"},
+    ),
+    "a line is made longer": (
+        {"a.py": LOOP},
+        {"a.py": LOOP.replace("log(job)", "log(job).flush()")},
+        {"a.py:4": "changed a.py:4"},
+    ),
+    "a cited comment": (
+        {"a.py": "# Never retry\n# a POST.\nA = 1\n# Is safe.\n"},
+        {"a.py": "# Never retry a POST.\nA = 1\n# Is unsafe.\n"},
+        {"a.py:1-2": "moved~ a.py:1", "a.py": "unchanged~"},
+    ),
+    "inside a string": (
+        {"a.py": 'SQL = """\n  select 1\n"""\n'},
+        {"a.py": 'SQL = """\n    select 1\n"""\n'},
+        {"a.py:2": "changed a.py:2", "a.py::SQL": "changed a.py::SQL"},
+    ),
+    "one owner's method is edited": (
+        {"a.go": CLOSERS},
+        {"a.go": CLOSERS.replace("2", "3")},
+        {"a.go::Sink.Close": "changed a.go::Sink.Close", "a.go::Source.Close": "unchanged"},
+    ),
+    "the second overload is edited": (
+        {"A.java": PUTS},
+        {"A.java": PUTS.replace("b()", "c()")},
+        {"A.java::A.put": "changed A.java::A.put", "A.java:2-4": "unchanged"}
+        | {"A.java:6-8": "changed A.java:6-8"},
+    ),
+    "what lies between overloads is edited": (
+        {"A.java": PUTS},
+        {"A.java": PUTS.replace("get", "got")},
+        {"A.java::A.put": "unchanged"},
+    ),
+    "a name becomes ambiguous": (
+        {"a.go": CLOSERS.split("\n\n")[1]},
+        {"a.go": CLOSERS},
+        {"a.go::Close": "unchanged"},
+    ),
+    "a method is deleted beside its twin": (
+        {"a.go": CLOSERS.replace("2", "1")},
+        {"a.go": CLOSERS.split("\n\n")[0]},
+        {"a.go::Sink.Close": "missing"},
+    ),
+    "an owner is renamed": (
+        {"a.go": CLOSERS},
+        {"a.go": CLOSERS.replace("Source", "Spring").replace("1", "len(s)")},
+        {"a.go::Source.Close": "missing", "a.go::Sink.Close": "unchanged"},
+    ),
+    "a file is split": (
+        {"a.py": OTHER + PARSE},
+        {"a.py": OTHER, "b.py": WRAPPED},
+        {"a.py::parse": "moved~ b.py::parse", "a.py:5-7": "moved~ b.py:1-6"},
+    ),
+    "code moves into a file that was there": (
+        {"a.py": OTHER + PARSE, "b.py": LOOP},
+        {"a.py": OTHER, "b.py": LOOP + PARSE},
+        {"a.py::parse": "moved b.py::parse", "a.py:5-7": "moved b.py:5-7"},
+    ),
+    "a file is renamed and reformatted": (
+        {"a.py": PARSE},
+        {"b.py": WRAPPED},
+        {"a.py": "moved~ b.py", "a.py::parse": "moved~ b.py::parse", "a.py:2": "moved~ b.py:2-5"},
+    ),
+    "code turns up twice": (
+        {"a.py": OTHER + PARSE},
+        {"a.py": OTHER, "b.py": PARSE, "c.py": PARSE},
+        {"a.py::parse": "missing"},
+    ),
+    "a copy beside an edited original": (
+        {"a.py": PARSE},
+        {"a.py": PARSE.replace("1", "2"), "b.py": PARSE},
+        {"a.py::parse": "changed a.py::parse", "a.py:1-3": "changed a.py:1-3"}
+        | {"a.py:2": "changed a.py:2", "a.py": "changed a.py"},
+    ),
+    "a line is edited beside its twin": (
+        {"a.py": LOOP + "        start(job, 'now')\n"},
+        {"a.py": LOOP.replace("now", "soon") + "        start(job, 'now')\n"},
+        {"a.py:3": "changed a.py:3"},
+    ),
+    "a folder of like-named twins is renamed": (
+        {f"old/{n}/index.py": PARSE for n in range(4)},
+        {f"new/{n}/index.py": PARSE for n in range(3)},
+        {"old/1/index.py::parse": "moved new/1/index.py::parse", "old/3/index.py": "missing"},
+    ),
+    "prose is wrapped anew": (
+        {"a.md": "# A\n\n## Limits\nOne two\nthree.\n"},
+        {"a.md": "# A\n\n## Limits\nOne two three.\n"},
+        {"a.md::Limits": "unchanged~", "a.md:4-5": "moved~ a.md:4"},
+    ),
+}
+
+
+def write(project, files):
+    for path, text in files.items():
+        project.write(path, text)
+
+
+def said(memory, record_id="a"):
+    checks = {s["reference"]: s["check"] for s in memory.get(id=record_id)["sources"]}
+    return {
+        reference: f"{check['state']}{'~' * check['cosmetic']} {check['now'] or ''}".strip()
+        for reference, check in checks.items()
+    }
+
+
+def forget_history(project):
+    shutil.rmtree(project.path / ".git")
+    project.git("init")
+    project.commit()
+
+
+def edit_record(project, pattern, replacement):
+    (file,) = project.records.rglob("*.md")
+    file.write_text(re.sub(pattern, replacement, file.read_text()))
+
+
+@pytest.mark.parametrize("history", ["whole", "shallow", "dirty", "no fingerprint"])
+@pytest.mark.parametrize(("before", "after", "expected"), CASES.values(), ids=CASES)
+def test_verdicts(memory, project, before, after, expected, history):
+    project.commit()
+    write(project, before)
+    if history != "dirty":
+        project.commit()
+    memory.create(id="a", title="It holds", sources=[*expected])
+    if history == "no fingerprint":
+        edit_record(project, r" *fingerprint: .*\n", "")
+    for path in before:
+        (project.path / path).unlink()
+    write(project, after)
+    if history == "shallow":
+        forget_history(project)
+    assert said(memory) == expected
+
+
+def test_a_twin_that_was_always_there_is_no_move(memory, project):
+    write(project, {"a.py": OTHER + PARSE, "b.py": PARSE})
+    project.commit()
+    memory.create(id="a", title="It holds", sources=["a.py::parse"])
+    write(project, {"a.py": OTHER, "b.py": PARSE + OTHER})
+    assert said(memory) == {"a.py::parse": "missing"}
+
+
+def test_why_finds_code_at_its_new_place(memory, project):
+    write(project, {"a.py": OTHER + PARSE, "b.py": LOOP})
+    project.commit()
+    for name, source in {"a": "a.py::parse", "b": "a.py:5-7", "c": "a.py::other"}.items():
+        memory.create(id=name, title=name, sources=[source])
+    write(project, {"a.py": OTHER, "b.py": LOOP + WRAPPED})
+    assert memory.for_path(path="b.py", line=6)["record_ids"] == ["a", "b"]
+    assert memory.for_path(path="b.py", line=1)["record_ids"] == []
+
+
+@pytest.mark.parametrize(
+    ("symbol", "words"),
+    [
+        ("Close", "is ambiguous; write one of"),
+        ("Nope.Close", "no definition of Nope.Close; it has"),
+    ],
+)
+def test_an_unclear_name_is_refused_with_candidates(memory, project, symbol, words):
+    project.write("a.go", CLOSERS)
+    with pytest.raises(Exception, match=f"{words} Source.Close, Sink.Close"):
+        memory.create(title="It holds", sources=[f"a.go::{symbol}"])
+
+
+def test_a_hash_of_the_wrong_lines_vouches_for_nothing(memory, project):
+    project.write("a.go", CLOSERS)
+    wrong = hashlib.sha256(CLOSERS.split("\n\n")[0].encode()).hexdigest()
+    text = record("a", ("a.go::Sink.Close", project.commit()))
+    project.record(
+        "a.md", text.replace("    revision", f"    content_hash: sha256:{wrong}\n    revision")
+    )
+    for edited, state in [("1", "unchanged"), ("2", "changed a.go::Sink.Close")]:
+        project.write("a.go", CLOSERS.replace(edited, "3"))
+        assert said(memory) == {"a.go::Sink.Close": state}
+    project.write("a.go", CLOSERS.replace("2", "4"))
+    forget_history(project)
+    assert said(memory) == {"a.go::Sink.Close": "unverifiable"}
+
+
+def test_a_fingerprint_of_another_grammar_turns_nothing_stale(memory, project):
+    project.write("a.py", PARSE)
+    project.commit()
+    memory.create(id="a", title="It holds", sources=["a.py::parse", "a.py:1-3", "a.py:2"])
+    edit_record(
+        project, r"(fingerprint: \"?)\w+(-\w+)-\w+-\w+", r"\g<1>0000\2-" + f"{1:08}-{1:016}"
+    )
+    project.write("a.py", WRAPPED)
+    assert [*said(memory).values()] == ["unchanged~", "moved~ a.py:1-6", "moved~ a.py:2-5"]
+    project.write("a.py", WRAPPED + "\n")
+    forget_history(project)
+    assert {*said(memory).values()} == {"unverifiable"}
+    project.write("a.py", "\n" + PARSE)
+    assert [*said(memory).values()] == ["unchanged", "moved a.py:2-4", "moved a.py:3"]
+
+
+def test_a_fingerprint_left_behind_by_an_older_version_is_ignored(memory, project):
+    project.write("a.py", PARSE)
+    memory.create(id="a", title="It holds", sources=["a.py::parse"])
+    edit_record(project, r"sha256:\w+", "sha256:" + "0" * 64)
+    assert said(memory) == {"a.py::parse": "changed a.py::parse"}
