@@ -39,7 +39,7 @@ A.java A.poll | class A {¶  void a() {¶    poll(3); // more¶  }¶»  @B¶»  
 A.java A.put | class A {¶»  void put() {}¶  void get() {}¶»  void put(int n) {}¶}
 A.java A.A | class A {¶»  A() {}¶  void b() {}¶}
 A.java A | »class A {¶»  A() {}¶»}
-a.c mix | static int mix(int a,¶  int b);¶»static int mix(int a, int b) {¶»#if A¶»#endif¶»done:¶»  ;¶»}
+a.c mix | int mix(int a,¶  int b);¶»int mix(int a, int b) {¶»#if A¶»#endif¶»done:¶»  ;¶»}
 a.c point | struct point *p;¶»typedef struct {¶»  int x;¶»} point;
 a.c MAX | »#define MAX(a, b) \\¶»  (a)¶int x;
 a.c opens | TEST_IMPL(shuts) {}¶»TEST_IMPL(opens) {¶»}
@@ -61,7 +61,7 @@ a.swift Door.init | class Door {¶»  init() {}¶  deinit {}¶}
 a.sh main | main¶»main() {¶»cat <<X¶»}¶»X¶»}¶main
 deploy main | #!/bin/sh¶»function main {¶»  a¶»}
 a.lua Door.open | function Lid:open()¶end¶»function Door:open()¶»  x = {¶»1}¶»end¶y = 1
-a.ex Door.open | defmodule Door do¶»  def open(1) do¶»  rescue¶»    1¶»  end¶»  def open(2), do: 2¶end
+a.ex Door.open | defmodule Door do¶»  def open(1) do¶»  rescue¶»  end¶»  def open(2), do: 2¶end
 a.scala Door.open | object Lid {¶  def open = 1¶}¶object Door {¶»  def open = {¶»// why¶»  }¶}
 """.strip().split("\n")
 

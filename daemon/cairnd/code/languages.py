@@ -212,3 +212,9 @@ def language_of(path: str, first_line: bytes = b"") -> Language | None:
     if "." not in suffix and (script := _INTERPRETER.match(first_line[:200])):
         suffix = f".{script.lastgroup}"
     return _BY_SUFFIX.get(suffix)
+
+
+def family_of(path: str) -> str:
+    """JavaScript moves to TypeScript files and C to headers, but no code moves to a manual."""
+    language = language_of(path)
+    return language.functions if language else suffix_of(path)

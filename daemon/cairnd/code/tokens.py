@@ -130,7 +130,7 @@ def tokens_of(syntax: Syntax) -> Tokens:
                     tokens.drop_last()
                 is_spare_comma = False
             elif said.strip():
-                add(said, start, end)
+                add(said.replace(b" ", b"") if said[:1] == b"#" else said, start, end)  # `# define`
                 is_spare_comma = said == b"," and _may_be_spare(tokens, node, parents[-1])
         elif "comment" in kind:
             if is_directive(said):

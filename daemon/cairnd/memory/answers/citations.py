@@ -2,19 +2,23 @@
 
 import json
 import os
+from contextlib import suppress
 from functools import partial
 from typing import Annotated
 
 import anyio.to_thread
 from pydantic import Field
 
+from cairnd.code.languages import family_of
 from cairnd.feature.call import Call
 from cairnd.feature.declare import Methods
 from cairnd.memory.answers.models import InCheckout, Packet
 from cairnd.memory.answers.packet import Choice, Draft
-from cairnd.memory.answers.view import quick_view
+from cairnd.memory.answers.view import View, quick_view
 from cairnd.memory.evidence.citation import Citation, CitationVerdict
+from cairnd.memory.evidence.matching import Cited
 from cairnd.memory.evidence.references import Span, read_reference, read_source
+from cairnd.memory.evidence.worktree import Unverifiable, Worktree
 from cairnd.memory.files import relative_inside
 from cairnd.memory.index.reads import Index, StoredRecord
 from cairnd.memory.records.record import Source
@@ -24,6 +28,9 @@ from cairnd.rpc.errors import InvalidParams
 
 MOST_DIRECT = 2000
 MOST_ORPHANED = 300
+# The records of other files that are checked for code that has moved here, and for how long.
+MOST_NEIGHBOURS = 100
+ARRIVAL_SECONDS = 1.0
 _CITED_PATHS = "SELECT DISTINCT cited_path FROM memory_citations WHERE checkout_id = ?"
 
 methods = Methods()
@@ -47,6 +54,7 @@ async def for_path(call: Call, params: ForPath) -> Encoded[Packet]:
     cited = await view.read(lambda index: index.db.column(_CITED_PATHS, (index.checkout_id,)))
     gone = await anyio.to_thread.run_sync(_gone, root, cited, path)
     direct = [other for other in cited if _is_within(other, spellings)]
+    direct += view.checkout.verdicts.moved_into(lambda other: _is_within(other, spellings))
     records = await view.read(partial(_citing, direct, MOST_DIRECT))
     # Code that a rename brought here is cited under a path that no longer exists.
     orphaned = await view.read(partial(_citing, gone, MOST_ORPHANED))
@@ -58,6 +66,10 @@ async def for_path(call: Call, params: ForPath) -> Encoded[Packet]:
         if (reference := read_source(root, source)) and reference.path in relevant
     ]
     verdicts = await view.judge(Citation.of(source) for _, source in citing)
+    if os.path.isfile(os.path.join(root, path)):
+        arrived = await _maybe_moved_into(view, path, [p for p in cited if p not in relevant])
+        verdicts |= await view.judge((Citation.of(s) for _, s in arrived), ARRIVAL_SECONDS)
+        citing += arrived
     widths: dict[str, float] = {}
     for record, source in citing:
         width = _width(root, source, verdicts[Citation.of(source)], spellings, params.line)
@@ -78,6 +90,39 @@ async def for_path(call: Call, params: ForPath) -> Encoded[Packet]:
         draft.omissions.append("Many records cite missing files, and not all were traced to here.")
     query = f"{path}:{params.line}" if params.line else path or "."
     return await draft.packet(view, "direct", query, params.limit)
+
+
+async def _maybe_moved_into(
+    view: View, path: str, others: list[str]
+) -> list[tuple[StoredRecord, Source]]:
+    """Sources that cite another file that is still there, whose code may be in this one now."""
+    root = view.checkout.root
+    text, nearest = await anyio.to_thread.run_sync(_saved_with, root, path, others)
+    records = await view.read(partial(_citing, nearest, MOST_NEIGHBOURS)) if nearest else []
+    found = []
+    for record in records:
+        for source in record.sources:
+            if (cited := read_source(root, source)) and cited.path in nearest:
+                name = Cited(cited, "", Citation.of(source).fingerprint).own_name
+                if name.encode() in text if name else cited.span:
+                    found.append((record, source))
+    return found
+
+
+def _saved_with(root: str, path: str, others: list[str]) -> tuple[bytes, list[str]]:
+    """The file's text, and the files of its kind that were saved nearest in time to it."""
+
+    def saved_at(name: str) -> float:
+        with suppress(OSError):
+            return os.stat(os.path.join(root, name)).st_mtime
+        return 0
+
+    moment, text = saved_at(path), None
+    if alike := [other for other in others if family_of(other) == family_of(path)]:
+        with suppress(Unverifiable):
+            text = Worktree(root, 0).read(path)[0]
+    alike.sort(key=lambda other: abs(saved_at(other) - moment))
+    return (text, alike[:MOST_NEIGHBOURS]) if text else (b"", [])
 
 
 def _spellings(root: str, given: str) -> tuple[str, set[str]]:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
-from cairnd.code.languages import language_of, suffix_of
+from cairnd.code.languages import family_of, suffix_of
 from cairnd.code.source import Code
 from cairnd.memory.evidence.locating import code_in, line_set, shared_words, similarity
 from cairnd.memory.evidence.matching import Cited, Match
@@ -98,7 +98,7 @@ class Search:
             is_own = path == self._path
             if is_own and not cited.symbol:
                 continue
-            if cited.symbol and _family(path) != _family(self._path):
+            if cited.symbol and family_of(path) != family_of(self._path):
                 continue
             if (is_own or not self._is_anothers(path)) and (code := self._read(path)):
                 yield code
@@ -137,12 +137,6 @@ class Search:
             return other_name != name, not other.endswith(suffix), other_folder != folder
 
         return sorted(filter(self._may_hold_code, paths), key=unlikeliness)[:MOST_CANDIDATES]
-
-
-def _family(path: str) -> str:
-    """JavaScript moves to TypeScript files and C to headers, but no code moves to a manual."""
-    language = language_of(path)
-    return language.functions if language else suffix_of(path)
 
 
 def _symbol_of(match: Match) -> str | None:
