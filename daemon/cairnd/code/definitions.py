@@ -190,7 +190,9 @@ def _extent(syntax: Syntax, node: Node, role: str) -> tuple[int, int]:
         earlier = earlier.prev_sibling
     # Python's grammar gives a block the comments that follow it.
     last = whole
-    while children := [each for each in last.children[-20:] if "comment" not in each.type]:
+    while role in ("functions", "types") and (
+        children := [each for each in last.children[-20:] if "comment" not in each.type]
+    ):
         last = children[-1]
         end = end if last.next_sibling is None else last.end_byte
     later = whole.next_sibling

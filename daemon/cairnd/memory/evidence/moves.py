@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from cairnd.code.languages import family_of, suffix_of
-from cairnd.code.source import Code
+from cairnd.code.source import Code, Piece
 from cairnd.memory.evidence.locating import code_in, line_set, shared_words, similarity
 from cairnd.memory.evidence.matching import Cited, Match
 from cairnd.memory.evidence.worktree import Seen, Unverifiable, Worktree
@@ -15,10 +15,13 @@ from cairnd.memory.layout import MEMORY
 # The share of their text that two versions of a file, or of a definition, have in common.
 LEAST_SIMILARITY = 0.5
 MOST_CANDIDATES = 500
+# A file that lacks more of the cited code's words than this allows is not parsed.
+LEAST_PRESENT = 0.85
 # Shorter text than this turns up in unrelated files.
 DISTINCTIVE_CHARACTERS = 24
 
 _WORD = re.compile(rb"\w{3,100}")
+_BEFORE_A_USE = re.compile(rb"(?:\w|!|\b(?:return|await|new) )\Z")
 
 
 class Search:
@@ -81,27 +84,28 @@ class Search:
         return size >= DISTINCTIVE_CHARACTERS or bool(is_vouched_for and size)
 
     def _candidates(self, cited: Cited, is_file_gone: bool) -> Iterator[Code]:
-        words = _WORD.findall((cited.own_name or "").encode())
-        if cited.old and not words:
-            found = cited.old.runs
-            texts = [found[0].texts[i] for i in found[1][0]] if found else cited.old.lines
-            words = _WORD.findall(b" ".join(texts))
-        if words or cited.own_name:
-            word = max(words, key=len).decode() if words else cited.own_name or ""
-            paths = self._tree.files_holding(word)
+        """The files that are worth parsing."""
+        words = _words_of(cited.old) if cited.old else set()
+        named = _WORD.findall((cited.own_name or "").encode())
+        if longest := max(named or sorted(words), key=len, default=b"").decode() or cited.own_name:
+            paths = self._tree.files_holding(longest)
         elif is_file_gone:
             paths = self._tree.files_added_since(self._revision)
         else:
             # Lines known only by their hash may have been edited, whatever copies there are.
             return
+        if not cited.old:
+            words = set(_WORD.findall((cited.symbol or "").encode()))
         for path in self._likeliest(paths):
             is_own = path == self._path
-            if is_own and not cited.symbol:
+            if cited.symbol is None if is_own else self._is_anothers(path):
                 continue
             if cited.symbol and family_of(path) != family_of(self._path):
                 continue
-            if (is_own or not self._is_anothers(path)) and (code := self._read(path)):
-                yield code
+            if (code := self._read(path)) and _may_define(code, cited.own_name):
+                present = sum(word in code.text for word in words)
+                if present >= LEAST_PRESENT * len(words):
+                    yield code
 
     def _is_anothers(self, path: str) -> bool:
         """Whether it is a new file that stands for another lost file of the cited one's name."""
@@ -142,3 +146,22 @@ class Search:
 def _symbol_of(match: Match) -> str | None:
     piece = match.piece
     return (piece if piece.definition else piece.code.definition_at(piece.span) or piece).symbol
+
+
+def _words_of(piece: Piece) -> set[bytes]:
+    """Without those of its comments, which may have changed."""
+    found = piece.runs
+    texts = [found[0].texts[i] for run in found[1] for i in run] if found else piece.lines
+    is_yaml = suffix_of(piece.code.path) in (".yml", ".yaml")  # Its tokens hold more than its text.
+    return set(_WORD.findall(b" ".join(piece.lines if is_yaml else texts)))
+
+
+def _may_define(code: Code, name: str | None) -> bool:
+    """False when the name is there only as part of longer ones, or after `return` and the like."""
+    if name is None or not name.isidentifier():
+        return True
+    text = code.text
+    return any(
+        not _BEFORE_A_USE.search(text, max(found.start() - 8, 0), found.start())
+        for found in re.finditer(rb"%b\b" % name.encode(), text)
+    )
