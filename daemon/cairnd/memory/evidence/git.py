@@ -17,8 +17,11 @@ _COMMAND = (
 )
 _SETTINGS = {"GIT_ALLOW_PROTOCOL": "none", "GIT_NO_LAZY_FETCH": "1", "GIT_TERMINAL_PROMPT": "0"}
 # Any fetch, commit, tag or `git add` touches one of these.
-_WORKTREE_STATE = ("HEAD", "index", "FETCH_HEAD", "logs/HEAD")
-_SHARED_STATE = ("FETCH_HEAD", "packed-refs", "shallow", "objects", "objects/pack", "refs/tags")
+_WORKTREE_STATE = ("HEAD", "index", "FETCH_HEAD", "logs/HEAD", "reftable")
+_SHARED_STATE = (
+    *("FETCH_HEAD", "shallow", "objects", "objects/pack"),
+    *("packed-refs", "refs/tags", "reftable"),
+)
 
 
 class GitUnavailable(Exception):
