@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 # From the outermost owner inwards, such as ("Client", "send").
 Name = tuple[str, ...]
 
+LONGEST_NAME = 200
+
 _OPERATOR = re.compile(r"\boperator\b\s*(\S.*)|(?<![^.#:])([^\w\s.#:$~()]+@?)$")
 _AS_TRAIT = re.compile(r"^<(.+) as (?:\w+::)*(.+)>(?=::)")
 _BRACKETED = re.compile(r"<[^<>]*>|\[[^\[\]]*\]|(?<=\w)\([^()]*\)")
@@ -51,7 +53,12 @@ def names_of(syntax: Syntax, node: Node) -> list[Name]:
         return [(_KEYWORDS[node.type],)]
     if node.child_by_field_name("declarator"):
         return list(_declared(syntax, node))
-    return [name for name in _SPECIAL.get(node.type, _named)(syntax, node) if name]
+    names = _SPECIAL.get(node.type, _named)(syntax, node)
+    return [name for name in names if name and _is_citable("".join(name))]
+
+
+def _is_citable(name: str) -> bool:
+    return 0 < len(name) <= LONGEST_NAME and name.isprintable() and name == name.strip()
 
 
 def trait_of(syntax: Syntax, node: Node) -> Name:

@@ -2,6 +2,7 @@
 
 import hashlib
 import posixpath
+import re
 import threading
 from bisect import bisect_right
 from collections import OrderedDict
@@ -139,9 +140,12 @@ class Code:
         found = found or [each for each in outline.definitions if not each.is_local]
         return list(dict.fromkeys(map(self.symbol_for, found)))
 
-    def namesakes(self, own_name: str, together: bool = True) -> list["Piece"]:
-        """The definitions of this name under any owner, with overloads together or each alone."""
-        found = self.outline.by_own_name.get(own_name, []) if self.outline else []
+    def namesakes(self, symbol: str, together: bool = True) -> list["Piece"]:
+        """What has its name under any owner, with overloads together or each alone."""
+        known = self.outline.by_own_name if self.outline else {}
+        # A quoted name may itself hold dots.
+        endings = (symbol[found.end() :] for found in re.finditer(r"^|\.|::", symbol))
+        found = [each for ending in endings for each in known.get(ending, ())]
         groups = with_overloads(found) if together else [[each] for each in found]
         return [self.piece_of(*group) for group in groups]
 

@@ -115,7 +115,7 @@ class Cited:
         written, symbol = self.reference.symbol, self.symbol
         if not symbol:
             return [] if self.reference.span else pieces_in(code, self.reference)
-        namesakes = code.namesakes(self.own_name or "", together=bool(written))
+        namesakes = code.namesakes(symbol, together=bool(written))
         if not written:
             return [piece for piece in namesakes if piece.symbol == symbol]
         pieces = pieces_in(code, self.reference)
@@ -123,7 +123,7 @@ class Cited:
             return same[:1]
         # A name without its owner may now lead to what was always another definition.
         if self.old:
-            others = {each.symbol for each in self.old.code.namesakes(self.own_name or "")}
+            others = {each.symbol for each in self.old.code.namesakes(symbol)}
             return [piece for piece in pieces if piece.symbol is None or piece.symbol not in others]
         has_twins = self.fingerprint and self.fingerprint.copies > 1
         return [] if has_twins else pieces
@@ -138,7 +138,7 @@ class Cited:
             return (here, pieces[0]) if pieces else None
         if old and pieces:
             # An overload that was there all along is not what the cited one became.
-            namesakes = old.code.namesakes(self.own_name or "", together=False)
+            namesakes = old.code.namesakes(self.symbol or "", together=False)
             others = {(each.symbol, each.key) for each in namesakes}
             pieces = [piece for piece in pieces if (piece.symbol, piece.key) not in others]
             pieces.sort(key=lambda piece: -shared_words(old.lines, piece.lines))
@@ -153,8 +153,8 @@ class Cited:
     def copies_in(self, code: Code) -> list[Match]:
         """Wherever the same code stands in a file, under any owner."""
         span, own = self.reference.span, self.fingerprint
-        if self.own_name:
-            pieces = code.namesakes(self.own_name, together=not span)
+        if self.symbol:
+            pieces = code.namesakes(self.symbol, together=not span)
             pieces = pieces or ([] if span else pieces_in(code, self.reference))
         elif span is None:
             pieces = pieces_in(code, self.reference)
