@@ -181,7 +181,7 @@ def _is_extension(node: Node) -> bool:
 
 def _extent(syntax: Syntax, node: Node, role: str) -> tuple[int, int]:
     language, whole = syntax.language, node
-    while (parent := whole.parent) and _wraps(language, parent, whole):
+    while (parent := whole.parent) and _wraps(syntax, parent, whole):
         whole = parent
     start, end = whole.start_byte, whole.end_byte
     earlier = whole.prev_sibling
@@ -208,11 +208,12 @@ def _extent(syntax: Syntax, node: Node, role: str) -> tuple[int, int]:
     return start, end
 
 
-def _wraps(language: Language, parent: Node, node: Node) -> bool:
+def _wraps(syntax: Syntax, parent: Node, node: Node) -> bool:
+    language = syntax.language
     if parent.type in ("argument_list", "call") and language.grammar == "ruby":
         return node.type in ("method", "singleton_method", "argument_list")  # `private def`
-    if node.type == "const_spec" and any(not _value_of(each) for each in parent.named_children):
-        return True  # With Go's `iota`, a value depends on all those above it.
+    if node.type == "const_spec" and syntax.text.find(b"iota", *parent.byte_range) >= 0:
+        return True  # In Go, such a value depends on all those above it.
     if parent.type not in language.wrappers.split():
         return False
     # Of several in one statement, each stands for itself.

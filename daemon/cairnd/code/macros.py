@@ -27,7 +27,7 @@ _MACROS = [
     )
 ]
 _CONDITIONAL = re.compile(rb"^[ \t]*#[ \t]*(if|el|endif)(?:.*\\\n)*(?:(?!/\*).)*", re.MULTILINE)
-_NOT_CODE = re.compile(rb'//.*|/\*[\s\S]*?\*/|"(?:\\.|[^"\\\n])*"|\'(?:\\.|[^\'\\\n])\'')
+_NOT_CODE = re.compile(rb'//.*|/\*[\s\S]*?(?:\*/|\Z)|"(?:\\.|[^"\\\n])*"|\'(?:\\.|[^\'\\\n])\'')
 _VISIBLE = re.compile(rb"[^\n]")
 
 

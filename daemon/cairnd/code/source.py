@@ -114,6 +114,7 @@ class Code:
             return self._find_unparsed(symbol, [(0, len(self.text))])
         groups = meanings(outline, symbol, posixpath.splitext(self.path)[0].split("/"))
         pieces = [self.piece_of(*group) for group in groups]
+        pieces = pieces or [each for each in self.namesakes(symbol) if each.symbol == symbol]
         # The definition may be in what the grammar could not read, and only its prototype outside.
         named = outline.by_own_name.get((split_symbol(symbol) or (symbol,))[-1], ())
         if outline.errors and all(each.is_secondary for each in named):

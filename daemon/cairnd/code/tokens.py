@@ -34,7 +34,7 @@ _QUOTED = re.compile(rb"([A-Za-z]{0,3})('''|\"\"\"|'|\")(.*)\2", re.DOTALL)
 _ESCAPE = re.compile(rb"\\(['\"])|(\\.)", re.DOTALL)
 # A comment, a continued line, or a token.
 _IN_MACRO = re.compile(
-    rb"""//.*|/\*[\s\S]*?\*/|\\\n|("(?:\\[\s\S]|[^"\\])*"|'(?:\\.|[^'\\])*'|[\w.]+"""
+    rb"""//.*|/\*[\s\S]*?(?:\*/|\Z)|\\\n|("(?:\\[\s\S]|[^"\\])*"|'(?:\\.|[^'\\])*'|[\w.]+"""
     rb"|##|::|->|--|\+\+|&&|\|\||(?:<<|>>|[-+*/%&|^<>=!])=|\S)"
 )
 _WORD = re.compile(rb"\\\n|(\S+)")

@@ -10,7 +10,6 @@ from collections.abc import Sequence
 from cairnd.code.names import split_symbol
 
 LONGEST_LINE = 1000
-MOST_MATCHES = 100
 
 # Indexes of lines, from 0.
 Block = range
@@ -73,8 +72,11 @@ def _blocks(text: list[str], within: list[Block], name: str) -> list[Block]:
         if found := [index for index in mentions if definition.search(text[index])]:
             # Overloads and clauses stand side by side. What is indented further is a use.
             outermost = min(_indent(text[index]) for index in found)
-            heads = [index for index in found if _indent(text[index]) == outermost]
-            return [range(_start(text, i), _end(text, i) + 1) for i in heads[:MOST_MATCHES]]
+            blocks: list[Block] = []
+            for index in found:
+                if _indent(text[index]) == outermost and not (blocks and index in blocks[-1]):
+                    blocks.append(range(_start(text, index), _end(text, index) + 1))
+            return blocks
     return []
 
 

@@ -103,8 +103,8 @@ class Cited:
             return Match(reference, piece)
         if not (self.fingerprint and self.fingerprint.fits(piece)):
             return None
-        if span and piece.definition:
-            # The lines may have held a comment above the definition, or left out its decorators.
+        if span:
+            # The cited lines may have held a comment or a blank line more, or a decorator less.
             same = find_by_hash(code.lines, self.content_hash, span, piece.span)
             if same:
                 return Match(reference._replace(span=same), code.piece(same))
@@ -152,19 +152,14 @@ class Cited:
 
     def copies_in(self, code: Code) -> list[Match]:
         """Wherever the same code stands in a file, under any owner."""
-        span, own = self.reference.span, self.fingerprint
+        span = self.reference.span
         if self.symbol:
             pieces = code.namesakes(self.symbol, together=not span)
             pieces = pieces or ([] if span else pieces_in(code, self.reference))
         elif span is None:
             pieces = pieces_in(code, self.reference)
-        elif own and own.has_tokens and not self._rules_differ(code):
-            pieces = code.lines_with_checksum(own.checksum)
-        elif found := find_by_hash(code.lines, self.content_hash, span):
-            text = code.piece(found).lines
-            pieces = [*map(code.piece, occurrences(code.lines, text, span))]
         else:
-            pieces = []
+            pieces = self._alike_lines(code) or self._same_lines(code, span)
         return [*filter(None, map(self.match, pieces))]
 
     def _rules_differ(self, code: Code) -> bool:
@@ -182,15 +177,24 @@ class Cited:
             if same := follow(self.old.code.lines, span, code.lines):
                 return self.match(code.piece(same))
             return self._follow_tokens(self.old, code)
-        copies = Cited(self.reference, self.content_hash, self._of_lines()).copies_in(code)
-        if not copies and (same := find_by_hash(code.lines, self.content_hash, span)):
-            copies = [*filter(None, [self.match(code.piece(same))])]
-        if len(copies) < (self.recorded.copies if self.recorded and not self.symbol else 1):
-            return None
-        return min(copies, key=lambda each: abs(each.piece.span.first - span.first))
+        copies = self._same_lines(code, span)
+        wanted = self.recorded.copies if self.recorded and not self.symbol else 1
+        if len(copies) < wanted and not self.symbol:
+            alike = self._alike_lines(code)
+            copies = (copies or alike) if len(alike) >= wanted else []
+        nearest = min(copies, key=lambda piece: abs(piece.span.first - span.first), default=None)
+        return nearest and self.match(nearest)
 
-    def _of_lines(self) -> Fingerprint | None:
-        return None if self.symbol else self.recorded
+    def _same_lines(self, code: Code, span: Span) -> list[Piece]:
+        found = find_by_hash(code.lines, self.content_hash, span)
+        places = occurrences(code.lines, code.piece(found).lines, span) if found else []
+        return [*map(code.piece, places)]
+
+    def _alike_lines(self, code: Code) -> list[Piece]:
+        own = self.fingerprint
+        if own is None or not own.has_tokens:
+            return []
+        return [*filter(own.fits, code.lines_with_checksum(own.checksum))]
 
     def _follow_tokens(self, old: Piece, code: Code) -> Match | None:
         if (found := old.runs) is None:
