@@ -6,6 +6,11 @@ import shutil
 
 import pytest
 
+from cairnd.code import source
+from cairnd.code.parsing import parse
+from cairnd.memory.evidence.citation import Citation
+from cairnd.memory.evidence.verdicts import VerdictCache
+from cairnd.memory.evidence.worktree import Worktree
 from support.records import record
 
 PARSE = "def parse(text):\n    scheme, rest = text.split('://', 1)\n    return scheme, rest\n"
@@ -85,7 +90,7 @@ CASES = {
     ),
     "an owner is renamed": (
         {"a.go": CLOSERS},
-        {"a.go": CLOSERS.replace("Source", "Spring").replace("1", "len(s)")},
+        {"a.go": CLOSERS.replace("Source", "Spring")},
         {"a.go::Source.Close": "missing", "a.go::Sink.Close": "unchanged"},
     ),
     "a file is split": (
@@ -182,11 +187,48 @@ def test_a_twin_that_was_always_there_is_no_move(memory, project):
     assert said(memory) == {"a.py::parse": "missing"}
 
 
+def test_a_method_under_another_owner_has_changed(memory, project):
+    project.write("a.ts", text := "class Cat {\n  legs() {\n    return 4\n  }\n}\n")
+    project.commit()
+    memory.create(id="a", title="It holds", sources=["a.ts::Cat.legs"])
+    project.write("a.ts", text.replace("Cat", "Cow"))
+    assert said(memory) == {"a.ts::Cat.legs": "changed a.ts::Cow.legs"}
+
+
+def test_a_search_that_runs_out_of_time_hides_no_stale_source(project, monkeypatch):
+    write(project, {"a.py": PARSE, "b.py": LOOP})
+    revision = project.commit()
+    (project.path / "a.py").unlink()
+    project.write("b.py", LOOP.replace("now", "soon"))
+    cited = [
+        Citation("repository", place, revision, None) for place in ("a.py::parse", "b.py::run")
+    ]
+
+    def use_up_the_time(tree, _word):
+        monkeypatch.setattr(tree.git, "_deadline", 0)
+        tree.git.check_time()
+
+    monkeypatch.setattr(Worktree, "files_holding", use_up_the_time)
+    gone, edited = VerdictCache(project.root).judge(cited, 60).values()
+    assert (gone.state, edited.state, edited.reason) == ("missing", "changed", None)
+    assert "ran out of time" in gone.reason
+
+
+def test_a_version_of_a_file_is_parsed_once(project, monkeypatch):
+    project.write("a.py", text := "".join(f"def f{n}():\n    return 'a'\n" for n in range(50)))
+    revision, parsed = project.commit(), []
+    project.write("a.py", text.replace("'", '"'))
+    monkeypatch.setattr(source, "parse", lambda *given: parsed.append(given) or parse(*given))
+    cited = [Citation("repository", f"a.py::f{n}", revision, None) for n in range(50)]
+    verdicts = VerdictCache(project.root).judge(cited, 60).values()
+    assert ({verdict.is_cosmetic for verdict in verdicts}, len(parsed)) == ({True}, 2)
+
+
 def test_why_finds_code_at_its_new_place(memory, project):
     write(project, {"a.py": OTHER + PARSE, "b.py": LOOP})
     project.commit()
-    for name, source in {"a": "a.py::parse", "b": "a.py:5-7", "c": "a.py::other"}.items():
-        memory.create(id=name, title=name, sources=[source])
+    for name, place in {"a": "a.py::parse", "b": "a.py:5-7", "c": "a.py::other"}.items():
+        memory.create(id=name, title=name, sources=[place])
     write(project, {"a.py": OTHER, "b.py": LOOP + WRAPPED})
     assert memory.for_path(path="b.py", line=6)["record_ids"] == ["a", "b"]
     assert memory.for_path(path="b.py", line=1)["record_ids"] == []

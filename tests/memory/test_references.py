@@ -22,6 +22,7 @@ ROOT = "/home/me/my.app (old)"
         ("a (copy).md", "a (copy).md"),
         ("Makefile (test)", "Makefile::test"),
         ("https://example.invalid:80/a.py", "None"),
+        *((f"a.h::A::operator{pair}",) * 2 for pair in ("[]", "()")),
         ("n/a", "None"),
     ],
 )

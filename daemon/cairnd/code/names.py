@@ -111,8 +111,13 @@ def _declared(syntax: Syntax, node: Node) -> Iterator[Name]:
         if is_macro and parameters and node.type == "function_definition":
             # As in `TEST(Pool, Grows) { ... }`.
             yield (text, *re.findall(r"\w+", syntax.text_of(parameters)))
-        elif not inner.has_error and (name := split_symbol(text)):
+        elif not inner.has_error and (name := split_symbol(text)) and _is_c_name(name[-1]):
             yield name
+
+
+def _is_c_name(own: str) -> bool:
+    """After an error, the grammar may take a statement or a result's type for one."""
+    return " " not in own and own not in ("if", "else", "for", "while", "switch", "catch")
 
 
 def _assigned(syntax: Syntax, node: Node) -> Iterator[Name]:

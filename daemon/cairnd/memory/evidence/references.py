@@ -19,7 +19,7 @@ _FORMS = [
     for form in (
         rf"(?P<path>.+?)(?::|[# ](?=L)|[,:]? lines? ){_SPAN}{_REMARK}",
         rf"(?P<path>.+?) \(lines? {_SPAN}\)",
-        r"(?P<path>.+?)::(?P<symbol>.+?)(?:(?<!operator)(?<! )\[.*\])?",
+        r"(?P<path>.+?)::(?P<symbol>[^\[]+(?:(?<=operator)\[\])?)(?:\[.*\])?",
         r"(?P<path>.+?\.\w+) \((?P<symbol>.+)\)",
         r"(?P<path>.+?\.\w+)[:#](?P<symbol>[A-Za-z_][\w.-]*)",
         r"(?P<path>[^ ]+) \((?P<symbol>[\w.:#]+)\)",
