@@ -17,6 +17,7 @@ pkg/net.py pkg.net.get | »def get(): ...
 a.js Door.open | class Lid { open() {} }¶class Door {¶»  open = () => {¶»  }¶}
 a.js Door.open | function Door() {}¶»Door.prototype.open = function () {¶»}
 a.js res.header | res.a = 1¶»res.set =¶»res.header = function header() {¶»}
+a.js Door.knock | class Door { constructor() {¶»  this.knock = () => {}¶} }
 a.js routes.home | const routes = {¶  away: 1,¶»  home() {¶»  },¶}
 a.js default | »export default () => {¶»}
 a.ts Shop.till | class Shop {¶»  till(): number {¶»  }¶  buy() {¶    const till = 1¶  }¶}
@@ -29,6 +30,7 @@ a.go Sink.Close | func (s *Source) Close() {}¶»func (s *Sink[T]) Close() {¶»
 a.go (*Sink).Close | »func (s *Sink) Close() {¶»\tq := `¶»x`¶»out:¶»\treturn¶»}
 a.go B | type (¶\tA int¶»\tB int¶)
 a.go Green | »const (¶»\tRed = iota¶»\tGreen¶»)
+a.go main | package main¶import "os"¶»func main() {}
 a.go io.Open | package io¶»func Open() {}
 a.rs Sink::new | impl Source { fn new() {} }¶impl<T> Sink<T> {¶»  #[inline]¶»  fn new() {}¶}
 a.rs Sink | »#[derive(Debug)]¶»struct Sink;¶impl Sink {}

@@ -70,9 +70,11 @@ def outline_of(syntax: Syntax) -> Outline:
             continue
         if role == "namespaces" and b"{" not in syntax.text[node.start_byte : node.end_byte]:
             package += names[0]
+            continue
         start, end = _extent(syntax, node, role)
         is_function = role == "functions" or _holds_a_function(node)
-        is_secondary = (role == "secondary" and not is_function) or _is_extension(node)
+        is_secondary = role in ("secondary", "namespaces") and not is_function
+        is_secondary = is_secondary or _is_extension(node)
         head = (node.child_by_field_name("name") or node).start_byte
         for own in names:
             long_names = tuple(name + own for name in outer.long_names)
@@ -116,7 +118,15 @@ def meanings(outline: Outline, symbol: str, folders: Collection[str]) -> list[li
             if any(long[-len(name) :] == name for long in each.long_names)
         ]:
             return _likeliest(matches, name)
-    return []
+    # A function inside a method, or in an anonymous class, may go by its outer owners alone.
+    name = split_symbol(symbol) or (symbol,)
+    nested = (each for each in outline.by_own_name.get(name[-1], ()) if each.is_local)
+    return with_overloads([each for each in nested if each.is_function and _is_under(each, name)])
+
+
+def _is_under(definition: Definition, name: Name) -> bool:
+    owners = iter(definition.name[:-1])
+    return all(owner in owners for owner in name[:-1])
 
 
 def with_overloads(definitions: list[Definition]) -> list[list[Definition]]:
