@@ -55,6 +55,7 @@ def test_a_full_record_is_read_whole(memory, project):
         "freshness": "current",
         "revision": "9fceb02",
         "content_hash": None,
+        "fingerprint": None,
         "execution": {
             "command": "N/A",
             "cwd": "N/A",

@@ -306,6 +306,7 @@ class EventsAppended(TypedDict):
 class EvidenceCheck(TypedDict):
     state: Literal["unchanged", "moved", "unverifiable", "changed", "missing"]
     stale: bool
+    cosmetic: bool
     reason: str | None
     now: str | None
     file: str | None
@@ -826,6 +827,7 @@ class PrimarySource(TypedDict):
     freshness: str | None
     revision: str | None
     content_hash: str | None
+    fingerprint: str | None
     execution: dict[str, str | int]
     line: int
     check: EvidenceCheck | None
@@ -1292,6 +1294,7 @@ class StaleSource(TypedDict):
     freshness: str | None
     revision: str | None
     content_hash: str | None
+    fingerprint: str | None
     execution: dict[str, str | int]
     line: int
     check: EvidenceCheck | None

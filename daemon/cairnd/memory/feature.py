@@ -1,5 +1,6 @@
 from typing import Any
 
+from cairnd.code.source import forget_code
 from cairnd.feature.daemon import Daemon
 from cairnd.feature.declare import Feature, Topic
 from cairnd.memory import roots
@@ -17,15 +18,24 @@ from cairnd.memory.files import never_open
 from cairnd.memory.vectors.pieces import drop_unused
 from cairnd.memory.watching.registry import Registry
 from cairnd.memory.writing import create, journal, update
+from cairnd.process.interpreter import release_free_memory
 
 _READING = (search, explain, records, checks, review, citations, graph)
+
+PARSES_KEPT_SECONDS = 120
 
 
 async def _start(daemon: Daemon) -> None:
     never_open(str(daemon.database.path))
     registry = Registry(daemon)
     daemon.provide(registry)
+    daemon.every(PARSES_KEPT_SECONDS, _forget_parses)
     await registry.start()
+
+
+async def _forget_parses(daemon: Daemon) -> None:
+    if forget_code():
+        release_free_memory()
     await journal.recover(daemon)
 
 

@@ -31,6 +31,7 @@ class RecordProblem(Result):
 class EvidenceCheck(Result):
     state: State
     stale: bool = Field(description="The state is `changed` or `missing`.")
+    cosmetic: bool = Field(default=False, description="Only layout, quotes or comments differ.")
     reason: str | None = None
     now: str | None = Field(default=None, description="A reference to where the text is now.")
     file: str | None = Field(default=None, description="The cited file now, as an absolute path.")
@@ -59,6 +60,7 @@ class PrimarySource(Result):
     freshness: str | None
     revision: str | None
     content_hash: str | None
+    fingerprint: str | None = Field(default=None, description="Of the cited code's tokens.")
     execution: dict[str, str | int]
     line: int
     check: EvidenceCheck | None = None

@@ -82,6 +82,7 @@ class View:
         return {
             "state": verdict.state,
             "stale": verdict.state in ("changed", "missing"),
+            "cosmetic": verdict.is_cosmetic,
             "reason": verdict.reason,
             "now": verdict.now and str(verdict.now),
             "file": place and f"{self.checkout.root}/{place.path}",
