@@ -29,7 +29,7 @@ class Seen(NamedTuple):
 
 class Worktree:
     # A git tree, for a subclass that reads its files from there.
-    name: str | None = None
+    name = ""
 
     def __init__(self, root: str, seconds: float) -> None:
         self.root = root
