@@ -342,8 +342,7 @@ def test_a_write_says_whether_each_source_still_holds(memory, project):
         "unverifiable",
         "unchanged",
     ]
-    reaffirmed = memory.reaffirm(id="a", references={"source-1": LINES})
-    assert states(reaffirmed) == ["unchanged", "unverifiable", "unchanged"]
+    assert states(memory.reaffirm(id="a")) == ["unchanged", "unverifiable", "unchanged"]
     assert states(memory.supersede(id="a", title="B", sources=[PATH])) == ["unchanged"]
     project.write(PATH, CODE)
     retried = memory.create(**create, idempotency_key=project.root)

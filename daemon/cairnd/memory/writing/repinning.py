@@ -11,7 +11,7 @@ from contextlib import closing, suppress
 from cairnd.memory.answers.changes import STALE, change_of, ran_out_of_time
 from cairnd.memory.evidence.citation import Citation, CitationVerdict
 from cairnd.memory.evidence.git import GitUnavailable, OutOfTime
-from cairnd.memory.evidence.locating import Lines, lines_of, span_in, text_at
+from cairnd.memory.evidence.locating import Lines, code_in, lines_of, span_in, text_at
 from cairnd.memory.evidence.references import FILE_TYPES, Reference, read_reference, read_source
 from cairnd.memory.evidence.worktree import Unverifiable, Worktree
 from cairnd.memory.index.reads import StoredRecord
@@ -87,11 +87,17 @@ def _followed(
 def _place_now(tree: Worktree, source: Source, verdict: CitationVerdict) -> Reference:
     if verdict.state == "moved" and verdict.now:
         return verdict.now
-    change = change_of(tree, Citation.of(source), verdict)
+    citation = Citation.of(source)
+    change = change_of(tree, citation, verdict)
     if (now := change.verdict.now) is None:
         raise _refusal(source, "which is gone", None)
     if now.span is None:  # A symbol or a file is found by its name.
         return now
+    if (symbol := citation.fingerprint and citation.fingerprint.symbol) and change.new:
+        # So are lines that were exactly one definition.
+        code = code_in(now.path, tree.read(now.path)[0] or b"")
+        if (definition := code.definition_at(now.span)) and definition.symbol == symbol:
+            return now
     if change.old is None or change.new is None:
         raise _refusal(source, "which has changed, and git lacks the old text to follow it by", now)
     old, new = (set(_WORD.findall(side.text)) for side in (change.old, change.new))
