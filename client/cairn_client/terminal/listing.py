@@ -58,16 +58,18 @@ def rows(cairn: Client, method: str, **params: Any) -> Iterator[Row]:
         yield from page["items"]
 
 
-def first_rows(method: str, limit: int, params: Row) -> Row:
-    """One page of up to `limit` rows, however many of the daemon's pages that takes."""
-    items: list[Row] = []
+def first_rows(method: str, limit: int, params: Row, keys: tuple[str, ...] = ("items",)) -> Row:
+    """Up to `limit` rows under each key, however many of the daemon's pages that takes."""
+    lists: dict[str, list[Row]] = {key: [] for key in keys}
+    count = 0
     page: Row = {}
     with patient_client() as cairn:
-        while not page or (page["next_cursor"] and len(items) != limit):
-            wanted = min(limit - len(items), PAGE_ROWS) if limit else PAGE_ROWS
+        while not page or (page["next_cursor"] and count != limit):
+            wanted = min(limit - count, PAGE_ROWS) if limit else PAGE_ROWS
             page = cairn.call(method, given(**params, limit=wanted, cursor=page.get("next_cursor")))
-            items += page["items"]
-    return page | {"items": items}
+            lists = {key: rows + page[key] for key, rows in lists.items()}
+            count = max(map(len, lists.values()))
+    return page | lists
 
 
 def show_list(args: argparse.Namespace, method: str, columns: Columns, **params: Any) -> None:

@@ -1,6 +1,7 @@
 """ChatGPT's data export."""
 
 import json
+import re
 from collections.abc import Iterator
 from datetime import datetime
 from itertools import chain
@@ -18,10 +19,17 @@ from cairn_client.transcripts.model import (
     text_or_none,
     time_or_none,
 )
+from cairn_client.transcripts.sessions import (
+    members,
+    objects_in,
+    plain,
+)
 
 SOURCE = "chatgpt"
 
 _ROLES = ("user", "assistant", "system", "tool")
+# The web page draws a citation or a name in place of these.
+_MARKER = re.compile("\ue200[^\ue200\ue201]*\ue201|[\ue200-\ue206]")
 
 # `current_node` may follow the nodes, so they wait: in memory up to this size, then on disk.
 NODES_IN_MEMORY_BYTES = 16 << 20
@@ -51,7 +59,7 @@ class _Tree:
         self._newest: tuple[float, str | None] = (0.0, None)
 
     def add(self, node_id: str, node: dict[str, Any]) -> None:
-        message = _object(node.get("message"))
+        message = members(node.get("message"))
         time = time_or_none(message.get("create_time"))
         if (seconds := time.timestamp() if time else 0.0) >= self._newest[0]:
             self._newest = (seconds, node_id)
@@ -91,7 +99,7 @@ def _conversation(stream: JsonStream, tree: _Tree, skipped: Skipped) -> Transcri
         if key == "mapping" and stream.at_object:
             has_nodes = True
             for node_id in stream.members():
-                node = _object(stream.value())
+                node = members(stream.value())
                 if node.get("message") is not None and _role(node["message"]) not in _ROLES:
                     skipped.add(f"message {node_id}")
                 tree.add(node_id, node)
@@ -113,7 +121,7 @@ def _conversation(stream: JsonStream, tree: _Tree, skipped: Skipped) -> Transcri
 
 def _said(message: dict[str, Any], time: datetime | None) -> list[Any] | None:
     role = _role(message)
-    content, metadata = _object(message.get("content")), _object(message.get("metadata"))
+    content, metadata = members(message.get("content")), members(message.get("metadata"))
     if (
         role not in ("user", "assistant")
         or content.get("content_type", "text") not in ("text", "multimodal_text")
@@ -131,12 +139,13 @@ def _texts(message: dict[str, Any]) -> Iterator[str]:
     parts = (
         one.get("text") if isinstance(one, dict) else one for one in message["content"]["parts"]
     )
-    return message_texts([text for part in parts if (text := spoken_or_none(part))])
+    references = objects_in(members(message.get("metadata")).get("content_references"))
+    shown = {plain(one.get("matched_text")): plain(one.get("alt")) for one in references}
+    texts = message_texts([text for part in parts if (text := spoken_or_none(part))])
+    if _role(message) == "user":
+        return texts
+    return filter(None, (_MARKER.sub(lambda found: shown.get(found[0], ""), t) for t in texts))
 
 
 def _role(message: object) -> object:
-    return _object(_object(message).get("author")).get("role")
-
-
-def _object(value: object) -> dict[str, Any]:
-    return value if isinstance(value, dict) else {}
+    return members(members(message).get("author")).get("role")

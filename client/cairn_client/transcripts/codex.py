@@ -1,24 +1,30 @@
 """Codex's rollout files."""
 
+import json
 import re
 from collections.abc import Iterator
-from itertools import chain
-from typing import IO, Any
+from datetime import datetime
+from typing import Any
 
 from cairn_client.transcripts import json_lines
 from cairn_client.transcripts.long_text import Text, continued, message_texts, spoken_or_none
 from cairn_client.transcripts.model import (
-    Details,
     Part,
-    Skipped,
-    Transcript,
     text_or_none,
     time_or_none,
 )
+from cairn_client.transcripts.sessions import (
+    SessionReader,
+    members,
+    plain,
+    total,
+    without_hook_text,
+)
 
-SOURCE = "codex"
-
-_LINE_TYPES = ("session_meta", "turn_context", "response_item", "event_msg", "compacted")
+_LINE_TYPES = (
+    *("session_meta", "turn_context", "response_item", "event_msg", "compacted"),
+    *("world_state", "token_usage_record"),
+)
 _BARE_ITEMS = (
     *("message", "reasoning", "function_call", "function_call_output", "local_shell_call"),
     *("custom_tool_call", "custom_tool_call_output", "web_search_call"),
@@ -29,6 +35,14 @@ _INJECTED = re.compile(
     r"|user_instructions|INSTRUCTIONS|permissions instructions|turn_aborted|user_shell_command"
     r"|skill|subagent_notification)>)"
 )
+_ALSO_INJECTED = re.compile(
+    r"\s*(?:<(?:recommended_plugins|codex_internal_context|goal_context|hook_prompt)\b"
+    r"|Warning: apply_patch was requested via)"
+)
+_PATCHED_FILE = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$", re.MULTILINE)
+_EXIT_CODE = re.compile(r'(?:Process exited with code|Exit code:|"exit_code":) ?(-?[0-9]+)')
+_FAILURE = re.compile(r"[\w ]{0,40}(?:failed|error)\b", re.IGNORECASE)
+_FILES_MENTIONED = "# Files mentioned by the user:"
 _EDITOR_CONTEXT = "# Context from my IDE setup:"
 _REQUEST_HEADING = "## My request for Codex:"
 
@@ -37,42 +51,67 @@ def recognises(line: dict[str, Any]) -> bool:
     return _is_wrapped(line) or line.get("record_type") == "state" or _is_bare_header(line)
 
 
-def read(text: IO[str], skipped: Skipped, file_stem: str) -> Iterator[Transcript]:
-    details = Details()
-    session_ids: list[str] = []
-    parts = _parts(text, skipped, details, session_ids)
-    if first := next(parts, None):
-        # A fork also holds its parent's `session_meta`, after its own.
-        session_id = session_ids[0] if session_ids else file_stem
-        yield Transcript(SOURCE, session_id, details, chain([first], parts))
+class Reader(SessionReader):
+    source = "codex"
 
-
-def _parts(
-    text: IO[str], skipped: Skipped, details: Details, session_ids: list[str]
-) -> Iterator[Part]:
-    model = None
-    for number, line in json_lines.objects(text, skipped):
+    def take(self, number: int, line: dict[str, Any]) -> Iterator[Part]:
         kind, payload = _unwrapped(line)
+        time, now = time_or_none(line.get("timestamp")), self.now
         if kind is None or _is_strange_message(payload):
-            skipped.add(f"line {number}")
-            continue
-        time = time_or_none(line.get("timestamp"))
-        if kind == "session_meta":
-            source = payload.get("source")
-            if not session_ids and isinstance(source, dict) and "subagent" in source:
-                return  # Its "user" is another agent, and it may repeat its parent's messages.
-            session_ids += filter(None, [text_or_none(payload.get("id"))])
-            details.folder = details.folder or text_or_none(payload.get("cwd"))
-            details.started = details.started or time
+            self.skipped.add(f"line {number}")
+        elif kind == "session_meta":
+            # A fork also holds its parent's `session_meta`, after its own.
+            now.origin_id = text_or_none(payload.get("id"))
+            if not now.session_id:
+                now.session_id, self.details.started = now.origin_id, time
+                # Its "user" is another agent, and it may repeat its parent's messages.
+                now.is_subagent = "subagent" in members(payload.get("source"))
+                self.work_in(payload.get("cwd"))
+        elif now.is_subagent:
+            return
         elif kind == "turn_context":
-            model = text_or_none(payload.get("model"))
+            now.model = text_or_none(payload.get("model"))
+            self.work_in(payload.get("cwd"))
+        elif kind == "event_msg":
+            self._note_event(time, payload)
         elif kind == "response_item" and (blocks := _blocks(payload)):
             role = payload["role"]
-            texts = message_texts(blocks, _typed if role == "user" else str)
+            is_user = role == "user"
+            texts = message_texts(blocks, _typed if is_user else str)
             if said := next(texts, None):
-                part_id = json_lines.stand_in_id(number, role, said)
-                first = Part(part_id, role, said, time, model if role == "assistant" else None)
-                yield from continued(first, texts, skipped)
+                known_by = next(message_texts(blocks, _identifying_text), "") if is_user else said
+                part_id = json_lines.stand_in_id(number, role, known_by)
+                first = Part(part_id, role, said, time, None if is_user else now.model)
+                yield from continued(first, texts, self.skipped)
+        elif kind == "response_item" and (call_id := text_or_none(payload.get("call_id"))):
+            self._note_call(call_id, time, payload)
+
+    def _note_event(self, time: datetime | None, event: dict[str, Any]) -> None:
+        if event.get("type") == "thread_name_updated":
+            self.details.title = text_or_none(event.get("thread_name"))
+        elif event.get("type") == "task_started":
+            self.cancel_calls()
+        elif usage := members(members(event.get("info")).get("last_token_usage")):
+            # The event is repeated, and only the running total tells one reply from the next.
+            so_far = total(members(event["info"].get("total_token_usage")), "total_tokens")
+            counts = (total(usage, f"{key}_tokens") for key in ("input", "cached_input", "output"))
+            self.count_tokens(f"{self.now.origin_id}:{so_far}", time, *counts)
+
+    def _note_call(self, call_id: str, time: datetime | None, item: dict[str, Any]) -> None:
+        if "output" in item:
+            output = plain(item["output"])
+            heading, found, body = output.partition("Output:\n")
+            code = _EXIT_CODE.search(heading)
+            has_failed = code[1] != "0" if code else _FAILURE.match(output)
+            shown = body if found else plain(_parsed(output).get("output")) or output
+            self.close_call(call_id, "failed" if has_failed else "succeeded", shown)
+            return
+        arguments = _parsed(item.get("arguments")) or members(item.get("action"))
+        patch = plain(item.get("input") or arguments.get("cmd") or arguments.get("command"))
+        if edits := _PATCHED_FILE.findall(patch):
+            self.open_call(call_id, time, "apply_patch", {}, edits)
+        else:
+            self.open_call(call_id, time, item.get("name", "shell"), arguments)
 
 
 def _unwrapped(line: dict[str, Any]) -> tuple[str | None, dict[str, Any]]:
@@ -110,6 +149,22 @@ def _blocks(item: dict[str, Any]) -> list[Text]:
 
 
 def _typed(text: str) -> str:
+    if _ALSO_INJECTED.match(text):
+        return ""
+    if text.lstrip().startswith(_FILES_MENTIONED) and _REQUEST_HEADING in text:
+        text = text.partition(_REQUEST_HEADING)[2].strip()
+    return without_hook_text(_identifying_text(text))
+
+
+def _parsed(text: object) -> dict[str, Any]:
+    try:
+        return members(json.loads(plain(text)))
+    except (ValueError, RecursionError):
+        return {}
+
+
+def _identifying_text(text: str) -> str:
+    """Stored messages are known by a hash of this, so a change here would import them twice."""
     if _INJECTED.match(text):
         return ""
     if text.startswith(_EDITOR_CONTEXT) and _REQUEST_HEADING in text:

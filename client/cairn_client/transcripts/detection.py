@@ -4,12 +4,19 @@ from collections.abc import Iterator
 from contextlib import closing
 from itertools import islice
 
-from cairn_client.transcripts import chatgpt, claude_code, codex, exports, json_lines
+from cairn_client.transcripts import chatgpt, claude_code, codex, exports, gemini, json_lines
 from cairn_client.transcripts.files import InputFile, faults_named
 from cairn_client.transcripts.json_stream import JsonStream
 from cairn_client.transcripts.model import Export, Skipped, Transcript, Unreadable, Unrecognised
+from cairn_client.transcripts.sessions import (
+    SessionReader,
+)
 
 LINES_EXAMINED = 1000
+
+_READERS: dict[str, type[SessionReader]] = {
+    one.source: one for one in (claude_code.Reader, codex.Reader, gemini.Reader)
+}
 
 # One of these comes before anything long in a transcript's line.
 _LINE_KEYS = ("type", "message", "payload")
@@ -25,10 +32,12 @@ def read_conversations(file: InputFile, skipped: Skipped) -> Iterator[Transcript
             with file.open() as text, closing(JsonStream(text)) as stream:
                 yield from chatgpt.read(stream, skipped)
         case str(source):
-            reader = codex.read if source == codex.SOURCE else claude_code.read
+            reader = _READERS[source](skipped, file.path.name.partition(".")[0], file.bookmark)
+            if source == gemini.Reader.source:
+                reader.work_in(gemini.project_of(file.path))
             # A torn last line may end in the middle of a character.
             with file.open(errors="replace") as text:
-                yield from reader(text, skipped, file.path.name.partition(".")[0])
+                yield from reader.read(text)
 
 
 @faults_named()
@@ -48,11 +57,14 @@ def _format_of(file: InputFile) -> str:
     with file.open(errors="replace") as text:
         for _, line in islice(json_lines.objects(text, Skipped()), LINES_EXAMINED):
             if codex.recognises(line):
-                return codex.SOURCE
+                return codex.Reader.source
             if claude_code.recognises(line):
-                return claude_code.SOURCE
+                return claude_code.Reader.source
+            if gemini.recognises(line):
+                return gemini.Reader.source
     raise Unrecognised(
-        f"{fault}it is not a Claude Code or Codex transcript, nor a ChatGPT, Nexora or Cairn export"
+        f"{fault}it is not a Claude Code, Codex or Gemini CLI transcript,"
+        " nor a ChatGPT, Nexora or Cairn export"
     )
 
 

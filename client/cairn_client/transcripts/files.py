@@ -13,6 +13,9 @@ from pathlib import Path
 from typing import IO, Any
 
 from cairn_client.transcripts.model import Unreadable
+from cairn_client.transcripts.sessions import (
+    Bookmark,
+)
 from cairn_common.decoding import encoding_of
 
 if sys.version_info >= (3, 14):
@@ -32,6 +35,8 @@ class InputFile:
     # Named by the user, or by its place in an archive: not merely come across in a folder.
     named: bool
     member: str | None = None
+    # Where to go on in a file that is followed.
+    bookmark: Bookmark | None = None
     _packed: IO[bytes] | None = None
 
     def __str__(self) -> str:

@@ -72,21 +72,25 @@ def import_paths(
         before = (report.conversations, len(report.errors))
         for file in files:
             report.files += 1
-            _import_file(sender, file, report)
+            import_file(sender, file, report)
             done += file.size
         if path.is_dir() and before == (report.conversations, len(report.errors)):
             report.errors.append(Remark(str(path), "no file in the folder holds a conversation"))
     return report
 
 
-def _import_file(sender: Sender, file: InputFile, report: Report) -> None:
+def import_file(sender: Sender, file: InputFile, report: Report) -> None:
     skipped = Skipped()
     try:
         if is_blank(file):
             report.passed_over.append(Remark(str(file), "it is empty"))
         elif not _import_conversations(sender, file, skipped, report):
             # A folder also holds subagents' logs, and sessions in which nothing was said.
-            remarks = report.errors if file.named or skipped.count else report.passed_over
+            remarks = (
+                report.errors
+                if file.named or (skipped.count and not file.bookmark)
+                else report.passed_over
+            )
             remarks.append(Remark(str(file), "it holds no message from a user or an assistant"))
     except Unrecognised as error:
         is_side_file = file.path.suffix.lower() == ".json" or file.path.name in _INDEX_FILES

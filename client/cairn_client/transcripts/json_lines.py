@@ -17,9 +17,17 @@ LONG_STRING_CHARACTERS = 16 << 10
 OUTLINE_BYTES = 30 << 20
 
 
-def objects(text: IO[str], skipped: Skipped) -> Iterator[tuple[int, dict[str, Any]]]:
-    """Each object with its line number. Other lines, such as a torn last one, are counted."""
-    for number, start in enumerate(iter(lambda: text.readline(WHOLE_LINE_CHARACTERS), ""), 1):
+def objects(
+    text: IO[str], skipped: Skipped, lines_before: int = 0, is_growing: bool = False
+) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Each object with its line number. Other lines are counted.
+
+    In a file that `is_growing`, a last line without its end is left for later.
+    """
+    starts = iter(lambda: text.readline(WHOLE_LINE_CHARACTERS), "")
+    for number, start in enumerate(starts, lines_before + 1):
+        if is_growing and _is_whole(start) and not start.endswith("\n"):
+            return
         if _is_whole(start) and start.isspace():
             continue
         is_long = not _is_whole(start)

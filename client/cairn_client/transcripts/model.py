@@ -42,9 +42,30 @@ class Part:
     time: datetime | None
     model: str | None = None
     reply_id: str | None = None
+    folder: str | None = None
 
 
 @dataclass
+class Step:
+    """A tool call or a model's reply, as `imports.add_activity` takes it."""
+
+    source_id: str
+    kind: str
+    created_at: str | None
+    model: str
+    folder: str | None
+    tool_name: str | None = None
+    subject: str = ""
+    path: str | None = None
+    is_edit: bool = False
+    status: str | None = None
+    output: str = ""
+    input_tokens: int | None = None
+    cached_tokens: int | None = None
+    output_tokens: int | None = None
+
+
+@dataclass(eq=False)
 class Details:
     """A title may stand anywhere in a file, so these are final only once the parts are read."""
 
@@ -52,6 +73,7 @@ class Details:
     folder: str | None = None
     started: datetime | None = None
     archived: bool = False
+    steps: dict[str, Step] = field(default_factory=dict)
 
 
 @dataclass

@@ -1,10 +1,12 @@
 """Sending one conversation to the daemon, in chunks that keep both processes small."""
 
 import json
+import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cache
 from itertools import chain, groupby
 from typing import Any, TypeVar
 
@@ -31,7 +33,15 @@ class Sent:
 
 
 class Sender:
-    def __init__(self, cairn: Client, dry_run: bool, on_progress: Callable[[], None]) -> None:
+    def __init__(
+        self,
+        cairn: Client,
+        dry_run: bool,
+        on_progress: Callable[[], None],
+        is_following: bool = False,
+    ) -> None:
+        self._is_following = is_following
+        self._is_admitted = cache(self._ask_if_admitted)
         self._cairn = cairn
         self._dry_run = dry_run
         self._on_progress = on_progress
@@ -47,7 +57,27 @@ class Sender:
         chunks = self._unknown_messages(conversation, source, sent)
         if first := next(chunks, None):
             self._stage(chain([first], chunks), source, lambda: _details(conversation), sent)
+        if not self._dry_run:
+            self._send_activity(conversation, source)
         return sent if sent.added or sent.known else None
+
+    def _ask_if_admitted(self, source: str, source_id: str, folder: str | None) -> bool:
+        place = {"source": source, "source_id": source_id, "folder": folder}
+        return not self._is_following or self._cairn.call("imports.admits", place)["admitted"]
+
+    def _send_activity(self, transcript: Transcript, source: dict[str, str]) -> None:
+        details = transcript.details
+        steps = (
+            vars(step)
+            for step in details.steps.values()
+            if self._is_admitted(*source.values(), step.folder)
+            and (not step.path or self._is_admitted(*source.values(), os.path.dirname(step.path)))
+        )
+        title = details.title and details.title[:DETAIL_LENGTH]
+        params = source | {"title": title, "keep_deleted": self._is_following}
+        chunks = self._chunks(steps, lambda step: len(step["subject"]) + len(step["output"]))
+        for chunk in chunks if details.steps else [[]] * bool(title):
+            self._cairn.call("imports.add_activity", params | {"steps": chunk})
 
     def _stage(
         self,
@@ -85,11 +115,15 @@ class Sender:
     def _unknown_messages(
         self, transcript: Transcript, source: dict[str, str], sent: Sent
     ) -> Iterator[list[dict[str, Any]]]:
-        replies = (list(parts) for _, parts in groupby(transcript.parts, _message_key))
+        admitted = (
+            one for one in transcript.parts if self._is_admitted(*source.values(), one.folder)
+        )
+        replies = (list(parts) for _, parts in groupby(admitted, _message_key))
         latest: datetime | None = None
         for chunk in self._chunks(replies, lambda parts: sum(len(one.text) for one in parts)):
             ids = [part.id[:ID_LENGTH] for parts in chunk for part in parts]
-            stored = self._cairn.call("imports.known", source | {"message_source_ids": ids})
+            asked = {"message_source_ids": ids, "keep_deleted": self._is_following}
+            stored = self._cairn.call("imports.known", source | asked)
             sent.conversation_id = stored["conversation_id"]
             sent.is_new = sent.conversation_id is None
             known = set(stored["known"])

@@ -32,7 +32,7 @@ from cairnd.workbench.fields import (
     UpdateParams,
     seconds_since,
 )
-from cairnd.workbench.history.conversations import Conversation
+from cairnd.workbench.history.conversations import Conversation, note_deleted
 from cairnd.workbench.paging import page_by_id
 
 RunStatus = Literal[
@@ -131,11 +131,12 @@ def get_run(db: Snapshot, params: ById) -> AgentRun:
 
 @methods.read("agent_runs.list")
 def list_runs(db: Snapshot, params: AgentRunQuery) -> Page[AgentRun]:
-    """List runs, newest first."""
+    """List runs, newest first. Imported ones are listed only by their `conversation_id`."""
     filters = {
         "project = ?": project_or_folder(params.root),
         "conversation_id = ?": params.conversation_id,
         "status = ?": params.status,
+        "NOT is_imported": params.conversation_id is None,
     }
     return page_by_id(db, params, AgentRun, filters, newest_first=True)
 
@@ -164,7 +165,11 @@ async def delete_run(call: Call, params: ById) -> Deleted:
     """Delete a run with its steps and approvals. Tasks that point to it stay."""
 
     def release(tx: Transaction) -> None:
-        withdraw_approvals(tx, "id", AgentRun.load(tx, params.id).id)
+        run = AgentRun.load(tx, params.id)
+        withdraw_approvals(tx, "id", run.id)
+        if tx.value("SELECT is_imported FROM agent_runs WHERE id = ?", (run.id,)):
+            steps = tx.column("SELECT source_id FROM agent_steps WHERE run_id = ?", (run.id,))
+            note_deleted(tx, run.conversation_id, steps)
 
     await delete_in_slices(call.daemon, "agent_run", params.id, release)
     return Deleted()

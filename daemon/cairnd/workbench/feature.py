@@ -11,9 +11,11 @@ from cairnd.storage.connection import Transaction
 from cairnd.workbench import agent_runs, debt, deletion, prompts, providers, tasks, usage
 from cairnd.workbench.events import TOPICS
 from cairnd.workbench.history import (
+    activity,
     attachments,
     conversations,
     exporting,
+    following,
     importing,
     messages,
     searching,
@@ -27,6 +29,8 @@ TIDY_SECONDS = 900
 
 async def _start(daemon: Daemon) -> None:
     daemon.provide(ToolRules(partial(hooks.judge, daemon)))
+    daemon.provide(follower := following.Follower(daemon))
+    await follower.resume()
     start_sweep(daemon, agent_runs.owners, agent_runs.fail_orphaned_run)
     daemon.every(RESTART_SECONDS, approvals.expire_approvals)
     daemon.every(TIDY_SECONDS, deletion.finish_pending)
@@ -60,6 +64,7 @@ FEATURE = Feature(
         module.methods
         for module in (
             *(conversations, messages, attachments, searching, exporting, importing),
+            *(activity, following),
             *(prompts, providers, agent_runs, rules, checks, hooks, approvals),
             *(tasks, usage, debt),
         )

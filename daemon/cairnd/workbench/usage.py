@@ -41,6 +41,20 @@ class UsageSummary(Result):
     models: list[ModelSpend]
 
 
+class TokenUse(Result):
+    day: str
+    model: str
+    project: str | None
+    replies: int
+    input_tokens: int
+    cached_tokens: Annotated[int, Field(description="The part of the input that was cached.")]
+    output_tokens: int
+
+
+class TokenUses(Result):
+    items: list[TokenUse]
+
+
 class UsageEvent(Params):
     kind: Literal["github_read", "update_check"]
     count: Annotated[int, Field(ge=1, le=1_000_000)] = 1
@@ -98,7 +112,7 @@ def summarise_usage(db: Snapshot, params: SummaryQuery) -> UsageSummary:
                     AS input_tokens,
                 sum((SELECT sum(output_tokens) FROM agent_steps WHERE run_id = run.id))
                     AS output_tokens
-            FROM visible_agent_runs AS run WHERE {conditions}
+            FROM visible_agent_runs AS run WHERE {conditions} AND NOT is_imported
             GROUP BY model ORDER BY 3 DESC, model""",
         values,
     )
@@ -109,6 +123,30 @@ def summarise_usage(db: Snapshot, params: SummaryQuery) -> UsageSummary:
         spent_micro_usd=sum(known) if known else None,
         models=[ModelSpend(**row) for row in rows],
     )
+
+
+@methods.read("usage.tokens")
+def total_tokens(db: Snapshot, params: SummaryQuery) -> TokenUses:
+    """Total the tokens of imported conversations by day, model and project, each reply once."""
+    since = _first_day(db, params.days)
+    conditions, values = where(
+        {
+            "run.finished_at >= ?": since,
+            "step.created_at >= ?": since,
+            "run.project = ?": project_or_folder(params.root),
+        }
+    )
+    rows = db.all(
+        f"""SELECT substr(step.created_at, 1, 10) AS day, model, project, count(*) AS replies,
+                ifnull(sum(input_tokens), 0) AS input_tokens,
+                ifnull(sum(cached_tokens), 0) AS cached_tokens,
+                ifnull(sum(output_tokens), 0) AS output_tokens
+            FROM visible_agent_runs AS run CROSS JOIN agent_steps AS step ON run_id = run.id
+            WHERE is_imported AND kind = 'model_turn' AND {conditions}
+            GROUP BY 1, 2, 3 ORDER BY 1, 2, 3""",
+        values,
+    )
+    return TokenUses(items=[TokenUse(**row) for row in rows])
 
 
 def _first_day(db: Snapshot, days: int) -> str:

@@ -1,4 +1,4 @@
-"""Search your conversations and prompts.
+"""Search your conversations and prompts, and what agents did.
 
 Without words it lists the latest conversations. Words in "quotes" must all be there.
 
@@ -47,8 +47,12 @@ def run(args: argparse.Namespace) -> None:
     filters = given(**{name: getattr(args, name) for name in names})
     scoped = {"root": args.root, "status": args.status}
     if args.words:
-        query = {"query": " ".join(args.words), **scoped, **filters}
-        show(args, first_rows("history.search", args.limit, query), _print_hits)
+        query = {"query": " ".join(args.words), "activity": True, **scoped, **filters}
+        show(
+            args,
+            first_rows("history.search", args.limit, query, ("items", "activity")),
+            _print_hits,
+        )
     elif filters:
         raise UsageError("give the words to search for")
     else:
@@ -56,10 +60,10 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _print_hits(page: Row) -> None:
-    for hit in page["items"]:
+    for hit in page["items"] + page["activity"]:
         facts = [
             local_time(hit["created_at"]),
-            hit["role"],
+            hit["role"] if "kind" in hit else f"{hit['tool_name']} {hit['status']}",
             hit["workspace_root"] and project_name(hit),
         ]
         print(
@@ -70,7 +74,7 @@ def _print_hits(page: Row) -> None:
         print(" ", one_line(hit["excerpt"]))
         print(" ", styled(_command_to_read(hit), "cyan"), end="\n\n")
     sys.stdout.flush()
-    if not page["items"]:
+    if not (page["items"] or page["activity"]):
         note("Nothing matches. `cairn import` brings in the history of other tools.")
     for omission in page["omissions"]:
         note(omission)
@@ -78,6 +82,9 @@ def _print_hits(page: Row) -> None:
 
 
 def _command_to_read(hit: Row) -> str:
+    if "kind" not in hit:
+        start = f" --from {hit['message_id']}" if hit["message_id"] else ""
+        return f"cairn conversations show {hit['conversation_id']}{start}"
     if hit["kind"] == "prompt":
         return f"cairn prompts show {hit['id']}"
     start = f" --from {hit['id']}" if hit["kind"] == "message" else ""

@@ -1,18 +1,22 @@
-"""Bring in your history from Claude Code, Codex, ChatGPT, Nexora or Cairn.
+"""Bring in your history from Claude Code, Codex, Gemini CLI, ChatGPT, Nexora or Cairn.
 
 Each PATH is a file, a folder or ChatGPT's zip archive. Credentials are masked. A transcript that
 was imported before adds only its new messages; an export is always a new conversation.
 
 Example:
   cairn import ~/.claude/projects ~/.codex/sessions
+  cairn import --follow ~/.gemini/tmp --exclude ~/src/private
   cairn import --dry-run ~/Downloads/chatgpt-export.zip
 """
 
 import argparse
+import os
 from pathlib import Path
 
+from cairn_client import Client
+from cairn_client.terminal.arguments import UsageError, given
 from cairn_client.terminal.listing import Row
-from cairn_client.terminal.output import counted, note, print_json
+from cairn_client.terminal.output import counted, note, one_line, print_json
 from cairn_client.terminal.waiting import patient_client, progress
 
 REMARKS_SHOWN = 10
@@ -20,10 +24,27 @@ REMARKS_SHOWN = 10
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("paths", nargs="+", type=Path, metavar="PATH")
-    parser.add_argument("--dry-run", action="store_true", help="check and count, storing nothing")
+    mode = parser.add_mutually_exclusive_group()
+    mode.add_argument("--dry-run", action="store_true", help="check and count, storing nothing")
+    mode.add_argument(
+        "--follow", action="store_true", help="keep up with these folders from now on"
+    )
+    mode.add_argument("--unfollow", action="store_true", help="stop that; what is stored stays")
+    parser.add_argument(
+        "--exclude",
+        action="append",
+        type=os.path.abspath,
+        metavar="DIR",
+        help="with --follow, a project to leave out; may be repeated",
+    )
 
 
 def run(args: argparse.Namespace) -> int:
+    if args.exclude and not args.follow:
+        raise UsageError("--exclude goes with --follow")
+    if args.follow or args.unfollow:
+        _change_following(args)
+        return 0
     # Here, because `cairn --help` imports every command.
     from dataclasses import asdict
 
@@ -41,6 +62,20 @@ def run(args: argparse.Namespace) -> int:
     for error in report["errors"]:
         note(f"cairn: {error['path']}: {error['message']}")
     return 1 if report["errors"] else 0
+
+
+def _change_following(args: argparse.Namespace) -> None:
+    with Client() as cairn:
+        for path in map(os.path.abspath, args.paths):
+            if args.follow:
+                cairn.imports.follow(path=path, **given(exclude=args.exclude))
+                waiting = "" if os.path.isdir(path) else ", once it exists"
+                note(f"Following {one_line(path)}{waiting}. `cairn status` shows how far it is.")
+            else:
+                cairn.imports.unfollow(path=path)
+                note(f"No longer following {one_line(path)}.")
+        if args.json:
+            print_json(cairn.imports.following())
 
 
 def _note_some(lead: str, remarks: list[Row]) -> None:

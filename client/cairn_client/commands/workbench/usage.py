@@ -1,7 +1,7 @@
 """Show how much agents did, and what their runs cost.
 
 Costs and tokens are what clients reported. Days are UTC, and counts are kept for 90 of them.
-Imported history is not counted.
+The tokens of imported conversations have a table of their own.
 
 Example:
   cairn usage --days 7
@@ -11,9 +11,10 @@ Example:
 import argparse
 import os
 
+from cairn_client import Client
 from cairn_client.terminal.arguments import given
-from cairn_client.terminal.listing import Columns, Row, print_rows, show_call, show_list
-from cairn_client.terminal.output import dollars, print_fields
+from cairn_client.terminal.listing import Columns, Row, print_rows, project_name, show_list
+from cairn_client.terminal.output import dollars, print_fields, show
 
 MODEL_COLUMNS: Columns = {
     "runs": "runs",
@@ -22,6 +23,15 @@ MODEL_COLUMNS: Columns = {
     "tokens in": "input_tokens",
     "tokens out": "output_tokens",
     "model": "model",
+}
+TOKEN_COLUMNS: Columns = {
+    "day": "day",
+    "replies": "replies",
+    "tokens in": "input_tokens",
+    "of them cached": "cached_tokens",
+    "tokens out": "output_tokens",
+    "model": "model",
+    "project": lambda row: project_name({"workspace_root": row["project"]}),
 }
 
 
@@ -41,7 +51,10 @@ def run(args: argparse.Namespace) -> None:
             args, "usage.list", {"day": "day", "kind": "kind", "count": "count"}, days=args.days
         )
     else:
-        show_call(args, "usage.summary", given(days=args.days, root=args.root), _print_summary)
+        query = given(days=args.days, root=args.root)
+        with Client() as cairn:
+            summary, tokens = cairn.usage.summary(**query), cairn.usage.tokens(**query)["items"]
+        show(args, {**summary, "tokens": tokens}, _print_summary)
 
 
 def _print_summary(summary: Row) -> None:
@@ -56,3 +69,6 @@ def _print_summary(summary: Row) -> None:
     if summary["models"]:
         print()
         print_rows(MODEL_COLUMNS, summary["models"])
+    if summary["tokens"]:
+        print("\nImported conversations:")
+        print_rows(TOKEN_COLUMNS, summary["tokens"])

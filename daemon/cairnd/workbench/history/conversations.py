@@ -60,6 +60,9 @@ class ConversationQuery(Paged):
     root: ScopeFilter = None
     status: ConversationStatus | None = None
     source: str | None = None
+    worked_in: Annotated[
+        bool, Field(description="With `root`, also those that began elsewhere and worked there.")
+    ] = False
 
 
 @methods.write("conversations.create")
@@ -88,7 +91,9 @@ def get_conversation(db: Snapshot, params: ById) -> Conversation:
 def list_conversations(db: Snapshot, params: ConversationQuery) -> Page[Conversation]:
     """List conversations, the most recently updated first."""
     filters = {
-        "workspace_root = ?": project_or_folder(params.root),
+        worked_in("visible_conversations")
+        if params.worked_in
+        else "workspace_root = ?": project_or_folder(params.root),
         "status = ?": params.status,
         "+source = ?": params.source,
     }
@@ -117,12 +122,28 @@ async def delete_conversation(call: Call, params: ById) -> Deleted:
 
     def release(tx: Transaction) -> None:
         Conversation.load(tx, params.id)
+        note_deleted(tx, params.id, [""])
         # Its transcript can be imported anew while the slices are still running.
         tx.update("conversations", params.id, source=None, source_id=None)
         withdraw_approvals(tx, "conversation_id", params.id)
 
     await delete_in_slices(call.daemon, "conversation", params.id, release)
     return Deleted()
+
+
+def worked_in(conversation: str) -> str:
+    """SQL that is true of a conversation that began or worked in the project `?`."""
+    return f"""? IN (SELECT {conversation}.workspace_root UNION ALL SELECT project FROM agent_runs
+                    WHERE conversation_id = {conversation}.id AND is_imported)"""
+
+
+def note_deleted(tx: Transaction, conversation_id: int | None, parts: list[str | None]) -> None:
+    """Keep following from importing these messages or steps again; "" is the whole conversation."""
+    tx.executemany(
+        "INSERT OR IGNORE INTO deleted_imports"
+        " SELECT source, source_id, ? FROM conversations WHERE id = ? AND source IS NOT NULL",
+        [(part, conversation_id) for part in parts if part is not None],
+    )
 
 
 def masked_title(title: str) -> tuple[str, int]:

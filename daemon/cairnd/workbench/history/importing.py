@@ -90,6 +90,7 @@ class KnownQuery(Params):
     source: Name
     source_id: Title
     message_source_ids: Annotated[list[Title], Field(max_length=10_000)]
+    keep_deleted: Annotated[bool, Field(description="What the user deleted is known.")] = False
 
 
 class PreviewQuery(Params):
@@ -175,6 +176,8 @@ def find_known(db: Snapshot, params: KnownQuery) -> KnownMessages:
         (params.source, params.source_id),
     )
     known = staging.stored_ids(db, "visible_messages", conversation_id, params.message_source_ids)
+    if params.keep_deleted:
+        known += staging.deleted_ids(db, params.source, params.source_id, params.message_source_ids)
     return KnownMessages(conversation_id=conversation_id, known=known)
 
 

@@ -11,7 +11,7 @@ from cairnd.workbench.credentials import masked
 from cairnd.workbench.events import announce
 from cairnd.workbench.fields import MessageText
 from cairnd.workbench.history.attachments import Attachment, send_with
-from cairnd.workbench.history.conversations import Conversation
+from cairnd.workbench.history.conversations import Conversation, note_deleted
 from cairnd.workbench.paging import CompositeRow, Fields, page_by_time
 from cairnd.workbench.providers import Provider
 from cairnd.workbench.search.word_parts import word_parts
@@ -115,6 +115,7 @@ def list_messages(db: Snapshot, params: MessageQuery) -> Page[Message]:
 def delete_message(tx: Transaction, params: ById) -> Deleted:
     """Delete one message with its attachments."""
     conversation_id = Message.load(tx, params.id).conversation_id
-    tx.execute("DELETE FROM messages WHERE id = ?", (params.id,))
+    source_ids = tx.column("DELETE FROM messages WHERE id = ? RETURNING source_id", (params.id,))
+    note_deleted(tx, conversation_id, source_ids)
     announce(tx, "messages", "deleted", params.id, conversation_id=conversation_id)
     return Deleted()

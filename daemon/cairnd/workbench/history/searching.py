@@ -1,6 +1,8 @@
 """`history.search`: its filters, its pages and what each hit shows."""
 
 import re
+from collections.abc import Iterator
+from itertools import islice
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -13,8 +15,9 @@ from cairnd.storage.connection import Snapshot
 from cairnd.text.excerpts import Marker
 from cairnd.text.query import MOST_PARTS, read_query
 from cairnd.text.secrets import mask
+from cairnd.workbench.agent_runs import StepStatus
 from cairnd.workbench.fields import ScopeFilter, Time
-from cairnd.workbench.history.conversations import ConversationStatus
+from cairnd.workbench.history.conversations import ConversationStatus, worked_in
 from cairnd.workbench.history.messages import Role
 from cairnd.workbench.search.ranking import RANKED_PER_WORD, Match, Ranking, SearchedTable, rank
 from cairnd.workbench.search.terms import terms_of
@@ -27,7 +30,7 @@ methods = Methods()
 HitKind = Literal["conversation", "message", "prompt"]
 
 # The hits passed so far, then each table's last id when the search began.
-_CURSOR = re.compile(r"[0-9]{1,18}(?:\.[0-9]{1,18}){3}")
+_CURSOR = re.compile(r"[0-9]{1,18}(?:\.[0-9]{1,18}){3,4}")
 _SHOWN = {
     "conversation": """
         SELECT id AS conversation_id, title, workspace_root, NULL AS role, created_at, title AS text
@@ -53,6 +56,7 @@ class HistoryQuery(Paged):
     conversation_id: int | None = None
     role: Role | None = None
     kind: HitKind | None = None
+    activity: Annotated[bool, Field(description="Also search what agents did.")] = False
 
 
 class HistoryHit(Result):
@@ -67,8 +71,24 @@ class HistoryHit(Result):
     score: float
 
 
+class ActivityHit(Result):
+    id: Annotated[int, Field(description="Of the agent step.")]
+    conversation_id: int
+    title: str
+    workspace_root: str | None
+    tool_name: str | None
+    status: StepStatus | None
+    created_at: str
+    message_id: Annotated[int | None, Field(description="The last message before it.")]
+    excerpt: str
+    score: float
+
+
 class HistoryHits(Result):
     items: list[HistoryHit]
+    activity: Annotated[
+        list[ActivityHit], Field(description="Commands, paths and failures, when asked for.")
+    ]
     next_cursor: str | None
     omissions: Annotated[list[str], Field(description="What the search left out, in sentences.")]
 
@@ -83,7 +103,9 @@ def search_history(db: Snapshot, params: HistoryQuery) -> HistoryHits:
     passed, *last_ids = _position(db, params.cursor)
     query = read_query(params.query)
     if not (query.words or query.phrases):
-        return HistoryHits(items=[], next_cursor=None, omissions=["The query holds no word."])
+        return HistoryHits(
+            items=[], activity=[], next_cursor=None, omissions=["The query holds no word."]
+        )
     if params.conversation_id is not None:
         last = "SELECT ifnull(max(id), 0) FROM messages WHERE conversation_id = ?"
         last_ids[1] = min(last_ids[1], db.value(last, (params.conversation_id,)))
@@ -91,16 +113,20 @@ def search_history(db: Snapshot, params: HistoryQuery) -> HistoryHits:
     ranking = rank(db, _sources(params, *last_ids), terms)
     marker = Marker(terms.marked, EXCERPT_CHARACTERS)
     end = passed + params.limit
+    said = list(islice(_without_repeats(db, ranking.matches), end + 1))
+    done = [match for match in ranking.matches if match.kind == "activity"]
+    has_more = end < max(len(said), len(done))
     return HistoryHits(
-        items=[_hit(db, match, marker) for match in ranking.matches[passed:end]],
-        next_cursor=".".join(map(str, [end, *last_ids])) if end < len(ranking.matches) else None,
+        items=[_hit(db, match, marker) for match in said[passed:end]],
+        activity=[_activity_hit(db, match, marker) for match in done[passed:end]],
+        next_cursor=".".join(map(str, [end, *last_ids])) if has_more else None,
         omissions=_omissions(ranking, query.truncated),
     )
 
 
 def _position(db: Snapshot, cursor: str | None) -> list[int]:
     if cursor is None:
-        tables = ("conversations", "messages", "prompts")
+        tables = ("conversations", "messages", "prompts", "activity")
         return [0, *(db.value(f"SELECT ifnull(max(id), 0) FROM {table}") for table in tables)]
     if not _CURSOR.fullmatch(cursor):
         raise InvalidParams("cursor", "pass the `next_cursor` of the previous page")
@@ -108,11 +134,15 @@ def _position(db: Snapshot, cursor: str | None) -> list[int]:
 
 
 def _sources(
-    params: HistoryQuery, last_conversation: int, last_message: int, last_prompt: int
+    params: HistoryQuery,
+    last_conversation: int,
+    last_message: int,
+    last_prompt: int,
+    last_step: int = 0,
 ) -> list[SearchedTable]:
     dates = {"hit.created_at >= ?": params.since, "hit.created_at < ?": params.until}
     scope = {
-        "conversation.workspace_root = ?": project_or_folder(params.root),
+        worked_in("conversation"): project_or_folder(params.root),
         "conversation.status = ?": params.status,
         "conversation.id = ?": params.conversation_id,
     }
@@ -150,7 +180,46 @@ def _sources(
         if all(value is None for value in scope.values()):
             joins = "CROSS JOIN prompts AS hit ON hit.id = found.rowid"
             sources.append(SearchedTable("prompt", "prompts", joins, dates, last_prompt))
+    if params.activity and params.role is None:
+        joins = (
+            "CROSS JOIN activity AS hit ON hit.id = found.rowid"
+            " CROSS JOIN visible_agent_runs AS run ON run.id = hit.run_id"
+            " CROSS JOIN visible_conversations AS conversation"
+            " ON conversation.id = run.conversation_id"
+        )
+        sources.append(SearchedTable("activity", "activity", joins, dates | scope, last_step))
     return [source for source in sources if params.kind in (None, source.kind)]
+
+
+def _without_repeats(db: Snapshot, matches: list[Match]) -> Iterator[Match]:
+    """Of what was said. A fork repeats its parent's messages, with their ids and times."""
+    seen = set()
+    for match in matches:
+        if match.kind == "message":
+            sql = "SELECT source_id, created_at, content FROM messages WHERE id = ?"
+            source_id, *said = db.execute(sql, (match.id,)).fetchone()
+            if source_id and (key := hash((source_id, *said))) in seen:
+                continue
+            if source_id:
+                seen.add(key)
+        if match.kind != "activity":
+            yield match
+
+
+def _activity_hit(db: Snapshot, match: Match, marker: Marker) -> ActivityHit:
+    [row] = db.all(
+        """SELECT step.id, run.conversation_id, title, project AS workspace_root, tool_name,
+               step.status, step.created_at, activity.content,
+               (SELECT id FROM visible_messages AS message
+                WHERE message.conversation_id = run.conversation_id
+                AND message.created_at <= step.created_at
+                ORDER BY message.created_at DESC, id DESC) AS message_id
+           FROM activity JOIN agent_steps AS step USING (id)
+           JOIN agent_runs AS run ON run.id = step.run_id
+           JOIN conversations ON conversations.id = run.conversation_id WHERE activity.id = ?""",
+        (match.id,),
+    )
+    return ActivityHit(excerpt=marker.excerpt(row.pop("content")).text, score=match.score, **row)
 
 
 def _hit(db: Snapshot, match: Match, marker: Marker) -> HistoryHit:

@@ -120,6 +120,8 @@ def begin(tx: Transaction, source: str | None, source_id: str | None) -> int:
 def store(tx: Transaction, import_id: int, piece: Slice) -> None:
     staged = StagedImport.load(tx, import_id)
     fresh = _not_yet_stored(tx, staged.conversation_id, piece)
+    if not staged.is_new:
+        fresh = [one for one in fresh if not _starts_stored_reply(tx, staged.conversation_id, one)]
     providers = _provider_ids(tx, staged, {one["provider"] for one in fresh} - {None})
     linked = (one | {"provider_id": providers.get(one["provider"])} for one in fresh)
     message_ids = _insert(tx, staged, [[one[column] for column in _COLUMNS] for one in linked])
@@ -154,9 +156,7 @@ def commit(
         (conversation_id,),
     ).fetchone()
     if staged.is_new:
-        redactions += retitle(
-            tx, conversation_id, details["title"] or _opening(tx, conversation_id)
-        )
+        redactions += retitle(tx, conversation_id, details["title"] or opening(tx, conversation_id))
         created_at = details["created_at"] or first or timestamp()
         tx.update(
             "conversations",
@@ -220,6 +220,25 @@ def stored_ids(db: Snapshot, table: str, conversation_id: int, source_ids: list[
     )
 
 
+def deleted_ids(db: Snapshot, source: str, source_id: str, parts: list[str]) -> list[str]:
+    return db.column(
+        "SELECT part FROM deleted_imports"
+        " WHERE source = ? AND source_id = ? AND part IN (SELECT value FROM json_each(?))",
+        (source, source_id, json.dumps(parts)),
+    )
+
+
+def _starts_stored_reply(db: Snapshot, conversation_id: int, message: dict[str, Any]) -> bool:
+    """A reply is stored under the id of its last part, which a shorter copy of the file lacks."""
+    if message["source_id"] is None or message["role"] != "assistant":
+        return False
+    sql = """SELECT 1 FROM visible_messages WHERE conversation_id = ?1 AND created_at = ?2
+             AND role = 'assistant' AND substr(content, 1, length(?3)) = ?3 LIMIT 1"""
+    return bool(
+        db.value(sql, (conversation_id, message["created_at"], message["content"] + "\n\n"))
+    )
+
+
 def _not_yet_stored(
     db: Snapshot, conversation_id: int, messages: list[dict[str, Any]]
 ) -> list[dict[str, Any]]:
@@ -261,7 +280,7 @@ def _attach(
         tx.insert("attachments", **owner, **attachment)
 
 
-def _opening(db: Snapshot, conversation_id: int) -> str:
+def opening(db: Snapshot, conversation_id: int) -> str:
     """The first words of a conversation, which stand in for a missing title."""
     start = db.value(
         "SELECT substr(content, 1, 1000) FROM messages WHERE conversation_id = ?"

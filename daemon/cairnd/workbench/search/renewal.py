@@ -19,6 +19,7 @@ TEXTS = {
     "conversations": "title",
     "prompts": "title || char(10) || content",
     "messages": "content",
+    "activity": "content",
 }
 
 

@@ -1,0 +1,216 @@
+"""The work of imported conversations: tool calls, edited files and tokens."""
+
+import json
+import os
+from functools import cache, partial
+from typing import Annotated, Any, Literal
+
+import anyio.to_thread
+from pydantic import Field
+
+from cairn_common.checkouts import nearest_checkout
+from cairnd.feature.call import Call
+from cairnd.feature.checkouts import Root, find_checkout, find_project, project_or_folder
+from cairnd.feature.declare import Methods
+from cairnd.feature.models import Params, Result
+from cairnd.storage.connection import Snapshot, Transaction
+from cairnd.text.secrets import mask
+from cairnd.workbench.agent_runs import StepStatus
+from cairnd.workbench.events import announce
+from cairnd.workbench.fields import Count, FilePath, Name, Note, Time, Title
+from cairnd.workbench.history import staging
+from cairnd.workbench.history.conversations import retitle
+from cairnd.workbench.search.word_parts import word_parts
+
+KEPT_CHARACTERS = 2000
+SLICE_STEPS = 100
+
+methods = Methods()
+
+
+class ImportedStep(Params):
+    source_id: Annotated[Title, Field(description="Unique over all conversations.")]
+    kind: Literal["model_turn", "tool_call"]
+    created_at: Time | None = None
+    model: Name
+    folder: Annotated[str | None, Field(description="Where the agent worked.")] = None
+    tool_name: Name | None = None
+    subject: Annotated[Note, Field(description="The command, pattern or address.")] = ""
+    path: Annotated[str | None, Field(description="The file that it read or edited.")] = None
+    is_edit: bool = False
+    status: StepStatus | None = None
+    output: Annotated[Note, Field(description="Of a call that failed.")] = ""
+    input_tokens: Count | None = None
+    cached_tokens: Annotated[Count | None, Field(description="Part of `input_tokens`.")] = None
+    output_tokens: Count | None = None
+
+
+class NewActivity(Params):
+    source: Name
+    source_id: Title
+    steps: Annotated[list[ImportedStep], Field(max_length=10_000)]
+    title: Annotated[Note | None, Field(description="Replaces a title of first words.")] = None
+    keep_deleted: Annotated[bool, Field(description="Leave out what the user deleted.")] = False
+
+
+class AddedActivity(Result):
+    steps_added: int
+
+
+class EditQuery(Params):
+    root: Root
+    path: Annotated[FilePath, Field(description="A file or folder, from the checkout's top.")]
+    limit: Annotated[int, Field(ge=1, le=1000)] = 5
+
+
+class EditingConversation(Result):
+    conversation_id: int
+    title: str
+    edits: int
+    last_edited_at: str
+
+
+class EditingConversations(Result):
+    items: list[EditingConversation]
+
+
+@methods.action("imports.add_activity", writes=True)
+async def add_activity(call: Call, params: NewActivity) -> AddedActivity:
+    """Add to an imported conversation's work. Steps that are stored already are passed over.
+
+    Credentials are masked, and of a long text both ends are kept. If the conversation was never
+    imported, nothing is stored.
+    """
+    rows = await anyio.to_thread.run_sync(_prepared, params.steps)
+    added = 0
+    for start in range(0, len(rows) or 1, SLICE_STEPS):
+        store = partial(_store, params=params, rows=rows[start : start + SLICE_STEPS])
+        added += await call.daemon.database.write(store, "bulk")
+    return AddedActivity(steps_added=added)
+
+
+@methods.read("history.edits")
+def find_edits(db: Snapshot, params: EditQuery) -> EditingConversations:
+    """List the imported conversations that edited a file, in any worktree, the latest first."""
+    checkout = find_checkout(params.root)
+    rows = db.all(
+        """SELECT conversation_id, title, count(*) AS edits,
+               max(activity.created_at) AS last_edited_at
+           FROM activity CROSS JOIN visible_agent_runs AS run ON run.id = run_id
+           JOIN visible_conversations AS conversation ON conversation.id = conversation_id
+           WHERE (edited = ?1 OR (edited > ?1 || '/' AND edited < ?1 || '0')) AND project = ?2
+           GROUP BY conversation_id ORDER BY last_edited_at DESC LIMIT ?3""",
+        (
+            os.path.relpath(checkout / params.path, checkout),
+            find_project(params.root),
+            params.limit,
+        ),
+    )
+    return EditingConversations(items=[EditingConversation(**row) for row in rows])
+
+
+def _prepared(steps: list[ImportedStep]) -> list[dict[str, Any]]:
+    @cache
+    def locate(folder: str | None) -> tuple[str, str | None] | None:
+        """Its checkout and its project. A transcript may come from another machine."""
+        checkout = nearest_checkout(folder) if folder and os.path.isabs(folder) else None
+        return (checkout, project_or_folder(checkout)) if checkout else None
+
+    rows = []
+    for step in steps:
+        row = vars(step) | {name: _kept(getattr(step, name)) for name in ("subject", "output")}
+        of_file = locate(os.path.dirname(step.path)) if step.path else None
+        path = step.path
+        if path and of_file:
+            path = os.path.relpath(os.path.realpath(path), of_file[0])
+        # Reading a file of another repository is not working in it.
+        place = of_file if step.is_edit else None
+        row["project"] = (place or locate(step.folder) or (None, None))[1]
+        row["edited"] = (
+            _kept(path) if path and step.is_edit and step.status == "succeeded" else None
+        )
+        row["path"] = _kept(step.path or "")
+        row["tool_name"] = step.tool_name and mask(step.tool_name)[0]
+        row["content"] = "\n".join(filter(None, [row["subject"], row["path"], row["output"]]))
+        row["word_parts"] = word_parts(row["content"])
+        rows.append(row)
+    return rows
+
+
+def _kept(text: str) -> str:
+    text, half = mask(text)[0].strip() if text else "", KEPT_CHARACTERS // 2
+    return text if len(text) <= KEPT_CHARACTERS else f"{text[:half]}\n…\n{text[-half:]}"
+
+
+def _store(tx: Transaction, params: NewActivity, rows: list[dict[str, Any]]) -> int:
+    source = (params.source, params.source_id)
+    conversation = tx.one(
+        "SELECT * FROM visible_conversations WHERE source = ? AND source_id = ?", source
+    )
+    if conversation is None:
+        return 0
+    title = " ".join((params.title or "").split())
+    if title and title != conversation["title"] == staging.opening(tx, conversation["id"]):
+        retitle(tx, conversation["id"], title)
+        announce(tx, "conversations", "updated", conversation["id"])
+    ids = [row["source_id"] for row in rows]
+    deleted = set(staging.deleted_ids(tx, *source, ids) if params.keep_deleted else ())
+    added, searchable = 0, []
+    for row in rows:
+        stored = tx.one(
+            "SELECT id, output_tokens FROM agent_steps WHERE source_id = ?", (row["source_id"],)
+        )
+        if stored and (row["output_tokens"] or 0) > (stored["output_tokens"] or 0):
+            tx.update("agent_steps", stored["id"], output_tokens=row["output_tokens"])
+        if stored or row["source_id"] in deleted:
+            continue
+        time = row["created_at"] or conversation["created_at"]
+        step_id, run_id = _insert_step(tx, conversation, row, time)
+        added += 1
+        if row["content"]:
+            searchable.append(
+                [step_id, run_id, time, row["edited"], row["content"], row["word_parts"]]
+            )
+    # One statement, because FTS5 writes out a new segment after each.
+    values = ", ".join(f"json_extract(value, '$[{at}]')" for at in range(6))
+    tx.execute(
+        f"""INSERT INTO activity (id, run_id, created_at, edited, content, word_parts)
+            SELECT {values} FROM json_each(?)""",
+        (json.dumps(searchable, ensure_ascii=False),),
+    )
+    return added
+
+
+def _insert_step(
+    tx: Transaction, conversation: dict[str, Any], row: dict[str, Any], time: str
+) -> tuple[int, int]:
+    """Return its id, and that of its run."""
+    of_run = {
+        "conversation_id": conversation["id"],
+        "project": row["project"] or conversation["workspace_root"],
+        "model": row["model"],
+    }
+    run = tx.one(
+        """SELECT id, total_steps, finished_at FROM visible_agent_runs
+           WHERE conversation_id = :conversation_id AND +project IS :project AND model = :model
+           AND is_imported""",
+        of_run,
+    )
+    if run is None:
+        ended = {"status": "completed", "started_at": time, "finished_at": time}
+        run_id = tx.insert("agent_runs", **of_run, **ended, mode="supervised", is_imported=True)
+        run = {"id": run_id, "total_steps": 0, "finished_at": time}
+    if time > run["finished_at"]:
+        tx.update("agent_runs", run["id"], finished_at=time)
+    arguments = {name: row[name] for name in ("subject", "path") if row[name]}
+    copied = ("source_id", "kind", "tool_name", "status")
+    step_id = tx.insert(
+        "agent_steps",
+        run_id=run["id"],
+        seq=run["total_steps"] + 1,
+        created_at=time,
+        arguments=json.dumps(arguments, ensure_ascii=False) if arguments else None,
+        observation=row["output"] or None,
+        **{name: row[name] for name in (*copied, "input_tokens", "cached_tokens", "output_tokens")},
+    )
+    return step_id, run["id"]

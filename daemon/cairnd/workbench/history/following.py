@@ -1,0 +1,304 @@
+"""Keeping up with folders of transcripts. The daemon notices changes, and a worker reads them."""
+
+import json
+import logging
+import os
+import stat
+import subprocess
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import partial
+from typing import Annotated, Any
+
+import anyio
+import anyio.to_thread
+from anyio.streams.buffered import BufferedByteReceiveStream
+from pydantic import Field
+from watchfiles import awatch
+
+from cairn_common.characters import UNSTORABLE
+from cairnd.feature.call import Call
+from cairnd.feature.checkouts import project_or_folder
+from cairnd.feature.daemon import Daemon
+from cairnd.feature.declare import Methods
+from cairnd.feature.models import Deleted, NoParams, Params, Result
+from cairnd.rpc.errors import InvalidParams, NotFound
+from cairnd.storage.connection import Snapshot, Transaction
+from cairnd.workbench.fields import FilePath, Name, Title
+from cairnd.workbench.history import staging
+
+# watchfiles polls its own buffer at this pace, whatever the number of files.
+STEP_MILLISECONDS = 400
+DEBOUNCE_MILLISECONDS = 1000
+# Events can be lost, so every file is looked at this often.
+SWEEP_SECONDS = 900
+RETRY_SECONDS = 3
+LONGEST_RETRY_SECONDS = 300
+PROBLEMS_SHOWN = 10
+
+_SUFFIXES = (".jsonl", ".jsonl.zst")
+_WORKER = "cairn_client.transcripts.follower"
+
+log = logging.getLogger(__name__)
+methods = Methods()
+
+
+class FolderPath(Params):
+    path: Annotated[FilePath, Field(description="An absolute path. It need not exist yet.")]
+
+
+class NewFolder(FolderPath):
+    exclude: Annotated[
+        list[FilePath] | None,
+        Field(description="Projects to leave out, in place of those named before."),
+    ] = None
+
+
+class FileProblem(Result):
+    path: str
+    message: str
+
+
+class FollowedFolder(Result):
+    path: str
+    excluded: list[str]
+    files: Annotated[int, Field(description="Those that have been read.")]
+    problems: Annotated[list[FileProblem], Field(description="The first few.")]
+
+
+class FollowedFolders(Result):
+    items: list[FollowedFolder]
+
+
+class AdmissionQuery(Params):
+    source: Name
+    source_id: Title
+    folder: Annotated[str | None, Field(description="Where the agent worked.")] = None
+
+
+class Admission(Result):
+    admitted: bool
+
+
+@methods.action("imports.follow", writes=True)
+async def follow(call: Call, params: NewFolder) -> FollowedFolder:
+    """Import a folder's transcripts in the background, and keep up with them from now on."""
+    path = _resolved(params.path, "path")
+    if os.path.exists(path) and not os.path.isdir(path):
+        raise InvalidParams("path", f"{path} is a file; follow the folder that holds it")
+    excluded = [_resolved(one, "exclude") for one in params.exclude or ()]
+
+    def store(tx: Transaction) -> FollowedFolder:
+        tx.execute("INSERT OR IGNORE INTO followed_folders VALUES (?, '[]')", (path,))
+        if params.exclude is not None:
+            sql = "UPDATE followed_folders SET excluded = ? WHERE path = ?"
+            tx.execute(sql, (json.dumps(excluded), path))
+            tx.execute("DELETE FROM followed_files")  # What was left out may now be wanted.
+        return _described(tx, path)
+
+    folder = await call.commit(store)
+    call.daemon.service(Follower).start(path)
+    return folder
+
+
+@methods.action("imports.unfollow", writes=True)
+async def unfollow(call: Call, params: FolderPath) -> Deleted:
+    """Stop following a folder. What was imported stays."""
+    path = _resolved(params.path, "path")
+
+    def remove(tx: Transaction) -> Deleted:
+        if not tx.execute("DELETE FROM followed_folders WHERE path = ?", (path,)).rowcount:
+            raise NotFound(f"{path} is not followed; `cairn status` lists the folders that are")
+        return Deleted()
+
+    deleted = await call.commit(remove)
+    call.daemon.service(Follower).stop(path)
+    return deleted
+
+
+@methods.read("imports.following")
+def list_followed(db: Snapshot, params: NoParams) -> FollowedFolders:
+    """List the followed folders."""
+    return FollowedFolders(items=[_described(db, path) for path in _paths(db)])
+
+
+@methods.read("imports.admits")
+def admits(db: Snapshot, params: AdmissionQuery) -> Admission:
+    """Say whether following may store this: it was not deleted, nor is its project excluded."""
+    source = (params.source, params.source_id)
+    is_stored = db.value("SELECT 1 FROM conversations WHERE source = ? AND source_id = ?", source)
+    if not is_stored and staging.deleted_ids(db, *source, [""]):
+        return Admission(admitted=False)
+    if not (params.folder and os.path.isabs(params.folder)):
+        return Admission(admitted=True)
+    places = (os.path.realpath(params.folder), project_or_folder(params.folder))
+    excluded = db.column("SELECT value FROM followed_folders, json_each(excluded)")
+    return Admission(
+        admitted=not any(f"{place}/".startswith(f"{one}/") for place in places for one in excluded)
+    )
+
+
+class Follower:
+    def __init__(self, daemon: Daemon) -> None:
+        self._daemon = daemon
+        self._scopes: dict[str, anyio.CancelScope] = {}
+        # Two workers could meet in one conversation, when it has a copy in another folder.
+        self._one_worker = anyio.Lock()
+
+    async def resume(self) -> None:
+        for folder in await self._daemon.database.read(_paths):
+            self.start(folder)
+
+    def start(self, folder: str) -> None:
+        self.stop(folder)
+        self._scopes[folder] = scope = anyio.CancelScope()
+        self._daemon.tasks.start_soon(self._follow, folder, scope)
+
+    def stop(self, folder: str) -> None:
+        if scope := self._scopes.pop(folder, None):
+            scope.cancel()
+
+    async def _follow(self, folder: str, scope: anyio.CancelScope) -> None:
+        pause = RETRY_SECONDS
+        with scope:
+            while True:
+                try:
+                    while os.path.isdir(folder):
+                        await self._watch(folder)
+                        pause = RETRY_SECONDS
+                except Exception as error:
+                    log.warning("following %s starts again after %r", folder, error)
+                    pause = min(2 * pause, LONGEST_RETRY_SECONDS)
+                    with suppress(Exception):  # It may be only the watch that cannot be had.
+                        await self._catch_up(folder, None)
+                await anyio.sleep(pause)
+
+    async def _watch(self, folder: str) -> None:
+        """Return when it is time for a sweep, or the folder was replaced."""
+        done = anyio.Event()
+        inode, deadline = _inode(folder), anyio.current_time() + SWEEP_SECONDS
+        batches = awatch(
+            folder,
+            watch_filter=None,
+            step=STEP_MILLISECONDS,
+            debounce=DEBOUNCE_MILLISECONDS,
+            stop_event=done,
+            rust_timeout=DEBOUNCE_MILLISECONDS,
+            yield_on_timeout=True,
+            ignore_permission_denied=True,
+        )
+
+        async def stop_when_cancelled() -> None:
+            try:
+                await done.wait()
+            finally:
+                done.set()
+
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(stop_when_cancelled)
+            is_first = True
+            async for batch in batches:
+                # Whatever happened before the watch began was missed.
+                if is_first or batch:
+                    await self._catch_up(folder, None if is_first else {path for _, path in batch})
+                is_first = False
+                if _inode(folder) != inode or anyio.current_time() > deadline:
+                    done.set()
+
+    async def _catch_up(self, folder: str, paths: set[str] | None) -> None:
+        """Read what has changed at or under `paths`, or anywhere in the folder."""
+        database = self._daemon.database
+        found = await anyio.to_thread.run_sync(lambda: dict(_transcripts(paths or [folder])))
+        if paths is None:
+            await database.write(partial(_forget_others, folder, list(found)), "bulk")
+        async with self._one_worker:
+            jobs = await database.read(partial(_changed, folder, found))
+            if not jobs:
+                return
+            command = [sys.executable, "-P", "-m", _WORKER, str(self._daemon.places.home)]
+            async with await anyio.open_process(command, stderr=subprocess.DEVNULL) as worker:
+                assert worker.stdin and worker.stdout
+                await worker.stdin.send(json.dumps(jobs).encode())
+                await worker.stdin.aclose()
+                replies = BufferedByteReceiveStream(worker.stdout)
+                for path, _, _ in jobs:
+                    outcome = json.loads(await replies.receive_until(b"\n", 1 << 20))
+                    row = (folder, path, _signature(found[path]), outcome)
+                    await database.write(partial(_note_read, *row), "bulk")
+
+
+def _transcripts(paths: Iterable[str]) -> Iterator[tuple[str, os.stat_result]]:
+    for path in paths:
+        inside = (f"{up}/{name}" for up, _, names in os.walk(path) for name in sorted(names))
+        for file in (path, *inside):
+            if file.endswith(_SUFFIXES) and not UNSTORABLE.search(file):
+                with suppress(OSError):
+                    if stat.S_ISREG((status := os.stat(file)).st_mode):
+                        yield file, status
+
+
+def _changed(
+    folder: str, found: dict[str, os.stat_result], db: Snapshot
+) -> list[tuple[str, int, Any]]:
+    """Each file to read, with its size and the state that its last reading left."""
+    jobs = []
+    for path, status in found.items():
+        row = db.one("SELECT * FROM followed_files WHERE folder = ? AND path = ?", (folder, path))
+        if not row or row["signature"] != _signature(status):
+            jobs.append((path, status.st_size, json.loads(row["state"]) if row else {}))
+    return jobs
+
+
+def _note_read(
+    folder: str, path: str, signature: str, outcome: dict[str, Any], tx: Transaction
+) -> None:
+    # A file that could not be imported has no state, and is tried again at the next sweep.
+    state = outcome["state"]
+    tx.execute(
+        "REPLACE INTO followed_files SELECT path, ?, ?, ?, ? FROM followed_folders WHERE path = ?",
+        (path, signature if state else "", json.dumps(state), outcome["problem"], folder),
+    )
+
+
+def _forget_others(folder: str, paths: list[str], tx: Transaction) -> None:
+    tx.execute(
+        "DELETE FROM followed_files"
+        " WHERE folder = ? AND path NOT IN (SELECT value FROM json_each(?))",
+        (folder, json.dumps(paths)),
+    )
+
+
+def _signature(status: os.stat_result) -> str:
+    return f"{status.st_ino}:{status.st_size}:{status.st_mtime_ns}"
+
+
+def _inode(folder: str) -> int | None:
+    with suppress(OSError):
+        return os.stat(folder).st_ino
+    return None
+
+
+def _paths(db: Snapshot) -> list[str]:
+    return db.column("SELECT path FROM followed_folders ORDER BY path")
+
+
+def _described(db: Snapshot, path: str) -> FollowedFolder:
+    problems = db.all(
+        "SELECT path, problem AS message FROM followed_files"
+        " WHERE folder = ? AND problem IS NOT NULL LIMIT ?",
+        (path, PROBLEMS_SHOWN),
+    )
+    excluded = db.value("SELECT excluded FROM followed_folders WHERE path = ?", (path,))
+    return FollowedFolder(
+        path=path,
+        excluded=json.loads(excluded),
+        files=db.value("SELECT count(*) FROM followed_files WHERE folder = ?", (path,)),
+        problems=[FileProblem(**row) for row in problems],
+    )
+
+
+def _resolved(path: str, field: str) -> str:
+    if not os.path.isabs(path):
+        raise InvalidParams(field, f"must be an absolute path, not {path!r}")
+    return os.path.realpath(path)

@@ -1,0 +1,167 @@
+import json
+import subprocess
+from pathlib import Path
+from uuid import uuid4
+
+import pytest
+
+from cairn_client.transcripts.files import zstd
+from support.project import Project
+from support.real_agents import Gemini, each_real_agent
+from support.transcripts import claude_line, json_lines, text_block
+from support.waiting import wait_until
+
+ALWAYS = 36_500
+
+
+def texts(cairn, session):
+    for conversation in cairn.conversations.list()["items"]:
+        if conversation["source_id"] == session:
+            messages = cairn.messages.list(conversation_id=conversation["id"])["items"]
+            return [message["content"] for message in messages]
+    return None
+
+
+def append(file, text):
+    with file.open("a") as opened:
+        opened.write(text)
+
+
+def prompts(session, *said, **more):
+    return json_lines(*(claude_line(session, text, "user", text, **more) for text in said))
+
+
+@pytest.fixture
+def folder(tmp_path):
+    (tmp_path / "sessions").mkdir()
+    return tmp_path / "sessions"
+
+
+def catch_up(cairn, folder):
+    """The second file is noticed only after all that changed before the first was read."""
+    for _ in range(2):
+        session = str(uuid4())
+        (folder / f"{session}.jsonl").write_text(prompts(session, "marker"))
+        wait_until(lambda session=session: texts(cairn, session))
+
+
+def test_a_file_is_followed_through_every_change_and_a_restart(daemon, folder):
+    cairn, file = daemon.client(), folder / "s.jsonl"
+    halves = [claude_line("s", half, "assistant", text_block(half), "r") for half in "ab"]
+    whole, torn = prompts("s", "one") + json_lines(*halves), prompts("s", "two")
+    file.write_text(whole + torn[:50])
+    daemon.cli("import", "--follow", folder)
+    wait_until(lambda: texts(cairn, "s") == ["one", "a\n\nb"])
+    append(file, torn[50:])
+    wait_until(lambda: texts(cairn, "s") == ["one", "a\n\nb", "two"])
+
+    file.write_text(prompts("s", "one") + json_lines(halves[0]) + prompts("s", "three"))
+    wait_until(lambda: "three" in texts(cairn, "s"))
+    daemon.cli("stop")
+    packed = zstd.compress((whole + prompts("s", "four")).encode())
+    file.with_suffix(".jsonl.zst").write_bytes(packed)
+    file.unlink()
+    daemon.start()
+    cairn = daemon.client()
+    wait_until(lambda: texts(cairn, "s") == ["one", "a\n\nb", "two", "three", "four"])
+    status = daemon.cli("status").stdout
+    assert str(folder) in status and "problem" not in status
+    daemon.cli("import", "--unfollow", folder)
+    assert cairn.imports.following()["items"] == []
+
+
+def test_only_new_bytes_are_read(cairn, folder):
+    file = folder / "s.jsonl"
+    padding = json_lines({"type": "progress", "data": "x" * 10_000})
+    file.write_text(padding + prompts("grows", "one") + padding)
+    cairn.imports.follow(path=str(folder))
+    catch_up(cairn, folder)
+    with file.open("r+") as opened:
+        opened.write(padding + prompts("grows", "ONE") + padding + prompts("grows", "two"))
+    wait_until(lambda: texts(cairn, "grows") == ["one", "two"])
+
+
+def test_what_was_deleted_or_excluded_stays_out(client, folder, project):
+    (folder / "a.jsonl").write_text(prompts("a", "regret", "kept"))
+    (folder / "b.jsonl").write_text(prompts("b", "unwanted"))
+    (folder / "c.jsonl").write_text(prompts("c", "private", cwd=f"{project.root}/src"))
+    client.imports.follow(path=str(folder), exclude=[project.root])
+    catch_up(client, folder)
+    client.messages.delete(id=client.history.search(query="regret")["items"][-1]["id"])
+    [hit, *_] = client.history.search(query="unwanted")["items"]
+    client.conversations.delete(id=hit["conversation_id"])
+    (folder / "a-copy.jsonl").write_text(prompts("a", "regret", "kept", "new"))
+    append(folder / "b.jsonl", prompts("b", "more"))
+    catch_up(client, folder)
+    assert [texts(client, session) for session in "abc"] == [["kept", "new"], None, None]
+
+
+def test_activity_is_found_counted_once_and_erased(daemon, folder, tmp_path, token):
+    cairn, app = daemon.client(), Project.create(tmp_path / "app")
+
+    def work(session):
+        def call(uuid, tool, output_tokens, **arguments):
+            use = {"type": "tool_use", "id": uuid, "name": tool, "input": arguments}
+            line = claude_line(session, uuid, "assistant", [use], "r", cwd=str(tmp_path))
+            line["message"]["usage"] = {"input_tokens": 7, "output_tokens": output_tokens}
+            return line
+
+        def result(uuid, content, **more):
+            block = {"type": "tool_result", "tool_use_id": uuid, "content": content, **more}
+            return claude_line(session, f"{uuid}-result", "user", [block], cwd=str(tmp_path))
+
+        return prompts(session, "Mend the kettle", cwd=str(tmp_path)) + json_lines(
+            call("1", "Bash", 1, command=f"cat > x <<EOF\nwombat\nEOF\nmake KEY={token}"),
+            result("1", "ocelot: no such target" + "\nnoise" * 9000, is_error=True),
+            call("2", "Write", 30, file_path=f"{app.root}/a.py", content="wombat"),
+            result("2", "wombat"),
+        )
+
+    for session in ("parent", "z-fork"):
+        (folder / f"{session}.jsonl").write_text(work(session))
+    for _ in range(2):
+        daemon.cli("import", folder)
+    assert cairn.history.search(query="ocelot")["activity"] == []
+    [hit] = cairn.history.search(query="ocelot", activity=True)["activity"]
+    step = cairn.agent_steps.get(id=hit["id"])
+    assert step["status"] == "failed" and len(step["observation"]) < 2100
+    assert "make" in step["arguments"] and token not in step["arguments"]
+    assert cairn.history.search(query="wombat", activity=True)["activity"] == []
+    assert len(cairn.history.search(query="kettle", kind="message")["items"]) == 1
+    assert cairn.history.search(query="kettle", root=app.root)["items"]
+    assert "Bash failed" in daemon.cli("history", "ocelot").stdout
+    assert "Mend the kettle" in daemon.cli("why", "a.py", "--root", app.root).stdout
+    [use] = json.loads(daemon.cli("usage", "--days", str(ALWAYS), "--json").stdout)["tokens"]
+    assert (use["replies"], use["input_tokens"], use["output_tokens"]) == (1, 7, 30)
+    assert cairn.agent_runs.list()["items"] == []
+
+    cairn.conversations.delete(id=hit["conversation_id"])
+    cairn.db.compact()
+    assert subprocess.run(["grep", "-q", "ocelot", daemon.places.database]).returncode == 1
+
+
+@each_real_agent
+def test_a_real_agent_is_followed_live(real_agent, daemon, project, tmp_path):
+    cairn, agent = daemon.client(), real_agent(tmp_path / "agent")
+    is_gemini = real_agent is Gemini
+    sessions = agent.home / (".gemini/tmp" if is_gemini else ".codex/sessions")
+    cairn.imports.follow(path=str(sessions))
+    Path(project.root, "retry.py").write_text("WAIT = 1\n")
+    agent.script(
+        agent.shell("echo ocelot | rev >&2; exit 3"),
+        agent.edit("retry.py", "WAIT = 1", "WAIT = 2"),
+        agent.say("Done."),
+    )
+    agent.run("Wait longer", project.root, *["--allowed-tools", "run_shell_command"] * is_gemini)
+    wait_until(lambda: [use["replies"] for use in cairn.usage.tokens()["items"]] == [3])
+
+    [conversation] = cairn.conversations.list(root=project.root)["items"]
+    assert texts(cairn, conversation["source_id"]) == ["Wait longer", "Done."]
+    [failure] = cairn.history.search(query="toleco", activity=True)["activity"]
+    assert failure["status"] == "failed"
+    assert cairn.history.edits(root=project.root, path="retry.py")["items"][0]["edits"] == 1
+    [use] = cairn.usage.tokens()["items"]
+    assert (use["input_tokens"], use["output_tokens"], use["project"]) == (3000, 150, project.root)
+    assert cairn.imports.following()["items"][0]["problems"] == []
+    report = json.loads(daemon.cli("import", "--json", sessions).stdout)
+    assert (report["lines_not_understood"], report["messages_added"]) == (0, 0)
