@@ -7,7 +7,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from cairn_client.transcripts.long_text import continued, message_texts, spoken_or_none
+from cairn_client.transcripts.long_text import Text, continued, message_texts, spoken_or_none
 from cairn_client.transcripts.model import Part, text_or_none, time_or_none
 from cairn_client.transcripts.sessions import (
     SessionReader,
@@ -70,7 +70,7 @@ class Reader(SessionReader):
             self.count_tokens(message_id, time, *counts, total(tokens, "output", "thoughts"))
         for call in objects_in(line.get("toolCalls")):
             self._note_call(message_id, time, call)
-        blocks = []
+        blocks: list[Text] = []
         content = line.get("content")
         for block in content if isinstance(content, list) else [content]:
             if isinstance(block, dict):
@@ -92,7 +92,7 @@ class Reader(SessionReader):
             output += plain(response.get("error") or response.get("output"))
         if tool == "run_shell_command" and _BAD_EXIT.search(output):
             status = "failed"
-        edits = [] if tool in _EDITORS else None
+        edits = () if tool in _EDITORS else None
         self.open_call(call_id, time, tool, members(call.get("args")), edits)
         self.close_call(call_id, status, _WRAPPING.sub("", output))
 

@@ -129,7 +129,7 @@ class SessionReader:
     def _step(self, own_id: str, time: datetime | None, kind: str) -> Step:
         source_id = f"{self.source}:{text_or_none(own_id[:400])}"
         model = (self.now.model or "unknown")[:200]
-        return Step(source_id, kind, time and time.isoformat(), model, self.now.folder)
+        return Step(source_id, kind, time.isoformat() if time else None, model, self.now.folder)
 
 
 def without_hook_text(text: str) -> str:

@@ -10,6 +10,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from cairn_client import CairnError, Client
+from cairn_client.errors import MethodNotFound
 from cairn_client.terminal.output import counted, print_fields, show
 from cairn_common.checkouts import MEMORY_FOLDER, nearest_checkout
 
@@ -22,6 +23,10 @@ def run(args: argparse.Namespace) -> None:
             raise CairnError("the daemon is not running; `cairn start` starts it")
         health = _health(cairn)
         status = cairn.daemon.status()
+        try:
+            followed = cairn.imports.following()["items"]
+        except MethodNotFound:  # A daemon from before an upgrade.
+            followed = []
     # A daemon from before an upgrade may lack the key.
     damage = "found in the database; run `cairn db check`" if status.get("damage_seen") else None
     fields = [
@@ -33,7 +38,12 @@ def run(args: argparse.Namespace) -> None:
         ("meaning", _meaning(status.get("meaning"))),
         *(("watching", root) for root in status["roots"]),
     ]
-    show(args, {**status, "memory": health}, lambda _: print_fields(fields + _told(health)))
+    for folder in followed:
+        fields.append(("following", f"{folder['path']} ({counted(folder['files'], 'file')} read)"))
+        fields += (("except", project) for project in folder["excluded"])
+        fields += (("problem", f"{one['path']}: {one['message']}") for one in folder["problems"])
+    data = {**status, "memory": health, "following": followed}
+    show(args, data, lambda _: print_fields(fields + _told(health)))
 
 
 def _health(cairn: Client) -> dict[str, Any] | None:
