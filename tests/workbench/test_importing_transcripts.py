@@ -127,6 +127,76 @@ def test_claude_code_keeps_what_was_typed_while_it_was_busy(cairn, save, bring, 
     assert bring(file)["messages_added"] == 0
 
 
+def test_claude_code_keeps_steering_answers_and_plans_and_no_other_voice(
+    cairn, save, bring, session
+):
+    def line(role, content, **more):
+        return claude_line(session, str(uuid4()), role, content, **more)
+
+    def queue(operation, **more):
+        return {"type": "queue-operation", "operation": operation, **more}
+
+    def exchange(tool, result, arguments=None, **more):
+        call = str(uuid4())
+        use = {"type": "tool_use", "id": call, "name": tool, "input": arguments or {}}
+        answer = {"type": "tool_result", "tool_use_id": call, "content": result, **more}
+        return line("assistant", [use]), line("user", [answer])
+
+    refusal = "The user doesn't want to proceed. To tell you how to proceed, the user said:\n"
+    file = save(
+        "s.jsonl",
+        json_lines(
+            {"type": "summary", "summary": "Another talk", "leafUuid": "elsewhere"},
+            line(
+                "user", "<command-message>tidy</command-message><command-name>/tidy</command-name>"
+            ),
+            line("user", "<command-name>/model</command-name>"),
+            *(queue("enqueue", content="Spare the docs"), queue("remove")),
+            *(queue("enqueue", content="A draft"), queue("popAll")),
+            *exchange("Bash", f"{refusal}Ask first", is_error=True),
+            *exchange("Bash", f"Exit code 1\n{refusal}A log", is_error=True),
+            *exchange("AskUserQuestion", 'User has answered your questions: "Tabs?"="No"'),
+            *exchange("ExitPlanMode", refusal, {"plan": "Rewrite all"}, is_error=True),
+            *exchange("ExitPlanMode", "User has approved your plan.", {"plan": "Rename two"}),
+            line("user", "Ship it", origin={"kind": "peer"}),
+            *(queue("enqueue", content="Go on"), queue("dequeue")),
+            line("user", "Go on\n<cairn-memory>A record</cairn-memory>"),
+        ),
+    )
+    report = bring(file)
+    assert said(cairn, report) == [
+        *(("user", text) for text in ("/tidy", "Spare the docs", "Ask first", '"Tabs?"="No"')),
+        ("assistant", "Rename two"),
+        ("user", "Go on"),
+    ]
+    assert cairn.conversations.get(id=report["conversation_ids"][0])["title"] == "/tidy"
+    assert bring(file)["messages_added"] == 0
+
+
+def test_what_tools_put_around_a_message_is_left_out(cairn, save, bring, session):
+    codex = json_lines(
+        codex_line("session_meta", id=session),
+        codex_message("user", "<goal_context>Persist</goal_context>"),
+        codex_message("user", "# Files mentioned by the user:\na\n## My request for Codex:\nTrim"),
+        codex_line("event_msg", type="thread_name_updated", thread_name="Hedges"),
+    )
+    hooked = [{"text": "Trim"}, {"text": "<hook_context>&lt;cairn-memory&gt;</hook_context>"}]
+    gemini = json_lines(
+        {"sessionId": session, "projectHash": "0"},
+        *[{"id": "1", "type": "user", "content": hooked}] * 2,
+        {"$rewindTo": "1"},
+    )
+    name, citation = '\ue200entity\ue202["Yew"]\ue201', "\ue200cite\ue202turn0search2\ue201"
+    references = [{"matched_text": name, "alt": "Yew"}]
+    node = chatgpt_node("a", None, "assistant", [name + citation], content_references=references)
+    chats = json.dumps([chatgpt_conversation(session, [node])])
+    report = bring(save("c.jsonl", codex), save("g.jsonl", gemini), save("chats.json", chats))
+    assert said(cairn, report, 0) == said(cairn, report, 1) == [("user", "Trim")]
+    assert said(cairn, report, 2) == [("assistant", "Yew")]
+    assert cairn.conversations.get(id=report["conversation_ids"][0])["title"] == "Hedges"
+    assert report["lines_not_understood"] == 0
+
+
 def test_early_codex_files_are_read_and_subagents_are_not(cairn, save, bring, session):
     early = json_lines(
         {"id": session, "timestamp": "2025-05-02T08:00:00.000Z", "instructions": None},

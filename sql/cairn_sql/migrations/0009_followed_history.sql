@@ -32,6 +32,8 @@ ALTER TABLE agent_runs ADD COLUMN is_imported INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE agent_steps ADD COLUMN source_id TEXT;
 ALTER TABLE agent_steps ADD COLUMN cached_tokens INTEGER CHECK (cached_tokens >= 0);
 
+CREATE INDEX agent_runs_imported ON agent_runs (conversation_id, project) WHERE is_imported;
+
 -- Over all runs, because a fork repeats the steps of its parent.
 CREATE UNIQUE INDEX agent_steps_by_source ON agent_steps (source_id) WHERE source_id IS NOT NULL;
 

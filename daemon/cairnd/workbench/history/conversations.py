@@ -133,7 +133,8 @@ async def delete_conversation(call: Call, params: ById) -> Deleted:
 
 def worked_in(conversation: str) -> str:
     """SQL that is true of a conversation that began or worked in the project `?`."""
-    return f"""? IN (SELECT {conversation}.workspace_root UNION ALL SELECT project FROM agent_runs
+    return f"""? IN (SELECT {conversation}.workspace_root UNION ALL SELECT project
+                    FROM agent_runs INDEXED BY agent_runs_imported
                     WHERE conversation_id = {conversation}.id AND is_imported)"""
 
 
