@@ -8,6 +8,27 @@ import builtins
 from typing import Any, Literal, NotRequired, Protocol, TypeAlias, TypedDict
 
 
+class ActivityHit(TypedDict):
+    id: int
+    conversation_id: int
+    title: str
+    workspace_root: str | None
+    tool_name: str | None
+    status: Literal["succeeded", "failed", "denied", "cancelled"] | None
+    created_at: str
+    message_id: int | None
+    excerpt: str
+    score: float
+
+
+class AddedActivity(TypedDict):
+    steps_added: int
+
+
+class Admission(TypedDict):
+    admitted: bool
+
+
 class AgentRun(TypedDict):
     id: int
     conversation_id: int | None
@@ -292,6 +313,17 @@ class DeletedRecord(TypedDict):
     referenced_by: list[str]
 
 
+class EditingConversation(TypedDict):
+    conversation_id: int
+    title: str
+    edits: int
+    last_edited_at: str
+
+
+class EditingConversations(TypedDict):
+    items: list[EditingConversation]
+
+
 class EventPage(TypedDict):
     events: list[TraceEvent]
     cursor: int
@@ -383,6 +415,22 @@ class FileFacts(TypedDict):
     json_error: NotRequired[str | None]
 
 
+class FileProblem(TypedDict):
+    path: str
+    message: str
+
+
+class FollowedFolder(TypedDict):
+    path: str
+    excluded: list[str]
+    files: int
+    problems: list[FileProblem]
+
+
+class FollowedFolders(TypedDict):
+    items: list[FollowedFolder]
+
+
 class FoundDefinition(TypedDict):
     value: dict[str, Any]
 
@@ -428,6 +476,7 @@ class HistoryHit(TypedDict):
 
 class HistoryHits(TypedDict):
     items: list[HistoryHit]
+    activity: list[ActivityHit]
     next_cursor: str | None
     omissions: list[str]
 
@@ -456,6 +505,23 @@ class ImportedConversation(TypedDict):
     redactions: int
     is_new: bool
     messages_added: int
+
+
+class ImportedStep(TypedDict):
+    source_id: str
+    kind: Literal["model_turn", "tool_call"]
+    created_at: NotRequired[str | None]
+    model: str
+    folder: NotRequired[str | None]
+    tool_name: NotRequired[str | None]
+    subject: NotRequired[str]
+    path: NotRequired[str | None]
+    is_edit: NotRequired[bool]
+    status: NotRequired[Literal["succeeded", "failed", "denied", "cancelled"] | None]
+    output: NotRequired[str]
+    input_tokens: NotRequired[int | None]
+    cached_tokens: NotRequired[int | None]
+    output_tokens: NotRequired[int | None]
 
 
 class IndexState(TypedDict):
@@ -1393,6 +1459,20 @@ class TaskLockHolder(TypedDict):
     expires_at: str
 
 
+class TokenUse(TypedDict):
+    day: str
+    model: str
+    project: str | None
+    replies: int
+    input_tokens: int
+    cached_tokens: int
+    output_tokens: int
+
+
+class TokenUses(TypedDict):
+    items: list[TokenUse]
+
+
 class TraceEvent(TypedDict):
     id: int
     run_id: int
@@ -1765,6 +1845,7 @@ class ConversationsMethods(Protocol):
         root: str | None = ...,
         status: Literal["active", "archived"] | None = ...,
         source: str | None = ...,
+        worked_in: bool = ...,
     ) -> PageConversation:
         """List conversations, the most recently updated first."""
 
@@ -1888,8 +1969,12 @@ class HistoryMethods(Protocol):
         conversation_id: int | None = ...,
         role: Literal["user", "assistant"] | None = ...,
         kind: Literal["conversation", "message", "prompt"] | None = ...,
+        activity: bool = ...,
     ) -> HistoryHits:
         """Search conversations' titles, messages and prompts, best first."""
+
+    def edits(self, *, root: str, path: str, limit: int = ...) -> EditingConversations:
+        """List the imported conversations that edited a file, in any worktree, the latest first."""
 
 
 class ImportsMethods(Protocol):
@@ -1917,7 +2002,12 @@ class ImportsMethods(Protocol):
         """Discard what an import has staged. It does nothing to one that is no longer open."""
 
     def known(
-        self, *, source: str, source_id: str, message_source_ids: builtins.list[str]
+        self,
+        *,
+        source: str,
+        source_id: str,
+        message_source_ids: builtins.list[str],
+        keep_deleted: bool = ...,
     ) -> KnownMessages:
         """Say which of a transcript's messages are stored already, so that they need not be sent."""
 
@@ -1929,6 +2019,32 @@ class ImportsMethods(Protocol):
         document: dict[str, Any] | None = ...,
     ) -> ImportPreview:
         """Validate a chunk as an import would and count its credentials, storing nothing."""
+
+    def add_activity(
+        self,
+        *,
+        source: str,
+        source_id: str,
+        steps: builtins.list[ImportedStep],
+        title: str | None = ...,
+        keep_deleted: bool = ...,
+        idempotency_key: str = ...,
+    ) -> AddedActivity:
+        """Add to an imported conversation's work. Steps that are stored already are passed over."""
+
+    def follow(
+        self, *, path: str, exclude: builtins.list[str] | None = ..., idempotency_key: str = ...
+    ) -> FollowedFolder:
+        """Import a folder's transcripts in the background, and keep up with them from now on."""
+
+    def unfollow(self, *, path: str, idempotency_key: str = ...) -> Deleted:
+        """Stop following a folder. What was imported stays."""
+
+    def following(self) -> FollowedFolders:
+        """List the followed folders."""
+
+    def admits(self, *, source: str, source_id: str, folder: str | None = ...) -> Admission:
+        """Say whether following may store this: it was not deleted, nor is its project excluded."""
 
 
 class PromptsMethods(Protocol):
@@ -2013,7 +2129,7 @@ class AgentRunsMethods(Protocol):
         ]
         | None = ...,
     ) -> PageAgentRun:
-        """List runs, newest first."""
+        """List runs, newest first. Imported ones are listed only by their `conversation_id`."""
 
     def update(
         self,
@@ -2327,6 +2443,9 @@ class UsageMethods(Protocol):
 
     def summary(self, *, days: int = ..., root: str | None = ...) -> UsageSummary:
         """Total the counts, and the spend and tokens of the runs that started in those days."""
+
+    def tokens(self, *, days: int = ..., root: str | None = ...) -> TokenUses:
+        """Total the tokens of imported conversations by day, model and project, each reply once."""
 
 
 class DebtMethods(Protocol):
