@@ -29,6 +29,7 @@ from cairnd.workbench.fields import (
     Note,
     Scope,
     ScopeFilter,
+    StepStatus,
     UpdateParams,
     seconds_since,
 )
@@ -47,7 +48,6 @@ OwnerPid = Annotated[
 ]
 
 StepKind = Literal["model_turn", "tool_call", "approval"]
-StepStatus = Literal["succeeded", "failed", "denied", "cancelled"]
 Measure = Annotated[Count | None, Field(description="Leave it out when unknown; 0 means none.")]
 
 methods = Methods()

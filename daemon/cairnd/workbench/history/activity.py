@@ -15,9 +15,8 @@ from cairnd.feature.declare import Methods
 from cairnd.feature.models import Params, Result
 from cairnd.storage.connection import Snapshot, Transaction
 from cairnd.text.secrets import mask
-from cairnd.workbench.agent_runs import StepStatus
 from cairnd.workbench.events import announce
-from cairnd.workbench.fields import Count, FilePath, Name, Note, Time, Title
+from cairnd.workbench.fields import Count, FilePath, Name, Note, StepStatus, Time, Title
 from cairnd.workbench.history import staging
 from cairnd.workbench.history.conversations import retitle
 from cairnd.workbench.search.word_parts import word_parts

@@ -15,8 +15,7 @@ from cairnd.storage.connection import Snapshot
 from cairnd.text.excerpts import Marker
 from cairnd.text.query import MOST_PARTS, read_query
 from cairnd.text.secrets import mask
-from cairnd.workbench.agent_runs import StepStatus
-from cairnd.workbench.fields import ScopeFilter, Time
+from cairnd.workbench.fields import ScopeFilter, StepStatus, Time
 from cairnd.workbench.history.conversations import ConversationStatus, worked_in
 from cairnd.workbench.history.messages import Role
 from cairnd.workbench.search.ranking import RANKED_PER_WORD, Match, Ranking, SearchedTable, rank

@@ -23,13 +23,12 @@ from cairnd.text.tool_calls import ToolUse, read_tool_call
 from cairnd.workbench.agent_runs import (
     AgentRunEnd,
     NewAgentStep,
-    StepStatus,
     append_step,
     finish_run,
 )
 from cairnd.workbench.credentials import masked
 from cairnd.workbench.events import announce
-from cairnd.workbench.fields import seconds_from_now
+from cairnd.workbench.fields import StepStatus, seconds_from_now
 from cairnd.workbench.permissions.actions import LocatedUse, locate
 from cairnd.workbench.permissions.matching import Decision, decide
 from cairnd.workbench.permissions.rules import has_own_rules, rules_for
