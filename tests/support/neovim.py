@@ -33,7 +33,7 @@ def _accepts(address):
 
 
 class Neovim:
-    """A headless Neovim with the plugin, driven by keys."""
+    """A headless Neovim driven by keys. It has the plugin, unless `options` is None."""
 
     def __init__(self, folder, scratch, environment, options):
         address = scratch / "nvim.sock"
@@ -47,7 +47,8 @@ class Neovim:
         )
         wait_until(lambda: _accepts(address))
         self.api = pynvim.attach("socket", path=str(address))
-        self.api.exec_lua(SETUP, str(PLUGIN), options)
+        if options is not None:
+            self.api.exec_lua(SETUP, str(PLUGIN), options)
 
     def type(self, keys):
         self.api.input(keys)

@@ -1,0 +1,35 @@
+"""Serve the memory to an editor, as a language server on stdin and stdout.
+
+The editor starts this command. It needs Cairn's `lsp` extra.
+
+Example:
+  cairn lsp
+"""
+
+import argparse
+import sys
+from importlib.util import find_spec
+
+from cairn_client.errors import CairnError
+from cairn_client.terminal.output import note
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--stdio", action="store_true", help="changes nothing; some editors always pass it"
+    )
+
+
+def run(args: argparse.Namespace) -> None:
+    if find_spec("pygls") is None:
+        raise CairnError(
+            "the language server needs Cairn's `lsp` extra: "
+            "in its source folder, run `pip install '.[lsp]'`"
+        )
+    if sys.stdin.isatty():
+        note("Waiting for an editor on stdin; docs/editors.md says how to connect one.")
+    from cairn_client.language_server.features import server
+
+    # The server closes the stream that it is given.
+    with open(sys.stdout.fileno(), "wb", closefd=False) as stdout:
+        server.start_io(stdout=stdout)

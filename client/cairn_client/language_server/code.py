@@ -1,0 +1,172 @@
+"""In code: the records that cite it, as hovers, lenses, diagnostics and actions."""
+
+from __future__ import annotations
+
+import os
+import re
+from typing import TYPE_CHECKING, NamedTuple
+
+from lsprotocol import types as lsp
+from pygls.uris import from_fs_path
+
+from cairn_client.language_server.buffers import Buffer
+from cairn_client.language_server.documents import Answers
+from cairn_client.records import Hit, badges, check_text
+from cairn_client.terminal.output import one_line
+
+if TYPE_CHECKING:
+    from cairn_client.api import typed
+
+OPEN, REAFFIRM, CREATE = "cairn.openRecord", "cairn.reaffirmRecord", "cairn.createRecord"
+MOST_HOVERED = 5
+TITLE_WIDTH = 80
+
+# A code span stays as it is. An underscore inside a word means nothing to Markdown.
+_MARKUP = re.compile(r"((?<!`)`[^`]+`(?!`))|[\\`*\[\]<&~]|(?<![^\W_])_|_(?![^\W_])")
+
+
+class Citation(NamedTuple):
+    hit: Hit
+    source: typed.PrimarySource
+    check: typed.EvidenceCheck
+    range: lsp.Range
+
+    @property
+    def claims(self) -> list[typed.Claim]:
+        """Those that rest on this source, or else all of the record's."""
+        own = [c for c in self.hit.claims if c["primary_source_id"] == self.source["id"]]
+        return own or self.hit.claims
+
+    @property
+    def line_in_record(self) -> int:
+        return self.claims[0]["line"] if self.claims else self.source["line"]
+
+    @property
+    def title(self) -> str:
+        return one_line(self.hit.record["title"])
+
+    def opener(self, title: str) -> lsp.Command:
+        return lsp.Command(
+            title=title, command=OPEN, arguments=[self.hit.record["file"], self.line_in_record]
+        )
+
+
+def location(file: str, line: int | None) -> lsp.Location:
+    start = lsp.Position((line or 1) - 1, 0)
+    return lsp.Location(from_fs_path(file) or file, lsp.Range(start, start))
+
+
+def citations(buffer: Buffer, answers: Answers) -> list[Citation]:
+    """Narrowest first. One of the whole file, or of code that is gone, stands on the first line."""
+    found = []
+    for hit in answers.citing:
+        for source in [] if "superseded" in hit.record["flags"] else hit.sources:
+            if (check := source["check"]) and _cites(source, check, buffer.file, answers):
+                lines = buffer.range_of(check["first_line"], check["last_line"])
+                found.append(Citation(hit, source, check, lines))
+    return found
+
+
+def _cites(
+    source: typed.PrimarySource, check: typed.EvidenceCheck, file: str, answers: Answers
+) -> bool:
+    if check["file"]:
+        return os.path.realpath(check["file"]) == file
+    # Code that is gone has no place now, so it is known by the path that it was cited under.
+    path = re.escape(os.path.relpath(file, answers.root))
+    return bool(re.match(rf"(\./)?{path}($|[:# ])", source["reference"]))
+
+
+def _on_rows(buffer: Buffer, answers: Answers, first: int, last: int) -> list[Citation]:
+    """One for each record, and a stale one where there is a choice."""
+    chosen: dict[str, Citation] = {}
+    for each in citations(buffer, answers):
+        is_here = each.range.start.line <= last and first <= each.range.end.line
+        if is_here and (each.check["stale"] or each.hit.record["id"] not in chosen):
+            chosen[each.hit.record["id"]] = each
+    return list(chosen.values())
+
+
+def _label(citation: Citation) -> str:
+    marks = [*badges(citation.hit.record).values()]
+    marks += ["[UNVERIFIED]"] * (citation.check["state"] == "unverifiable")
+    return " ".join([*marks, citation.title])
+
+
+def _markdown(text: str) -> str:
+    return _MARKUP.sub(lambda found: found[1] or f"\\{found[0]}", one_line(text))
+
+
+def hover(buffer: Buffer, answers: Answers, row: int) -> lsp.Hover | None:
+    found = _on_rows(buffer, answers, row, row)
+    parts = []
+    for each in found[:MOST_HOVERED]:
+        record, reference = each.hit.record, each.source["reference"]
+        claims = "".join(f"- {_markdown(claim['text'])}\n" for claim in each.claims)
+        state = check_text(reference, each.check) + ("" if buffer.is_saved else " when last saved")
+        facts = _markdown(f"Cairn {record['kind']} · {reference} {state}")
+        parts.append(f"**{_markdown(_label(each))}**\n\n{claims}\n{facts}")
+    if len(found) > MOST_HOVERED:
+        parts.append(f"And {len(found) - MOST_HOVERED} more, which `cairn why` lists.")
+    text = "\n\n---\n\n".join(parts)
+    return lsp.Hover(lsp.MarkupContent(lsp.MarkupKind.Markdown, text)) if parts else None
+
+
+def lenses(buffer: Buffer, answers: Answers) -> list[lsp.CodeLens]:
+    found = {(c.range.start.line, c.hit.record["id"]): c for c in citations(buffer, answers)}
+    return [
+        lsp.CodeLens(lsp.Range(c.range.start, c.range.start), c.opener(_short(_label(c))))
+        for c in found.values()
+    ]
+
+
+def _short(title: str) -> str:
+    return title if len(title) <= TITLE_WIDTH else f"{title[: TITLE_WIDTH - 1]}…"
+
+
+def diagnostics(buffer: Buffer, answers: Answers) -> list[lsp.Diagnostic]:
+    return [_diagnostic(buffer, c) for c in citations(buffer, answers) if c.check["stale"]]
+
+
+def _diagnostic(buffer: Buffer, citation: Citation) -> lsp.Diagnostic:
+    said = " ".join(one_line(claim["text"]) for claim in citation.claims) or citation.title
+    what = "This code has changed since it was recorded"
+    if citation.check["state"] == "missing":
+        what = f"{one_line(citation.source['reference'])} is gone, and this was recorded of it"
+    record = location(citation.hit.record["file"], citation.line_in_record)
+    # Only the first line is underlined: a whole function in yellow would hide its own warnings.
+    row = citation.range.start.line
+    return lsp.Diagnostic(
+        range=lsp.Range(citation.range.start, buffer.position(row, len(buffer.row(row)))),
+        message=f"{what}: {said}",
+        severity=lsp.DiagnosticSeverity.Warning,
+        source="cairn",
+        related_information=[lsp.DiagnosticRelatedInformation(record, citation.title)],
+    )
+
+
+def reaffirmation(
+    buffer: Buffer, record: typed.Candidate | typed.MemoryRecord, sources: list[typed.PrimarySource]
+) -> lsp.CodeAction:
+    title = f"Reaffirm “{_short(one_line(record['title']))}”"
+    if (stale := sum(bool(each["check"] and each["check"]["stale"]) for each in sources)) > 1:
+        title += f", with its {stale} stale sources"
+    arguments = [buffer.uri, record["id"], record["content_hash"]]
+    command = lsp.Command(title=title, command=REAFFIRM, arguments=arguments)
+    return lsp.CodeAction(title, lsp.CodeActionKind.QuickFix, command=command)
+
+
+def actions(
+    buffer: Buffer, answers: Answers, selection: lsp.Range, remember_command: str | None
+) -> list[lsp.CodeAction]:
+    first, last = selection.start.line, selection.end.line
+    if last > first and selection.end.character == 0:
+        last -= 1
+    found = _on_rows(buffer, answers, first, last)
+    offers = [reaffirmation(buffer, c.hit.record, c.hit.sources) for c in found if c.check["stale"]]
+    commands = [each.opener(f"Open “{_short(each.title)}”") for each in found]
+    if remember_command and selection.start != selection.end:
+        arguments = [buffer.uri, first + 1, last + 1]
+        title = "Remember this code…"
+        commands.append(lsp.Command(title=title, command=remember_command, arguments=arguments))
+    return offers + [lsp.CodeAction(command.title, command=command) for command in commands]

@@ -1,0 +1,90 @@
+"""What the daemon has said about each open file, and when to ask again."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from cairn_client.errors import NotFound
+from cairn_client.records import Hit, hits
+from cairn_common.checkouts import MEMORY_FOLDER, nearest_checkout
+from cairn_common.decoding import decode
+
+if TYPE_CHECKING:
+    from cairn_client.api import typed
+    from cairn_client.client import Client
+
+MOST_RECORDS = 500
+NOTE_SUFFIXES = (".md", ".markdown", ".mdx", ".mdc")
+
+Stamps = dict[str, tuple[int, int, int] | None]
+
+
+def memory_root(path: str) -> str | None:
+    """The checkout whose memory may cover the path. Without one, the daemon is never asked."""
+    root = nearest_checkout(path)
+    if root is None or os.path.isdir(f"{root}/{MEMORY_FOLDER}"):
+        return root
+    # A submodule may use its parent's memory.
+    parent = nearest_checkout(os.path.dirname(root)) if root != "/" else None
+    return memory_root(parent) if parent and os.path.exists(f"{parent}/.gitmodules") else None
+
+
+def stamps_of(files: Iterable[str]) -> Stamps:
+    stamps: Stamps = dict.fromkeys(files)
+    for file in stamps:
+        with suppress(OSError):
+            status = os.stat(file)
+            stamps[file] = status.st_ino, status.st_size, status.st_mtime_ns
+    return stamps
+
+
+@dataclass(frozen=True)
+class Answers:
+    """About one file as it is saved."""
+
+    root: str | None = None
+    text: str = ""
+    # The records that cite the file.
+    citing: list[Hit] = field(default_factory=list)
+    # The rest is there when the file is itself a record, a note or the memory's configuration.
+    report: typed.MemoryReport | None = None
+    record: typed.MemoryRecord | None = None
+
+    def cited_files(self) -> set[str]:
+        sources = [source for hit in self.citing for source in hit.sources]
+        sources += self.record["sources"] if self.record else []
+        return {file for each in sources if each["check"] and (file := each["check"]["file"])}
+
+
+@dataclass
+class Document:
+    file: str
+    answers: Answers = field(default_factory=Answers)
+    # What the answers were made from: the memory after so many changes, and these files.
+    changes_seen: int = -1
+    stamps: Stamps = field(default_factory=dict)
+    turn: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+    def is_current(self, changes: int) -> bool:
+        return self.changes_seen == changes and self.stamps == stamps_of(self.stamps)
+
+
+def answers_about(file: str, cairn: Client) -> Answers:
+    text = ""
+    with suppress(OSError):
+        text = decode(Path(file).read_bytes()).text
+    # The folder, since a new file is not on disk yet.
+    packet = cairn.memory.for_path(root=os.path.dirname(file), path=file, limit=MOST_RECORDS)
+    root = packet["index"]["root"]
+    report = record = None
+    with suppress(NotFound):
+        record = cairn.memory.get(root=root, id=file)
+    if record or file.lower().endswith(NOTE_SUFFIXES) or f"/{MEMORY_FOLDER}/" in file:
+        report = cairn.memory.check(root=root, paths=[file])
+    return Answers(root, text, hits(packet), report, record)

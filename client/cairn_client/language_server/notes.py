@@ -1,0 +1,91 @@
+"""In records and notes: their problems, and where their sources and relations lead."""
+
+from __future__ import annotations
+
+import os
+import re
+from typing import TYPE_CHECKING
+
+from lsprotocol import types as lsp
+
+from cairn_client.language_server.buffers import Buffer
+from cairn_client.language_server.code import location, reaffirmation
+from cairn_client.language_server.documents import Answers
+from cairn_client.records import badges, check_text, excerpt_pieces, problem_text
+from cairn_client.terminal.output import one_line
+
+if TYPE_CHECKING:
+    from cairn_client.api import typed
+
+Severity = lsp.DiagnosticSeverity
+
+_SEVERITIES = {"missing": Severity.Error, "changed": Severity.Warning, "moved": Severity.Hint}
+_NAME = re.compile(r"""[^\s`'"\[\]{}(),;]+""")
+_TARGET = re.compile(r"""\btarget:\s*["']?([^"',}#]+)""", re.IGNORECASE)
+
+
+def diagnostics(buffer: Buffer, answers: Answers) -> list[lsp.Diagnostic]:
+    if (report := answers.report) is None:
+        return []
+    # The report also covers the records that cite this file.
+    found = [
+        (problem["line"], severity, problem_text(problem))
+        for severity, problems in [
+            (Severity.Error, report["problems"]),
+            (Severity.Warning, report["warnings"]),
+        ]
+        for problem in problems
+        if os.path.realpath(problem["file"]) == buffer.file
+    ]
+    for each in report["evidence"]:
+        level = _SEVERITIES.get(each["check"]["state"])
+        if level and not each["superseded"] and os.path.realpath(each["file"]) == buffer.file:
+            state = check_text(each["reference"], each["check"])
+            found.append((each["line"], level, f"{each['reference']} {state}"))
+    return [
+        lsp.Diagnostic(buffer.range_of(line), one_line(message), severity, source="cairn")
+        for line, severity, message in found
+    ]
+
+
+def actions(buffer: Buffer, answers: Answers) -> list[lsp.CodeAction]:
+    record = answers.record
+    if record and "stale" in record["flags"] and "superseded" not in record["flags"]:
+        return [reaffirmation(buffer, record, record["sources"])]
+    return []
+
+
+def name_at(buffer: Buffer, position: lsp.Position) -> str:
+    """The id that the cursor is on. Anywhere on a relation's `target` line, that is its target."""
+    row, column = buffer.row(position.line), len(buffer.before(position))
+    if target := _TARGET.search(row):
+        return target[1].strip()
+    names = (name[0] for name in _NAME.finditer(row) if name.start() <= column <= name.end())
+    return next(names, "").rstrip(".:")
+
+
+def cited_place(
+    buffer: Buffer, record: typed.MemoryRecord, position: lsp.Position
+) -> lsp.Location | None:
+    """Where the code is now that the source under the cursor cites."""
+    row, name = buffer.row(position.line), name_at(buffer, position)
+    named = [source for source in record["sources"] if source["id"] == name]
+    # The longest, since `a.py:1` is also in a row that says `a.py:12`.
+    spelled = [source for source in record["sources"] if source["reference"] in row]
+    for source in named + sorted(spelled, key=lambda source: -len(source["reference"])):
+        if (check := source["check"]) and check["file"] and os.path.isfile(check["file"]):
+            return location(check["file"], check["first_line"])
+    return None
+
+
+def symbol(record: typed.Candidate, query: str) -> lsp.SymbolInformation:
+    name = " ".join([record["title"], *badges(record).values()])
+    # Editors drop a symbol whose name lacks what was typed, so it must show what matched.
+    if not all(word in name.lower() for word in query.lower().split()):
+        name += " — " + "".join(text for text, _ in excerpt_pieces(record))
+    return lsp.SymbolInformation(
+        name=one_line(name),
+        kind=lsp.SymbolKind.Key,
+        location=location(record["file"], record["line"]),
+        container_name=f"Cairn {record['kind']}",
+    )
