@@ -61,7 +61,30 @@ def badges(record: typed.Candidate | typed.MemoryRecord | typed.StaleRecord) -> 
     if "flags" not in record:  # A daemon from before an upgrade. No label would mean "all is well".
         return {"unknown": "[run `cairn restart` for warnings]"}
     flags = [*record["flags"], *(["weak"] if record.get("weak") else [])]
-    return {flag: f"[{flag.upper()}]" for flag in flags}
+    # A rejected or deprecated note goes by its own word.
+    words = {"superseded": record["status"] == "superseded" and record.get("stated_status")}
+    return {flag: f"[{(words.get(flag) or flag).upper()}]" for flag in flags}
+
+
+def kind_text(record: typed.Candidate | typed.MemoryRecord | typed.StaleRecord) -> str:
+    """Such as `fact`, or `ADR, proposed`. A badge tells of an ADR that is out of force."""
+    if not record.get("adr"):
+        return record["kind"]
+    word = None if "superseded" in record["flags"] else record["stated_status"]
+    return f"ADR, {word}" if word else "ADR"
+
+
+def fate_text(dead: typed.DeadMention) -> str:
+    """What became of something that a note mentions."""
+    fate = f"{dead['reason']} to {dead['now']}" if dead["now"] else dead["reason"]
+    return f"{dead['mention']} {fate}" + (f" in {dead['commit'][:7]}" if dead["commit"] else "")
+
+
+def dead_mention_lines(record: typed.Candidate, most: int = 3) -> list[str]:
+    """Those nearest to the excerpt."""
+    dead = sorted(record.get("dead_mentions", ()), key=lambda m: abs(m["line"] - record["line"]))
+    lines = [f"line {each['line']}: {fate_text(each)}" for each in dead[:most]]
+    return lines + [f"and {len(dead) - most} more, which `cairn check` lists"] * (len(dead) > most)
 
 
 def weakness_text(packet: typed.Packet) -> str | None:

@@ -35,10 +35,12 @@ CREATE TABLE memory_files (
     -- A JSON array, in lower case.
     tag_keys     TEXT,
     words        INTEGER,
+    is_adr       INTEGER,
     UNIQUE (checkout_id, path)
 ) STRICT;
 
 CREATE INDEX memory_files_by_id ON memory_files (checkout_id, declared_id, path);
+CREATE INDEX memory_files_of_adrs ON memory_files (checkout_id) WHERE is_adr;
 -- A search reads these for many matches, and the index is small enough to stay in the cache.
 CREATE INDEX memory_files_for_ties ON memory_files (id, words, path);
 
@@ -57,6 +59,7 @@ CREATE TABLE memory_contents (
 
 CREATE TABLE memory_relations (
     file_id     INTEGER NOT NULL,
+    -- Below zero for a relation that is worked out from what ADRs say of each other.
     ordinal     INTEGER NOT NULL,
     checkout_id INTEGER NOT NULL,
     -- The file's own, repeated so that relations are read without their files.
@@ -71,6 +74,21 @@ CREATE TABLE memory_relations (
 CREATE INDEX memory_relations_by_target
     ON memory_relations (checkout_id, target, predicate, record_id, relation_id);
 CREATE INDEX memory_relations_by_id ON memory_relations (checkout_id, relation_id);
+CREATE INDEX memory_relations_of_notes ON memory_relations (checkout_id) WHERE ordinal < 0;
+
+-- What plain notes point to. A path that can be read from two folders has a row for each.
+CREATE TABLE memory_pointers (
+    file_id     INTEGER NOT NULL,
+    ordinal     INTEGER NOT NULL,
+    checkout_id INTEGER NOT NULL,
+    role        TEXT NOT NULL,
+    target      TEXT NOT NULL,
+    line        INTEGER NOT NULL,
+    written     TEXT NOT NULL,
+    PRIMARY KEY (file_id, ordinal)
+) STRICT, WITHOUT ROWID;
+
+CREATE INDEX memory_pointers_by_target ON memory_pointers (checkout_id, role, target);
 
 CREATE TABLE memory_citations (
     file_id     INTEGER NOT NULL,

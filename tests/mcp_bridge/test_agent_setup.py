@@ -10,8 +10,8 @@ from cairn_client.mcp_bridge import setup
 MANUAL = Path(__file__).parents[2] / "docs" / "mcp.md"
 
 
-def test_what_init_prints_starts_a_bridge_to_the_same_daemon(cli, start_agent, project, tmp_path):
-    printed = cli("init", cwd=project.path).stdout
+def test_what_setup_prints_starts_a_bridge_to_the_same_daemon(cli, start_agent, project, tmp_path):
+    printed = cli("mcp", "--setup", cwd=project.path).stdout
     project.record("deploys.md", "# Deploys\n\nReleases ship on Tuesdays.\n")
     claude, codex = map(shlex.split, re.findall(r"mcp add cairn -- (.*)", printed))
     cursor, vscode = map(json.loads, re.findall(r"^ +(\{.*\})$", printed, re.M))

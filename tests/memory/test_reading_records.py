@@ -16,7 +16,7 @@ from support.records import FULL, TOKEN, line_of, record
 def meaning(memory, name="decision-retry"):
     """All that was read from a record, without where it stands in the file."""
     found = memory.get(id=name)
-    for key in ("path", "file", "indexed_at", "content_hash", "body"):
+    for key in ("path", "file", "indexed_at", "content_hash", "body", "body_line"):
         del found[key]
     for item in found["claims"] + found["sources"]:
         del item["line"]

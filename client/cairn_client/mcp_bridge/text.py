@@ -1,6 +1,6 @@
 """The tools' answers: records, history and tasks as text for a model, within a token budget."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from cairn_client import records
 from cairn_client.api import typed
@@ -13,9 +13,12 @@ DETAIL_BYTES = 400
 DIFF_BYTES = 2400
 
 
-def packet_text(packet: typed.Packet, max_tokens: int, nothing: str) -> str:
+def packet_text(
+    packet: typed.Packet, max_tokens: int, nothing: str, sections: Mapping[str, str] | None = None
+) -> str:
+    """`sections` has the text of those hits that are sections, by record id."""
     hits = records.hits(packet)
-    blocks = [_hit_text(hit, MOST_SHOWN) for hit in hits]
+    blocks = [_hit_text(hit, MOST_SHOWN, (sections or {}).get(hit.record["id"])) for hit in hits]
     shorter = [_hit_text(hit, most) for hit in hits[:1] for most in (1, 0)]
     notes = [*map(one_line, packet["omissions"])]
     if failures := packet["failures"]:
@@ -42,6 +45,15 @@ def record_text(record: typed.MemoryRecord, max_tokens: int) -> str:
         if relation["id"] not in told
     )
     lines += (one_line(f"problem: {records.problem_text(p)}") for p in record["problems"])
+    lines += (
+        one_line(f"out of date: line {dead['line']}: {records.fate_text(dead)}")
+        for dead in record.get("dead_mentions", ())[:MOST_SHOWN]
+    )
+    room = max_tokens * BYTES_PER_TOKEN
+    if record.get("sections") and len(record["body"].encode()) > room * 0.9:
+        outline = "; ".join(f"{each['line']} {each['heading']}" for each in record["sections"])
+        advice = f"Too long to give whole. Pass `line` for one section: {outline}"
+        lines.append(_clipped(one_line(advice), room // 3, " [cut]"))
     lines += ["", safe(records.body_text(record).strip())]
     for source in record["sources"]:
         if source["check"] and (diff := source["check"]["diff"]):
@@ -75,6 +87,18 @@ def _stale_text(record: typed.StaleRecord) -> str:
     return "\n".join(lines)
 
 
+def section_text(record: typed.MemoryRecord, line: int, room: int) -> str:
+    """The section that is the record's body, quoted. If it is too long, the part with the line."""
+    lines = [f"> {each}".rstrip() for each in safe(record["body"]).split("\n")]
+    if len((whole := "\n".join(lines[1:])).encode()) <= room:
+        return whole
+    start, lead = line - record["body_line"], 0
+    while 1 < start < len(lines) and (lead := lead + len(lines[start - 1].encode())) < room // 3:
+        start -= 1
+    part = _clipped("\n".join(["> …"] * (start > 1) + lines[start:]), room, "…")
+    return f"{part}\n(The whole section: get_memory with line={record['body_line']})"
+
+
 def written_text(verb: str, record: typed.WrittenRecord) -> str:
     lines = [f"{verb} {record['id']}", f"file: {record['file']}"]
     lines += map(_source_text, record["sources"])
@@ -85,7 +109,7 @@ def written_text(verb: str, record: typed.WrittenRecord) -> str:
     return "\n".join(map(one_line, lines))
 
 
-def _hit_text(hit: records.Hit, most: int) -> str:
+def _hit_text(hit: records.Hit, most: int, section_text: str | None = None) -> str:
     """With at most so many claims and sources. The claim that matched is the last to go."""
     record, claims = hit.record, hit.claims
     matched = [claim for claim in claims if claim["line"] <= record["line"]][-1:]
@@ -95,10 +119,16 @@ def _hit_text(hit: records.Hit, most: int) -> str:
 
     lines = _heading(record)
     lines += map(_conflict_text, hit.conflicts)
+    if section := record.get("section"):
+        span = f"{record['file']}:{section['line']}-{section['last_line']}"
+        lines.append(one_line(f"section: {section['heading']} ({span})"))
+    lines += (one_line(f"out of date: {line}") for line in records.dead_mention_lines(record))
     lines += map(_claim_text, shown)
     excerpt = one_line("".join(text for text, _ in records.excerpt_pieces(record)))
     said = [one_line(record["title"]), *(one_line(claim["text"]) for claim in claims)]
-    if most and not any(excerpt.strip("…. ") in text for text in said):
+    if section_text:
+        lines.append(section_text)
+    elif most and not any(excerpt.strip("…. ") in text for text in said):
         lines.append(f"> {excerpt}")
     lines += map(_source_text, sources[:most])
     left_out = {"more claim": len(claims) - most, "more source": len(sources) - most}
@@ -109,7 +139,9 @@ def _hit_text(hit: records.Hit, most: int) -> str:
 
 def _heading(record: typed.Candidate | typed.MemoryRecord | typed.StaleRecord) -> list[str]:
     confidence = None if record["confidence"] is None else f"confidence {record['confidence']}"
-    facts = filter(None, [record["kind"], confidence, record["updated"] or record["created"]])
+    facts = filter(
+        None, [records.kind_text(record), confidence, record["updated"] or record["created"]]
+    )
     return [
         one_line(" ".join(["##", *records.badges(record).values(), record["title"]])),
         one_line(f"id: {record['id']} ({', '.join(facts)})"),

@@ -2,6 +2,7 @@
 
 import json
 import os
+from contextlib import suppress
 from typing import Annotated, Any, Literal
 
 from mcp.server.mcpserver.exceptions import ToolError
@@ -12,6 +13,8 @@ from cairn_client.errors import Conflict
 from cairn_client.mcp_bridge import text
 from cairn_client.records import PREDICATES, new_relation, new_sources, resolve_reference
 from cairn_client.terminal.arguments import given
+
+SECTIONS_SHOWN = 3
 
 Root = Annotated[str | None, Field(description="Only for another checkout.")]
 MaxTokens = Annotated[int, Field(ge=100)]
@@ -52,11 +55,18 @@ class Tools:
         """
         place = self._place(root)
         packet = self._call("memory.search", root=place, query=query, kind=kind, limit=limit)
-        return text.packet_text(packet, max_tokens, "No record matches.")
+        return self._packet_text(packet, max_tokens, "No record matches.")
 
-    def get_memory(self, id: RecordId, max_tokens: MaxTokens = 4000, root: Root = None) -> str:
+    def get_memory(
+        self,
+        id: RecordId,
+        line: Annotated[int | None, Field(ge=1, description="Only the section there.")] = None,
+        max_tokens: MaxTokens = 4000,
+        root: Root = None,
+    ) -> str:
         """Read one record in full, with its relations and a diff of cited code that has changed."""
-        return text.record_text(self._call("memory.get", root=self._place(root), id=id), max_tokens)
+        record = self._call("memory.get", root=self._place(root), id=id, line=line)
+        return text.record_text(record, max_tokens)
 
     def memory_for_file(
         self,
@@ -65,11 +75,11 @@ class Tools:
         max_tokens: MaxTokens = 1500,
         root: Root = None,
     ) -> str:
-        """Tell what is known about a file: the records that cite it. Ask before you change it."""
+        """Tell what is known about a file: records, notes and rules. Ask before you change it."""
         place = self._place(root)
         path = resolve_reference(path, place)
-        packet = self._call("memory.for_path", root=place, path=path, line=line)
-        return text.packet_text(packet, max_tokens, f"No record cites {packet['query']}.")
+        packet = self._call("memory.for_path", root=place, path=path, line=line, notes=True)
+        return self._packet_text(packet, max_tokens, f"No record cites {packet['query']}.")
 
     def remember(
         self,
@@ -270,6 +280,19 @@ class Tools:
             return text.task_text(self._call("tasks.retry_step", id=id))
         outcome = {"status": status, "result": result}
         return text.task_text(self._call("tasks.finish_step", id=id, seq=step, **outcome))
+
+    def _packet_text(self, packet: Any, max_tokens: int, nothing: str) -> str:
+        """The best hit may spend half the budget on its section, the next a quarter, and so on."""
+        index, sections = packet["index"], {}
+        room = max_tokens * text.BYTES_PER_TOKEN
+        for hit in packet["candidate_records"][:SECTIONS_SHOWN] if index["complete"] else ():
+            room //= 2
+            if hit.get("section"):
+                with suppress(ToolError):  # It has just changed, and its excerpt will do.
+                    place = {"root": index["root"], "id": hit["file"], "line": hit["line"]}
+                    record = self._call("memory.get", **place)
+                    sections[hit["id"]] = text.section_text(record, hit["line"], room)
+        return text.packet_text(packet, max_tokens, nothing, sections)
 
     def _place(self, root: str | None) -> str:
         return os.path.abspath(os.path.join(self._root, os.path.expanduser(root or ".")))

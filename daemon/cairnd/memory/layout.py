@@ -1,7 +1,7 @@
 """Where memory lives in a checkout. Paths here are relative to the checkout."""
 
 import posixpath
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 from cairn_common.checkouts import MEMORY_FOLDER
 
@@ -20,6 +20,16 @@ def is_within(path: str, places: Collection[str]) -> bool:
     while path and path not in places:
         path = path.rpartition("/")[0]
     return path in places
+
+
+def with_folders(paths: Iterable[str]) -> set[str]:
+    """The paths, and every folder above each."""
+    found: set[str] = set()
+    for path in paths:
+        while path and path not in found:
+            found.add(path)
+            path = path.rpartition("/")[0]
+    return found
 
 
 def packet_path(path: str) -> str:

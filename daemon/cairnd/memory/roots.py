@@ -1,8 +1,10 @@
 """Setting up, syncing and forgetting checkouts."""
 
 import os
+from functools import partial
 from pathlib import Path
 
+import anyio.to_thread
 from pydantic import Field
 
 from cairnd.feature.call import Call
@@ -12,6 +14,7 @@ from cairnd.feature.models import NoParams, Params, Result
 from cairnd.memory.answers.models import InCheckout
 from cairnd.memory.answers.view import complete_view
 from cairnd.memory.layout import RECORDS
+from cairnd.memory.notes.discovery import FoundNotes, adopt_notes
 from cairnd.memory.search.retrieval import Corpus
 from cairnd.memory.watching.finding import find_memory, is_home
 from cairnd.memory.watching.registry import Registry
@@ -23,12 +26,19 @@ methods = Methods()
 
 class InitMemory(Params):
     root: str = Field(description="Any absolute path inside a checkout, or a folder to make one.")
+    find_notes: bool = Field(
+        default=False,
+        description="Look for instruction files, rules and ADRs, and include them in a new"
+        " cairn.toml. One that exists is never changed.",
+    )
 
 
 class Initialised(Result):
     root: str
     records_folder: str
     created: bool
+    notes: list[FoundNotes]
+    config_created: bool
 
 
 class SyncMemory(InCheckout):
@@ -79,8 +89,19 @@ async def init(call: Call, params: InitMemory) -> Initialised:
         raise InvalidParams("root", f"{params.root} is not a folder")
     existed = (root / RECORDS).is_dir()
     folder = records_folder(str(root))
+    notes: list[FoundNotes] = []
+    config_created = False
+    if params.find_notes:
+        adopt = partial(adopt_notes, str(root))
+        notes, config_created = await anyio.to_thread.run_sync(adopt, abandon_on_cancel=True)
     (await call.daemon.service(Registry).open(str(root))).catch_up()
-    return Initialised(root=str(root), records_folder=folder, created=not existed)
+    return Initialised(
+        root=str(root),
+        records_folder=folder,
+        created=not existed,
+        notes=notes,
+        config_created=config_created,
+    )
 
 
 @methods.action("memory.sync", writes=False)

@@ -7,7 +7,15 @@ import os
 import re
 from typing import TYPE_CHECKING
 
-from cairn_client.records import Hit, badges, check_text, excerpt_pieces, hits
+from cairn_client.records import (
+    Hit,
+    badges,
+    check_text,
+    dead_mention_lines,
+    excerpt_pieces,
+    hits,
+    kind_text,
+)
 from cairn_client.terminal.output import (
     counted,
     note,
@@ -26,6 +34,7 @@ SOURCES_SHOWN = 3
 WIDEST = 110
 NO_RECORDS_FOLDER = "There is no .agent-memory/records/ folder; `cairn init` creates it."
 
+_RELEVANCE: dict[str | None, str] = {"mention": "mentions it", "glob": "its globs cover it"}
 _STATE_COLOURS = {
     "unchanged": "green",
     "moved": "cyan",
@@ -48,7 +57,7 @@ def headline(record: typed.Candidate | typed.MemoryRecord | typed.StaleRecord) -
         for flag, label in badges(record).items()
     ]
     confidence = "" if record["confidence"] is None else f", {record['confidence']}%"
-    kind = styled(f"({one_line(record['kind'])}{confidence})", "dim")
+    kind = styled(f"({one_line(kind_text(record))}{confidence})", "dim")
     return " ".join([styled(one_line(record["title"]), "bold"), kind, *warnings])
 
 
@@ -86,6 +95,8 @@ def print_packet(packet: typed.Packet, *, all_claims: bool = False) -> None:
 
 def _print_details(hit: Hit, all_claims: bool) -> None:
     record, claims = hit.record, hit.claims
+    if section := record.get("section"):
+        print(INDENT + styled(f"§ {one_line(section['heading'])}", "bold"))
     # A match in the title or the front matter says too little, so the first claim stands for it.
     if claims and (all_claims or record["line"] < claims[0]["line"]):
         for claim in claims if all_claims else claims[:1]:
@@ -99,6 +110,11 @@ def _print_details(hit: Hit, all_claims: bool) -> None:
         print(f"{INDENT}{styled('source', 'dim')} {source_line(source)}")
     if (more := len(sources) - SOURCES_SHOWN) > 0:
         print(styled(f"{INDENT}and {counted(more, 'more source')}", "dim"))
+    for line in dead_mention_lines(record):
+        print(f"{INDENT}{styled('out of date', 'yellow')} {one_line(line)}")
+    if reason := _RELEVANCE.get(record.get("relevance")):
+        loaders = ", ".join(record["loaded_by"])
+        print(styled(INDENT + reason + f"; loaded by {loaders}" * bool(loaders), "dim"))
     for conflict in hit.conflicts:
         print(INDENT + _conflict_line(record["id"], conflict))
     print(styled(f"{INDENT}record {nearby(record['file'], record['line'])}", "dim"))

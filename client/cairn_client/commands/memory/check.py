@@ -2,6 +2,7 @@
 
 Prints file:line: problem, and exits with 1 for a broken record, for missing evidence, and when it
 runs out of time. The evidence of a superseded record is history, and fails no check.
+A note that mentions code which is gone gets a warning.
 
 Example:
   cairn check
@@ -19,7 +20,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from cairn_client.commands.memory._display import NO_RECORDS_FOLDER, evidence_line, nearby
 from cairn_client.errors import CairnError
-from cairn_client.records import check_text, problem_text
+from cairn_client.records import check_text, fate_text, problem_text
 from cairn_client.terminal.arguments import add_root, given
 from cairn_client.terminal.output import counted, note, one_line, print_json
 from cairn_client.terminal.waiting import patient_client
@@ -64,7 +65,8 @@ def run(args: argparse.Namespace) -> int:
     with patient_client() as cairn:
         for file in (file for file in args.files if not os.path.lexists(file)):
             # A misspelled name must not pass as clean, but a deleted file may still be cited.
-            if not cairn.memory.check(root=args.root, paths=[os.path.abspath(file)])["records"]:
+            about_it = cairn.memory.check(root=args.root, paths=[os.path.abspath(file)])
+            if not (about_it["records"] or about_it["mentions"]):
                 os.lstat(file)
         report = cairn.memory.check(root=args.root, **params)
     findings = sorted(_findings(report, args), key=lambda finding: finding[:3])
@@ -102,6 +104,9 @@ def _findings(report: typed.MemoryReport, args: argparse.Namespace) -> Iterator[
         text = f"warning: {one_line(problem_text(warning))}"
         level = "error" if args.pedantic else "warning"
         yield Finding(warning["file"], warning["line"] or 1, text, level)
+    for dead in report["mentions"]:
+        level = "error" if args.pedantic else "warning"
+        yield Finding(dead["file"], dead["line"], f"warning: {one_line(fate_text(dead))}", level)
     levels = {"missing": "error", "changed": "error" if args.strict else "warning"}
     for found in report["evidence"]:
         state = found["check"]["state"]
@@ -141,10 +146,12 @@ def _print_totals(report: typed.MemoryReport) -> None:
         counted(report["records"] - report["superseded"], "record"),
         counted(len(report["problems"]), "problem"),
     ]
-    if report["warnings"]:
-        totals.append(counted(len(report["warnings"]), "warning"))
+    if warnings := len(report["warnings"]) + len(report["mentions"]):
+        totals.append(counted(warnings, "warning"))
     sources = ", ".join(f"{count:,} {state}" for state, count in report["sources"].items() if count)
     note(f"{', '.join(totals)}." + f" Sources: {sources}." * bool(sources))
+    for limitation in report["limitations"]:
+        note(limitation)
     if report["unchecked"]:
         left = counted(report["unchecked"], "source")
         note(f"The check ran out of time with {left} left, so it fails. --timeout allows more.")

@@ -1,5 +1,7 @@
 """Draw the relations around a record, as a tree or in Mermaid.
 
+Links and wikilinks between notes are drawn too, unless --predicate is given.
+
 Example:
   cairn graph decision-use-sqlite-20260301
   cairn graph decision-use-sqlite-20260301 --predicate depends-on --direction in --depth 5
@@ -24,6 +26,7 @@ _PASSIVE = {
     "supersedes": "superseded by",
     "implements": "implemented by",
     "depends-on": "needed by",
+    "links-to": "linked from",
 }
 
 
@@ -50,12 +53,14 @@ def run(args: argparse.Namespace) -> None:
         depth=args.depth, predicates=args.predicate, direction=args.direction, limit=args.limit
     )
     with Client() as cairn:
-        packet = cairn.memory.graph(root=args.root, id=record_name(args.id), **walk)
+        packet = cairn.memory.graph(
+            root=args.root, id=record_name(args.id), links=not args.predicate, **walk
+        )
     if args.json:
         print_json(packet)
         return
     if args.format == "mermaid":
-        _print_mermaid(packet, args.predicate or PREDICATES)
+        _print_mermaid(packet, args.predicate or [*_PASSIVE])
     else:
         start = packet["candidate_records"][0]
         print(_label(start))

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from cairn_client import Client
 from cairn_client.commands.memory._display import INDENT, diff_lines, headline, nearby, source_line
 from cairn_client.commands.memory._options import record_name
-from cairn_client.records import body_text, problem_text, relation_text
+from cairn_client.records import body_text, fate_text, problem_text, relation_text
 from cairn_client.terminal.arguments import add_root
 from cairn_client.terminal.listing import rows
 from cairn_client.terminal.output import counted, one_line, print_fields, print_json, safe, styled
@@ -50,7 +50,7 @@ def _print_record(record: "MemoryRecord") -> None:
         [
             ("id", one_line(record["id"])),
             ("file", nearby(record["file"])),
-            ("status", one_line(record["status"])),
+            ("status", one_line(record.get("stated_status") or record["status"])),
             ("updated", record["updated"] or record["created"]),
             ("tags", one_line(", ".join(record["tags"])) or None),
         ]
@@ -61,6 +61,8 @@ def _print_record(record: "MemoryRecord") -> None:
         evidence.append(f"{styled(one_line(source['id']), 'dim')} {source_line(source)}")
         evidence += (INDENT + line for line in diff_lines(source["check"]))
     _print_section("Evidence", evidence)
+    dead = [f"line {each['line']}: {fate_text(each)}" for each in record.get("dead_mentions", ())]
+    _print_section("Out of date", [*map(one_line, dead)])
     _print_section("Relations", [one_line(relation_text(each)) for each in record["relations"]])
     rivalries = [each["reason"] for each in record["conflicts"] if each.get("rivals")]
     _print_section("Conflicts", [*map(one_line, rivalries)])

@@ -1,5 +1,7 @@
 """Tell what is known about a piece of code.
 
+First come the records that cite it, then the notes that mention it, then the rules that cover it.
+
 Example:
   cairn why src/net/retry.py:20
   cairn why src/net
@@ -33,7 +35,7 @@ def run(args: argparse.Namespace) -> None:
         path, line = found["path"], int(found["line"])
     place = {"root": args.root, "path": resolve_reference(path, args.root)}
     with Client() as cairn:
-        packet = cairn.memory.for_path(**place, **given(line=line))
+        packet = cairn.memory.for_path(**place, notes=True, **given(line=line))
         if args.json:
             print_json(packet)
             return

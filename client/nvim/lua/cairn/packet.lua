@@ -29,12 +29,22 @@ function M.headline(record)
   -- A daemon from before an upgrade gives no flags.
   local warnings = record.flags and "" or "[run `cairn restart` for warnings] "
   for _, flag in ipairs(record.flags or {}) do
-    warnings = warnings .. "[" .. flag:upper() .. "] "
+    -- A rejected or deprecated note goes by its own word.
+    local has_word = flag == record.status and type(record.stated_status) == "string"
+    warnings = warnings .. "[" .. (has_word and record.stated_status or flag):upper() .. "] "
   end
+  local section = ""
+  if type(record.section) == "table" then
+    local file = vim.fn.fnamemodify(record.file, ":.")
+    section = (" § %s, %s:%d"):format(record.section.heading, file, record.line)
+  end
+  local dead = #(record.dead_mentions or {})
+  local outdated = dead > 0 and (" %d dead mention%s"):format(dead, dead > 1 and "s" or "") or ""
   return {
     { warnings, "CairnStale" },
     { text.one_line(record.title), "CairnTitle" },
-    { " (" .. text.one_line(record.kind) .. ")", "CairnDim" },
+    { " (" .. text.one_line(record.kind) .. ")" .. text.safe(section), "CairnDim" },
+    { outdated, "CairnStale" },
   }
 end
 

@@ -12,7 +12,7 @@ from cairnd.feature.call import Call
 from cairnd.feature.declare import Methods
 from cairnd.feature.models import Result
 from cairnd.memory.answers.changes import STALE, ran_out_of_time
-from cairnd.memory.answers.models import EvidenceCheck, RecordProblem
+from cairnd.memory.answers.models import DeadMention, EvidenceCheck, RecordProblem
 from cairnd.memory.answers.succession import rival_successors, rivalry_text
 from cairnd.memory.answers.survey import Survey, Surveyed, is_under, prefixes_of, survey
 from cairnd.memory.answers.touched import narrowed
@@ -21,7 +21,8 @@ from cairnd.memory.evidence.citation import BEST_TO_WORST
 from cairnd.memory.files import read_file
 from cairnd.memory.index.entries import MOST_BYTES
 from cairnd.memory.index.reads import Index, Json
-from cairnd.memory.layout import checkout_path
+from cairnd.memory.layout import checkout_path, with_folders
+from cairnd.memory.notes.mentions import mentions_of_all
 from cairnd.memory.records.front_matter import conflict_markers
 from cairnd.memory.records.parse import read_text, with_line_feeds
 from cairnd.memory.records.record import Unreadable
@@ -81,6 +82,8 @@ class MemoryReport(Result):
     unchecked: int = Field(description="Sources for which the time ran out.")
     problems: list[RecordProblem]
     warnings: list[RecordProblem] = Field(description="Worth mending, but no reason to fail.")
+    mentions: list[DeadMention] = Field(description="In notes. They are warnings too.")
+    limitations: list[str] = Field(description="What could not be told about mentions.")
     evidence: list[EvidenceFinding] = Field(description="Every source that is not `unchanged`.")
 
 
@@ -95,11 +98,19 @@ async def check(call: Call, params: CheckMemory) -> MemoryReport:
     places = await view.read(partial(prefixes_of, params.paths))
     problems = _in_files(await view.read(Index.problems), lambda path: is_under(path, places))
     warnings = _in_files(await view.read(_warnings), lambda path: is_under(path, places))
+    mentions = [
+        mention
+        for mention in await view.read(mentions_of_all)
+        if any(is_under(path, places) for path in (mention.note, *mention.readings))
+    ]
     if params.since is not None:
-        records, problems, edited = await anyio.to_thread.run_sync(
+        records, problems, edited, touched = await anyio.to_thread.run_sync(
             narrowed, view.checkout.root, params.since, params.tree, seconds, records, problems
         )
         warnings = _in_files(warnings, edited.__contains__)
+        touched = with_folders(touched)
+        mentions = [m for m in mentions if m.note in edited or not touched.isdisjoint(m.readings)]
+    dead = await view.dead_mentions(mentions, seconds)
     current = [each for each in records if not each.is_superseded]
     verdicts = [verdict for each in current for _, verdict in each.sources]
     states = Counter(dict.fromkeys(BEST_TO_WORST, 0))
@@ -117,6 +128,8 @@ async def check(call: Call, params: CheckMemory) -> MemoryReport:
             "unchecked": unchecked,
             "problems": problems,
             "warnings": warnings,
+            "mentions": dead.found,
+            "limitations": dead.limitations,
             "evidence": [finding for each in records for finding in _findings(view, each)],
         }
     )

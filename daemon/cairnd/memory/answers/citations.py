@@ -21,6 +21,8 @@ from cairnd.memory.evidence.references import Span, read_reference, read_source
 from cairnd.memory.evidence.worktree import Unverifiable, Worktree
 from cairnd.memory.files import relative_inside
 from cairnd.memory.index.reads import Index, StoredRecord
+from cairnd.memory.layout import checkout_path
+from cairnd.memory.notes.relevance import Relevance
 from cairnd.memory.records.record import Source
 from cairnd.memory.search.retrieval import Corpus
 from cairnd.rpc.envelope import Encoded
@@ -40,6 +42,11 @@ class ForPath(InCheckout):
     path: str = Field(description="A file or a folder: absolute, or relative to the checkout.")
     line: Annotated[int | None, Field(ge=1, description="A line of the file as it is now.")] = None
     limit: Annotated[int, Field(ge=1, le=1000)] = 50
+    notes: bool = Field(
+        default=False,
+        description="After the records that cite it, also give the notes that mention it, and"
+        " then the rules whose globs cover it.",
+    )
 
 
 @methods.action("memory.for_path", writes=False)
@@ -77,12 +84,20 @@ async def for_path(call: Call, params: ForPath) -> Encoded[Packet]:
             widths[record.id] = min(width, widths.get(record.id, width))
     ranked = sorted(widths, key=lambda record_id: (widths[record_id], record_id))
 
-    def draft_of(index: Index) -> Draft:
+    def draft_of(index: Index) -> tuple[Draft, int]:
         file_ids = filter(None, map(index.find, ranked[: params.limit]))
-        return Draft(index, Corpus.of(index.db, index.checkout_id), [*map(Choice, file_ids)])
+        choices = [Choice(file_id, relevance="citation") for file_id in file_ids]
+        relevance = Relevance(index, path, spellings) if params.notes else None
+        notes = relevance.notes if relevance else {}
+        choices += (Choice(file_id, relevance=why, line=at) for file_id, (why, at) in notes.items())
+        draft = Draft(index, Corpus.of(index.db, index.checkout_id), choices[: params.limit])
+        for candidate in draft.candidates:
+            if relevance and candidate["relevance"] != "citation":
+                candidate["loaded_by"] = relevance.loaded_by(checkout_path(candidate["path"]))
+        return draft, len(ranked) + len(notes)
 
-    draft = await view.read(draft_of)
-    if len(ranked) > params.limit or len(records) == MOST_DIRECT:
+    draft, found = await view.read(draft_of)
+    if found > params.limit or len(records) == MOST_DIRECT:
         draft.omissions.append(
             f"More records cite it; they were cut at the limit of {params.limit}."
         )

@@ -47,7 +47,8 @@ def conflicts_among(records: Sequence[StoredRecord], relations: Sequence[Json]) 
             involved = list(dict.fromkeys([record.id, *others]))
             conflicts.append(_conflict("dispute", f"{record.id} is disputed", involved))
         elif status == "superseded" and record.id not in successors_by_id(relations):
-            reason = f"{record.id} is superseded, and no record names itself its successor"
+            word = record.summary["stated_status"] or status
+            reason = f"{record.id} is {word}, and no record names itself its successor"
             conflicts.append(_conflict("supersession", reason, [record.id]))
     return conflicts
 

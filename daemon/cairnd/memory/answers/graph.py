@@ -10,6 +10,7 @@ from cairnd.feature.declare import Methods
 from cairnd.memory.answers.models import OneRecord, Packet
 from cairnd.memory.answers.packet import Choice, Draft
 from cairnd.memory.answers.view import complete_view
+from cairnd.memory.index.links import LINKS_TO, Links
 from cairnd.memory.index.reads import Index, Json
 from cairnd.memory.records.record import PREDICATES, Predicate
 from cairnd.memory.search.retrieval import Corpus
@@ -27,6 +28,9 @@ class Walk(OneRecord):
     direction: Literal["both", "out", "in", "outgoing", "incoming"] = Field(
         default="both",
         description="`out` follows a record's own relations, and `in` those that point to it.",
+    )
+    links: bool = Field(
+        default=False, description="Also follow notes' links and wikilinks, as `links-to`."
     )
     limit: Annotated[int, Field(ge=1, le=1000)] = 100
 
@@ -50,16 +54,21 @@ def _walk(params: Walk, index: Index) -> Draft:
     too_deep = f"More records lie beyond the depth of {params.depth}."
     too_many = f"More records are related; they were cut at the limit of {params.limit}."
     omissions: list[str] = []
+    directions = {
+        "outgoing": not params.direction.startswith("in"),
+        "incoming": not params.direction.startswith("out"),
+    }
+    predicates = [*(params.predicates or PREDICATES), LINKS_TO]
+    links = Links(index.db, index.checkout_id) if params.links else None
+    seen_links: dict[str, Json] = {}
     for record_id in waiting:
         file_id, via = reached[record_id]
-        for relation in index.relations(
-            {file_id: record_id},
-            most=-1,
-            outgoing=not params.direction.startswith("in"),
-            incoming=not params.direction.startswith("out"),
-        ):
+        relations = index.relations({file_id: record_id}, most=-1, **directions)
+        own_links = links.of(file_id, **directions) if links else []
+        seen_links |= {link["id"]: link for link in own_links}
+        for relation in relations + own_links:
             other = relation["target" if relation["record_id"] == record_id else "record_id"]
-            if other in reached or relation["predicate"] not in (params.predicates or PREDICATES):
+            if other in reached or relation["predicate"] not in predicates:
                 continue
             if (other_file := index.db.value(_FILE_OF, (index.find(other), other))) is None:
                 absent.add(other)
@@ -71,6 +80,11 @@ def _walk(params: Walk, index: Index) -> Draft:
                 waiting.append(other)
     choices = [Choice(file_id, 1 / (1 + len(via)), via=via) for file_id, via in reached.values()]
     draft = Draft(index, Corpus.of(index.db, index.checkout_id), choices)
+    draft.relations += (
+        link
+        for link in seen_links.values()
+        if {link["record_id"], link["target"]} <= reached.keys()
+    )
     draft.omissions += dict.fromkeys(omissions)
     if absent:
         draft.omissions.append(

@@ -95,6 +95,23 @@ class RecordConflict(Result):
     )
 
 
+class DeadMention(Result):
+    record_id: str
+    path: str = Field(description="The note's, relative to `.agent-memory/`.")
+    file: str = Field(description="The note's absolute path.")
+    line: int
+    mention: str = Field(description="As it is written.")
+    reason: str = Field(description="`deleted`, `renamed`, `moved`, or that the file ends sooner.")
+    commit: str | None = Field(description="The one that removed it, once that is committed.")
+    now: str | None = Field(description="Where it is now, relative to the checkout.")
+
+
+class NoteSection(Result):
+    heading: str
+    line: int
+    last_line: int = Field(description="Its subsections are part of it.")
+
+
 class RecordSummary(Result):
     id: str
     path: str = Field(description="Relative to `.agent-memory/`.")
@@ -102,6 +119,11 @@ class RecordSummary(Result):
     title: str
     kind: str
     status: str
+    stated_status: str | None = Field(
+        description="A note's own word, such as `accepted`. With `rejected` or `deprecated`, its"
+        " `status` is `superseded`."
+    )
+    adr: bool = Field(description="A note that the filter `kind: decision` also finds.")
     confidence: int | None
     tags: list[str]
     created: str | None
@@ -121,6 +143,15 @@ class Candidate(RecordSummary):
     superseded_by: list[str]
     weak: bool = Field(description="It matches a search too little to be relied on as an answer.")
     found_by: list[Literal["words", "meaning"]] = Field(description="Empty if no search found it.")
+    section: NoteSection | None = Field(description="In a long note: the one with the excerpt.")
+    dead_mentions: list[DeadMention]
+    relevance: Literal["citation", "mention", "glob"] | None = Field(
+        description="From `memory.for_path`: what ties it to the file."
+    )
+    loaded_by: list[str] = Field(
+        description="From `memory.for_path`: the agents that load this note by themselves when they"
+        " work on that file, among claude, codex, copilot, cursor, gemini and opencode."
+    )
     depth: int | None = Field(default=None, description="In a graph: hops from the start.")
     via: list[Relation] | None = Field(default=None, description="In a graph: the path to it.")
 

@@ -14,6 +14,9 @@ from cairnd.memory.answers.view import View
 from cairnd.memory.evidence.citation import worst
 from cairnd.memory.index.reads import Index, Json, StoredRecord
 from cairnd.memory.layout import RECORDS, packet_path
+from cairnd.memory.notes.mentions import mentions_in
+from cairnd.memory.records.record import Passage
+from cairnd.memory.records.sections import section_at
 from cairnd.memory.search.retrieval import Corpus
 from cairnd.rpc.envelope import Encoded, encode
 from cairnd.text.excerpts import Marker
@@ -38,6 +41,9 @@ class Choice(NamedTuple):
     via: list[Json] | None = None
     is_weak: bool = False
     found_by: Sequence[str] = ()
+    # For a question about a file: what ties the record to it, and the line that does.
+    relevance: str | None = None
+    line: int | None = None
 
 
 class Draft:
@@ -58,13 +64,16 @@ class Draft:
         self.failures = index.problems(MOST_FAILURES)
         self.omissions: list[str] = []
         self.meaning: Meaning = "off"
+        self.untold: list[str] = []
+        self.mentions = mentions_in([r.file_id for r in self.records if r.has_pointers], index)
         self.respellings: list[Json] = []
         self.coverage: Json | None = None
         problems = index.problems_of(file_ids) if self.failures else []
         successors = successors_by_id(self.relations)
         self.candidates: list[Json] = []
         for choice, record in zip(choices, self.records, strict=True):
-            line, text = record.passage(_shown_passage(record, choice.passages))
+            line, text = _shown_passage(record, choice)
+            section = section_at(record.sections, line)
             excerpt = marker.excerpt(text)
             self.candidates.append(
                 {
@@ -78,6 +87,9 @@ class Draft:
                     "superseded_by": successors.get(record.id, ()),
                     "weak": choice.is_weak,
                     "found_by": choice.found_by,
+                    "section": section and section._asdict(),
+                    "relevance": choice.relevance,
+                    "loaded_by": (),
                     "depth": None if choice.via is None else len(choice.via),
                     "via": choice.via,
                 }
@@ -94,8 +106,11 @@ class Draft:
         self, view: View, mode: str, query: str, limit: int, max_tokens: int | None = None
     ) -> Encoded[Packet]:
         sources = await view.checked_sources(self.records)
+        dead = await view.dead_mentions(self.mentions)
+        self.untold = dead.limitations
         for record, candidate, own in zip(self.records, self.candidates, sources, strict=True):
             candidate["evidence"] = worst([source["check"]["state"] for source in own])
+            candidate["dead_mentions"] = [m for m in dead.found if m["record_id"] == record.id]
             candidate["flags"] = flags_of(record, own, candidate["superseded_by"])
         request = {"mode": mode, "query": query, "limit": limit, "retrieved_at": timestamp()}
         with_first = partial(self._json, request, view, sources)
@@ -138,9 +153,8 @@ class Draft:
             + [each for each in self.rivalries if {*each["record_ids"]} & {*record_ids}],
             "access_limits": _access_limits(view, records),
             "omissions": [*omissions, *remarks],
-            "limitations": _evidence_limitations(
-                [s for s in sources if s["record_id"] not in history]
-            ),
+            "limitations": self.untold
+            + _evidence_limitations([s for s in sources if s["record_id"] not in history]),
             "failures": self.failures,
         }
         # Claims and retrievals are stored as JSON, and are spliced in without being parsed.
@@ -157,7 +171,25 @@ def _concatenated(arrays: list[bytes]) -> bytes:
     return b"[%b]" % b",".join([array[1:-1] for array in arrays if array != b"[]"])
 
 
-def _shown_passage(record: StoredRecord, matching: Sequence[int]) -> int:
+def _shown_passage(record: StoredRecord, choice: Choice) -> Passage:
+    number = _best_passage(record, choice.passages)
+    if not (record.sections or choice.line):
+        return record.passage(number)
+    passages = record.passages()
+    body = range(1, record.body_passages + 1)
+    if choice.relevance == "mention" and choice.line:
+        number = max((n for n in body if passages[n].line <= choice.line), default=number)
+    section = section_at(record.sections, passages[number].line)
+    if section and section.line == passages[number].line:
+        # The section names its heading, so show what is under it.
+        headings = {each.line for each in record.sections}
+        under = [n for n in body[number:] if passages[n].line <= section.last_line]
+        under = [n for n in under if passages[n].line not in headings]
+        number = next((n for n in choice.passages if n in under), under[0] if under else number)
+    return passages[number]
+
+
+def _best_passage(record: StoredRecord, matching: Sequence[int]) -> int:
     """A match in the body says more than one in the title, the id or the tags."""
     for number in matching:
         if 1 <= number <= record.body_passages:

@@ -2,6 +2,7 @@
 
 from contextlib import closing
 from functools import partial
+from typing import Annotated
 
 import anyio.to_thread
 from pydantic import Field
@@ -33,9 +34,11 @@ from cairnd.memory.files import read_file
 from cairnd.memory.index.entries import MOST_BYTES
 from cairnd.memory.index.reads import Index, Json, StoredRecord
 from cairnd.memory.layout import checkout_path
+from cairnd.memory.notes.mentions import mentions_in
 from cairnd.memory.records.front_matter import read_front_matter
 from cairnd.memory.records.parse import read_text, with_line_feeds
-from cairnd.memory.records.record import Unreadable
+from cairnd.memory.records.record import Section, Unreadable
+from cairnd.memory.records.sections import section_at
 from cairnd.memory.search.filters import RecordFilters
 from cairnd.rpc.errors import Busy
 from cairnd.text.secrets import mask
@@ -43,6 +46,12 @@ from cairnd.text.secrets import mask
 EVIDENCE_SECONDS = 10.0
 
 methods = Methods()
+
+
+class GetRecord(OneRecord):
+    line: Annotated[
+        int | None, Field(ge=1, description="Of a long note, only the section with this line.")
+    ] = None
 
 
 class ListRecords(InCheckout, RecordFilters, Paged):
@@ -56,6 +65,9 @@ class RecordSummary(models.RecordSummary):
 
 class MemoryRecord(models.RecordSummary):
     body: str = Field(description="The Markdown after the front matter, with secrets masked.")
+    body_line: int = Field(description="The line of the file at which `body` begins.")
+    sections: list[models.NoteSection] = Field(description="Of a long note.")
+    dead_mentions: list[models.DeadMention]
     claims: list[Claim]
     sources: list[PrimarySource]
     retrievals: list[RecordRetrieval]
@@ -68,12 +80,14 @@ class MemoryRecord(models.RecordSummary):
 
 
 @methods.action("memory.get", writes=False)
-async def get(call: Call, params: OneRecord) -> MemoryRecord:
+async def get(call: Call, params: GetRecord) -> MemoryRecord:
     """Read one record in full, with its evidence checked and a diff of what has changed."""
     view = await complete_view(call, params.root)
     record, fields = await view.read(partial(_from_index, params.id))
     verdicts = await view.judge(map(Citation.of, record.sources), EVIDENCE_SECONDS, thoroughly=True)
-    fields |= await anyio.to_thread.run_sync(_from_files, view, record, verdicts)
+    fields |= await anyio.to_thread.run_sync(_from_files, view, record, verdicts, params.line)
+    mentions = await view.read(partial(mentions_in, [record.file_id] * record.has_pointers))
+    fields["dead_mentions"] = (await view.dead_mentions(mentions, EVIDENCE_SECONDS)).found
     return MemoryRecord(
         **fields, flags=flags_of(record, fields["sources"], fields["superseded_by"])
     )
@@ -122,16 +136,25 @@ def _from_index(name: str, index: Index) -> tuple[StoredRecord, Json]:
         "superseded_by": successors_by_id(relations).get(record.id, []),
         "problems": index.problems_of([record.file_id]),
         "redactions": record.redactions,
+        "sections": [section._asdict() for section in record.sections],
     }
 
 
+def _body(text: str, section: Section | None) -> tuple[str, int]:
+    if section:
+        lines = text.split("\n")[section.line - 1 : section.last_line]
+        return "\n".join(lines).rstrip("\n"), section.line
+    body = text[read_front_matter(text).body_start :].lstrip("\n")
+    return body.rstrip("\n"), text.count("\n", 0, len(text) - len(body)) + 1
+
+
 def _from_files(
-    view: View, record: StoredRecord, verdicts: dict[Citation, CitationVerdict]
+    view: View, record: StoredRecord, verdicts: dict[Citation, CitationVerdict], line: int | None
 ) -> Json:
     try:
         data = read_file(record.summary["file"], MOST_BYTES)[0]
         text = with_line_feeds(mask(read_text(data)[0])[0])
-        body = text[read_front_matter(text).body_start :].strip("\n")
+        body, body_line = _body(text, section_at(record.sections, line) if line else None)
     except (OSError, Unreadable):
         raise Busy(f"{record.summary['file']} changed while it was read; try again") from None
     sources = []
@@ -144,4 +167,4 @@ def _from_files(
                 verdict, diff = trace_change(tree, citation, verdict)
             sources.append(owned | {"check": view.described(verdict) | {"diff": diff}})
     states = [verdict.state for verdict in verdicts.values()]
-    return {"body": body, "sources": sources, "evidence": worst(states)}
+    return {"body": body, "body_line": body_line, "sources": sources, "evidence": worst(states)}

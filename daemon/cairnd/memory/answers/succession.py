@@ -44,12 +44,18 @@ def rival_successors(index: Index, superseded_ids: Iterable[str]) -> dict[str, l
     rivals: dict[str, list[str]] = {}
     for record_id in waiting:
         latest = latest_successors(index, record_id)
-        if len(latest) > 1 and latest not in rivals.values():
+        if len(latest) > 1 and latest not in rivals.values() and not _is_adr(index, record_id):
             rivals[record_id] = latest
         earlier = set(index.db.column(_PREDECESSORS, (index.find(record_id),))) - seen
         seen |= earlier
         waiting += sorted(earlier)
     return rivals
+
+
+def _is_adr(index: Index, record_id: str) -> bool:
+    """Several ADRs often replace one, each in a part of it."""
+    sql = "SELECT is_adr FROM memory_files WHERE id = ?"
+    return bool(index.db.value(sql, (index.find(record_id),)))
 
 
 def rivalry_text(record_id: str, rivals: Sequence[str]) -> str:

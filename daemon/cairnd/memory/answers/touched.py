@@ -24,8 +24,8 @@ def narrowed(
     seconds: float,
     records: list[Surveyed],
     problems: list[Json],
-) -> tuple[list[Surveyed], list[Json], set[str]]:
-    """The records and problems that the change has a part in, and the record files it edits."""
+) -> tuple[list[Surveyed], list[Json], set[str], set[str]]:
+    """What the change has a part in: records, problems, record files, and all files."""
     worktree = Worktree(root, seconds)
     try:
         with closing(worktree.git):
@@ -35,7 +35,8 @@ def narrowed(
             target = GitTree(root, seconds, _tree(worktree, tree)) if tree else worktree
             with closing(base.git), closing(target.git):
                 change = _Change(worktree, base, target)
-                return [*change.records(records)], change.problems(problems), {*change.edited}
+                found = [*change.records(records)], change.problems(problems)
+                return *found, {*change.edited}, change.touched
     except OutOfTime:
         raise Busy("the check ran out of time, so it did not pass; allow it more") from None
     except GitUnavailable as reason:
@@ -93,14 +94,14 @@ def _lines_in(tree: Worktree, path: str) -> list[bytes] | None:
 class _Change:
     def __init__(self, worktree: Worktree, base: GitTree, target: Worktree) -> None:
         self._root, self._base, self._target = worktree.root, base, target
-        self._touched = _differing(base, target)
+        self.touched = _differing(base, target)
         # The index holds the working tree's records, and these files differ from the target's.
         self._unstaged = _differing(target, worktree) if isinstance(target, GitTree) else set()
         scope = Scope(self._root)
         # Each record file that the change edits, as it was before.
         self.edited = {
             path: _record_in(base, path)
-            for path in self._touched
+            for path in self.touched
             if scope.holds_file(path) and _lines_in(base, path) != _lines_in(target, path)
         }
         self._staged = {
@@ -133,7 +134,7 @@ class _Change:
     def _may_be_touched(self, source: Source, verdict: CitationVerdict) -> bool:
         """Spares git most sources: intact code in a file that the change leaves alone."""
         files = files_of(self._root, source, verdict)
-        return verdict.state != "unchanged" or not files.isdisjoint(self._touched)
+        return verdict.state != "unchanged" or not files.isdisjoint(self.touched)
 
     def _verdict(self, record_path: str, source: Source) -> CitationVerdict | None:
         """None when the change has no part in it."""
@@ -148,7 +149,7 @@ class _Change:
         if late := next((v for v in (before, after) if ran_out_of_time(v.reason)), None):
             return late
         files = files_of(self._root, source, before) | files_of(self._root, source, after)
-        if files.isdisjoint(self._touched):
+        if files.isdisjoint(self.touched):
             return None
         if before.state != after.state:
             return after

@@ -13,6 +13,7 @@ import anyio.to_thread
 from cairnd.feature.call import Call
 from cairnd.memory.evidence.citation import Citation, CitationVerdict
 from cairnd.memory.index.reads import Index, Json, StoredRecord
+from cairnd.memory.notes.mentions import TOO_SLOW, DeadMentions, Mention
 from cairnd.memory.search.retrieval import Corpus
 from cairnd.memory.watching.checkout import Checkout, Round
 from cairnd.memory.watching.registry import Registry
@@ -24,6 +25,7 @@ FIRST_INDEX_SECONDS = 5.0
 # Less than the client's default timeout, so that the client gets an answer.
 CATCH_UP_SECONDS = 20.0
 EVIDENCE_SECONDS = 4.0
+MENTIONS_SECONDS = 1.0
 # Up to this many cached verdicts are confirmed inline, which is quicker than using a thread.
 MOST_INLINE = 100
 
@@ -74,6 +76,17 @@ class View:
         for source, citation in zip(chain.from_iterable(by_record), citations, strict=True):
             source["check"] = self.described(verdicts[citation])
         return by_record
+
+    async def dead_mentions(
+        self, mentions: Sequence[Mention], seconds: float = MENTIONS_SECONDS
+    ) -> DeadMentions:
+        """When the time is up, the reading of git's history goes on for the next caller."""
+        if not mentions:
+            return DeadMentions()
+        check = partial(self.checkout.mentions.check, mentions, seconds)
+        with anyio.move_on_after(seconds):
+            return await anyio.to_thread.run_sync(check, abandon_on_cancel=True)
+        return DeadMentions(limitations=[TOO_SLOW])
 
     def described(self, verdict: CitationVerdict) -> Json:
         """The fields of an EvidenceCheck."""

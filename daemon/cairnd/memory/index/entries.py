@@ -10,7 +10,7 @@ from cairnd.memory.evidence.references import read_source
 from cairnd.memory.files import UNTRUSTED, cannot_read, read_file
 from cairnd.memory.layout import default_id
 from cairnd.memory.records.parse import parse_record, read_text
-from cairnd.memory.records.record import Passage, Problem, Record, Relation, Unreadable
+from cairnd.memory.records.record import Passage, Pointer, Problem, Record, Relation, Unreadable
 from cairnd.text.secrets import mask
 from cairnd.text.terms import terms_of
 
@@ -49,6 +49,8 @@ class Content(NamedTuple):
     detail: bytes
     relations: list[Relation]
     cited_paths: list[str]
+    is_adr: bool
+    pointers: list[Pointer]
 
 
 class Entry(NamedTuple):
@@ -80,7 +82,7 @@ def read_entry(root: str, job: Job) -> Entry:
     try:
         text, problem = read_text(data)
         text, redactions = mask(text)
-        record = parse_record(text, default_id(job.path))
+        record = parse_record(text, default_id(job.path), job.path)
         content = _content(root, record, redactions)
     except Unreadable as unreadable:
         return Entry(job.path, signature, content_hash, problems=(unreadable.problem,))
@@ -109,6 +111,9 @@ def _content(root: str, record: Record, redactions: int) -> Content:
         "sources": record.sources,
         "redactions": redactions,
         "body_passages": len(body),
+        "stated_status": record.stated_status,
+        "sections": record.sections,
+        "has_pointers": bool(record.pointers),
     }
     owner = {"record_id": record.id}
     claims = [{**owner, **claim} for claim in record.claims]
@@ -130,6 +135,8 @@ def _content(root: str, record: Record, redactions: int) -> Content:
         to_json(detail),
         record.relations,
         sorted({cited.path for source in record.sources if (cited := read_source(root, source))}),
+        record.is_adr,
+        record.pointers,
     )
 
 

@@ -11,7 +11,7 @@ from pydantic_core import from_json, to_json
 
 from cairnd.memory.files import relative_inside
 from cairnd.memory.layout import checkout_path, packet_path
-from cairnd.memory.records.record import Passage, Source
+from cairnd.memory.records.record import Passage, Section, Source
 from cairnd.rpc.errors import NotFound
 from cairnd.storage.connection import Snapshot
 
@@ -37,7 +37,7 @@ _WITH_PREFIX = """
 """
 _RECORDS = """
     SELECT f.id, f.record_id, f.path, f.kind, f.status, f.confidence, f.indexed_at, f.content_hash,
-        f.declared_id, c.passages, c.claims, c.retrievals, c.detail
+        f.is_adr, f.declared_id, c.passages, c.claims, c.retrievals, c.detail
     FROM json_each(?) CROSS JOIN memory_files f ON f.id = value
     CROSS JOIN memory_contents c ON c.file_id = f.id
 """
@@ -52,10 +52,15 @@ class StoredRecord:
     sources: list[Source]
     redactions: int
     body_passages: int
+    sections: list[Section]
+    has_pointers: bool
     # These stay JSON, because a packet takes them as they are, or needs one passage.
     passages_json: bytes
     claims_json: bytes
     retrievals_json: bytes
+
+    def passages(self) -> list[Passage]:
+        return [*map(Passage._make, from_json(self.passages_json, cache_strings=False))]
 
     def passage(self, number: int) -> Passage:
         """They are the title, the body's passages, the id, and then the front matter's prose."""
@@ -83,11 +88,15 @@ class Index:
             (self.checkout_id, name),
         )
         paths = [checkout_path(name), self.relative_path(name) or name]
-        return file_id or self.db.value(
-            "SELECT id FROM memory_files WHERE checkout_id = ? AND path IN (?, ?)"
-            " AND record_id IS NOT NULL",
-            (self.checkout_id, *paths),
+        sql = (
+            "SELECT id FROM memory_files WHERE checkout_id = ? AND path = ? AND record_id NOT NULL"
         )
+        for path in paths:
+            file_id = file_id or self.db.value(sql, (self.checkout_id, path))
+        if file_id is None and "\0" not in name:  # It may be a link to a file that is indexed.
+            real = relative_inside(self.root, os.path.realpath(os.path.join(self.root, name)))
+            file_id = self.db.value(sql, (self.checkout_id, real))
+        return file_id
 
     def relative_path(self, file: str) -> str | None:
         """For an absolute path in the checkout, however the folders above it are linked."""
@@ -118,7 +127,7 @@ class Index:
 
     def _record(self, row: tuple[Any, ...]) -> StoredRecord:
         file_id, record_id, path, kind, status, confidence, indexed_at, content_hash = row[:8]
-        declared_id, passages, claims, retrievals, detail_json = row[8:]
+        is_adr, declared_id, passages, claims, retrievals, detail_json = row[8:]
         if record_id != declared_id:
             claims, retrievals = (_handed_to(record_id, items) for items in (claims, retrievals))
         detail = from_json(detail_json, cache_strings="keys")
@@ -129,6 +138,8 @@ class Index:
             "title": detail["title"],
             "kind": kind,
             "status": status,
+            "stated_status": detail["stated_status"],
+            "adr": bool(is_adr),
             "confidence": confidence,
             "tags": detail["tags"],
             "created": detail["created"],
@@ -143,6 +154,8 @@ class Index:
             detail["sources"],
             detail["redactions"],
             detail["body_passages"],
+            [*map(Section._make, detail["sections"])],
+            detail["has_pointers"],
             passages,
             claims,
             retrievals,

@@ -49,6 +49,8 @@ class Scan:
     edges: set[str] = field(default_factory=set)
     # Links, which can change without an event in their own folder, and the state of each.
     linked: dict[str, str] = field(default_factory=dict)
+    # Those that are left out of `files`, because the file is there by another name.
+    second_names: dict[str, Sighting] = field(default_factory=dict)
     # For a scan of some paths: those that were folders, so that all they held may be gone.
     emptied: set[str] = field(default_factory=set)
     _linked_folders: int = 0
@@ -98,7 +100,7 @@ class Scan:
             if len(paths) > 1:
                 paths.sort(key=lambda path: (self._is_through_link(path), path))
                 for path in paths[1:]:
-                    del self.files[path]
+                    self.second_names[path] = self.files.pop(path)
 
     def _is_through_link(self, path: str) -> bool:
         return os.path.realpath(f"{self.root}/{path}") != f"{self.root}/{path}"

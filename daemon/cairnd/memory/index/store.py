@@ -10,6 +10,7 @@ from pydantic_core import from_json
 
 from cairnd.feature.models import timestamp
 from cairnd.memory.index.entries import Entry
+from cairnd.memory.index.links import relate_successors
 from cairnd.memory.index.schema import terms_table
 from cairnd.memory.layout import packet_path
 from cairnd.memory.records.record import Problem, quoted
@@ -19,8 +20,11 @@ from cairnd.text.terms import words_of
 PURGED_AT_ONCE = 500
 MERGED_PAGES_AT_ONCE = 100
 
-_DETAIL_TABLES = ("memory_contents", "memory_relations", "memory_citations", "memory_problems")
 _TERM_COLUMNS = "rowid, title, body, parts, tags"
+_DETAIL_TABLES = (
+    *("memory_contents", "memory_relations", "memory_pointers"),
+    *("memory_citations", "memory_problems"),
+)
 _IN_LIST = "IN (SELECT value FROM json_each(?))"
 
 
@@ -58,6 +62,7 @@ def store_entries(tx: Transaction, checkout_id: int, entries: Sequence[Entry]) -
         _remove(tx, checkout_id, old, touched)
         _insert(tx, checkout_id, new, touched)
         check_links(tx, checkout_id, touched)
+        relate_successors(tx, checkout_id)
         lengths = [entry.content.word_count for entry in new if entry.content]
         old_lengths = [row["words"] for row in old if row["words"] is not None]
         records, words = len(lengths) - len(old_lengths), sum(lengths) - sum(old_lengths)
@@ -128,14 +133,14 @@ def _insert(tx: Transaction, checkout_id: int, entries: list[Entry], touched: To
             for ordinal, problem in enumerate(entry.problems)
         )
         if (content := entry.content) is None:
-            rows["memory_files"].append(file + (None,) * 8)
+            rows["memory_files"].append(file + (None,) * 9)
             continue
         rows["memory_files"].append(
             (
                 *file,
                 *(content.declared_id, content.declared_id, content.id_line),
                 *(content.kind, content.status, content.confidence),
-                *(content.tag_keys, content.word_count),
+                *(content.tag_keys, content.word_count, content.is_adr),
             )
         )
         as_json = content.passages, content.claims, content.retrievals, content.detail
@@ -143,6 +148,10 @@ def _insert(tx: Transaction, checkout_id: int, entries: list[Entry], touched: To
         rows["memory_relations"] += (
             (file_id, ordinal, checkout_id, content.declared_id, *relation)
             for ordinal, relation in enumerate(content.relations)
+        )
+        rows["memory_pointers"] += (
+            (file_id, ordinal, checkout_id, *pointer)
+            for ordinal, pointer in enumerate(content.pointers)
         )
         rows["memory_citations"] += ((file_id, path, checkout_id) for path in content.cited_paths)
         terms.append(_term_columns(file_id, content.words, content.parts, content.tag_keys))
@@ -189,10 +198,10 @@ _FAULTY_RELATIONS = """
                     WHERE checkout_id = r.checkout_id AND declared_id = r.target) AS dangles,
         EXISTS (SELECT 1 FROM memory_relations o INDEXED BY memory_relations_by_id
                 WHERE o.checkout_id = r.checkout_id AND o.relation_id = r.relation_id
-                AND o.file_id <> r.file_id) AS is_shared
+                AND o.file_id <> r.file_id AND o.ordinal >= 0) AS is_shared
     FROM json_each(?) CROSS JOIN memory_relations r ON r.file_id = value
     CROSS JOIN memory_files f ON f.id = r.file_id
-    WHERE dangles OR is_shared
+    WHERE r.ordinal >= 0 AND (dangles OR is_shared)
 """
 _ADD_PROBLEM = """
     INSERT INTO memory_problems VALUES (

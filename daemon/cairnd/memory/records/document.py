@@ -127,6 +127,8 @@ class Document:
 
     def _front(self) -> FrontMatter:
         front = read_front_matter(with_line_feeds(self.text))
+        if front.is_toml:
+            raise CannotEdit("its header is TOML")
         if front.problems:
             raise CannotEdit(f"line {front.problems[0].line}: {front.problems[0].reason}")
         return front

@@ -2,6 +2,7 @@
 
 import json
 import re
+import tomllib
 from dataclasses import dataclass, field
 
 from cairnd.memory.records.record import Passage, Problem
@@ -13,10 +14,16 @@ _OPENING = re.compile(r"(?:[ \t]*+\n)*+---[ \t]*\n")
 _CLOSING = re.compile(r"\n(?:---+|\.\.\.)[ \t]*(?=\n|\Z)")
 _STARTS_WITH_KEY = re.compile(r"(?:[ \t]*+(?:#.*)?\n)*+[ \t]*[\"']?[\w-]+[\"']?:(?:\s|\Z)")
 _FIRST_HEADING = re.compile(r"\n(?=\n#{1,6} )|\n(?=# )|\n\Z|\Z")
+_TOML = re.compile(r"(?:[ \t]*+\n)*+\+\+\+[ \t]*\n(.*?)^\+\+\+[ \t]*$", re.DOTALL | re.MULTILINE)
+# Agents read the globs of their rules as text, where YAML sees an alias in `*.go`.
+_GLOBS = re.compile(
+    r"((?:globs|paths|applyTo): +)(\S.*)|( *- +)((?:\*[^\w\s]|\*_\w+\.|\{[^:]*$).*)"
+)
 _KEY_AND_VALUE = re.compile(r"( *(?:- +)?)([\w-]+: +)(\S.*)")
 _NEEDS_QUOTES = re.compile(
     r"""[`@%] | \*\*                              # starts as no YAML value may
       | (?:"[^"\\]*" | '[^']*' | \[[^\[\]]*\]) (?:\ *\w|:\ |\()  # goes on after its end
+      | \{(?:(?!:\ ).)*$                       # a placeholder, as in MADR's template
       | [^"'\[{|>&*!\#] (?:(?!\ \#).)*? :(?:\s|$)  # holds a colon
     """,
     re.VERBOSE,
@@ -36,12 +43,13 @@ class FrontMatter:
     problems: list[Problem] = field(default_factory=list)
     # The text of the keys that could not be read, which is still searched.
     unread: list[Passage] = field(default_factory=list)
+    is_toml: bool = False
 
 
 def read_front_matter(text: str) -> FrontMatter:
     opening = _OPENING.match(text)
     if opening is None:
-        return FrontMatter()
+        return _read_toml(text)
     start = opening.end()
     line = text.count("\n", 0, start) + 1
     looks_like_yaml = _STARTS_WITH_KEY.match(text, start) is not None
@@ -87,6 +95,21 @@ def conflict_markers(text: str, first_line: int = 1) -> Problem | None:
     return Problem(line, "the file has git's conflict markers from a merge", fix)
 
 
+def _read_toml(text: str) -> FrontMatter:
+    """Hugo's and Zola's header. One that is broken is only text."""
+    if (header := _TOML.match(text)) is None:
+        return FrontMatter()
+    try:
+        table = tomllib.loads(header[1])
+    except (ValueError, RecursionError):
+        return FrontMatter()
+    fields = Fields(text.count("\n", 0, header.start(1)) + 1)
+    taxonomies = table.pop("taxonomies") if isinstance(table.get("taxonomies"), dict) else {}
+    for key, value in (taxonomies | table).items():
+        fields[key.lower()] = value if isinstance(value, list | dict) else str(value)
+    return FrontMatter(fields, header.end(), text.count("\n", 0, header.end()) + 1, is_toml=True)
+
+
 def _read_leniently(source: str, first_line: int) -> object:
     lead = "\n" * (first_line - 1)  # So that YAML's line numbers are the file's.
     try:
@@ -104,7 +127,10 @@ def _with_prose_quoted(source: str) -> str:
         if literal_indent is not None and (indent > literal_indent or not line.strip()):
             continue
         literal_indent = None
-        if parts := _KEY_AND_VALUE.match(line):
+        if (globs := _GLOBS.match(line)) and line.rstrip()[-1] not in "[,|>":
+            lead, value = filter(None, globs.groups())
+            lines[number] = lead + json.dumps(value.partition(" #")[0].strip(), ensure_ascii=False)
+        elif parts := _KEY_AND_VALUE.match(line):
             lead, key, value = parts.groups()
             if value[0] in "|>":
                 literal_indent = len(lead)

@@ -3,11 +3,14 @@
 import re
 
 from cairn_common.decoding import decode
+from cairnd.memory.records.adr import read_standing
 from cairnd.memory.records.body import read_note_body, read_record_body
 from cairnd.memory.records.front_matter import read_front_matter
 from cairnd.memory.records.header import is_full_record, read_note_header, read_record_header
 from cairnd.memory.records.markdown import read_blocks
+from cairnd.memory.records.pointers import read_globs, read_pointers
 from cairnd.memory.records.record import Problem, Record, Unreadable
+from cairnd.memory.records.sections import read_sections
 
 # A file with a greater share of NULs is binary. A stray one, as pasted from a log, is not.
 MOST_NULS = 0.02
@@ -39,18 +42,26 @@ def with_line_feeds(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
-def parse_record(text: str, name: str) -> Record:
-    """`name` is the id, and its last part the title, of a file that states none."""
+def parse_record(text: str, name: str, path: str = "") -> Record:
+    """`name` is the id, and its last part the title, of a file that states none.
+
+    A note's links start from `path`, which is its own within the checkout.
+    """
     text = with_line_feeds(text)
     front = read_front_matter(text)
     record = Record(name, metadata=front.unread)
     blocks = read_blocks(text[front.body_start :], front.body_line)
-    if is_full_record(front.fields):
+    if is_full_record(front.fields) and not front.is_toml:
         read_record_header(front.fields, record)
         read_record_body(blocks, record)
     else:
         read_note_header(front.fields, record)
         read_note_body(blocks, record)
+        pointers, tags = read_pointers(blocks, path)
+        record.pointers = pointers + read_globs(front.fields)
+        record.tags = list(dict.fromkeys(record.tags + tags))
+        record.sections = read_sections(blocks, text, record.title_line)
+        read_standing(front.fields, blocks, path, record)
     record.title = record.title or name.rpartition("/")[2]
     # What broken YAML made unreadable would only be reported again as absent.
     record.problems = front.problems or record.problems

@@ -8,6 +8,10 @@ Status = Literal["active", "superseded", "disputed"]
 Predicate = Literal["supports", "contradicts", "supersedes", "implements", "depends-on"]
 SourceType = Literal["repository", "test", "command", "url"]
 Classification = Literal["Fact", "Summary", "Inference"]
+# How a note points somewhere. The first four mention code, and `past` is code that it calls gone.
+Role = Literal[
+    "code", "link", "import", "past", "wikilink", "glob", "always", "supersedes", "superseded-by"
+]
 ExecutionKey = Literal["command", "cwd", "inputs", "exit_status", "result"]
 
 KINDS: tuple[str, ...] = get_args(Kind)
@@ -82,6 +86,21 @@ class Relation(NamedTuple):
     line: int
 
 
+class Pointer(NamedTuple):
+    role: Role
+    # A path within the checkout, a glob or a wikilink's name. An ADR's successor or predecessor
+    # is a path, `[[name]]` or `#number`.
+    target: str
+    line: int
+    written: str
+
+
+class Section(NamedTuple):
+    heading: str
+    line: int
+    last_line: int
+
+
 @dataclass(slots=True)
 class Record:
     id: str
@@ -98,6 +117,11 @@ class Record:
     sources: list[Source] = field(default_factory=list)
     retrievals: list[Retrieval] = field(default_factory=list)
     relations: list[Relation] = field(default_factory=list)
+    # Only plain notes have these four.
+    is_adr: bool = False
+    stated_status: str | None = None
+    pointers: list[Pointer] = field(default_factory=list)
+    sections: list[Section] = field(default_factory=list)
     # What is searched: the body without the template's words, and the front matter's prose.
     body: list[Passage] = field(default_factory=list)
     metadata: list[Passage] = field(default_factory=list)

@@ -25,8 +25,13 @@ class RecordFilters(Params):
             return {}
         among = "IN (SELECT value FROM json_each(?))"
         lacks_tag = "SELECT value FROM json_each(?) EXCEPT SELECT value FROM json_each(f.tag_keys)"
+        # An ADR is a note, and a decision as well.
+        is_kind = (
+            "EXISTS (SELECT 1 FROM json_each(?)"
+            " WHERE value = f.kind OR value = 'decision' AND f.is_adr)"
+        )
         conditions = {
-            "kind": (f"f.kind {among}", _names("kind", self.kind, (*KINDS, "note"))),
+            "kind": (is_kind, _names("kind", self.kind, (*KINDS, "note"))),
             "status": (f"f.status {among}", _names("status", self.status, STATUSES)),
             "tags": (f"NOT EXISTS ({lacks_tag})", _names("tags", self.tags)),
             "min_confidence": ("f.confidence >= ?", self.min_confidence or None),

@@ -16,6 +16,7 @@ from cairnd.memory.index.entries import Entry
 from cairnd.memory.index.schema import add_checkout
 from cairnd.memory.index.store import Changes, merge_some_terms
 from cairnd.memory.layout import packet_path
+from cairnd.memory.notes.mentions import MentionChecker
 from cairnd.memory.vectors.service import Vectors
 from cairnd.memory.watching.changes import ChangeTracker, Inotify
 from cairnd.process.interpreter import release_free_memory
@@ -63,6 +64,7 @@ class Checkout:
         self.tracker = ChangeTracker(shared.inotify, root)
         self.verdicts = VerdictCache(root)
         self.vectors = shared.vectors
+        self.mentions = MentionChecker(root, self.verdicts)
         # One write at a time, so that two never pick the same id or undo each other.
         self.editing = anyio.Lock()
         self.running: Round | None = None

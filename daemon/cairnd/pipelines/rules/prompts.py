@@ -115,6 +115,8 @@ def render_packet(packet: Mapping[str, Any]) -> str:
         lines += [f"### {record.get('title')}", "; ".join(facts)]
         claims = [each for each in packet.get("claims", []) if each["record_id"] == record["id"]]
         lines += [f"- {claim['classification']}: {claim['text']}" for claim in claims]
+        if section := record.get("section"):
+            lines.append(f"Section: {section['heading']} ({record['file']}:{record['line']})")
         if not claims:
             lines.append(str(record.get("excerpt", "")))
         for source in packet.get("primary_sources", []):
