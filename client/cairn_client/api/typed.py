@@ -170,6 +170,8 @@ class Candidate(TypedDict):
     title: str
     kind: str
     status: str
+    stated_status: str | None
+    adr: bool
     confidence: int | None
     tags: list[str]
     created: str | None
@@ -186,6 +188,10 @@ class Candidate(TypedDict):
     superseded_by: list[str]
     weak: bool
     found_by: list[Literal["words", "meaning"]]
+    section: NoteSection | None
+    dead_mentions: list[DeadMention]
+    relevance: Literal["citation", "mention", "glob"] | None
+    loaded_by: list[str]
     depth: int | None
     via: list[Relation] | None
 
@@ -278,6 +284,17 @@ class DatabaseCheck(TypedDict):
     problems: list[str]
     path: str
     schema_version: int | None
+
+
+class DeadMention(TypedDict):
+    record_id: str
+    path: str
+    file: str
+    line: int
+    mention: str
+    reason: str
+    commit: str | None
+    now: str | None
 
 
 class DebtItem(TypedDict):
@@ -435,6 +452,14 @@ class FoundDefinition(TypedDict):
     value: dict[str, Any]
 
 
+class FoundNotes(TypedDict):
+    kind: Literal["instructions", "rules", "decisions"]
+    path: str
+    include: str
+    files: int
+    included: bool
+
+
 class GateCheck(TypedDict):
     item: str
     ok: bool
@@ -538,6 +563,8 @@ class Initialised(TypedDict):
     root: str
     records_folder: str
     created: bool
+    notes: list[FoundNotes]
+    config_created: bool
 
 
 class InspectReport(TypedDict):
@@ -581,6 +608,8 @@ class MemoryRecord(TypedDict):
     title: str
     kind: str
     status: str
+    stated_status: str | None
+    adr: bool
     confidence: int | None
     tags: list[str]
     created: str | None
@@ -589,6 +618,9 @@ class MemoryRecord(TypedDict):
     content_hash: str
     flags: list[Literal["stale", "superseded", "disputed"]]
     body: str
+    body_line: int
+    sections: list[NoteSection]
+    dead_mentions: list[DeadMention]
     claims: list[Claim]
     sources: list[PrimarySource]
     retrievals: list[RecordRetrieval]
@@ -611,6 +643,8 @@ class MemoryReport(TypedDict):
     unchecked: int
     problems: list[RecordProblem]
     warnings: list[RecordProblem]
+    mentions: list[DeadMention]
+    limitations: list[str]
     evidence: list[EvidenceFinding]
 
 
@@ -691,6 +725,12 @@ class NextStep(TypedDict):
     step_number: int
     context: dict[str, Any]
     redactions: int
+
+
+class NoteSection(TypedDict):
+    heading: str
+    line: int
+    last_line: int
 
 
 class OpenImport(TypedDict):
@@ -976,6 +1016,8 @@ class RecordSummary(TypedDict):
     title: str
     kind: str
     status: str
+    stated_status: str | None
+    adr: bool
     confidence: int | None
     tags: list[str]
     created: str | None
@@ -1315,6 +1357,8 @@ class SimilarRecord(TypedDict):
     title: str
     kind: str
     status: str
+    stated_status: str | None
+    adr: bool
     confidence: int | None
     tags: list[str]
     created: str | None
@@ -1339,6 +1383,8 @@ class StaleRecord(TypedDict):
     title: str
     kind: str
     status: str
+    stated_status: str | None
+    adr: bool
     confidence: int | None
     tags: list[str]
     created: str | None
@@ -1579,6 +1625,8 @@ class WrittenRecord(TypedDict):
     title: str
     kind: str
     status: str
+    stated_status: str | None
+    adr: bool
     confidence: int | None
     tags: list[str]
     created: str | None
@@ -1672,7 +1720,7 @@ class MemoryMethods(Protocol):
     ) -> Explanation:
         """Say why a record ranked where it did for a query, or why it was not returned."""
 
-    def get(self, *, root: str, id: str) -> MemoryRecord:
+    def get(self, *, root: str, id: str, line: int | None = ...) -> MemoryRecord:
         """Read one record in full, with its evidence checked and a diff of what has changed."""
 
     def list(
@@ -1712,7 +1760,9 @@ class MemoryMethods(Protocol):
     ) -> ReviewQueue:
         """List the stale records, with their claims, the diffs and the commits behind them."""
 
-    def for_path(self, *, root: str, path: str, line: int | None = ..., limit: int = ...) -> Packet:
+    def for_path(
+        self, *, root: str, path: str, line: int | None = ..., limit: int = ..., notes: bool = ...
+    ) -> Packet:
         """Find the records that cite this code, also where it has moved or been renamed since."""
 
     def graph(
@@ -1726,6 +1776,7 @@ class MemoryMethods(Protocol):
         ]
         | None = ...,
         direction: Literal["both", "out", "in", "outgoing", "incoming"] = ...,
+        links: bool = ...,
         limit: int = ...,
     ) -> Packet:
         """Walk the relations around a record, nearest first. Each record's `via` is the path to it."""
@@ -1807,7 +1858,7 @@ class MemoryMethods(Protocol):
     ) -> DeletedRecord:
         """Delete a record's file. A prefix of its id is not enough."""
 
-    def init(self, *, root: str, idempotency_key: str = ...) -> Initialised:
+    def init(self, *, root: str, find_notes: bool = ..., idempotency_key: str = ...) -> Initialised:
         """Create the records folder, and start watching the checkout."""
 
     def sync(self, *, root: str, rebuild: bool = ..., vectors: bool = ...) -> Synced:
