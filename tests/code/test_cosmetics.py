@@ -70,6 +70,7 @@ a.c ¦ #define A(b) b ¦ #define A (b) b
 a.c ¦ #define A "a b" ¦ #define A "a  b"
 a.c ¦ #define A "http://a" ¦ #define A "http://b"
 a.c ¦ #if A¶int a;¶#endif ¦ #if B¶int a;¶#endif
+a.c ¦ /*¶#endif */¶int a = 1; /**/ int b; ¦ /*¶#endif */¶int a = 2; /**/ int b;
 a.c ¦ int a = b - -c; ¦ int a = b-- -c;
 a.h ¦ LIB_API int a() {} ¦ LIB_LOCAL int a() {}
 A.cs ¦ #nullable enable¶class A {} ¦ #nullable disable¶class A {}

@@ -32,6 +32,11 @@ CASES = {
         {"a.py": "unchanged~", "a.py::parse": "unchanged~", "a.py:1-3": "moved~ a.py:1-6"}
         | {"a.py:2": "moved~ a.py:2-5", "a.py:3": "moved a.py:6"},
     ),
+    "a namespace loses its braces": (
+        {"A.cs": "namespace N\n{\n  class A\n  {\n    int Two() =>\n      2;\n  }\n}\n"},
+        {"A.cs": "namespace N;\n\nclass A\n{\n  int Two() =>\n    2;\n}\n"},
+        {"A.cs::A.Two": "unchanged~", "A.cs:5-6": "unchanged~"},
+    ),
     "a function grows": (
         {"a.py": PARSE},
         {"a.py": PARSE + "    more()\n"},

@@ -26,7 +26,8 @@ _MACROS = [
         rb"[\w>*&] (?!return|else)[a-z]\w*+\s+(%b\([^()\n]*\))(?=\s*[;=])" % _NAME,
     )
 ]
-_CONDITIONAL = re.compile(rb"^[ \t]*#[ \t]*(if|el|endif)(?:.*\\\n)*(?:(?!/\*).)*", re.MULTILINE)
+# It stops short of a comment's start or end, which the parser must still see.
+_CONDITIONAL = re.compile(rb"^[ \t]*#[ \t]*(if|el|endif)(?:\\\n|(?!/\*|\*/).)*", re.MULTILINE)
 _NOT_CODE = re.compile(rb'//.*|/\*[\s\S]*?(?:\*/|\Z)|"(?:\\.|[^"\\\n])*"|\'(?:\\.|[^\'\\\n])\'')
 _VISIBLE = re.compile(rb"[^\n]")
 
