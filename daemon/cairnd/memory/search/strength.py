@@ -31,7 +31,7 @@ RARE_NAME = 0.7
 LONG_NAME = 11
 # With the model, the cosine counts in full and the words' measure by this much.
 WORDS_BESIDE_MEANING = 0.2
-ENOUGH_WITH_MEANING = 0.55
+ENOUGH_WITH_MEANING = 0.57
 
 _CODE_NAME = re.compile(r"[a-z0-9]_[a-z]|[a-z]{2}[A-Z][a-z]|\w/[\w-]+\.\w|[A-Z]{2}[-_][A-Z0-9]{2}")
 
