@@ -6,10 +6,17 @@ import platform
 import sqlite3
 from pathlib import Path
 
-from benchmarks import chart, evidence, importing, memory, scale, soak, writes
+from benchmarks import chart, evidence, importing, meaning, memory, scale, soak, writes
 from benchmarks.rig import Report
 
-PARTS = {"memory": memory, "writes": writes, "scale": scale, "soak": soak, "import": importing}
+PARTS = {
+    "memory": memory,
+    "writes": writes,
+    "scale": scale,
+    "soak": soak,
+    "import": importing,
+    "meaning": meaning,
+}
 PARTS["evidence"] = evidence
 
 parser = argparse.ArgumentParser(prog="make bench", description=__doc__)

@@ -15,6 +15,7 @@ from cairnd.memory.index.reads import Index, Json
 from cairnd.memory.layout import checkout_path, default_id
 from cairnd.memory.search.ordering import in_final_order
 from cairnd.memory.search.retrieval import Corpus
+from cairnd.memory.search.strength import Strength
 from cairnd.memory.vectors.nearness import Comparison
 from cairnd.rpc.errors import NotFound
 
@@ -72,7 +73,8 @@ def _explanation(params: Explain, nearness: Comparison, index: Index) -> Explana
     found = params.search(index, Corpus.of(index.db, index.checkout_id), nearness)
     returned = in_final_order(index, found, params.query, params.limit, params, params.confident)
     del returned[params.limit :]
-    score = found.scored([record.file_id])[0].score
+    [scored] = found.scored([record.file_id])
+    score = scored.score
     ranked = returned
     if all(hit.file_id != record.file_id for hit in returned):
         ranked = in_final_order(index, found, params.query, MOST_RESULTS, params)
@@ -105,7 +107,7 @@ def _explanation(params: Explain, nearness: Comparison, index: Index) -> Explana
             reason = "It has only pieces of the query's words."
     elif hit is None:
         reason = f"It ranks far below the limit of {params.limit}: {share}."
-    elif params.confident and not hit.is_strong:
+    elif params.confident and ranked is not returned and not Strength(found).is_strong(scored):
         reason = f"It matches too weakly for `confident`: {share}."
     elif ranked is not returned and rank and rank <= params.limit:
         reason = f"It would rank {rank}, but a limit of {params.limit} scores too few candidates."

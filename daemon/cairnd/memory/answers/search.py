@@ -147,7 +147,7 @@ def _choice(hit: Placed) -> Choice:
         hit.file_id,
         hit.rank_score,
         passages if nearest is None else [*passages, nearest],
-        is_weak=not (hit.is_strong or hit.has_every_word),
+        is_weak=hit.is_weak,
         found_by=found_by(hit.score),
     )
 

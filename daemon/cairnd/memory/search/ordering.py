@@ -26,9 +26,8 @@ class Placed(NamedTuple):
     # Never higher than that of the result before it.
     rank_score: float
     placed_because: str | None
-    # It is likely to bear on the query, or it supersedes one that is.
-    is_strong: bool
-    has_every_word: bool
+    # A successor takes this from the record that it supersedes.
+    is_weak: bool
 
 
 def in_final_order(
@@ -60,22 +59,22 @@ def in_final_order(
 
     strength = Strength(search)
 
-    def place(hit: Hit, rank_score: float, depth: int, *verdict: bool) -> None:
+    def place(hit: Hit, rank_score: float, depth: int, is_weak: bool) -> None:
         seen.add(hit.file_id)
         for successor in successors.get(hit.record_id, ()):
             because[hit.file_id] = f"it is superseded by {successor.record_id}"
             if successor.file_id not in seen and depth < LONGEST_SUCCESSION:
                 because[successor.file_id] = f"it supersedes {hit.record_id}, which matches"
-                place(successor, rank_score, depth + 1, *verdict)
-        placed.append(
-            Placed(hit.file_id, hit.score, rank_score, because.get(hit.file_id), *verdict)
-        )
+                place(successor, rank_score, depth + 1, is_weak)
+        placed.append(Placed(hit.file_id, hit.score, rank_score, because.get(hit.file_id), is_weak))
 
     for hit in hits:
         if hit.file_id not in seen and len(placed) <= limit:
-            is_strong = hit is named or strength.is_strong(hit)
-            if is_strong or not strong_only:
-                place(hit, ranks[hit.file_id], 0, is_strong, strength.has_every_word(hit))
+            # Whoever asks is content with a record that has every word. An offer needs more.
+            is_sure = hit is named or (not strong_only and strength.has_every_word(hit))
+            is_weak = not (is_sure or strength.is_strong(hit))
+            if not (is_weak and strong_only):
+                place(hit, ranks[hit.file_id], 0, is_weak)
     return placed[: limit + 1]
 
 

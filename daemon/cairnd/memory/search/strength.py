@@ -80,11 +80,13 @@ class Strength:
     def of_words(self, hit: Hit) -> float:
         """Like a cosine between the query's words and the record's, but not bounded by 1."""
         damping = HALF_FREQUENCY * (1 - LENGTH_PENALTY + LENGTH_PENALTY * hit.relative_length)
-        opening = " ".join(hit.words[: 20 * OPENING_WORDS].split()[:OPENING_WORDS])
+        opening = " ".join(
+            ["", *hit.words[:MOST_COUNTED].split(None, OPENING_WORDS)[:OPENING_WORDS], ""]
+        )
         terms, earned = hit.words[:MOST_COUNTED] + hit.parts[:MOST_COUNTED], {}
         for unit in hit.score.matched:
             count = sum(map(terms.count, unit.needles)) or 1
-            is_telling = unit in self._names or any(one in f" {opening} " for one in unit.needles)
+            is_telling = unit in self._names or any(map(opening.__contains__, unit.needles))
             earned[unit] = count / (count + damping) + CREDIT * is_telling
 
         def measure(units: Collection[Unit]) -> float:
