@@ -39,7 +39,7 @@ demo: setup
 	trap '$(BIN)/cairn stop 2>/dev/null; rm -rf "$$CAIRN_HOME"' EXIT; \
 	set -x; $(BIN)/cairn search --limit 2 "why is there only one writer connection?"
 
-# PARTS may be any of memory, writes, scale, soak, import and evidence. See docs/performance.md.
+# PARTS may be any of memory, writes, scale, soak, import, evidence and meaning. See docs/performance.md.
 bench: bytecode
 	PYTHONPATH=tests $(BIN)/python -m benchmarks $(PARTS)
 

@@ -8,7 +8,7 @@ NOTES = {
     "german": "Die Datenbankmigration läuft nachts.",
     "settings": "The configuration is read at start.",
     "digest": "Files go by sha256sum, and load_users reads them.",
-    "queue": "The broker holds jobs.",
+    "queue": "The broker holds jobs for verification.",
 }
 
 
@@ -24,6 +24,7 @@ def notes(project):
         ("kuberentes", "cluster", "Kubernetes"),
         ("kubrnetes", "cluster", "Kubernetes"),
         ("configuratoin", "settings", "configuration"),
+        ("verifcation", "queue", "verification"),
         ("ошибка", "russian", "ошибку"),
         ("ошибками", "russian", "ошибку"),
         ("Datenbank", "german", "Datenbankmigration"),

@@ -14,7 +14,7 @@ from cairnd.text.terms import TOKEN, folded, has_unspaced, stem
 
 # A shorter word is one slip away from too many others, and is part of too many.
 SHORTEST_WORD = 5
-SHORT_STEM = 6
+SHORT_STEM, LONG_STEM = 6, 8
 LONGEST_ENDING = 3
 MOST_SPELLINGS = 12
 CHECKOUTS_KEPT = 8
@@ -24,6 +24,7 @@ MOST_CHARACTERS_ADDED = 20_000
 # The index holds stems, so a slip in a word's ending is compared with a stem and one of these.
 _ENDINGS = ["", "e", "s", "y", "es", "ed", "er", "ing", "ion", "ions", "ation", "ations", "ment"]
 _ENDINGS += ["ity", "ence", "ance", "ent", "ency", "able", "al", "ly", "ive", "ate", "ize"]
+_ENDINGS += ["ication", "ications", "ization", "ments", "ities", "ies", "ators", "ator"]
 _DIGIT = re.compile(r"\d")
 
 
@@ -119,11 +120,11 @@ def _is_slip_for(word: str, own: str, term: str) -> bool:
         return _one_slip_apart(word, term)
     starts = {term, term.removesuffix("i")}
     forms = [start + ending for start in starts for ending in (word[len(own) :], *_ENDINGS)]
-    # Most such forms of a short stem are no words: `convert` and `ions` for `conventions`.
-    if len(term) <= SHORT_STEM:
-        forms = [form for form in forms if form == term or set(form) == set(word)]
-    elif len(term) == SHORT_STEM + 1:
-        forms = [f for f in forms if f == term or set(f) == set(word) or len(f) != len(word)]
+    if len(term) < LONG_STEM:
+        # Most forms of a short stem are no words: `convert` and `ions` is near `conventions`.
+        # So only a swap is believed, or a missing or extra letter in a long word.
+        lengths = (len(word) - 1, len(word) + 1) if len(word) > LONG_STEM else ()
+        forms = [f for f in forms if f == term or set(f) == set(word) or len(f) in lengths]
     return any(_one_slip_apart(word, form) and term in (form, stem(form)) for form in forms)
 
 
