@@ -1,11 +1,13 @@
 """The presets' command lines and outputs, against stand-ins."""
 
 import json
+import re
 
 import pytest
 
 from cairn_client.runner.agent_commands import read_output
 from support.pipelines import agent_phase, pipeline, turn
+from support.transcripts import claude_line, json_lines, text_block
 
 BUILD = pipeline(agent_phase("build", "tuned"))
 TUNED = {"model": "m1", "reasoningEffort": "high", "tools": ["Read"], "disabledTools": ["Bash"]}
@@ -73,6 +75,23 @@ def test_resumed_turns_of_claude_are_each_billed_once(bench, monkeypatch, versio
     agent = bench.agent({"reply": "Oops."}, {"reply": "Oops."}, turn(), name="claude")
     run = bench.run(pipeline(agent_phase("build")), agent)["run"]
     assert (run["total_cost_micro_usd"], run["total_tokens"]) == (750_000, 3600)
+
+
+def test_usage_counts_a_run_once_though_its_transcripts_are_imported(bench):
+    agent = bench.agent({"reply": "Oops."}, turn(), name="claude")
+    bench.run(pipeline(agent_phase("build")), agent)
+    for session in ("session-0", "session-1", "by-hand"):
+        reply = claude_line(session, f"{session}-b", "assistant", text_block("Done."))
+        reply["message"]["usage"] = {"input_tokens": 7, "output_tokens": 1}
+        file = bench.folder / f"{session}.jsonl"
+        file.write_text(json_lines(claude_line(session, f"{session}-a", "user", "Go"), reply))
+        bench.cli("import", file)
+    usage = json.loads(bench.cli("usage", "--days", 36_500, "--json").stdout)
+    assert usage["pipelines"] == [
+        {"pipeline_id": "trial", "runs": 1, "spent_micro_usd": 500_000, "tokens": 2400}
+    ]
+    assert [each["input_tokens"] for each in usage["tokens"]] == [7]
+    assert re.search(r"^spent +\$0\.50", bench.cli("usage").stdout, re.M)
 
 
 def test_any_command_can_take_placeholders_and_a_relative_path(bench):

@@ -36,3 +36,8 @@ def test_a_preset_takes_a_correction_and_a_resume(bench, real_agent):
     assert attempts(detail)["build"] == ["fail", "success"]
     assert detail["run"]["total_tokens"] == 5 * (INPUT_TOKENS + OUTPUT_TOKENS)
     assert bench.project.git("show", "cairn/1:app.txt", "cairn/1:new.txt").split() == ["two", "new"]
+
+    sessions = agent.home / {"codex": ".codex/sessions", "gemini": ".gemini/tmp"}[agent.name]
+    assert json.loads(bench.cli("import", "--json", sessions).stdout)["messages_added"]
+    usage = json.loads(bench.cli("usage", "--json").stdout)
+    assert ([each["tokens"] for each in usage["pipelines"]], usage["tokens"]) == ([5250], [])

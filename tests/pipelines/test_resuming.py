@@ -78,6 +78,7 @@ def test_a_rejected_change_is_resumed_kept_true_to_the_memory_and_merged(bench, 
         "accepted",
         1_500_000,
     )
+    assert bench.client.usage.summary()["spent_micro_usd"] == 1_500_000
 
     assert "stale" not in bench.cli("runs", "merge", 1).stderr
     assert (project.path / "app.txt").read_text() == "two\n"

@@ -924,6 +924,13 @@ class PipelinePreview(TypedDict):
     agents: list[dict[str, Any]]
 
 
+class PipelineSpend(TypedDict):
+    pipeline_id: str
+    runs: int
+    spent_micro_usd: int | None
+    tokens: int
+
+
 class PrimarySource(TypedDict):
     record_id: str
     id: str
@@ -1602,6 +1609,7 @@ class UsageSummary(TypedDict):
     counts: dict[str, int]
     spent_micro_usd: int | None
     models: list[ModelSpend]
+    pipelines: list[PipelineSpend]
 
 
 class WatchedRoot(TypedDict):

@@ -10,6 +10,7 @@ from cairnd.feature.models import Page, Paged, Params, Result
 from cairnd.storage.connection import Snapshot, Transaction
 from cairnd.workbench.fields import ScopeFilter
 from cairnd.workbench.paging import where
+from cairnd.workbench.pipeline_spend import PipelineSpend, pipeline_spend
 
 KEPT_DAYS = 90
 
@@ -37,8 +38,9 @@ class ModelSpend(Result):
 class UsageSummary(Result):
     since: str
     counts: Annotated[dict[str, int], Field(description="By kind, over all projects.")]
-    spent_micro_usd: int | None
+    spent_micro_usd: Annotated[int | None, Field(description="By agent runs and pipelines.")]
     models: list[ModelSpend]
+    pipelines: list[PipelineSpend]
 
 
 class TokenUse(Result):
@@ -116,18 +118,24 @@ def summarise_usage(db: Snapshot, params: SummaryQuery) -> UsageSummary:
             GROUP BY model ORDER BY 3 DESC, model""",
         values,
     )
-    known = [row["spent_micro_usd"] for row in rows if row["spent_micro_usd"] is not None]
+    pipelines = pipeline_spend(db, since, project_or_folder(params.root))
+    costs = [row["spent_micro_usd"] for row in rows] + [each.spent_micro_usd for each in pipelines]
+    known = [cost for cost in costs if cost is not None]
     return UsageSummary(
         since=since,
         counts=dict(counts.fetchall()),
         spent_micro_usd=sum(known) if known else None,
         models=[ModelSpend(**row) for row in rows],
+        pipelines=pipelines,
     )
 
 
 @methods.read("usage.tokens")
 def total_tokens(db: Snapshot, params: SummaryQuery) -> TokenUses:
-    """Total the tokens of imported conversations by day, model and project, each reply once."""
+    """Total the tokens of imported conversations by day, model and project, each reply once.
+
+    Those of a pipeline's run are left out, since `usage.summary` counts them with their pipeline.
+    """
     since = _first_day(db, params.days)
     conditions, values = where(
         {
@@ -143,6 +151,8 @@ def total_tokens(db: Snapshot, params: SummaryQuery) -> TokenUses:
                 ifnull(sum(output_tokens), 0) AS output_tokens
             FROM visible_agent_runs AS run CROSS JOIN agent_steps AS step ON run_id = run.id
             WHERE is_imported AND kind = 'model_turn' AND {conditions}
+                AND conversation_id NOT IN (
+                    SELECT id FROM conversations WHERE source_id IN run_session_ids)
             GROUP BY 1, 2, 3 ORDER BY 1, 2, 3""",
         values,
     )

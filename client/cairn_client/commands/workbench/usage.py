@@ -1,7 +1,8 @@
 """Show how much agents did, and what their runs cost.
 
 Costs and tokens are what clients reported. Days are UTC, and counts are kept for 90 of them.
-The tokens of imported conversations have a table of their own.
+The tokens of imported conversations have a table of their own. A pipeline's run is counted once,
+with its pipeline, even if its agent's transcript was imported too.
 
 Example:
   cairn usage --days 7
@@ -23,6 +24,12 @@ MODEL_COLUMNS: Columns = {
     "tokens in": "input_tokens",
     "tokens out": "output_tokens",
     "model": "model",
+}
+PIPELINE_COLUMNS: Columns = {
+    "runs": "runs",
+    "spent": lambda row: dollars(row["spent_micro_usd"]),
+    "tokens": "tokens",
+    "pipeline": "pipeline_id",
 }
 TOKEN_COLUMNS: Columns = {
     "day": "day",
@@ -59,16 +66,20 @@ def run(args: argparse.Namespace) -> None:
 
 def _print_summary(summary: Row) -> None:
     counts = {"agent_run": 0, "message": 0} | summary["counts"]
+    has_runs = summary["models"] or summary["pipelines"]
     print_fields(
         [
             ("since", summary["since"]),
             *((f"{kind.replace('_', ' ')}s", f"{count:,}") for kind, count in counts.items()),
-            ("spent", dollars(summary["spent_micro_usd"]) if summary["models"] else None),
+            ("spent", dollars(summary["spent_micro_usd"]) if has_runs else None),
         ]
     )
     if summary["models"]:
         print()
         print_rows(MODEL_COLUMNS, summary["models"])
+    if summary["pipelines"]:
+        print()
+        print_rows(PIPELINE_COLUMNS, summary["pipelines"])
     if summary["tokens"]:
         print("\nImported conversations:")
         print_rows(TOKEN_COLUMNS, summary["tokens"])
