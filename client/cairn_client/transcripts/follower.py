@@ -11,7 +11,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from cairn_client import Client
+from cairn_client import CairnError, Client
 from cairn_client.transcripts.files import InputFile
 from cairn_client.transcripts.importer import Report, import_file
 from cairn_client.transcripts.sending import Sender
@@ -48,8 +48,11 @@ def _serve(home: str) -> None:
         for path, size, state in json.load(sys.stdin):
             try:
                 outcome = read_on(cairn, Path(path), size, state)
-            except (FileNotFoundError, PermissionError) as error:
-                outcome = {"state": {}, "problem": error.strerror}
+            except CairnError:
+                raise  # The daemon starts another worker soon.
+            except Exception as error:  # One file must not hold up all those after it.
+                cause = error.strerror if isinstance(error, OSError) else type(error).__name__
+                outcome = {"state": {}, "problem": f"it could not be read ({cause})"}
             print(json.dumps(outcome), flush=True)
 
 
