@@ -12,7 +12,7 @@ def test_the_tools_are_described_and_none_reaches_approvals_or_rules(agent):
     reading = {name for name, tool in tools.items() if tool.annotations.read_only_hint}
     assert reading == {
         *("search_memory", "get_memory", "memory_for_file", "review_memory"),
-        *("search_history", "get_message", "list_tasks"),
+        *("search_history", "get_message", "list_conversations", "list_tasks"),
     }
     assert tools.keys() - reading == {
         *("remember", "supersede_memory", "reaffirm_memory", "update_memory"),
@@ -98,6 +98,9 @@ def test_history_and_tasks_belong_to_the_project(agent, client, project):
     assert '"Here"' in found and "Elsewhere" not in found
     assert "Elsewhere" in agent("search_history", query="flaky", all_projects=True)
     assert agent("get_message", id=int(found.split()[1])).endswith("A flaky\nparser")
+    assert "A flaky\nparser" in agent("get_message", id=int(found.split()[1]), around=2)
+    recent = agent("list_conversations")
+    assert "A flaky parser" in recent and "Elsewhere" not in recent
 
     client.tasks.create(title="Global")
     task = int(agent("create_task", title="Mend it", steps=["Find", "Fix"]).split()[1])

@@ -152,6 +152,7 @@ def test_claude_code_keeps_steering_answers_and_plans_and_no_other_voice(
             ),
             line("user", "<command-name>/model</command-name>"),
             *(queue("enqueue", content="Spare the docs"), queue("remove")),
+            *(queue("enqueue", content="<agent-notification>Ended"), queue("remove")),
             *(queue("enqueue", content="A draft"), queue("popAll")),
             *exchange("Bash", f"{refusal}Ask first", is_error=True),
             *exchange("Bash", f"Exit code 1\n{refusal}A log", is_error=True),

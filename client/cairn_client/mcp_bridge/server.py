@@ -51,6 +51,7 @@ def bridge_for(root: str) -> Bridge:
         (tools.update_memory, "Update a record", CHANGES),
         (tools.search_history, "Search past conversations", READS),
         (tools.get_message, "Read a past message", READS),
+        (tools.list_conversations, "List past conversations", READS),
         (tools.list_tasks, "List tasks", READS),
         (tools.create_task, "Plan a task", ADDS),
         (tools.add_task_step, "Add a step", ADDS),

@@ -171,6 +171,32 @@ def message_text(message: typed.Message, max_tokens: int) -> str:
     return _clipped(text, max_tokens * BYTES_PER_TOKEN)
 
 
+def passage_text(messages: Sequence[typed.Message], max_tokens: int) -> str:
+    """The budget is shared out evenly, and what a short message leaves goes to the longer ones."""
+    room = max_tokens * BYTES_PER_TOKEN
+    texts = {message["id"]: message_text(message, max_tokens) for message in messages}
+    left = room
+    for done, key in enumerate(sorted(texts, key=lambda key: len(texts[key]))):
+        texts[key] = _clipped(texts[key], left // (len(texts) - done) - 2, " [cut]")
+        left -= len(texts[key].encode()) + 2
+    return _clipped("\n\n".join(texts.values()), room)
+
+
+def conversation_text(conversation: typed.Conversation, last: Sequence[typed.Message]) -> str:
+    about = ", ".join(filter(None, [conversation["source"], conversation["updated_at"][:10]]))
+    lines = [f'conversation {conversation["id"]} ({about}) "{one_line(conversation["title"])}"']
+    for message in last:
+        start = _clipped(one_line(message["content"]), DETAIL_BYTES, " [cut]")
+        lines.append(f"last, message {message['id']} ({message['role']}): {start}")
+    return "\n".join(lines)
+
+
+def step_text(hit: typed.ActivityHit) -> str:
+    after = f" after message {hit['message_id']}" if hit["message_id"] else ""
+    heading = f"{hit['tool_name']} {hit['status']}{after} ({hit['created_at'][:10]})"
+    return f'{one_line(heading)} "{one_line(hit["title"])}"\n{one_line(hit["excerpt"])}'
+
+
 def history_text(hit: typed.HistoryHit) -> str:
     about = ", ".join(filter(None, [hit["role"], hit["created_at"][:10]]))
     heading = f'{hit["kind"]} {hit["id"]} ({about}) "{one_line(hit["title"])}"'

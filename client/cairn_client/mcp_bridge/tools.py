@@ -223,22 +223,47 @@ class Tools:
     ) -> str:
         """Search the user's past conversations with agents about this project, best first.
 
-        They are what was said, and nobody has checked them. `get_message` reads one in full.
+        Finds what was said, run and edited; nobody has checked it. `get_message` reads on.
         """
         place = None if all_projects else self._place(root)
-        page = self._call("history.search", query=query, root=place, limit=limit)
+        page = self._call("history.search", query=query, root=place, limit=limit, activity=True)
         notes = page["omissions"] + ["More match beyond the limit."] * bool(page["next_cursor"])
         nothing = "Nothing matches." if all_projects else "Nothing in this project matches."
-        blocks = [*map(text.history_text, page["items"])] or [nothing]
+        hits = sorted(page["items"] + page["activity"], key=lambda hit: -hit["score"])
+        blocks = [text.history_text(hit) if "kind" in hit else text.step_text(hit) for hit in hits]
+        blocks = blocks or [nothing]
         return text.first_that_fit(blocks, notes, max_tokens)
 
     def get_message(
         self,
         id: Annotated[int, Field(description="A message's id, from `search_history`.")],
         max_tokens: MaxTokens = 4000,
+        around: Annotated[int, Field(ge=0, le=20, description="Messages on each side.")] = 0,
     ) -> str:
         """Read one message of a past conversation in full."""
-        return text.message_text(self._call("messages.get", id=id), max_tokens)
+        message = self._call("messages.get", id=id)
+        if not around:
+            return text.message_text(message, max_tokens)
+        near = {"conversation_id": message["conversation_id"], "from_id": id, "limit": around + 1}
+        before = self._call("messages.list", newest_first=True, **near)["items"][:0:-1]
+        after = self._call("messages.list", **near)["items"]
+        return text.passage_text(before + after, max_tokens)
+
+    def list_conversations(
+        self,
+        limit: Annotated[int, Field(ge=1, le=50)] = 10,
+        max_tokens: MaxTokens = 1500,
+        root: Root = None,
+    ) -> str:
+        """List this project's past conversations, latest first, each with its last message."""
+        page = self._call("conversations.list", root=self._place(root), worked_in=True, limit=limit)
+        blocks = []
+        for conversation in page["items"]:
+            last = {"conversation_id": conversation["id"], "newest_first": True, "limit": 1}
+            messages = self._call("messages.list", **last)["items"]
+            blocks.append(text.conversation_text(conversation, messages))
+        notes = ["There are more beyond the limit."] * bool(page["next_cursor"])
+        return text.first_that_fit(blocks or ["No conversations."], notes, max_tokens)
 
     def list_tasks(
         self,

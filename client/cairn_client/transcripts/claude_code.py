@@ -235,7 +235,7 @@ def _typed(text: str) -> str:
         # A built-in such as /exit starts with its name. One that prompts the agent does not.
         is_prompt = arguments or text.startswith("<command-message>")
         return f"{command.get('name', '')} {arguments}".strip() if is_prompt else ""
-    if text.startswith("<task-notification>"):
+    if text.startswith(("<task-notification>", "<agent-notification>")):
         return ""
     if "</" not in text:
         return text

@@ -14,7 +14,7 @@ from cairn_client import Client
 from cairn_client.commands.memory._display import print_packet
 from cairn_client.records import resolve_reference
 from cairn_client.terminal.arguments import UsageError, add_root, given
-from cairn_client.terminal.output import note, one_line, print_json
+from cairn_client.terminal.output import counted, local_time, note, one_line, print_json
 
 # Compilers and grep print a column or a colon after the line.
 _AT_LINE = re.compile(
@@ -36,11 +36,17 @@ def run(args: argparse.Namespace) -> None:
     place = {"root": args.root, "path": resolve_reference(path, args.root)}
     with Client() as cairn:
         packet = cairn.memory.for_path(**place, notes=True, **given(line=line))
+        editors = cairn.history.edits(**place)["items"]
         if args.json:
-            print_json(packet)
+            print_json({**packet, "conversations": editors})
             return
         if not packet["record_ids"]:
             note(f"No record cites {one_line(args.place)}.")
             if line and (others := cairn.memory.for_path(**place)["record_ids"]):
                 note(f"Other lines are cited by {len(others)}; see `cairn why {one_line(path)}`.")
     print_packet(packet, all_claims=True)
+    if editors:
+        print("Last edited in these conversations (`cairn conversations show ID`):")
+    for one in editors:
+        facts = f"{counted(one['edits'], 'edit')}, {local_time(one['last_edited_at'])}"
+        print(f"  {one['conversation_id']}  {one_line(one['title'])} ({facts})")
