@@ -163,6 +163,29 @@ class Brief(TypedDict):
     text: str
 
 
+class BriefRecord(TypedDict):
+    id: str
+    location: str
+    title: str
+    kind: str
+    tags: list[str]
+    confidence: int | None
+    updated: str | None
+    flags: list[Literal["stale", "superseded", "disputed"]]
+    evidence: Literal["unchanged", "moved", "unverifiable", "changed", "missing"] | None
+    claims: list[str]
+    opening: str | None
+    sources: list[BriefSource]
+
+
+class BriefSource(TypedDict):
+    type: str
+    reference: str
+    state: Literal["unchanged", "moved", "unverifiable", "changed", "missing"]
+    reason: str | None
+    now: str | None
+
+
 class Candidate(TypedDict):
     id: str
     path: str
@@ -437,6 +460,14 @@ class FileProblem(TypedDict):
     message: str
 
 
+class FolderCitations(TypedDict):
+    path: str
+    files: int
+    cited_files: int
+    records: int
+    stale_records: int
+
+
 class FollowedFolder(TypedDict):
     path: str
     excluded: list[str]
@@ -599,6 +630,16 @@ class MeaningStatus(TypedDict):
     waiting: int
     embedded: int
     problem: str | None
+
+
+class MemoryOverview(TypedDict):
+    root: str
+    records: list[BriefRecord]
+    relations: list[Relation]
+    conflicts: list[RecordConflict]
+    folders: list[FolderCitations]
+    has_file_list: bool
+    unchecked: int
 
 
 class MemoryRecord(TypedDict):
@@ -1788,6 +1829,9 @@ class MemoryMethods(Protocol):
         limit: int = ...,
     ) -> Packet:
         """Walk the relations around a record, nearest first. Each record's `via` is the path to it."""
+
+    def overview(self, *, root: str, seconds: float = ...) -> MemoryOverview:
+        """List every record in brief, with all relations, open conflicts and the cited folders."""
 
     def create(
         self,

@@ -10,6 +10,7 @@ from cairnd.memory.answers import (
     explain,
     graph,
     meaning,
+    overview,
     records,
     review,
     search,
@@ -20,7 +21,7 @@ from cairnd.memory.watching.registry import Registry
 from cairnd.memory.writing import create, journal, update
 from cairnd.process.interpreter import release_free_memory
 
-_READING = (search, explain, records, checks, review, citations, graph)
+_READING = (search, explain, records, checks, review, citations, graph, overview)
 
 PARSES_KEPT_SECONDS = 120
 

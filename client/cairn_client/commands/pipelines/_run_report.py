@@ -5,10 +5,10 @@ import re
 import sys
 import textwrap
 from collections.abc import Iterator
-from datetime import UTC, datetime
 from typing import Any
 
 from cairn_client.api.typed import PhaseAttempt, PhaseDetail, RunDetail, StaleEvidence, TraceEvent
+from cairn_client.run_times import duration, seconds_text, worked_until
 from cairn_client.runner.worktrees import is_unsettled
 from cairn_client.terminal.output import (
     local_time,
@@ -47,7 +47,7 @@ def print_run(detail: RunDetail) -> None:
     print(f"Run {run['id']} of {safe(run['pipeline_id'])}: {status}")
     totals = [
         local_time(run["started_at"]),
-        seconds_text(_worked_until(detail, run["ended_at"])),
+        seconds_text(worked_until(detail, run["ended_at"])),
         _tokens(run["total_tokens"]),
         dollars(run["total_cost_micro_usd"]),
     ]
@@ -187,9 +187,9 @@ def _cut(text: str, chars: int) -> str:
 
 
 def _bar(detail: RunDetail, phase: PhaseDetail, attempt: PhaseAttempt, room: int) -> str:
-    scale = room / max(_worked_until(detail, detail["run"]["ended_at"]), 0.001)
-    start = min(round(_worked_until(detail, attempt["started_at"]) * scale), room - 1)
-    end = min(max(round(_worked_until(detail, attempt["ended_at"]) * scale), start + 1), room)
+    scale = room / max(worked_until(detail, detail["run"]["ended_at"]), 0.001)
+    start = min(round(worked_until(detail, attempt["started_at"]) * scale), room - 1)
+    end = min(max(round(worked_until(detail, attempt["ended_at"]) * scale), start + 1), room)
     block, dot = "█·" if sys.stdout.encoding.lower() == "utf-8" else "#."
     bar = block * (end - start)
     colour = _agent(detail, phase).get("color") or ""
@@ -273,32 +273,6 @@ def _describe(event: TraceEvent) -> str:
 
 def _with_reason(text: str, reason: Any) -> str:
     return f"{text}: {one_line(reason)}" if reason else text
-
-
-def moment(text: str | None) -> float:
-    """Seconds since the epoch; the present for a span that has not ended."""
-    return (datetime.fromisoformat(text) if text else datetime.now(UTC)).timestamp()
-
-
-def _worked_until(detail: RunDetail, time: str | None) -> float:
-    """Seconds since the run's start, without those in which it waited to be resumed."""
-    pauses = sum(
-        moment(each["resumed_at"]) - moment(each["ended_at"])
-        for each in detail["resumptions"]
-        if moment(each["resumed_at"]) <= moment(time)
-    )
-    return max(moment(time) - moment(detail["run"]["started_at"]) - pauses, 0)
-
-
-def duration(start: str, end: str | None) -> str:
-    return seconds_text(max(moment(end) - moment(start), 0))
-
-
-def seconds_text(seconds: float) -> str:
-    if seconds < 59.95:
-        return f"{seconds:.1f}s"
-    minutes, rest = divmod(round(seconds), 60)
-    return f"{minutes}m{rest:02}s" if minutes < 60 else f"{minutes // 60}h{minutes % 60:02}m"
 
 
 def _tokens(count: int) -> str:

@@ -9,11 +9,9 @@ from typing import cast
 
 from cairn_client import Client
 from cairn_client.api.typed import Run, StaleEvidence
-from cairn_client.commands.pipelines._run_report import (
-    moment,
-    stale_line,
-)
+from cairn_client.commands.pipelines._run_report import stale_line
 from cairn_client.errors import CairnError, NotFound
+from cairn_client.run_times import moment
 from cairn_client.runner.git import GitFailed
 from cairn_client.runner.locking import uninterrupted
 from cairn_client.runner.records import stale_evidence

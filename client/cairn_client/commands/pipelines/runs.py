@@ -12,11 +12,7 @@ import re
 import sys
 
 from cairn_client import Client
-from cairn_client.commands.pipelines._run_report import (
-    duration,
-    event_line,
-    print_run,
-)
+from cairn_client.commands.pipelines._run_report import event_line, print_run
 from cairn_client.commands.pipelines._running import (
     add_agent_command,
     outliving_closed_pipes,
@@ -24,6 +20,7 @@ from cairn_client.commands.pipelines._running import (
 )
 from cairn_client.commands.pipelines._settling import delete, discard, merge, prune
 from cairn_client.errors import CairnError, InvalidParams
+from cairn_client.run_times import duration
 from cairn_client.runner.git import sendable
 from cairn_client.runner.retrying_client import RetryingClient
 from cairn_client.runner.worktrees import (

@@ -1,0 +1,200 @@
+"""A whole memory in one answer: every record in brief, its open conflicts, and what it cites."""
+
+import os
+import posixpath
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Annotated
+
+import anyio.to_thread
+from pydantic import Field
+
+from cairnd.feature.call import Call
+from cairnd.feature.declare import Methods
+from cairnd.feature.models import Result
+from cairnd.memory.answers.changes import STALE, ran_out_of_time
+from cairnd.memory.answers.flags import conflicts_among, flags_of
+from cairnd.memory.answers.models import Flag, InCheckout, RecordConflict, Relation
+from cairnd.memory.answers.succession import rivalries
+from cairnd.memory.answers.survey import RECORDS_AT_ONCE, Surveyed, survey
+from cairnd.memory.answers.view import View, complete_view
+from cairnd.memory.evidence.citation import State, worst
+from cairnd.memory.evidence.git import Git, GitUnavailable, OutOfTime
+from cairnd.memory.evidence.references import read_source
+from cairnd.memory.index.reads import Index, Json
+from cairnd.memory.layout import MEMORY, checkout_path, with_folders
+from cairnd.memory.notes.mentions import Mention, mentions_of_all
+
+SECONDS = 900.0
+OPENING_CHARS = 400
+
+methods = Methods()
+
+
+class OverviewQuery(InCheckout):
+    seconds: Annotated[float, Field(gt=0, le=86400, description="For the evidence.")] = SECONDS
+
+
+class BriefSource(Result):
+    type: str
+    reference: str
+    state: State
+    reason: str | None
+    now: str | None
+
+
+class BriefRecord(Result):
+    id: str
+    location: str = Field(description="Its file, relative to the checkout.")
+    title: str
+    kind: str
+    tags: list[str]
+    confidence: int | None
+    updated: str | None
+    flags: list[Flag]
+    evidence: State | None = Field(description="The worst of its sources; null without any.")
+    claims: list[str]
+    opening: str | None = Field(description="How its text begins, when it has no claims.")
+    sources: list[BriefSource]
+
+
+class FolderCitations(Result):
+    path: str = Field(description="Relative to the checkout, which is the empty path.")
+    files: int = Field(description="In it and below it, as all these counts are.")
+    cited_files: int = Field(description="Cited by a record, or mentioned by a note.")
+    records: int
+    stale_records: int = Field(description="Those whose stale evidence is here.")
+
+
+class MemoryOverview(Result):
+    root: str
+    records: list[BriefRecord] = Field(description="In the order of their paths.")
+    relations: list[Relation]
+    conflicts: list[RecordConflict] = Field(description="Those that nobody has settled.")
+    folders: list[FolderCitations] = Field(
+        description="Parents first, and none below an uncited one. Superseded records do not count."
+    )
+    has_file_list: bool = Field(description="False without git: only cited files are counted.")
+    unchecked: int = Field(description="Sources for which the time ran out.")
+
+
+@methods.action("memory.overview", writes=False)
+async def overview(call: Call, params: OverviewQuery) -> MemoryOverview:
+    """List every record in brief, with all relations, open conflicts and the cited folders."""
+    view = await complete_view(call, params.root)
+    found = await survey(view, None, params.seconds)
+    relations: list[Json] = []
+    openings: dict[int, str] = {}
+    for start in range(0, len(found), RECORDS_AT_ONCE):
+        some = found[start : start + RECORDS_AT_ONCE]
+        ids = {each.record.file_id: each.record.id for each in some}
+        relations += await view.read(partial(Index.relations, ids=ids, most=-1, incoming=False))
+        openings |= await view.read(partial(_openings, some))
+    rivals = await view.read(partial(rivalries, relations=relations))
+    mentions = await view.read(mentions_of_all)
+
+    def assemble() -> MemoryOverview:
+        current = [each for each in found if not each.is_superseded]
+        files = _files(view.checkout.root, params.seconds)
+        return MemoryOverview.model_validate(
+            {
+                "root": view.checkout.root,
+                "records": [_brief(view, each, openings) for each in found],
+                "relations": relations,
+                "conflicts": _contradictions(current, relations) + rivals,
+                "folders": _folders(view.checkout.root, files, current, mentions),
+                "has_file_list": files is not None,
+                "unchecked": sum(ran_out_of_time(v.reason) for e in current for _, v in e.sources),
+            }
+        )
+
+    return await anyio.to_thread.run_sync(assemble)
+
+
+def _openings(some: Sequence[Surveyed], index: Index) -> dict[int, str]:
+    openings = {}
+    for record in index.records([e.record.file_id for e in some if not e.record.owned("claims")]):
+        text = " ".join(each.text for each in record.passages()[1 : 1 + record.body_passages])
+        openings[record.file_id] = text[:OPENING_CHARS] + "…" * (len(text) > OPENING_CHARS)
+    return openings
+
+
+def _brief(view: View, surveyed: Surveyed, openings: Mapping[int, str]) -> Json:
+    record = surveyed.record
+    sources: list[Json] = [
+        {**source, "check": view.described(verdict)} for source, verdict in surveyed.sources
+    ]
+    return record.summary | {
+        "location": checkout_path(record.summary["path"]),
+        "flags": flags_of(record, sources, surveyed.is_superseded),
+        "evidence": worst([verdict.state for _, verdict in surveyed.sources]),
+        "claims": [claim["text"] for claim in record.owned("claims")],
+        "opening": openings.get(record.file_id),
+        "sources": [source | source["check"] for source in sources],
+    }
+
+
+def _contradictions(current: Sequence[Surveyed], relations: Sequence[Json]) -> list[Json]:
+    """Superseding either side settles one."""
+    ids = {each.record.id for each in current}
+    between = [
+        each
+        for each in relations
+        if each["predicate"] == "contradicts" and ids >= {each["record_id"], each["target"]}
+    ]
+    return conflicts_among([each.record for each in current], between)
+
+
+def _files(root: str, seconds: float) -> set[str] | None:
+    """All that git does not ignore."""
+    with suppress(GitUnavailable, OutOfTime):
+        options = ("-z", "--cached", "--others", "--exclude-standard")
+        if (listed := Git(root, seconds).output("ls-files", *options)) is not None:
+            names = (name for name in listed.split(b"\0") if name)
+            # Git's index still lists a file that was deleted and not staged.
+            here = (name for name in names if os.path.lexists(os.fsencode(f"{root}/") + name))
+            return {name.decode(errors="replace").rstrip("/") for name in here}
+    return None
+
+
+def _folders(
+    root: str, files: set[str] | None, current: Sequence[Surveyed], mentions: Sequence[Mention]
+) -> list[Json]:
+    citing: defaultdict[str, set[str]] = defaultdict(set)
+    stale: defaultdict[str, set[str]] = defaultdict(set)
+    for each in current:
+        for source, verdict in each.sources:
+            if place := verdict.now or read_source(root, source):
+                citing[place.path].add(each.record.id)
+                if verdict.state in STALE:
+                    stale[place.path].add(each.record.id)
+    if files is None:
+        named = {*citing, *(path for mention in mentions for path in mention.readings)}
+        files = {path for path in named if os.path.isfile(f"{root}/{path}")}
+    files = {path for path in files if not path.startswith(f"{MEMORY}/")}
+    known = with_folders(files)
+    for mention in mentions:
+        if path := next((path for path in mention.readings if path in known), None):
+            citing[path].add(mention.record_id)
+
+    def above(path: str) -> set[str]:
+        return {"", *with_folders([posixpath.dirname(path)])}
+
+    def by_folder(by_path: Mapping[str, set[str]]) -> defaultdict[str, set[str]]:
+        ids: defaultdict[str, set[str]] = defaultdict(set)
+        for path, record_ids in by_path.items():
+            for folder in (path, *above(path)):
+                ids[folder] |= record_ids
+        return ids
+
+    totals = Counter(folder for path in files for folder in above(path))
+    cited = Counter(folder for path in files & citing.keys() for folder in above(path))
+    records, stale_records = by_folder(citing), by_folder(stale)
+    return [
+        {"path": path, "files": totals[path], "cited_files": cited[path]}
+        | {"records": len(records[path]), "stale_records": len(stale_records[path])}
+        for path in sorted(totals, key=lambda path: path.split("/"))
+        if "/" not in path or records[posixpath.dirname(path)]
+    ]
