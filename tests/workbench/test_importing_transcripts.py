@@ -198,6 +198,14 @@ def test_what_tools_put_around_a_message_is_left_out(cairn, save, bring, session
     assert report["lines_not_understood"] == 0
 
 
+def test_an_early_gemini_session_is_one_document(cairn, save, bring, session):
+    messages = [{"id": kind, "type": kind, "content": kind} for kind in ("user", "info", "gemini")]
+    document = {"sessionId": session, "projectHash": "0", "messages": messages, "summary": "Early"}
+    report = bring(save("session-1.json", json.dumps(document, indent=2)))
+    assert said(cairn, report) == [("user", "user"), ("assistant", "gemini")]
+    assert cairn.conversations.get(id=report["conversation_ids"][0])["title"] == "Early"
+
+
 def test_early_codex_files_are_read_and_subagents_are_not(cairn, save, bring, session):
     early = json_lines(
         {"id": session, "timestamp": "2025-05-02T08:00:00.000Z", "instructions": None},

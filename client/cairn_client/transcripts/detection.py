@@ -16,7 +16,7 @@ LINES_EXAMINED = 1000
 
 _READERS: dict[str, type[SessionReader]] = {
     one.source: one for one in (claude_code.Reader, codex.Reader, gemini.Reader)
-}
+} | {"gemini document": gemini.DocumentReader}
 
 # One of these comes before anything long in a transcript's line.
 _LINE_KEYS = ("type", "message", "payload")
@@ -32,8 +32,9 @@ def read_conversations(file: InputFile, skipped: Skipped) -> Iterator[Transcript
             with file.open() as text, closing(JsonStream(text)) as stream:
                 yield from chatgpt.read(stream, skipped)
         case str(source):
-            reader = _READERS[source](skipped, file.path.name.partition(".")[0], file.bookmark)
-            if source == gemini.Reader.source:
+            bookmark = None if source == "gemini document" else file.bookmark
+            reader = _READERS[source](skipped, file.path.name.partition(".")[0], bookmark)
+            if isinstance(reader, gemini.Reader):
                 reader.work_in(gemini.project_of(file.path))
             # A torn last line may end in the middle of a character.
             with file.open(errors="replace") as text:
@@ -74,7 +75,11 @@ def _document_format(stream: JsonStream) -> str | None:
         if not stream.at_object:
             stream.skip()
             continue
+        keys = set()
         for key in stream.members():
+            keys.add(key)
+            if not listed and key == "messages" and "projectHash" in keys:
+                return "gemini document"
             if key == "mapping":
                 return chatgpt.SOURCE
             if key in _LINE_KEYS and not listed:

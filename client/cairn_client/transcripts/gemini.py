@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
+from cairn_client.transcripts.json_stream import JsonStream
 from cairn_client.transcripts.long_text import Text, continued, message_texts, spoken_or_none
 from cairn_client.transcripts.model import Part, text_or_none, time_or_none
 from cairn_client.transcripts.sessions import (
@@ -95,6 +96,22 @@ class Reader(SessionReader):
         edits = () if tool in _EDITORS else None
         self.open_call(call_id, time, tool, members(call.get("args")), edits)
         self.close_call(call_id, status, _WRAPPING.sub("", output))
+
+
+class DocumentReader(Reader):
+    """Earlier versions wrote one JSON document, which holds the same header and messages."""
+
+    def lines(self, text: IO[str]) -> Iterator[tuple[int, dict[str, Any]]]:
+        header: dict[str, Any] = {}
+        with closing(JsonStream(text)) as stream:
+            for key in stream.members():
+                if key == "messages" and stream.at_array:
+                    yield 0, header
+                    for number, _ in enumerate(stream.elements(), 1):
+                        yield number, members(stream.value())
+                else:
+                    header[key] = stream.value()
+        yield 0, {"$set": header}
 
 
 def _typed(text: str) -> str:

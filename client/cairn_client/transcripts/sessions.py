@@ -63,6 +63,9 @@ class SessionReader:
     def last_parts(self) -> Iterable[Part]:
         return ()
 
+    def lines(self, text: IO[str]) -> Iterator[tuple[int, dict[str, Any]]]:
+        return json_lines.objects(text, self.skipped, self.now.line, bool(self.bookmark))
+
     def read(self, text: IO[str]) -> Iterator[Transcript]:
         """One transcript for each stretch of a session: a fork may start with its parent's."""
         for (session_id, details), stretch in groupby(self._parts(text), lambda one: one[:2]):
@@ -73,7 +76,7 @@ class SessionReader:
         now, bookmark = self.now, self.bookmark
         if now.position:
             text.seek(now.position)
-        for number, line in json_lines.objects(text, self.skipped, now.line, bool(bookmark)):
+        for number, line in self.lines(text):
             for part in self.take(number, line):
                 part.folder = now.folder
                 yield now.session_id or self._file_stem, self.details, part
