@@ -25,6 +25,7 @@ from cairnd.code.unparsed import find_unparsed
 RULES_VERSION = 1
 # A syntax tree takes some 30 times the memory of its text.
 MOST_KEPT_BYTES = 1 << 20
+BYTES_PER_FILE = 1000
 FEWEST_KEPT_FILES = 4
 
 _CHECKSUMS = 1 << 32
@@ -261,24 +262,32 @@ class Piece(NamedTuple):
         return b"%d %d " % (tokens is self.code.tokens, depth) + b"\n".join(map(tokens.key, runs))
 
 
-_kept: OrderedDict[tuple[str, bytes], Code] = OrderedDict()
-_keeping = threading.Lock()
-
-
-def code_of(path: str, lines: Sequence[bytes]) -> Code:
+class _RecentVersions:
     """The versions used last are kept, so that their many citations share one parse."""
-    key = path, b"\n".join(lines)
-    with _keeping:
-        code = _kept[key] = _kept.pop(key) if key in _kept else Code(*key, lines)
-        size = sum(len(text) + 1000 for _, text in _kept)
-        while size > MOST_KEPT_BYTES and len(_kept) > FEWEST_KEPT_FILES:
-            size -= len(_kept.popitem(last=False)[1].text) + 1000
-    return code
+
+    def __init__(self) -> None:
+        self._kept: OrderedDict[tuple[str, bytes], Code] = OrderedDict()
+        self._size = 0
+        self._lock = threading.Lock()
+
+    def get(self, path: str, lines: Sequence[bytes]) -> Code:
+        key = path, b"\n".join(lines)
+        with self._lock:
+            if key not in self._kept:
+                self._kept[key] = Code(*key, lines)
+                self._size += len(key[1]) + BYTES_PER_FILE
+            self._kept.move_to_end(key)
+            while self._size > MOST_KEPT_BYTES and len(self._kept) > FEWEST_KEPT_FILES:
+                self._size -= len(self._kept.popitem(last=False)[1].text) + BYTES_PER_FILE
+            return self._kept[key]
+
+    def forget(self) -> bool:
+        """Drop them all, and say whether there was any."""
+        with self._lock:
+            had_any, self._size = bool(self._kept), 0
+            self._kept.clear()
+        return had_any
 
 
-def forget_code() -> bool:
-    """Drop every kept version, and say whether there was any."""
-    with _keeping:
-        had_any = bool(_kept)
-        _kept.clear()
-    return had_any
+_recent = _RecentVersions()
+code_of, forget_code = _recent.get, _recent.forget

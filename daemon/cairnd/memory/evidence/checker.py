@@ -84,6 +84,8 @@ class CitationChecker:
         """Better the first verdict, by looking through history and in other files."""
         self.needs_git_state = True
         code, verdict = self._code, first
+        if code is None and (untouched := self._only_renamed()):
+            return untouched
         if not self._cited_with_old_text():
             self._old = committed_since(self.tree, self.citation, self.reference)
             verdict = self._in(code) if self._old and code else first
@@ -267,6 +269,17 @@ class CitationChecker:
             return CitationVerdict("unverifiable", "the reference names no file")
         self.needs_git_state = True
         return CitationVerdict("missing", "the file is gone")
+
+    def _only_renamed(self) -> CitationVerdict | None:
+        """After a folder's rename most files are as they were, so their old text is not needed."""
+        name = self.citation.object_name
+        if not (self.citation.content_hash and name and self.tree.files_at(name)):
+            return None
+        search = Search(self.tree, self.reference.path, name)
+        if (code := search.like_named_file()) and (match := self._untouched_in(code)):
+            self.seen.append(search.seen[code.path])
+            return self._found(match) if search.is_distinctive(match) else None
+        return None
 
     def _in_renamed_file(self, search: Search, cited: Cited) -> CitationVerdict | None:
         old = cited.old and cited.old.code

@@ -90,7 +90,7 @@ class Worktree:
                     raise Unverifiable(f"unknown revision: git has no {shown} here")
                 if found.kind != "blob":
                     # Git lists the file when only that is absent, and nothing without the trees.
-                    if not (files := self._files_at(name)) or self.real_path(path) in files:
+                    if not (files := self.files_at(name)) or self.real_path(path) in files:
                         raise Unverifiable("this partial clone lacks the file at that revision")
                     return None
         except GitUnavailable as unavailable:
@@ -107,7 +107,7 @@ class Worktree:
             if name is None:
                 listed = self._paths("ls-files", "-z", "--cached", "--others", "--exclude-standard")
             else:
-                before = set(self._files_at(name))
+                before = set(self.files_at(name))
                 listed = [path for path in self.files_added_since(None) if path not in before]
             self._added[name] = listed
         return self._added[name]
@@ -120,7 +120,7 @@ class Worktree:
     def lost_by_name(self, name: str) -> "PathIndex":
         """The files of that revision that are gone."""
         if ("lost", name) not in self._indexes:
-            files = self._files_at(name)
+            files = self.files_at(name)
             self._indexes["lost", name] = PathIndex(files, lambda path: not self._exists(path))
         return self._indexes["lost", name]
 
@@ -130,7 +130,7 @@ class Worktree:
         found = self._paths("grep", *options, "--no-recurse-submodules", "-e", word, *where)
         return [path.removeprefix(f"{self.name}:") for path in found]
 
-    def _files_at(self, name: str) -> list[str]:
+    def files_at(self, name: str) -> list[str]:
         return self._paths("ls-tree", "-r", "-z", "--name-only", name)
 
     def _exists(self, path: str) -> bool:
