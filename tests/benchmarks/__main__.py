@@ -6,7 +6,7 @@ import platform
 import sqlite3
 from pathlib import Path
 
-from benchmarks import chart, evidence, importing, meaning, memory, scale, soak, writes
+from benchmarks import chart, evidence, hooks, importing, meaning, memory, scale, soak, writes
 from benchmarks.rig import Report
 
 PARTS = {
@@ -16,8 +16,9 @@ PARTS = {
     "soak": soak,
     "import": importing,
     "meaning": meaning,
+    "evidence": evidence,
+    "hooks": hooks,
 }
-PARTS["evidence"] = evidence
 
 parser = argparse.ArgumentParser(prog="make bench", description=__doc__)
 parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; by default the first two")

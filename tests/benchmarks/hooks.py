@@ -1,0 +1,112 @@
+"""Hooks as whole processes, on 10,000 records, beside Python's own start."""
+
+import json
+import random
+import subprocess
+import sys
+import time
+import uuid
+from collections import defaultdict
+
+from benchmarks.corpus import MODULES, Corpus
+from benchmarks.rig import median, megabytes, milliseconds, percentile, running_daemon, scratch
+from support.daemon import SCRIPTS
+
+RECORDS = 10_000
+CONVERSATIONS = 25
+TURNS = 4
+PYTHON = [sys.executable, "-c", "import socket,json,argparse"]
+
+
+class Agent:
+    """Runs the hooks that Claude Code would, and keeps their times by moment."""
+
+    def __init__(self, daemon, root, seed):
+        self.daemon, self.root, self.chance = daemon, root, random.Random(seed)
+        self.times = defaultdict(list)
+        self.injected_bytes = 0
+        self.session = None
+
+    def hook(self, label, event, **fields):
+        payload = {"hook_event_name": event, "session_id": self.session, "cwd": self.root} | fields
+        began = time.perf_counter()
+        done = subprocess.run(
+            [SCRIPTS / "cairn", "hook", "claude"],
+            input=json.dumps(payload).encode(),
+            env=self.daemon.environment,
+            capture_output=True,
+            check=True,
+        )
+        self.times[label].append((time.perf_counter() - began) * 1000)
+        output = json.loads(done.stdout or "{}").get("hookSpecificOutput", {})
+        text = output.get("additionalContext", "")
+        self.injected_bytes += len(text.encode())
+        return text
+
+    def python(self):
+        options = {"env": self.daemon.environment, "capture_output": True, "check": True}
+        self.times["Python"].append(milliseconds(subprocess.run, PYTHON, **options))
+
+    def start(self):
+        self.session = str(uuid.uuid4())
+        return self.hook("start", "SessionStart", source="startup")
+
+    def tool(self, label, name, arguments, effect=lambda: None):
+        call = {"tool_name": name, "tool_input": arguments, "tool_use_id": str(uuid.uuid4())}
+        self.hook("before a tool", "PreToolUse", **call)
+        effect()
+        return self.hook(f"after {label}", "PostToolUse", **call)
+
+    def turn(self, prompt, file, pause=lambda: None):
+        """Returns what it was told of its edit."""
+
+        def edit():
+            with open(file, "r+") as code:
+                lines = code.readlines()
+                lines[self.chance.randrange(len(lines))] = f"edited = {self.chance.random()}\n"
+                code.seek(0)
+                code.writelines(lines)
+                code.truncate()
+
+        self.python()
+        self.hook("prompt", "UserPromptSubmit", prompt=prompt)
+        pause()
+        self.tool("a read", "Read", {"file_path": file})
+        pause()
+        told = self.tool("an edit", "Edit", {"file_path": file}, edit)
+        pause()
+        self.tool("a command", "Bash", {"command": "pytest -q tests | tail"})
+        self.hook("stop", "Stop")
+        self.python()
+        return told
+
+
+def report_times(report, times, most_at_p99):
+    python = times.pop("Python")
+    every = [each for own in times.values() for each in own]
+    for label, own in (*times.items(), ("Python's start", python)):
+        remark = f"p99 {percentile(own, 0.99):.0f} ms, of {len(own)}"
+        report.figure(f"{label.capitalize()}, p50", median(own), "ms", remark=remark)
+    report.compare("Any hook, p50", median(every), "Python", median(python), "ms", 1 / 1.3)
+    report.figure("Any hook, p99", percentile(every, 0.99), "ms", at_most=most_at_p99)
+    report.figure("The slowest hook", max(every), "ms", at_most=1800)
+
+
+def measure(report):
+    with scratch() as folder, running_daemon() as daemon:
+        corpus = Corpus(folder / "project", RECORDS)
+        client = daemon.client(timeout=None)
+        rule = {"effect": "deny", "tool_pattern": "*", "path_pattern": ".env"}
+        client.permissions.add(root=corpus.root, preset="coding", **rule)
+        client.memory.sync(root=corpus.root)
+        first = milliseconds(client.hooks.brief, root=corpus.root)
+        report.figure("The first check of every source", first, "ms")
+        agent, notices = Agent(daemon, corpus.root, 1), 0
+        for _ in range(CONVERSATIONS):
+            assert "Decisions:" in agent.start()
+            for _ in range(TURNS):
+                file = f"{corpus.root}/src/module_{agent.chance.randrange(MODULES)}.py"
+                notices += "This change made" in agent.turn(corpus.queries.pop(), file)
+        assert notices > CONVERSATIONS * TURNS / 2
+        report_times(report, agent.times, most_at_p99=150)
+        report.figure("The daemon's memory afterwards", megabytes(daemon.process.pid), "MB")
