@@ -359,3 +359,17 @@ def test_it_gives_up_on_a_paused_daemon_and_says_that_rules_were_not_applied(dae
 def test_it_gives_up_on_an_input_that_never_ends():
     with subprocess.Popen([SCRIPTS / "cairn", "hook", "claude"], stdin=subprocess.PIPE) as hook:
         assert hook.wait(60) == 0
+
+
+def test_notes_about_a_file_are_given_unless_the_agent_loads_them_itself(
+    shared_daemon, project, backoff
+):
+    project.write("CLAUDE.md", f"# Rules\n\nNever sleep in `{FILE}`.\n")
+    project.write("docs/adr/0001-queue.md", "# 1. Use a queue\n\n## Status\n\nAccepted\n")
+    project.write("docs/adr/0002-bus.md", "# 2. Use a bus\n\n## Status\n\nProposed\n")
+    project.write(".agent-memory/cairn.toml", 'include = ["CLAUDE.md", "docs/adr/**"]\n')
+    claude, codex = (Session(shared_daemon, project, agent) for agent in ("claude", "codex"))
+    brief = claude.start()
+    assert "Use a queue" in brief and "Use a bus" not in brief
+    assert CLAIM in (about := claude.read()) and "Never sleep" not in about
+    assert "Never sleep" in codex.shell(f"cat {FILE}")

@@ -158,3 +158,21 @@ def test_a_project_cannot_lead_setup_to_a_file_outside_it(cli, project, tmp_path
     (project.path / ".mcp.json").symlink_to(tmp_path / "outside.json")
     refusal = cli("setup", "claude", "--project", "--yes", cwd=project.path, status=1).stderr
     assert "leads out of the project" in refusal and not (tmp_path / "outside.json").exists()
+
+
+def test_following_is_a_question_of_its_own(daemon, client):
+    def followed():
+        return [each["path"] for each in client.imports.following()["items"]]
+
+    def answering(agent, answers):
+        ours, its = os.openpty()
+        os.write(ours, answers)
+        with open(ours), open(its) as terminal:
+            return daemon.cli("setup", agent, stdin=terminal).stderr
+
+    assert "cairn import --follow" in daemon.cli("setup", "claude", "--yes").stdout
+    assert answering("codex", b"y\nn\n").count("[y/N]") == 2
+    assert followed() == []
+    answering("codex", b"y\n")
+    daemon.cli("setup", "gemini", "--yes", "--follow")
+    assert followed() == [f"{Path.home()}/{name}" for name in (".codex/sessions", ".gemini/tmp")]

@@ -110,6 +110,9 @@ class Connection:
             if not path.is_relative_to(self._project):
                 raise CairnError(f"{self._project / name} is a link that leads out of the project")
             return path
+        return self.users_path(name)
+
+    def users_path(self, name: str) -> Path:
         variable, replaced = self.dialect.home_variable or ("", "")
         if moved := os.getenv(variable):
             return Path(moved, name.removeprefix(replaced)).resolve()

@@ -24,6 +24,8 @@ class Dialect:
     hooks_file: str
     user_servers_file: str
     project_servers_file: str
+    # Where the agent keeps its conversations, if Cairn can read them.
+    transcripts: str | None = None
     # What the server needs besides `mcp`.
     server_arguments: tuple[str, ...] = ()
     # The variable that moves the user's files, and the part of their path that it replaces.
@@ -67,6 +69,7 @@ class Claude(Dialect):
     hooks_file = ".claude/settings.json"
     user_servers_file = ".claude.json"
     project_servers_file = ".mcp.json"
+    transcripts = ".claude/projects"
     home_variable = ("CLAUDE_CONFIG_DIR", ".claude/")
     user_approval = "Start Claude Code again. It asks once before it uses each of Cairn's tools."
     project_approval = "In Claude Code, trust this folder and approve the server `cairn`."
@@ -77,6 +80,7 @@ class Codex(Dialect):
     events = _COMMON_EVENTS
     hooks_file = ".codex/hooks.json"
     user_servers_file = project_servers_file = ".codex/config.toml"
+    transcripts = ".codex/sessions"
     home_variable = ("CODEX_HOME", ".codex/")
     user_approval = "In Codex, approve each of Cairn's hooks in `/hooks`. Until then none runs."
     project_approval = f"Trust this project in Codex. {user_approval}"
@@ -96,6 +100,7 @@ class Gemini(Dialect):
     matchers: ClassVar = {"PreCompress": "manual"}
     timeout = 5000
     hooks_file = user_servers_file = project_servers_file = ".gemini/settings.json"
+    transcripts = ".gemini/tmp"
     home_variable = ("GEMINI_CLI_HOME", "")
     user_approval = "Start Gemini CLI again, in a folder that you have told it to trust."
     project_approval = "Trust this folder in Gemini CLI. It warns once about the new hooks."

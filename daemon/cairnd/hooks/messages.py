@@ -1,5 +1,6 @@
 """Chooses the records for each kind of message: the brief, a prompt, a file, a stale notice."""
 
+import json
 import re
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -9,14 +10,14 @@ from pydantic_core import from_json
 from cairnd.feature.call import Call
 from cairnd.feature.checkouts import find_project
 from cairnd.hooks.conversations import Context
-from cairnd.hooks.staleness import StaleWatch, in_force
+from cairnd.hooks.staleness import IN_FORCE, StaleWatch, in_force
 from cairnd.hooks.wording import TITLE_BYTES, Entry, Message, entry_of, name, quoted
-from cairnd.memory.answers.citations import ForPath, for_path
-from cairnd.memory.answers.packet import Choice, Draft
+from cairnd.memory.answers.packet import BYTES_PER_TOKEN, Choice, Draft
 from cairnd.memory.answers.search import MemorySearch, search
 from cairnd.memory.answers.view import View
 from cairnd.memory.evidence.references import read_reference
 from cairnd.memory.index.reads import Index, Json
+from cairnd.memory.notes.relevance import Relevance
 from cairnd.memory.search.filters import RecordFilters
 from cairnd.memory.search.retrieval import Corpus, IndexCache
 
@@ -25,10 +26,10 @@ TOKENS = 400
 MOST_FOR_A_PROMPT = 3
 # After this, words alone answer.
 MODEL_MS = 100
-MOST_FOR_A_FILE = 12
+MOST_FOR_A_FILE = 8
 MOST_DECISIONS = 6
 MOST_TASKS = 4
-MOST_STALE = 10
+MOST_STALE = 8
 # The rest of the brief stays open for the decisions.
 HANDOFF_BYTES = 750
 
@@ -43,16 +44,17 @@ HOW_TO_ANSWER = (
 # Gemini CLI puts the start hook's text into the next prompt.
 _INJECTED = re.compile(r"<(hook_context|cairn-memory)>.*?(?:</\1>|\Z)", re.DOTALL)
 _DATE = "coalesce(json_extract(CAST(c.detail AS TEXT), '$.updated', '$.created'), '')"
-_IN_FORCE = """
+_SETTLED = f"""
     FROM memory_files f CROSS JOIN memory_contents c ON c.file_id = f.id
-    WHERE f.checkout_id = ? AND {} AND NOT EXISTS (
-        SELECT 1 FROM memory_relations r WHERE r.checkout_id = f.checkout_id
-        AND target = f.record_id AND predicate = 'supersedes' AND r.record_id != f.record_id)
+    WHERE f.checkout_id = ? AND {IN_FORCE}
+    AND coalesce(json_extract(CAST(c.detail AS TEXT), '$.stated_status'), '')
+        NOT IN ('proposed', 'draft')
 """
 _REFERRED_TO = """(
     SELECT count(*) FROM memory_relations r
     WHERE r.checkout_id = f.checkout_id AND target = f.record_id)
 """
+_PATHS = "SELECT id, path FROM memory_files WHERE id IN (SELECT value FROM json_each(?))"
 _OPEN_TASKS = """
     SELECT id, title, current_step, total_steps, count(*) OVER () FROM agent_tasks
     WHERE project = ? AND status IN ('pending', 'running') ORDER BY updated_at DESC, id DESC LIMIT ?
@@ -69,7 +71,7 @@ async def brief(view: View, watch: StaleWatch) -> Message:
 
     stale_files = watch.stale_files()
     corpus, handoffs, decisions, decided, tasks, stale = await view.read(read)
-    entries = _entries(await _packet(view, handoffs + decisions))
+    entries = _entries(await _packet(view, [*map(Choice, handoffs + decisions)]))
     health = f"It holds {_counted(corpus.records, 'record')}; "
     if not (watch.is_complete and corpus.complete):
         health += f"their sources are still being checked, with {stale} found stale so far."
@@ -91,7 +93,7 @@ async def brief(view: View, watch: StaleWatch) -> Message:
 def _handoff_and_decisions(index: Index) -> tuple[list[int], list[int], int]:
     def first(kind: str, order: str, most: int) -> list[tuple[int, int]]:
         where, arguments = RecordFilters(kind=kind, status="active").where()
-        sql = f"SELECT f.id, count(*) OVER () {_IN_FORCE.format(where)} ORDER BY {order} LIMIT ?"
+        sql = f"SELECT f.id, count(*) OVER () {_SETTLED} AND {where} ORDER BY {order} LIMIT ?"
         return index.db.execute(sql, (index.checkout_id, *arguments, most)).fetchall()
 
     newest = f"{_DATE} DESC, f.indexed_at DESC, f.path DESC"
@@ -125,32 +127,41 @@ async def for_prompt(call: Call, root: str, prompt: str, context: Context) -> Me
 
 
 async def for_files(
-    call: Call, root: str, paths: Sequence[str], context: Context, skipped: Sequence[str]
+    view: View, watch: StaleWatch, paths: Sequence[str], agent: str, context: Context, beside: str
 ) -> Message:
-    """`skipped` are the ids of records that the agent is told of in another message."""
-    message = Message(TOKENS)
-    found: dict[str, list[Entry]] = {}
-    for path in paths:
-        asked = ForPath(root=root, path=path, limit=MOST_FOR_A_FILE)
-        packet = from_json((await for_path(call, asked)).json)
-        found[path] = [each for each in _entries(packet, path) if each.id not in skipped]
-    for path, entries in found.items():
-        # A record that cites two of the files is given for the first.
-        given = {(entry.id, each) for entry in message.entries for each in entry.statements}
-        unseen = [
-            entry
-            for entry in context.news(root, entries)
-            if any((entry.id, each) not in given for each in entry.statements)
+    """It shares its tokens with the text `beside` it."""
+
+    def choose(path: str, index: Index) -> list[Choice]:
+        cited = citing[path]
+        notes = Relevance(index, path, [path])
+        paths_of = dict(index.db.execute(_PATHS, (json.dumps([*notes.notes]),)))
+        return [*map(Choice, cited)] + [
+            Choice(file_id, line=line)
+            for file_id, (_, line) in notes.notes.items()
+            if file_id not in cited and agent not in notes.loaded_by(paths_of[file_id])
         ]
-        message.add_entries(f"About {name(path)}:", unseen, "({} more: `memory_for_file`)")
+
+    message = Message(TOKENS - len(beside.encode()) // BYTES_PER_TOKEN - bool(beside))
+    citing = {path: watch.files_citing(path) for path in paths}
+    # A claim that cites two of the files is given for the first.
+    told = Context(given=dict(context.given))
+    for path in paths:
+        if choices := await view.read(partial(choose, path)):
+            packet = await _packet(view, choices[:MOST_FOR_A_FILE])
+            unseen = told.news(watch.root, _entries(packet, path))
+            total = len(unseen) + len(choices[MOST_FOR_A_FILE:])
+            more = "({} more: `memory_for_file`)"
+            message.add_entries(f"About {name(path)}:", unseen, more, total=total)
+            for entry in message.entries:
+                told.note_given(watch.root, entry)
     return message
 
 
 async def stale_notice(view: View, file_ids: list[int]) -> tuple[Message, list[str]]:
     """Also the ids of all these records, of which the message may name only some."""
-    file_ids = await view.read(partial(in_force, file_ids))
-    ids = await view.read(lambda index: [record.id for record in index.records(file_ids)])
-    packet = await _packet(view, file_ids[:MOST_STALE])
+    ids = await view.read(partial(in_force, file_ids))
+    file_ids = [*ids]
+    packet = await _packet(view, [*map(Choice, file_ids[:MOST_STALE])])
     message = Message(TOKENS, HOW_TO_ANSWER)
     message.add_entries(
         f"This change made {_counted(len(ids), 'record')} stale:",
@@ -158,14 +169,14 @@ async def stale_notice(view: View, file_ids: list[int]) -> tuple[Message, list[s
         "({} more: `review_memory`)",
         total=len(ids),
     )
-    return message, ids
+    return message, [*ids.values()]
 
 
-async def _packet(view: View, file_ids: list[int]) -> Json:
+async def _packet(view: View, choices: list[Choice]) -> Json:
     def draft(index: Index) -> Draft:
-        return Draft(index, Corpus.of(index.db, index.checkout_id), [*map(Choice, file_ids)])
+        return Draft(index, Corpus.of(index.db, index.checkout_id), choices)
 
-    packet = await (await view.read(draft)).packet(view, "direct", "", len(file_ids))
+    packet = await (await view.read(draft)).packet(view, "direct", "", len(choices))
     parsed: Json = from_json(packet.json)
     return parsed
 

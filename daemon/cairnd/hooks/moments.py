@@ -209,8 +209,7 @@ class Turn:
             wants_brief = root == self.home and self._wants_brief()
             if wants_brief or (event.moment == "stop" and conversation.made_stale.get(root)):
                 watch.doubt_the_stale(MOST_DOUBTED)
-            if wants_brief or self.is_on("stale") or self.is_on("stop"):
-                await watch.refresh(view, paths)
+            await watch.refresh(view, paths)
             if wants_brief:
                 self._give(root, await messages.brief(view, watch), even_if_empty=True)
                 self.context.brief = "given"
@@ -230,8 +229,7 @@ class Turn:
     async def _after_tool(
         self, view: View, watch: StaleWatch, paths: list[str], began: float
     ) -> None:
-        root = watch.root
-        made_stale: list[str] = []
+        root, notice = watch.root, ""
         # An editing tool changes only the files that it names. Others' edits are not its doing.
         is_edit = self.use.tool in WRITE_TOOLS and bool(self.use.paths)
         may_have_changed = self.use.tool not in READ_TOOLS and (bool(paths) or not is_edit)
@@ -244,6 +242,7 @@ class Turn:
             # Calls that run side by side see the same change.
             if self.is_on("stale") and self.context.news(root, message.entries):
                 self._give(root, message)
+                notice = message.text()
         if paths and self.is_on("file"):
             generation = await view.read(lambda i: Corpus.of(i.db, i.checkout_id).generation)
             files = {f"{root}/{path}": path for path in paths}
@@ -253,9 +252,10 @@ class Turn:
                 for file, path in files.items()
                 if self.context.files.get(file) != now[file] and not os.path.isdir(file)
             ]
-            skipped = made_stale if self.is_on("stale") else []
-            self._give(root, await messages.for_files(self.call, root, news, self.context, skipped))
-            self.context.files |= now
+            agent, context = self.event.agent, self.context
+            self._give(root, await messages.for_files(view, watch, news, agent, context, notice))
+            if not notice:  # Which may have left no room.
+                context.files |= now
 
     async def _remind(self, view: View, watch: StaleWatch) -> None:
         if not (ids := self.conversation.made_stale.get(watch.root)):
@@ -264,7 +264,7 @@ class Turn:
 
         def unanswered(index: Index) -> list[str]:
             file_ids = [found for each in ids if (found := index.find(each)) in stale and found]
-            return [record.id for record in index.records(in_force(file_ids, index))]
+            return [*in_force(file_ids, index).values()]
 
         left = await view.read(unanswered)
         if watch.is_complete:

@@ -4,6 +4,7 @@ Every source is judged once, in the background. After that, inotify names the ci
 changed, and only their sources are judged again. Without inotify, each cited file gets a `stat`.
 """
 
+import json
 import logging
 import os
 import posixpath
@@ -16,10 +17,9 @@ import anyio
 import anyio.to_thread
 
 from cairnd.feature.daemon import Daemon
-from cairnd.memory.answers.succession import is_superseded
 from cairnd.memory.answers.view import View
 from cairnd.memory.evidence.citation import Citation, CitationVerdict
-from cairnd.memory.evidence.references import read_source
+from cairnd.memory.evidence.references import read_reference, read_source
 from cairnd.memory.files import UNTRUSTED, relative_inside, trusted_signature
 from cairnd.memory.index.reads import Index
 from cairnd.memory.search.retrieval import Corpus
@@ -33,6 +33,11 @@ FIRST_LOOK_SECONDS = 0.8
 # What was stale when first seen has been so since before any conversation.
 ALWAYS = float("-inf")
 
+IN_FORCE = """
+    f.status != 'superseded' AND NOT EXISTS (
+        SELECT 1 FROM memory_relations r WHERE r.checkout_id = f.checkout_id
+        AND target = f.record_id AND predicate = 'supersedes' AND r.record_id != f.record_id)
+"""
 _CITING_FILES = """
     SELECT id, content_hash FROM memory_files f WHERE checkout_id = ?
     AND EXISTS (SELECT 1 FROM memory_citations WHERE file_id = f.id)
@@ -51,8 +56,9 @@ class StaleWatch:
         self._is_heard = inotify.is_open and not is_on_shared_disk(root)
         self._lock = anyio.Lock()
         self._generation: int | None = None
-        # By file id: the record's hash, and the path that each of its sources cites.
-        self._records: dict[int, tuple[str, dict[Citation, str]]] = {}
+        # By file id: the record's hash and its sources.
+        self._records: dict[int, tuple[str, list[Citation]]] = {}
+        self._owners: dict[Citation, list[int]] = {}
         self._unread: dict[int, str] = {}
         self._unjudged: set[Citation] = set()
         self._outdated: set[Citation] = set()
@@ -102,9 +108,14 @@ class StaleWatch:
         stale = {c for c, since in self._stale_since.items() if after is None or since > after}
         if paths:
             stale &= self._citations_of(paths)
-        if not stale:
-            return []
-        return [file_id for file_id, (_, own) in self._records.items() if not stale.isdisjoint(own)]
+        return sorted({file_id for citation in stale for file_id in self._owners[citation]})
+
+    def files_citing(self, path: str) -> list[int]:
+        """The records whose code is in this file, or was. The stale ones come first."""
+        cited = sorted(
+            self._citations_of([path]), key=lambda c: (c not in self._stale_since, c[:3])
+        )
+        return list(dict.fromkeys(each for citation in cited for each in self._owners[citation]))
 
     def close(self) -> None:
         self._pending.is_closed = True
@@ -117,10 +128,10 @@ class StaleWatch:
         try:
             while not (self.is_complete or self._pending.is_closed):
                 async with self._lock:
-                    if self._unjudged:
-                        await self._judge(view, self._unjudged)
-                    else:
+                    if self._unread:
                         await self._read(view, islice(self._unread, RECORDS_AT_ONCE))
+                    else:
+                        await self._judge(view, self._unjudged)
         except Exception:  # The next hook tries again.
             log.exception("checking the sources of %s failed", self.root)
         finally:
@@ -137,16 +148,21 @@ class StaleWatch:
         if hashes is None:
             return
         gone = [each for each, (known, _) in self._records.items() if hashes.get(each) != known]
-        dropped = {citation for each in gone for citation in self._records.pop(each)[1]}
+        dropped = set()
+        for file_id in gone:
+            for citation in self._records.pop(file_id)[1]:
+                self._owners[citation].remove(file_id)
+                if not self._owners[citation]:
+                    dropped.add(citation)
         self._unread = {each: new for each, new in hashes.items() if each not in self._records}
         if dropped:
-            dropped.difference_update(*(own for _, own in self._records.values()))
             self._forget(dropped)
 
     def _forget(self, citations: set[Citation]) -> None:
         self._unjudged -= citations
         self._outdated -= citations
         for citation in citations:
+            del self._owners[citation]
             self._stale_since.pop(citation, None)
         for path, own in list(self._by_path.items()):
             if not own.isdisjoint(citations):
@@ -160,14 +176,22 @@ class StaleWatch:
         await self._watch({path for own in cited.values() for path in own.values()})
         for file_id in wanted:
             own = cited.get(file_id, {})
-            self._records[file_id] = self._unread.pop(file_id), own
+            self._records[file_id] = self._unread.pop(file_id), [*own]
             for citation, path in own.items():
-                if citation not in self._by_path[path]:
+                if citation not in self._owners:
                     self._by_path[path].add(citation)
                     self._unjudged.add(citation)
+                self._owners.setdefault(citation, []).append(file_id)
 
     async def _judge(self, view: View, waiting: set[Citation]) -> None:
-        verdicts = await view.judge(islice(waiting, SOURCES_AT_ONCE), thoroughly=True)
+        # The sources of one file go together, so that it is read and parsed once.
+        batch: dict[Citation, None] = {}
+        for citation in waiting:
+            path = self._cited_path(citation)
+            batch |= dict.fromkeys([citation, *(self._by_path.get(path, set()) & waiting)])
+            if len(batch) >= SOURCES_AT_ONCE:
+                break
+        verdicts = await view.judge(islice(batch, 4 * SOURCES_AT_ONCE), thoroughly=True)
         places = {citation: self._places(verdict) for citation, verdict in verdicts.items()}
         await self._watch({path for paths in places.values() for path in paths})
         for citation, verdict in verdicts.items():
@@ -180,6 +204,10 @@ class StaleWatch:
                 self._by_path[path].add(citation)
             self._unjudged.discard(citation)
             self._outdated.discard(citation)
+
+    def _cited_path(self, citation: Citation) -> str:
+        reference = read_reference(self.root, citation.reference)
+        return reference.path if reference else ""
 
     def _places(self, verdict: CitationVerdict) -> set[str]:
         """Where the code is now, also behind a link."""
@@ -249,6 +277,7 @@ def _cited_by(file_ids: list[int], index: Index) -> dict[int, dict[Citation, str
     }
 
 
-def in_force(file_ids: list[int], index: Index) -> list[int]:
-    """Without the superseded, whose sources may go stale in peace."""
-    return [each.file_id for each in index.records(file_ids) if not is_superseded(index, each)]
+def in_force(file_ids: list[int], index: Index) -> dict[int, str]:
+    """These records' ids, without the superseded, whose sources may go stale in peace."""
+    sql = "SELECT f.id, f.record_id FROM json_each(?) JOIN memory_files f ON f.id = value"
+    return dict(index.db.execute(f"{sql} WHERE {IN_FORCE}", (json.dumps(file_ids),)))

@@ -1,13 +1,16 @@
 """`cairn setup AGENT`: shows what would change in an agent's settings, asks, and changes it."""
 
 import argparse
+import sys
 from pathlib import Path
+from shlex import quote
 
+from cairn_client import Client
 from cairn_client.agents.connecting import Connection, FileChange
 from cairn_client.agents.dialects import DIALECTS
 from cairn_client.errors import CairnError
 from cairn_client.mcp_bridge.setup import SDK_ADVICE, has_sdk
-from cairn_client.terminal.arguments import Actions, add_root, add_yes, confirm
+from cairn_client.terminal.arguments import Actions, add_root, add_yes, agrees, confirm
 from cairn_client.terminal.output import note, print_json, safe
 from cairn_common.checkouts import nearest_checkout
 from cairn_common.places import locate
@@ -16,12 +19,18 @@ from cairn_common.places import locate
 def add_actions(actions: Actions) -> None:
     for agent, dialect in DIALECTS.items():
         parser = actions.add(agent, set_up, {"agent": agent, "title": dialect.title})
-        parser.set_defaults(agent=agent)
+        parser.set_defaults(agent=agent, follow=False)
         parser.add_argument(
             "--project", action="store_true", help="for the team, in files that you commit"
         )
         parser.add_argument("--remove", action="store_true", help="take Cairn out again")
         parser.add_argument("--dry-run", action="store_true", help="only show what would change")
+        if dialect.transcripts:
+            parser.add_argument(
+                "--follow",
+                action="store_true",
+                help="also keep its conversations in Cairn's history; --yes does not imply this",
+            )
         add_yes(parser)
         add_root(parser)
 
@@ -53,12 +62,29 @@ def set_up(args: argparse.Namespace) -> None:
         say(f"{dialect.title} is {'now' if changes else 'already'} set up.\nNext: {approval}")
         if not has_sdk():
             say(f"{SDK_ADVICE}. Then run this command again.")
+        if dialect.transcripts and not args.dry_run:
+            say(_offer_to_follow(args, str(connection.users_path(dialect.transcripts))))
     if args.json:
         files = [{"path": str(each.path), "changes": each.summary} for each in changes]
         next_step = None if args.remove else approval
         print_json(
             {"agent": args.agent, "files": files, "dry_run": args.dry_run, "next": next_step}
         )
+
+
+def _offer_to_follow(args: argparse.Namespace, folder: str) -> str:
+    """History is stored only when asked for, so this is a question of its own."""
+    question = f"Also keep the conversations under {folder} in Cairn, and make them searchable?"
+    may_ask = sys.stdin.isatty() and not args.yes
+    if args.follow or may_ask:
+        with Client() as cairn:
+            is_followed = folder in (each["path"] for each in cairn.imports.following()["items"])
+            if not is_followed and (args.follow or agrees(question)):
+                cairn.imports.follow(path=folder)
+                is_followed = True
+        if is_followed:
+            return f"Its conversations are kept, until: cairn import --unfollow {quote(folder)}"
+    return f"To keep its conversations too: cairn import --follow {quote(folder)}"
 
 
 def _project(args: argparse.Namespace) -> Path | None:

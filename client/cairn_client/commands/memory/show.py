@@ -30,10 +30,11 @@ def run(args: argparse.Namespace) -> None:
     with Client() as cairn:
         record = cairn.memory.get(root=args.root, id=record_name(args.id))
         runs = list(rows(cairn, "runs.for_record", root=args.root, record_id=record["id"]))
+        times = cairn.hooks.uses(root=args.root, record_id=record["id"])["times_given"]
     if args.json:
-        print_json({**record, "runs": runs})
+        print_json({**record, "runs": runs, "times_given": times})
         return
-    _print_record(record)
+    _print_record(record, times)
     lines = [
         one_line(f"{run['id']} {run['pipeline_id']} {run['status']}: {run['request'][:80]}")
         + styled(" (an earlier version)", "dim") * (run["content_hash"] != record["content_hash"])
@@ -44,7 +45,7 @@ def run(args: argparse.Namespace) -> None:
     _print_section("Given to runs", lines)
 
 
-def _print_record(record: "MemoryRecord") -> None:
+def _print_record(record: "MemoryRecord", times_given: int) -> None:
     print(headline(record))
     print_fields(
         [
@@ -53,6 +54,7 @@ def _print_record(record: "MemoryRecord") -> None:
             ("status", one_line(record.get("stated_status") or record["status"])),
             ("updated", record["updated"] or record["created"]),
             ("tags", one_line(", ".join(record["tags"])) or None),
+            ("given", f"{counted(times_given, 'time')} to agents" if times_given else None),
         ]
     )
     print("\n" + safe(body_text(record)))
