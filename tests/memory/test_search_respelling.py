@@ -48,6 +48,24 @@ def test_an_exact_word_ranks_above_a_respelled_one(memory, notes):
     assert memory.search(query="kuberentes broker")["record_ids"] == ["queue", "cluster"]
 
 
+def test_even_a_common_exact_word_ranks_above_a_respelled_one(memory, project, notes):
+    for number in range(25):
+        project.record(f"k{number}.md", f"# Kubernetes\n\nKubernetes pod {number}.")
+    for number in range(40):
+        project.record(f"b{number}.md", f"Ticket {number} is long, and at last names the broker.")
+    found = memory.search(query="kuberentes broker", limit=3)["record_ids"]
+    assert len(found) == 3 and all(one == "queue" or one[0] == "b" for one in found)
+    assert "respelled" in memory.explain(query="kuberentes broker", id="k1")["reason"]
+
+
+def test_an_everyday_word_does_not_outrank_a_respelled_one(memory, project, notes):
+    project.record("tabs.md", "We use tabs.")
+    project.record("utc.md", "We use UTC.")
+    project.record("make.md", "We use make.")
+    project.record("cluster.md", "# Kubernetes\n\nWe deploy on Kubernetes.")
+    assert memory.search(query="do we use kuberentes?")["record_ids"][0] == "cluster"
+
+
 def test_respelling_follows_the_last_save(memory, project, notes):
     assert memory.search(query="terrafrom kuberentes")["record_ids"] == ["cluster"]
     project.record("cluster.md", "We deploy with Terraform.")

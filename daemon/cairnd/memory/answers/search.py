@@ -163,8 +163,7 @@ def _respellings(index: Index, found: Search) -> list[Json]:
             "typed": unit.typed.strip(_PUNCTUATION),
             "searched": [_as_written(term, index, found) for term in unit.spellings[:MOST_SHOWN]],
         }
-        for unit in found.units
-        if unit.role is Role.RESPELLED
+        for unit in found.respelled
     ]
 
 

@@ -11,6 +11,8 @@ from cairnd.memory.search.strength import Strength
 
 # A superseded record with no successor ranks below a live record that matches equally well.
 SUPERSEDED_FACTOR = 0.8
+# The best record that only a respelling found scores this share of the worst exact one.
+RESPELLED_FACTOR = 0.99
 LONGEST_SUCCESSION = 100
 
 _SUCCESSORS = """
@@ -43,12 +45,13 @@ def in_final_order(
         return []  # Rows that a rebuild has yet to purge are no results.
     hits = search.hits(limit, filters)
     successors = _successors(index, search, hits, filters)
-    ranks = {hit.file_id: hit.score.total for hit in hits}
+    lowered = _lowered_for_respelling(search, hits)
+    ranks = {hit.file_id: hit.score.total for hit in hits} | lowered
     for hit in hits:
         if hit.status == "superseded" and hit.record_id not in successors:
             ranks[hit.file_id] *= SUPERSEDED_FACTOR
     hits.sort(key=lambda hit: -ranks[hit.file_id])
-    because: dict[int, str] = {}
+    because = dict.fromkeys(lowered, "it has only a respelled word, and exact words come first")
     if named := _named(index, search, query, filters):
         ranks[named.file_id] = max([named.score.total, *ranks.values()])
         because[named.file_id] = "the query is its id"
@@ -76,6 +79,23 @@ def in_final_order(
             if not (is_weak and strong_only):
                 place(hit, ranks[hit.file_id], 0, is_weak)
     return placed[: limit + 1]
+
+
+def _lowered_for_respelling(search: Search, hits: list[Hit]) -> dict[int, float]:
+    """New scores for those that only a respelling found. Meaning's part is left as it is."""
+    if not search.respelled:
+        return {}
+    exact, guessed = [], {}
+    for hit in hits:
+        by_words = hit.score.total - hit.score.meaning
+        if any(unit in search.exact for unit in hit.score.matched):
+            exact.append(by_words)
+        elif any(unit in search.respelled for unit in hit.score.matched):
+            guessed[hit.file_id] = by_words, hit.score.meaning
+    if not (exact and guessed) or (best := max(guessed.values())[0]) < min(exact):
+        return {}
+    factor = RESPELLED_FACTOR * min(exact) / best
+    return {file_id: factor * words + meaning for file_id, (words, meaning) in guessed.items()}
 
 
 def _named(index: Index, search: Search, query: str, filters: RecordFilters) -> Hit | None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from cairnd.rpc.errors import InvalidParams
+from cairnd.text.everyday import EVERYDAY_TERMS
 from cairnd.text.query import (
     MOST_PARTS,
     STOP_WORDS,
@@ -73,6 +74,11 @@ class Unit:
         self.expression = f"({(' AND ' if role is Role.ALL_PIECES else ' OR ').join(phrases)})"
         # What to look for in a record's stored terms.
         self.needles = [] if role is Role.ALL_PIECES else [*map(needle_for, spellings)]
+
+    @property
+    def names_a_subject(self) -> bool:
+        """As no word of "yes, go ahead" does."""
+        return not EVERYDAY_TERMS.issuperset(self.spellings[0].split())
 
 
 def distinct(units: Iterable[Unit]) -> list[Unit]:

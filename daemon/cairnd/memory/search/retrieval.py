@@ -92,6 +92,8 @@ class Search:
             self.units = sorted(self.units, key=self._place_in_page)[:MOST_PAGE_UNITS]
         self.quoted = [unit for unit in self.units if unit.role is Role.QUOTED]
         self.admitting = [unit for unit in self.units if unit.role is not Role.PIECE]
+        self.respelled = [unit for unit in self.units if unit.role is Role.RESPELLED]
+        self.exact = [u for u in self.admitting if u not in self.respelled and u.names_a_subject]
         self.values = {
             unit: unit.weight * rarity(self.corpus.records, self.counts[unit])
             for unit in self.units
@@ -165,6 +167,8 @@ class Search:
             pool += self._shortest(having_all, limit, filters)
         elif len(pool) <= limit and not self.quoted and len(leading) < len(self.admitting):
             pool += (self._best if others else self._shortest)(self.expression, size, filters)
+        if self.respelled and self.exact and not self.quoted:  # Respellings must not fill the pool.
+            pool += self._best(_any_of(self.exact), size, filters)
         return self._by_words(list(dict.fromkeys(pool)))
 
     def scored(self, file_ids: Sequence[int]) -> list[Hit]:

@@ -107,5 +107,4 @@ def _weight(unit: Unit) -> float:
 
 
 def _names_a_subject(units: Collection[Unit]) -> bool:
-    """As "yes, go ahead" does not."""
-    return any(not EVERYDAY_TERMS.issuperset(unit.spellings[0].split()) for unit in units)
+    return any(unit.names_a_subject for unit in units)
