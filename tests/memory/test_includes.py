@@ -4,10 +4,13 @@ import codecs
 import os
 import sqlite3
 from contextlib import closing
+from unittest.mock import Mock
 
 import anyio
 import pytest
 
+from cairnd.memory.index import ignored
+from cairnd.memory.watching import changes
 from cairnd.memory.watching.changes import ChangeTracker, Inotify
 
 CONFIG = ".agent-memory/cairn.toml"
@@ -139,6 +142,32 @@ def test_wildcards_stay_out_of_what_git_ignores(memory, project):
     assert indexed(memory) == everything
     (project.path / "docs/.gitignore").unlink()
     assert indexed(memory) == everything | {"docs/later"}
+
+
+def test_without_a_journal_git_is_asked_only_after_a_change(project, monkeypatch):
+    monkeypatch.setattr(changes, "open_queue", lambda libc: -1)
+    project.write(CONFIG, 'include = ["docs/**"]')
+    project.write("docs/deep/a.md", "zebra")
+    project.commit()
+    tracker = ChangeTracker(Inotify(), project.root)
+    git = Mock(wraps=ignored.Git)
+    monkeypatch.setattr(ignored, "Git", git)
+
+    def sweep():
+        git.reset_mock()
+        assert tracker.has_changes()
+        return anyio.run(tracker.look)[0].files
+
+    assert sweep() == sweep() and not git.called
+    project.write("docs/deep/b.md", "zebra")
+    assert "docs/deep/b.md" in sweep()
+    project.write("docs/.gitignore", "b.md")
+    assert "docs/deep/b.md" not in sweep()
+    (project.path / "docs/.gitignore").unlink()
+    assert "docs/deep/b.md" in sweep()
+    project.write(".git/info/exclude", "b.md")
+    tracker.request_sweep()
+    assert "docs/deep/b.md" not in sweep()
 
 
 def test_what_is_named_outright_is_read_though_git_ignores_it(memory, project):

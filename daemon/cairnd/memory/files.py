@@ -30,6 +30,16 @@ def trusted_signature(found: os.stat_result) -> str:
     return signature_of(found) if abs(time.time_ns() - found.st_ctime_ns) > tick else UNTRUSTED
 
 
+def path_state(path: str) -> str:
+    try:
+        found = os.stat(path)
+    except OSError as error:
+        return f"error {error.errno}"
+    # A folder's own watch reports what is in it, so only its identity matters.
+    is_folder = stat.S_ISDIR(found.st_mode)
+    return f"{found.st_dev} {found.st_ino}" if is_folder else trusted_signature(found)
+
+
 def read_file(path: str, most_bytes: int) -> tuple[bytes, str]:
     """The content and its trusted signature."""
     _refuse_unless_ordinary(os.stat(path))

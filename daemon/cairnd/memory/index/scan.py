@@ -11,9 +11,9 @@ from typing import NamedTuple
 from cairnd.memory.files import (
     cannot_read,
     not_a_file,
+    path_state,
     relative_inside,
     signature_of,
-    trusted_signature,
 )
 from cairnd.memory.index.scope import Scope
 from cairnd.memory.layout import CONFIG, MEMORY, RECORDS
@@ -173,20 +173,10 @@ class Scan:
         return False
 
     def _note_link(self, path: str) -> None:
-        self.linked.setdefault(path, link_state(f"{self.root}/{path}"))
+        self.linked.setdefault(path, path_state(f"{self.root}/{path}"))
 
     def _skip(self, path: str, *problems: Problem) -> None:
         self.files[_printable(path)] = Sighting(repr(problems), problems=problems)
-
-
-def link_state(path: str) -> str:
-    try:
-        found = os.stat(path)
-    except OSError as error:
-        return f"error {error.errno}"
-    # A folder's own watch reports what is in it, so only its identity matters.
-    is_folder = stat.S_ISDIR(found.st_mode)
-    return f"{found.st_dev} {found.st_ino}" if is_folder else trusted_signature(found)
 
 
 def _printable(path: str) -> str:

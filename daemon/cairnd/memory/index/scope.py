@@ -3,15 +3,15 @@
 import os
 import re
 import tomllib
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 from itertools import takewhile
 
 from pathspec import GitIgnoreSpec
 
 from cairnd.memory.files import cannot_read, read_file, relative_inside
-from cairnd.memory.index.ignored import ignored_among
-from cairnd.memory.layout import CONFIG, MEMORY, RECORDS, SUFFIXES, is_in_records, is_within
+from cairnd.memory.index.ignored import IgnoredPaths
+from cairnd.memory.layout import CONFIG, MEMORY, RECORDS, SUFFIXES, is_in_records
 from cairnd.memory.records.parse import read_text
 from cairnd.memory.records.record import Problem, Unreadable, quoted
 
@@ -25,7 +25,12 @@ _GLOB_FORM = 'write it as include = ["docs/adr/**", "AGENTS.md"]'
 
 
 class Scope:
-    def __init__(self, root: str, globs: dict[str, list[str]] | None = None) -> None:
+    def __init__(
+        self,
+        root: str,
+        globs: dict[str, list[str]] | None = None,
+        ignored: IgnoredPaths | None = None,
+    ) -> None:
         """`globs` stands in for the checkout's cairn.toml."""
         self.problems: list[Problem] = []
         self._root = root
@@ -35,7 +40,7 @@ class Scope:
         self._included_steps = [glob.split("/") for glob in include]
         # Each include's steps up to its first wildcard.
         self._named = {"/".join(takewhile(_is_literal, steps)) for steps in self._included_steps}
-        self._is_ignored: dict[str, bool] = {}
+        self.ignored = ignored or IgnoredPaths(root)
         # Anchored, unlike .gitignore: `AGENTS.md` must not mean a walk of the whole checkout.
         self._included = GitIgnoreSpec.from_lines(f"/{glob}" for glob in include)
         self._excluded = GitIgnoreSpec.from_lines(
@@ -68,25 +73,15 @@ class Scope:
     def out_of_reach(self, paths: Iterable[str]) -> set[str]:
         """Those that only a wildcard leads to, and that git ignores or that are other checkouts."""
         wild = [path for path in paths if not self._is_named(path)]
-        self._ask_git([*wild, *filter(None, self._named)] if wild else [])
+        ignored = self.ignored.among([*wild, *filter(None, self._named)] if wild else [])
         # All of a folder is ignored with it. One that is named outright is wanted all the same.
-        wanted = tuple(f"{named}/" for named in self._named if self._is_ignored.get(named))
+        wanted = tuple(f"{named}/" for named in self._named if named in ignored)
         return {
             path
             for path in wild
-            if (self._is_ignored[path] and not path.startswith(wanted))
+            if (path in ignored and not path.startswith(wanted))
             or os.path.lexists(f"{self._root}/{path}/.git")
         }
-
-    def forget_ignored(self, places: Collection[str]) -> None:
-        """Ask git again about these paths and all that is under them."""
-        known = self._is_ignored
-        self._is_ignored = {path: known[path] for path in known if not is_within(path, places)}
-
-    def _ask_git(self, paths: list[str]) -> None:
-        new = [path for path in paths if path not in self._is_ignored]
-        ignored = ignored_among(self._root, new)
-        self._is_ignored.update((path, path in ignored) for path in new)
 
     def _is_named(self, path: str) -> bool:
         if path in (MEMORY, RECORDS, CONFIG) or is_in_records(path):

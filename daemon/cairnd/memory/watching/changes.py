@@ -17,8 +17,9 @@ from functools import partial
 import anyio.to_thread
 import psutil
 
-from cairnd.memory.files import UNTRUSTED, relative_inside
-from cairnd.memory.index.scan import Scan, link_state
+from cairnd.memory.files import UNTRUSTED, path_state, relative_inside
+from cairnd.memory.index.ignored import IgnoredPaths
+from cairnd.memory.index.scan import Scan
 from cairnd.memory.index.scope import Scope
 from cairnd.memory.layout import CONFIG, MEMORY, RECORDS, is_within
 
@@ -141,6 +142,7 @@ class ChangeTracker:
         self._root = root
         self._pending = PendingChanges()
         self._scope: Scope | None = None
+        self._asks_git_again = False
         self._links: dict[str, str] = {}
         self._edges: set[str] = set()
 
@@ -150,7 +152,8 @@ class ChangeTracker:
         return RECORDS in self.folders or os.path.isdir(f"{self._root}/{RECORDS}")
 
     def request_sweep(self) -> None:
-        self._pending.needs_sweep = True
+        """One that takes nothing for granted, so git is asked again what it ignores."""
+        self._pending.needs_sweep = self._asks_git_again = True
 
     def has_changes(self) -> bool:
         self._inotify.deliver()
@@ -174,8 +177,10 @@ class ChangeTracker:
                 self._note_folders(scan)
                 return scan, places
         # Until the sweep has read cairn.toml again, any event may matter.
-        self._scope = None
-        scan, is_watched = await anyio.to_thread.run_sync(self._sweep, abandon_on_cancel=True)
+        known = self._scope.ignored if self._scope and not self._asks_git_again else None
+        self._scope, self._asks_git_again = None, False
+        sweep = partial(self._sweep, known)
+        scan, is_watched = await anyio.to_thread.run_sync(sweep, abandon_on_cancel=True)
         self._inotify.keep_only(pending, scan.folders | scan.edges)
         self._scope, self._links, self.is_fully_watched = scan.scope, scan.linked, is_watched
         self.folders, self._edges = scan.folders, scan.edges
@@ -199,7 +204,7 @@ class ChangeTracker:
 
     def _has_link_changed(self) -> bool:
         return any(
-            state == UNTRUSTED or state != link_state(f"{self._root}/{path}")
+            state == UNTRUSTED or state != path_state(f"{self._root}/{path}")
             for path, state in self._links.items()
         )
 
@@ -223,7 +228,7 @@ class ChangeTracker:
 
         scan = Scan(self._root, scope, watch, emptied=places & self.folders | places & self._edges)
         if scan.emptied:
-            scope.forget_ignored(scan.emptied)
+            scope.ignored.forget(scan.emptied)
         scan.some(places)
         return scan
 
@@ -239,7 +244,7 @@ class ChangeTracker:
         if scan.emptied:
             self._inotify.keep_only(self._pending, self.folders | self._edges)
 
-    def _sweep(self) -> tuple[Scan, bool]:
+    def _sweep(self, known: IgnoredPaths | None) -> tuple[Scan, bool]:
         watched = [not is_on_shared_disk(self._root)]
 
         def watch(folder: str) -> None:
@@ -248,6 +253,6 @@ class ChangeTracker:
 
         for folder in ("", MEMORY):  # Before cairn.toml is read.
             self._inotify.watch(self._pending, self._root, folder)
-        scan = Scan(self._root, Scope(self._root), watch)
+        scan = Scan(self._root, Scope(self._root, ignored=known and known.renewed()), watch)
         scan.everything()
         return scan, all(watched)
