@@ -150,6 +150,25 @@ def test_a_search_sees_the_last_save_before_its_vector_is_made(search, project):
     assert any("no vectors yet" in sentence for sentence in packet["omissions"])
 
 
+@pytest.mark.parametrize("moment", ["start", "prompt", "stop"])
+def test_a_hook_starts_a_cold_worker_for_the_next_prompt(
+    search, cairn, project, shared_daemon, moment
+):
+    cairn.memory.reload_model()
+    wait_until(lambda: not workers(shared_daemon))
+    event = partial(cairn.hooks.handle, agent="claude", cwd=project.root, wait_ms=10_000)
+    prompt = "how long until a login runs out? Is it hours?"
+    event(moment=moment, conversation=project.root, prompt=prompt)
+    wait_until(lambda: workers(shared_daemon))
+    wait_until(
+        lambda: (
+            "sessions"
+            in (event(moment="prompt", conversation=project.root, prompt=prompt)["context"] or "")
+        )
+    )
+    assert search(prompt, confident=True, semantic=False)["record_ids"] == []
+
+
 def test_the_worker_exits_when_idle_and_removal_leaves_nothing(stopped_daemon, project):
     daemon = stopped_daemon
     daemon.start_probed({"memory.vectors.worker.IDLE_SECONDS": 0.2})

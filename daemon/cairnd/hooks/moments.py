@@ -205,6 +205,8 @@ class Turn:
         began = conversation.end_call(self.call_key) if event.moment == "after_tool" else None
         for root, paths in self.places.items():
             view = await quick_view(self.call, root, INDEX_SECONDS)
+            if event.moment in ("start", "stop") and self.is_on("prompt"):  # A prompt comes next.
+                view.checkout.vectors.warm_up(view.checkout.id)
             watch = self.call.daemon.service(Hooks).watch(root)
             wants_brief = root == self.home and self._wants_brief()
             if wants_brief or (event.moment == "stop" and conversation.made_stale.get(root)):

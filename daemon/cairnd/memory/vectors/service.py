@@ -87,6 +87,11 @@ class Vectors:
         if self.is_on:
             await self._database.write(pieces.drop_long_unused, "bulk")
 
+    def warm_up(self, checkout_id: int) -> None:
+        """Have the worker ready, with the checkout's vectors, for a query that cannot wait."""
+        if self.is_on:
+            self._daemon.tasks.start_soon(self.compare, checkout_id, list[str]())
+
     async def compare(
         self, checkout_id: int, texts: list[str], seconds: float | None = None
     ) -> Comparison:

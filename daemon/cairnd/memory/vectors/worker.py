@@ -15,7 +15,8 @@ from anyio.streams.buffered import BufferedByteStream
 
 from cairnd.memory.index.worker import LENGTH, framed
 
-IDLE_SECONDS = 300.0
+# Longer than a person takes over a reply, since a hook does not wait for a start.
+IDLE_SECONDS = 600.0
 # A worker that takes this long over one call is stuck.
 CALL_SECONDS = 120.0
 
