@@ -5,24 +5,42 @@ import re
 # How far a cut may move back. No private key is as long.
 LEEWAY = 32 << 10
 HEADER_LENGTH = 100
+# How far a value may stand from the name that marks it, as the last parameter of a Digest does.
+_REACH = 800
 _LAST_BOUNDARY = re.compile(r""".*\n|.*\s|.*["'<>]|.*[^\w./+=-]""", re.DOTALL)
-# The starts of credentials that hold white space.
-_KEY_START = "BEGIN (?=[A-Z0-9 ]{0,40}PRIVATE KEY)"
-_SPACED_CREDENTIAL = re.compile(f"{_KEY_START}|Authorization|secret_?access", re.I)
-_OPEN_KEY = re.compile(rf"{_KEY_START}(?:(?!BEGIN |END [A-Z0-9 ]*PRIVATE KEY).)*+\Z", re.DOTALL)
+# The parts of the credentials in cairnd/text/secrets.py that hold white space or quotes.
+_PART = re.compile(
+    r"(?P<key>BEGIN [A-Z0-9 ]{0,40}PRIVATE KEY(?:(?!BEGIN |END [A-Z0-9 ]*PRIVATE KEY).)*+)"
+    r"|(?P<name>(?i:authorization|secret[_-]?access))"
+    r"""|(?i:bearer|basic|token)(?:[\s"'`\\,+]|\.(?!\w)|&quot;|%2[02]){1,80}+"""
+    r"[\w.~+/\\:|!%-]{16,}+",
+    re.DOTALL,
+)
 
 
 def safe_cut(text: str, end: int) -> int:
     """A place shortly before `end` that splits no credential, which would then escape masking."""
     boundary = _LAST_BOUNDARY.match(text, end - LEEWAY, end)
-    cut = boundary.end() if boundary else end
-    # Searched past the cut, which may fall between the words of a key's header.
-    opened = _SPACED_CREDENTIAL.search(text, cut - LEEWAY, cut + HEADER_LENGTH)
-    return min(opened.start(), cut) if opened else cut
+    return _before_credentials(text, boundary.end() if boundary else end)
 
 
 def last_lines(text: str, count: int) -> str:
-    """The last `count` lines, or more if the first would begin inside a private key."""
+    """The last `count` lines, or more if the first would begin inside a credential."""
     cut = len(text) - sum(map(len, text.splitlines(keepends=True)[-count:]))
-    opened = _OPEN_KEY.search(text, cut - LEEWAY, cut)
-    return "\n".join(text[opened.start() if opened else cut :].splitlines())
+    return "\n".join(text[_before_credentials(text, cut) :].splitlines())
+
+
+def _before_credentials(text: str, cut: int) -> int:
+    """Move back past the parts that are near enough to belong together, in whichever order."""
+    earliest = cut - LEEWAY
+    # Searched past the cut, which may fall between the words of a key's header.
+    parts = [*_PART.finditer(text, earliest, cut + HEADER_LENGTH)]
+    for part in reversed(parts):
+        if part.end() + _REACH < cut:
+            break
+        cut = min(cut, part.start())
+        if part["key"] and part.start() == cut:
+            return cut
+    if cut < earliest + _REACH:  # They leave no gap, as in a log of requests. A name starts one.
+        return next((part.start() for part in parts if part["key"] or part["name"]), cut)
+    return cut

@@ -11,6 +11,7 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from cairn_client.cutting import LEEWAY, last_lines, safe_cut
 from cairnd.text.secrets import MASK, first_secret, mask, mask_json
 
 
@@ -102,6 +103,8 @@ def test_a_secret_known_by_its_place_is_masked(frame, secret, kind):
         "The authorization token refresh-and-rotation-policy is in src/auth/oauth2_handler.py.",
         "Authorization uses bearer authentication/authorisation, as in RFC 6750.",
         'headers["Authorization"] = "Bearer " + accessTokenFromTheStore',
+        "Authorization: Bearer <personal-access-token>, Authorization: Bearer `accessTokenValue`",
+        '{"authorization": 12345678901234567890123}',
         "Authorization: `Bearer ${process.env.ACCESS_TOKEN}`",
         "authorization = buildAuthorizationHeaderV2(request)",
         "Authorization: Bearer 后面跟着从登录接口获得的访问令牌字符串即可",
@@ -137,6 +140,11 @@ AUTHORIZATIONS = [
     '<header name="Authorization" value="Basic @"/>',
     "Authorization: `Bearer @`",
     "`Authorization`: `Token @`",
+    "Authorization: Bearer `@`",
+    'Authorization: Bearer "@"',
+    "Authorization: Bearer: <@>",
+    "Authorization: Basic\n  @",
+    "curl -H Authorization:Bearer\\ @",
     "map[Accept:[*/*] Authorization:[Basic @]]",
     'proxy_set_header Authorization "Basic @";',
     'const authorizationHeader: string = "Basic @"',
@@ -156,6 +164,18 @@ def test_an_authorization_value_is_masked_however_it_is_spelled(frame):
     for secret in (noise(32), noise(40, "0123456789abcdef"), f"17|{noise(30)}", noise(22) + "=="):
         assert mask(frame.replace("@", secret)) == (frame.replace("@", MASK), 1)
     assert first_secret(frame.replace("@", MASK)) is None
+
+
+@pytest.mark.parametrize("frame", AUTHORIZATIONS)
+def test_no_cut_parts_an_authorization_value_from_what_marks_it(frame):
+    secret = noise(32)
+    entry, prose = frame.replace("@", secret) + "\n", "and so on " * 100
+    log = entry * (LEEWAY // len(entry) + 20)
+    for text, start in ((prose + entry + prose, len(prose)), (log, len(log) - 10 * len(entry))):
+        for cut in {safe_cut(text, end) for end in range(start, start + len(entry), 3)}:
+            before, after = text[:cut][-500:], text[cut:][:500]
+            assert secret not in mask(before)[0][-200:] + mask(after)[0][:200]
+    assert secret not in mask(last_lines(f"{prose}\n{entry}", 1))[0]
 
 
 def test_a_short_or_wordy_value_is_masked_right_after_the_name():
@@ -249,6 +269,17 @@ def test_masking_keeps_json_text_valid_and_its_lines(value, indent):
     masked, _ = mask(text)
     assert type(json.loads(masked)) is type(value)
     assert masked.count("\n") == text.count("\n")
+
+
+@pytest.mark.parametrize("name", ["secret_access_key", "Authorization: ", "authorization="])
+@pytest.mark.parametrize("escaped", "\n\r\t\b\f/é\\")
+def test_masking_leaves_no_half_of_an_escape(name, escaped):
+    secret = "AKIA" + noise(36, string.ascii_uppercase)
+    text = json.dumps(name + escaped + secret).replace("/", "\\/")
+    assert json.loads(mask(text)[0]).startswith(name)
+    assert json.loads(json.loads(mask(json.dumps(text))[0])).startswith(name)
+    if escaped in "\n\r\t":
+        assert json.loads(mask(text)[0]) == name + escaped + MASK
 
 
 @pytest.mark.parametrize(

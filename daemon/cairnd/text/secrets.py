@@ -33,7 +33,9 @@ def mask(text: str) -> tuple[str, int]:
         count += secret.spans[0][0] >= done  # a token used as a URL's password is found twice
         for start, end in secret.spans:
             if start >= done:
-                pieces += text[done:start], MASK
+                kept = text[done:start]
+                # If the span took the letter of an escape, its backslash goes too.
+                pieces += kept.rstrip("\\") if text[start] in "bfnrtu/" else kept, MASK
             done = max(done, end)
     return "".join([*pieces, text[done:]]), count
 
@@ -161,7 +163,8 @@ def _tokens(text: str) -> Iterator[Secret]:
 
 # Secrets that have no shape of their own, and are known by where they stand.
 
-_ASSIGNED = r"""[\\"'`\] \t]{0,8}+(?:=>|:=|[:=,(])?[\\"'` \t]{0,8}+"""
+_GAP = r"""(?:\\[nrt]|[\\"'`\] \t]){0,8}+"""
+_ASSIGNED = rf"{_GAP}(?:=>|:=|[:=,(])?{_GAP}"
 _BASE64 = r"(?:[A-Za-z0-9+/]|\\/)"
 _NOT_IN_AUTHORITY = r"""\s/"\\<>`"""
 # In docker://node:20@sha256:… a tag stands where a password would.
@@ -212,8 +215,12 @@ _QUOTE = r"""(?:\\{0,7}["'`]|&quot;|%22)"""
 _VALUE = r"(?:[A-Za-z0-9_.~+/-]|\\/|[:|!](?=[A-Za-z0-9])|%(?:2[BF]|3D)){8,}+=*+"
 # Also "Bearer " + "X", and the arguments ("Bearer", "X").
 _AFTER_SCHEME = rf"(?:[ \t]{{1,8}}|%20|\+| ?{_QUOTE}\s{{0,40}}[,+.]\s{{0,40}}{_QUOTE})"
+# Bearer `X`, Bearer: X, Bearer\ X, or the next line. Names and stand-ins are often written so.
+_SET_APART = rf"(?:[:\s]|\\+[nrt ]){{1,40}}+(?:{_QUOTE}|<)?"
 _SCHEME_AND_VALUE = re.compile(
-    rf"(?:(?<![a-z])|(?<=\\[nrt])|(?<=%3[ad]))(bearer|basic|token){_AFTER_SCHEME}({_VALUE})", re.I
+    r"(?:(?<![a-z])|(?<=\\[nrt])|(?<=%3[ad]))"
+    rf"(bearer|basic|token)(?:{_AFTER_SCHEME}|({_SET_APART}))({_VALUE})",
+    re.I,
 )
 # What code and logs put between a name and its value: punctuation, a string's prefix or type,
 # "value", or a constructor such as `new AuthenticationHeaderValue(`.
@@ -231,6 +238,7 @@ _NAME_AND_VALUE = re.compile(
 # Digest, OAuth 1 and AWS's scheme list parameters, of which only some are secret.
 _PARAMETERS = re.compile(rf"authorization{_BETWEEN}[\w-]{{3,24}} \w{{1,30}}=.{{1,600}}", re.I)
 _SECRET_PARAMETER = re.compile(rf"(?:signature|response|token)={_QUOTE}?({_VALUE})", re.I)
+_JSON_NUMBER = re.compile(r'"[\s,:\[\]{}]++-?[0-9]++(?:\.[0-9]++)?(?:[eE][+-]?[0-9]++)?\Z')
 _WORD_OR_NUMBER = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+")
 _LONG_RUN_OF_ONE_CASE = re.compile(r"[a-z0-9]{20}|[A-Z0-9]{20}")
 _NEAR = 140
@@ -244,21 +252,24 @@ def _authorizations(text: str) -> Iterator[Secret]:
 
 def _after_a_scheme(text: str) -> Iterator[tuple[int, int]]:
     for match in _SCHEME_AND_VALUE.finditer(text):
-        scheme, value = match.groups()
+        scheme, set_apart, value = match.groups()
         before = max(match.start() - _NEAR, 0)
-        if _NAME_JUST_BEFORE.search(text, before, match.start()):
+        follows_name = _NAME_JUST_BEFORE.search(text, before, match.start())
+        if set_apart:
+            is_secret = bool(follows_name) and len(value) >= 16 and _looks_random(value)
+        elif follows_name:
             is_secret = len(value) >= 16 or _looks_random(value)
         else:
             is_named = scheme.lower() == "bearer" or _NAME.search(text, before, match.end() + _NEAR)
             is_secret = bool(is_named) and len(value) >= 16 and _looks_random(value)
         if is_secret:
-            yield match.span(2)
+            yield match.span(3)
 
 
 def _after_the_name(text: str) -> Iterator[tuple[int, int]]:
     """Values with any other scheme, or with none."""
     for match in _NAME_AND_VALUE.finditer(text):
-        if len(match[1]) >= 20 and _looks_random(match[1]):
+        if len(match[1]) >= 20 and _looks_random(match[1]) and not _JSON_NUMBER.search(match[0]):
             yield match.span(1)
     for line in _PARAMETERS.finditer(text):
         for match in _SECRET_PARAMETER.finditer(text, *line.span()):
