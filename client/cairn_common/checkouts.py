@@ -1,8 +1,13 @@
-"""Which checkout a path is in."""
+"""Which checkout a path is in, and whose memory it uses."""
 
 import os
+import pwd
+import re
+from contextlib import suppress
 
 MEMORY_FOLDER = ".agent-memory"
+_SUBMODULE_PATH = r'(?m)^[ \t]*path[ \t]*=[ \t]*"?([^"\r\n]*)'
+_GITMODULES_BYTES = 1 << 20
 
 
 def is_checkout(folder: str) -> bool:
@@ -17,3 +22,35 @@ def nearest_checkout(path: str) -> str | None:
             return None
         folder = os.path.dirname(folder)
     return folder
+
+
+def memory_root(path: str) -> str | None:
+    """The nearest checkout if it has a memory. A submodule without one uses its parent's."""
+    checkout = nearest_checkout(path)
+    while checkout and not os.path.isdir(f"{checkout}/{MEMORY_FOLDER}"):
+        checkout = _around_submodule(checkout)
+        if checkout and is_home(checkout):
+            return None
+    return checkout
+
+
+def is_home(folder: str) -> bool:
+    """The daemon may have been started with another HOME than the account's own."""
+    homes = [os.path.expanduser("~")]
+    with suppress(KeyError):  # A container may run under a uid that has no account.
+        homes.append(pwd.getpwuid(os.getuid()).pw_dir)
+    return folder in map(os.path.realpath, homes)
+
+
+def _around_submodule(checkout: str) -> str | None:
+    """The next checkout up, if this one is a submodule and not merely a clone inside another."""
+    parent = os.path.dirname(checkout)
+    while parent != "/" and not os.path.exists(f"{parent}/.git"):
+        parent = os.path.dirname(parent)
+    listed = b""
+    if os.path.isfile(f"{parent}/.gitmodules"):  # Opening a pipe would wait for ever.
+        with suppress(OSError), open(f"{parent}/.gitmodules", "rb") as file:
+            listed = file.read(_GITMODULES_BYTES)
+    paths = re.findall(_SUBMODULE_PATH, os.fsdecode(listed))
+    is_listed = os.path.relpath(checkout, parent) in map(str.rstrip, paths)
+    return nearest_checkout(os.path.dirname(checkout)) if is_listed else None

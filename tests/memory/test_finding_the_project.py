@@ -49,6 +49,7 @@ def test_a_submodule_uses_the_memory_around_it_until_it_has_its_own(project, run
     run("remember", "Pools are small", "--source", "pool.py", cwd=outer.path)
     assert "Pools are small" in run("why", "third party/lib/pool.py").stdout
     assert not (outer.path / ".agent-memory").exists()
+    assert "2 records" in run("status", cwd=inner.path).stdout
 
     run("init", cwd=outer.path)
     outer.record("own.md", record("own", title="The pool is theirs"))

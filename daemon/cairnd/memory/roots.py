@@ -7,6 +7,7 @@ from pathlib import Path
 import anyio.to_thread
 from pydantic import Field
 
+from cairn_common.checkouts import is_home
 from cairnd.feature.call import Call
 from cairnd.feature.checkouts import find_checkout
 from cairnd.feature.declare import Methods
@@ -16,7 +17,7 @@ from cairnd.memory.answers.view import complete_view
 from cairnd.memory.layout import RECORDS
 from cairnd.memory.notes.discovery import FoundNotes, adopt_notes
 from cairnd.memory.search.retrieval import Corpus
-from cairnd.memory.watching.finding import find_memory, is_home
+from cairnd.memory.watching.finding import find_memory
 from cairnd.memory.watching.registry import Registry
 from cairnd.memory.writing.saving import records_folder
 from cairnd.rpc.errors import InvalidParams, NotFound
@@ -83,7 +84,7 @@ async def init(call: Call, params: InitMemory) -> Initialised:
     except NotFound:
         root = Path(params.root).resolve()
     # A home folder under git, or with a memory of its own, is not the project below it.
-    if is_home(root):
+    if is_home(str(root)):
         root = Path(params.root).resolve()
     if not root.is_dir():
         raise InvalidParams("root", f"{params.root} is not a folder")

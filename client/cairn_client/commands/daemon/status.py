@@ -5,14 +5,13 @@ Example:
 """
 
 import argparse
-import os
 from collections.abc import Mapping
 from typing import Any
 
 from cairn_client import CairnError, Client
 from cairn_client.errors import MethodNotFound
 from cairn_client.terminal.output import counted, print_fields, show
-from cairn_common.checkouts import MEMORY_FOLDER, nearest_checkout
+from cairn_common.checkouts import memory_root
 
 EVIDENCE_SECONDS = 4
 
@@ -48,8 +47,7 @@ def run(args: argparse.Namespace) -> None:
 
 def _health(cairn: Client) -> dict[str, Any] | None:
     """None outside a project with a memory, so that asking starts no watch there."""
-    root = nearest_checkout(".")
-    if root is None or not os.path.isdir(f"{root}/{MEMORY_FOLDER}"):
+    if (root := memory_root(".")) is None:
         return None
     try:
         report = cairn.memory.check(root=root, seconds=EVIDENCE_SECONDS)
