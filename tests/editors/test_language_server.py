@@ -144,6 +144,31 @@ def test_a_record_shows_its_problems_and_follows_code_changed_elsewhere(nvim, re
     wait_until(lambda: nvim.diagnostics() == [])
 
 
+def test_a_dead_mention_is_underlined_in_a_note(nvim, project):
+    project.write(".agent-memory/cairn.toml", 'include = ["AGENTS.md"]')
+    project.write("AGENTS.md", "# Agents\n\n😀😀 See `src/pool.py` first.\n")
+    pool = project.write("src/pool.py", "size = 1\n")
+    project.commit()
+    pool.unlink()
+    commit = project.commit()
+    nvim.open("AGENTS.md")
+    assert wait_until(nvim.diagnostics) == [(3, WARNING, f"src/pool.py deleted in {commit[:7]}")]
+    [shown] = nvim.lua("return vim.diagnostic.get(0)")
+    assert nvim.api.current.buffer[2].encode()[shown["col"] : shown["end_col"]] == b"src/pool.py"
+
+
+def test_code_that_is_gone_and_a_submodule_are_covered(nvim, client, project):
+    inner = Project.create(project.path / "vendor")
+    file = inner.write("pool.py", "def kept():\n    pass\n\n\ndef grow():\n    return 2\n")
+    inner.commit()
+    project.write(".gitmodules", '[submodule "vendor"]\n\tpath = vendor\n')
+    client.memory.create(root=project.root, title="It doubles", sources=["vendor/pool.py::grow"])
+    inner.write("pool.py", "def kept():\n    pass\n")
+    nvim.open(file)
+    gone = "vendor/pool.py::grow is gone, and this was recorded of it: It doubles"
+    assert wait_until(nvim.diagnostics) == [(1, WARNING, gone)]
+
+
 def test_sources_and_relations_lead_somewhere_and_are_completed(nvim, client, project, record):
     relation = {"predicate": "depends-on", "target": record["id"]}
     other = client.memory.create(

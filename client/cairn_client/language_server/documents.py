@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import os
+import time
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
     from cairn_client.client import Client
 
 MOST_RECORDS = 500
+# A note may mention any file, so there is no telling which ones to look at.
+NOTE_SECONDS = 15.0
 NOTE_SUFFIXES = (".md", ".markdown", ".mdx", ".mdc")
 
 Stamps = dict[str, tuple[int, int, int] | None]
@@ -69,9 +72,13 @@ class Document:
     # What the answers were made from: the memory after so many changes, and these files.
     changes_seen: int = -1
     stamps: Stamps = field(default_factory=dict)
+    asked_at: float = 0.0
     turn: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     def is_current(self, changes: int) -> bool:
+        is_note = self.answers.record and self.answers.record["kind"] == "note"
+        if is_note and time.monotonic() > self.asked_at + NOTE_SECONDS:
+            return False
         return self.changes_seen == changes and self.stamps == stamps_of(self.stamps)
 
 

@@ -11,7 +11,7 @@ from lsprotocol import types as lsp
 from cairn_client.language_server.buffers import Buffer
 from cairn_client.language_server.code import location, reaffirmation
 from cairn_client.language_server.documents import Answers
-from cairn_client.records import badges, check_text, excerpt_pieces, problem_text
+from cairn_client.records import badges, check_text, excerpt_pieces, fate_text, problem_text
 from cairn_client.terminal.output import one_line
 
 if TYPE_CHECKING:
@@ -42,10 +42,26 @@ def diagnostics(buffer: Buffer, answers: Answers) -> list[lsp.Diagnostic]:
         if level and not each["superseded"] and os.path.realpath(each["file"]) == buffer.file:
             state = check_text(each["reference"], each["check"])
             found.append((each["line"], level, f"{each['reference']} {state}"))
-    return [
-        lsp.Diagnostic(buffer.range_of(line), one_line(message), severity, source="cairn")
-        for line, severity, message in found
+    placed = [(buffer.range_of(line), severity, message) for line, severity, message in found]
+    placed += [
+        (_range_of_mention(buffer, dead), Severity.Warning, fate_text(dead))
+        for dead in report["mentions"]
+        if os.path.realpath(dead["file"]) == buffer.file
     ]
+    return [
+        lsp.Diagnostic(place, one_line(message), severity, source="cairn")
+        for place, severity, message in placed
+    ]
+
+
+def _range_of_mention(buffer: Buffer, dead: typed.DeadMention) -> lsp.Range:
+    whole = buffer.range_of(dead["line"])
+    row = whole.start.line
+    if (start := buffer.row(row).find(dead["mention"])) < 0:
+        return whole
+    return lsp.Range(
+        buffer.position(row, start), buffer.position(row, start + len(dead["mention"]))
+    )
 
 
 def actions(buffer: Buffer, answers: Answers) -> list[lsp.CodeAction]:

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import os
+import time
 from contextlib import suppress
 from functools import partial
 
@@ -114,7 +115,7 @@ class Server(LanguageServer):
                 # Nothing is shown that may no longer hold. A daemon that returns is a change.
                 document.answers = Answers()
                 self.window_log_message(lsp.LogMessageParams(lsp.MessageType.Warning, str(error)))
-        document.changes_seen = changes
+        document.changes_seen, document.asked_at = changes, time.monotonic()
         document.stamps = stamps_of(document.answers.cited_files()) | stamps
 
     async def _draw(self, uri: str) -> None:
