@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup model bytecode test lint generate demo bench relevance lock
+.PHONY: setup model bytecode test lint generate demo bench relevance lock vscode vscode-lint
 
 setup: .venv/.ready
 
@@ -29,6 +29,17 @@ lint: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/pytest -q tests/test_imports.py
+
+client/vscode/node_modules: client/vscode/package.json
+	cd client/vscode && npm install --ignore-scripts --no-audit --no-fund
+	touch $@
+
+vscode: client/vscode/node_modules
+	mkdir -p dist
+	cd client/vscode && npm run --silent package -- --out ../../dist/cairn.vsix
+
+vscode-lint: client/vscode/node_modules
+	cd client/vscode && npm run --silent lint
 
 # The API reference and the client's typed methods come from the method declarations.
 generate: setup

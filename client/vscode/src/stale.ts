@@ -1,0 +1,111 @@
+// The view of stale records, and their count in the status bar.
+import { basename } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import * as vscode from "vscode";
+import type { StaleRecord, StaleSource } from "./api";
+import type { Daemon } from "./daemon";
+import { messageOf, oneLine } from "./text";
+import { memoryRoots } from "./workspace";
+
+const MOST_RECORDS = 200;
+// A build writes files without pause, and each look checks the whole memory.
+const REST_MS = 1000;
+
+interface Node {
+  root: string;
+  record: StaleRecord;
+  // Set on the children of a record that has several stale sources.
+  source?: StaleSource;
+}
+
+export class StaleView implements vscode.TreeDataProvider<Node>, vscode.Disposable {
+  private readonly changed = new vscode.EventEmitter<void>();
+  readonly onDidChangeTreeData = this.changed.event;
+  private readonly view = vscode.window.createTreeView("cairn.stale", { treeDataProvider: this });
+  private readonly status = vscode.window.createStatusBarItem("stale");
+  private nodes: Node[] = [];
+  private isWanted = false;
+  private isLooking = false;
+
+  constructor(private readonly daemon: Daemon) {
+    this.status.name = "Cairn: stale records";
+  }
+
+  getChildren(parent?: Node): Node[] {
+    return parent ? parent.record.sources.map((source) => ({ ...parent, source })) : this.nodes;
+  }
+
+  getTreeItem({ root, record, source }: Node): vscode.TreeItem {
+    const shown = source ?? record.sources[0];
+    const item = new vscode.TreeItem(oneLine(source?.reference ?? record.title));
+    item.id = JSON.stringify([root, record.id, source?.id]);
+    item.description = source ? source.check?.state : oneLine(basename(shown?.reference ?? ""));
+    item.tooltip = [record, ...record.claims]
+      .map((each) => oneLine("text" in each ? `• ${each.text}` : each.title))
+      .join("\n");
+    const isGone = shown?.check?.state === "missing";
+    const colour = new vscode.ThemeColor(
+      isGone ? "list.errorForeground" : "list.warningForeground",
+    );
+    item.iconPath = new vscode.ThemeIcon(isGone ? "diff-removed" : "diff-modified", colour);
+    item.command = { command: "cairn.review", title: "", arguments: [root, record.id, shown?.id] };
+    if (!source && record.sources.length > 1) {
+      item.collapsibleState = vscode.TreeItemCollapsibleState.Expanded;
+    }
+    return item;
+  }
+
+  async refresh(): Promise<void> {
+    this.isWanted = true;
+    if (this.isLooking) return;
+    this.isLooking = true;
+    while (this.isWanted) {
+      this.isWanted = false;
+      const began = Date.now();
+      await this.look().catch((error) => this.showUnknown(messageOf(error)));
+      await sleep(Math.max(REST_MS, Date.now() - began));
+    }
+    this.isLooking = false;
+  }
+
+  dispose(): void {
+    this.isWanted = false;
+    vscode.Disposable.from(this.view, this.status, this.changed).dispose();
+  }
+
+  private async look(): Promise<void> {
+    const roots = memoryRoots();
+    if (!roots.length) return this.status.hide();
+    if (!this.daemon.isConnected) return this.showUnknown("The daemon is not running.");
+    const queues = await Promise.all(
+      roots.map((root) =>
+        this.daemon.read("memory.review", { root, limit: MOST_RECORDS, details: false }),
+      ),
+    );
+    const nodes = queues.flatMap(({ root, items }) => items.map((record) => ({ root, record })));
+    const total = queues.reduce((sum, queue) => sum + queue.total, 0);
+    const unchecked = queues.reduce((sum, queue) => sum + queue.unchecked, 0);
+    const remarks = [];
+    if (total > nodes.length) remarks.push(`These are the first ${nodes.length} of ${total}.`);
+    if (unchecked) remarks.push(`Time ran out before ${unchecked} sources were checked.`);
+    else if (!total) remarks.push("No record is stale.");
+    const icon = total || unchecked ? "warning" : "check";
+    this.show(nodes, total, `$(${icon}) Cairn: ${total}${unchecked ? "+" : ""} stale`, remarks);
+    this.status.command = "cairn.stale.focus";
+  }
+
+  private showUnknown(reason: string): void {
+    this.show([], 0, "$(debug-disconnect) Cairn", [oneLine(reason)]);
+    this.status.command = "cairn.refresh";
+  }
+
+  private show(nodes: Node[], total: number, status: string, remarks: string[]): void {
+    this.nodes = nodes;
+    this.changed.fire();
+    this.view.message = remarks.join(" ");
+    this.view.badge = { value: total, tooltip: `${total} stale` };
+    this.status.text = status;
+    this.status.tooltip = remarks.join(" ") || "Records whose code has changed since";
+    this.status.show();
+  }
+}

@@ -1,0 +1,106 @@
+"""The extension in a real VS Code. That is slow to start, so one test goes through all of it."""
+
+import pytest
+
+from support.programs import needs
+from support.vscode import EXTENSION, PATIENCE_SECONDS, vs_code
+from support.waiting import wait_until
+
+pytestmark = [
+    needs("code-server", "chromium", "npm"),
+    pytest.mark.skipif(not (EXTENSION / "node_modules").exists(), reason="needs `make vscode`"),
+    pytest.mark.timeout(900),
+]
+
+STATUS, ROW, LINE = ".statusbar-item", ".sidebar .monaco-list-row", ".view-line"
+LENS, NOTICE = ".codelens-decoration a", ".notification-list-item"
+PICK = ".quick-input-list .monaco-list-row"
+
+
+def test_a_day_in_vs_code(daemon, project, home, record, client, ask_approval):
+    with vs_code(project.path, home / "vscode", daemon.environment) as code:
+        code.shows(STATUS, "Cairn: 0 stale")
+        search_leads_to_the_record_and_its_code(code)
+        a_selection_is_remembered(code, client, project)
+        a_save_makes_a_record_stale_and_it_is_kept(code, client, project, record)
+        a_change_from_elsewhere_is_superseded(code, client, project, record)
+
+        daemon.stop()
+        code.shows(".sidebar", "The daemon is not running.")
+        daemon.start()
+        code.shows(STATUS, "Cairn: 0 stale")
+        an_approval_is_shown_whole_and_answered(code, client, ask_approval)
+
+
+def search_leads_to_the_record_and_its_code(code):
+    code.run("Cairn: Search the Memory")
+    code.input.fill("zebra")
+    code.shows(PICK, "No record matches.")
+    code.input.fill("café")
+    code.shows(PICK, "The retry delay doubles — up to 30 s, café 😀.")
+    code.input.press("Enter")
+    code.shows(".tab.active", "fact-retries-back-off")
+
+    code.run("Cairn: Search the Memory")
+    code.input.fill("jitt")
+    code.shows(PICK, "Retries back off").get_by_label("Go to the cited code").click()
+    code.shows(LENS, "Retries back off")
+    code.shows(STATUS, "Ln 3, Col 1")
+
+
+def a_selection_is_remembered(code, client, project):
+    code.shows(LINE, "step_10").click()
+    for key in ("Home", "Shift+ArrowDown", "Shift+ArrowDown"):
+        code.page.keyboard.press(key)
+    code.run("Cairn: Remember the Selection")
+    code.answer("retry.py:10-11", "Steps are counted")
+    code.shows(LENS, "Steps are counted")
+    packet = client.memory.for_path(root=project.root, path="retry.py", line=10)
+    assert [source["reference"] for source in packet["primary_sources"]] == ["retry.py:10-11"]
+
+
+def a_save_makes_a_record_stale_and_it_is_kept(code, client, project, record):
+    code.shows(LINE, "step_4").click()
+    for key in ("End", "4", "Control+s"):
+        code.page.keyboard.press(key)
+    code.shows(LENS, "[STALE] Retries back off")
+    code.shows(".squiggly-warning")
+    code.shows(STATUS, "Cairn: 1 stale").click()
+    code.shows(ROW, "Retries back off").click()
+    code.shows(f".monaco-diff-editor .modified {LINE}", "step_4 = 44")
+    code.shows(".sidebar .message", "Jitter spreads the herd.")
+    code.shows(ROW, "Keep").click()
+    code.shows(STATUS, "Cairn: 0 stale")
+    code.lacks(".tab", "cited ↔ now")
+    assert client.memory.get(root=project.root, id=record["id"])["flags"] == []
+
+
+def a_change_from_elsewhere_is_superseded(code, client, project, record):
+    def change(old, new):
+        project.write("retry.py", (project.path / "retry.py").read_text().replace(old, new))
+
+    change("= 44", "= 45")
+    code.shows(ROW, "Retries back off").click()
+    code.shows(f".monaco-diff-editor .modified {LINE}", "step_4 = 45")
+    change("= 45", "= 46")  # Nobody may keep a record for code that they have not seen.
+    code.shows(ROW, "Keep").click()
+    code.shows(NOTICE, "the code has changed again")
+    code.shows(f".monaco-diff-editor .modified {LINE}", "step_4 = 46")
+
+    code.shows(ROW, "Supersede").click()
+    code.answer("Supersede", "Retries [wait](command:x) longer")
+    code.shows(LENS, "Retries [wait](command:x) longer")
+    [new] = client.memory.get(root=project.root, id=record["id"])["superseded_by"]
+    [source] = client.memory.get(root=project.root, id=new)["sources"]
+    assert (source["reference"], source["check"]["state"]) == ("retry.py:3-5", "unchanged")
+
+
+def an_approval_is_shown_whole_and_answered(code, client, ask_approval):
+    approval = ask_approval(f"echo {'padding ' * 40}&& first_end\necho \u202esecond_end")
+    code.shows(STATUS, "1 to approve").click()
+    code.shows(LINE, "first_end")
+    code.shows(LINE, r"\u{202e}second_end")
+    code.shows(LENS, "Allow").click()
+    wait_until(lambda: client.approvals.get(id=approval)["status"] == "allowed", PATIENCE_SECONDS)
+    code.lacks(STATUS, "to approve")
+    code.lacks(".tab", "Approval")
