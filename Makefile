@@ -50,7 +50,7 @@ demo: setup
 	trap '$(BIN)/cairn stop 2>/dev/null; rm -rf "$$CAIRN_HOME"' EXIT; \
 	set -x; $(BIN)/cairn search --limit 2 "why is there only one writer connection?"
 
-# PARTS may be any of memory, writes, scale, soak, import, evidence and meaning. See docs/performance.md.
+# `make bench PARTS=--help` lists the parts. See docs/performance.md.
 bench: bytecode
 	PYTHONPATH=tests $(BIN)/python -m benchmarks $(PARTS)
 
