@@ -71,6 +71,7 @@ def test_a_deny_holds_in_every_worktree_from_anywhere(project, tmp_path, rule, c
         *((one, "certs/a.key") for one in ("*.pem, *.key", "*.(pem|key)", "certs\\*.key")),
         ("app/[id]/page.tsx", "app/[id]/page.tsx"),
         ("app/[[...slug]]/*.{ts,tsx}", "app/[[...slug]]/page.tsx"),
+        ("app/[id]/*.[jt]s", "app/[id]/route.ts"),
         ("$HOME/.ssh", "~/.ssh/config"),
     ],
 )

@@ -76,8 +76,14 @@ def path_spellings(pattern: str) -> list[str]:
     for one in _alternatives(unicodedata.normalize("NFC", pattern)):
         at_home = re.sub(r"^\$(HOME|\{HOME\})/", "~/", one)
         slashed = re.sub(r"\\(?=[\w*.])", "/", at_home)
-        spellings += [one, at_home, slashed, re.sub(r"(?<!\\)[\[\]]", r"\\\g<0>", at_home)]
+        # In `app/[id]/*.[jt]s`, only the brackets that start a name are part of it.
+        mixed = re.sub(r"(?<![^/])\[[^/\]]*\]+", lambda at: _literal_brackets(at[0]), at_home)
+        spellings += [one, at_home, slashed, _literal_brackets(at_home), mixed]
     return list(dict.fromkeys(spellings))
+
+
+def _literal_brackets(pattern: str) -> str:
+    return re.sub(r"(?<!\\)[\[\]]", r"\\\g<0>", pattern)
 
 
 def check_path_pattern(pattern: str, widely: bool) -> None:
