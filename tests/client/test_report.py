@@ -85,7 +85,7 @@ def test_users_text_stays_text_and_only_web_addresses_are_links(report, cairn, p
     addresses = ["javascript:alert(1)", " JavaScript://https://a", "data:text/html,x"]
     sources = [(each, "N/A", "url") for each in (*addresses, "https://example.invalid/?a&b")]
     project.record("a.md", record("a", ("<b>/a.py", revision), *sources, title=f"A {MARKUP}"))
-    project.record("\"><i> é.md", f"# `{MARKUP}`\n\n[x](javascript:alert(1)) \u202e {MARKUP}\n")
+    project.record('"><i> é.md', f"# `{MARKUP}`\n\n[x](javascript:alert(1)) \u202e {MARKUP}\n")
     project.write("<b>/a.py", f"x = 2 # {MARKUP}\n")
     project.commit(MARKUP)
     page = report()

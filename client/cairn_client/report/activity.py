@@ -64,7 +64,8 @@ def _attempt(
     detail: typed.RunDetail, phase: typed.PhaseDetail, attempt: typed.PhaseAttempt, seconds: float
 ) -> dict[str, Any]:
     ended_at = attempt["ended_at"] or detail["run"]["ended_at"]
-    start, end = (100 * worked_until(detail, at) / seconds for at in (attempt["started_at"], ended_at))
+    start = 100 * worked_until(detail, attempt["started_at"]) / seconds
+    end = 100 * worked_until(detail, ended_at) / seconds
     return {
         "phase": phase["name"],
         "number": attempt["attempt"] if len(phase["attempts"]) > 1 else None,
