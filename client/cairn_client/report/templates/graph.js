@@ -5,7 +5,7 @@
 function setUpGraph() {
   const [MOST_NODES, MOST_NEIGHBOURS, DEEPEST, GROUPS_AT_ONCE] = [24, 12, 3, 8];
   const [WIDTH, HEIGHT] = matchMedia("(max-width: 44rem)").matches ? [112, 62] : [200, 46];
-  const [COLUMN, ROW, MARGIN] = [WIDTH + (WIDTH < 200 ? 80 : 120), HEIGHT + 12, 12];
+  const [COLUMN, ROW, MARGIN] = [WIDTH + (WIDTH < 200 ? 80 : 100), HEIGHT + 12, 12];
   const neighbours = new Map();
   const stated = new Map();
 
@@ -72,8 +72,10 @@ function setUpGraph() {
     const edge = add(svg, "g", { class: predicate === "contradicts" ? "edge missing" : "edge" });
     add(edge, "path", { d: `M${x1} ${y1}C${bend} ${y1} ${bend} ${y2} ${back} ${y2}` });
     add(edge, "polygon", { points: `${x2},${y2} ${back},${y2 - 4} ${back},${y2 + 4}` });
-    const y = from.x === to.x ? (y1 + y2) / 2 : from.x < to.x ? y2 : y1;
-    add(edge, "text", { x: x1 === x2 ? x1 + 40 : Math.max(x1, x2) - 40, y: y - 6 }, predicate.replace("-", " "));
+    // The label stands by the right record, on the side that the curve leaves free.
+    const [leftY, rightY] = from.x < to.x ? [y1, y2] : [y2, y1];
+    const y = x1 === x2 ? (y1 + y2) / 2 : rightY + (rightY > leftY ? 14 : -6);
+    add(edge, "text", { x: x1 === x2 ? x1 + 40 : Math.max(x1, x2) - 40, y }, predicate.replace("-", " "));
   }
 
   function drawNode(svg, record, { x, y }) {
