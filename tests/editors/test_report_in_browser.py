@@ -31,7 +31,7 @@ def test_the_page_works_by_keyboard_on_a_phone_and_makes_no_request(cli, project
         assert page.evaluate("() => document.documentElement.scrollWidth") == 360
 
         page.keyboard.press("/")
-        page.keyboard.type("CAFE holds for r07")
+        page.keyboard.type("hub CAFE")
         expect(shown).to_have_count(1)
 
         # The graph leads to a record that the filter hides, and back.

@@ -15,8 +15,12 @@ function setUpRecords() {
   let matches = records;
   let shown = [];
 
+  // Without the titles of related records, which would make it match their words too.
   function textOf(record) {
-    if (!texts.has(record)) texts.set(record, folded(record.textContent));
+    if (!texts.has(record)) {
+      const parts = [...record.querySelectorAll("summary, .claims, p:not(.link)")];
+      texts.set(record, folded(parts.map((part) => part.textContent).join(" ")));
+    }
     return texts.get(record);
   }
 
