@@ -6,7 +6,7 @@ import math
 import os
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, Self
 
 from cairn_client.api import WRITES
@@ -68,8 +68,17 @@ class Client(TypedMethods):
         self._last_id = 0
         self._events: deque[dict[str, Any]] = deque()
 
-    def call(self, method: str, params: dict[str, Any] | None = None) -> Any:
-        """Call any method. A write carries an idempotency key, so that a retry is harmless."""
+    def call(
+        self,
+        method: str,
+        params: dict[str, Any] | None = None,
+        *,
+        on_event: Callable[[dict[str, Any]], object] | None = None,
+    ) -> Any:
+        """Call any method. A write carries an idempotency key, so that a retry is harmless.
+
+        `on_event` takes the events that come before the reply, in place of `next_event`.
+        """
         params = dict(params or {})
         if method in WRITES and params.get("idempotency_key") is None:
             params["idempotency_key"] = os.urandom(16).hex()
@@ -84,7 +93,7 @@ class Client(TypedMethods):
                 connection = self._connected(may_start=method != "daemon.shutdown" or not attempt)
                 if deadline is None and self.timeout is not None:
                     deadline = time.monotonic() + self.timeout
-                return self._exchange(connection, method, params, deadline)
+                return self._exchange(connection, method, params, deadline, on_event)
             except Busy as error:
                 failure = error
             except CairnError as error:
@@ -157,12 +166,17 @@ class Client(TypedMethods):
         self.close()
 
     def _exchange(
-        self, connection: Connection, method: str, params: dict[str, Any], deadline: float | None
+        self,
+        connection: Connection,
+        method: str,
+        params: dict[str, Any],
+        deadline: float | None,
+        on_event: Callable[[dict[str, Any]], object] | None = None,
     ) -> Any:
         self._last_id += 1
         request = {"jsonrpc": "2.0", "id": self._last_id, "method": method, "params": params}
         try:
-            reply = connection.ask(request, deadline, self._events.append)
+            reply = connection.ask(request, deadline, on_event or self._events.append)
         except BaseException:
             self.close()  # A late reply must not be taken for the next request's.
             raise

@@ -4,8 +4,11 @@ import json
 import random
 import subprocess
 import time
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
+
+import psutil
 
 from benchmarks.corpus import Words
 from benchmarks.rig import median, milliseconds, percentile, running_daemon, scratch
@@ -95,19 +98,19 @@ def _write(folder, name, conversations, megabytes):
 def _import(report, daemon, file, words):
     cairn = daemon.client()
     own = {"conversation_id": cairn.conversations.create(title="Bystander")["id"], "role": "user"}
-    appends, client_peak, began = [], 0, time.perf_counter()
+    appends, worker_peak, began = [], 0, time.perf_counter()
     command = [SCRIPTS / "cairn", "import", "--json", file]
     with open(f"{file}.report", "w+") as output:
         with subprocess.Popen(command, env=daemon.environment, stdout=output) as importer:
             while importer.poll() is None:
-                client_peak = max(client_peak, _peak_megabytes(importer.pid))
+                worker_peak = max(worker_peak, _worker_megabytes(daemon))
                 appends.append(milliseconds(cairn.messages.append, **own, content=words(20)))
                 time.sleep(0.05)
         output.seek(0)
         assert importer.returncode == 0, output.read()
         report.figure("Time", time.perf_counter() - began, "s")
         report.figure("Messages stored", json.load(output)["messages_added"], "")
-    report.figure("Peak memory of the client", client_peak, "MB", at_most=200)
+    report.figure("Peak memory of the worker", worker_peak, "MB", at_most=200)
     report.figure("Peak memory of the daemon", _peak_megabytes(daemon.process.pid), "MB", 200)
     report.figure("The database", daemon.places.database.stat().st_size / 1e6, "MB")
     for what, share in {"median": 0.5, "p99": 0.99, "worst": 1}.items():
@@ -123,6 +126,13 @@ def _search(report, cairn, words):
     }.items():
         times = [milliseconds(cairn.history.search, query=query, **filters) for _ in range(5)]
         report.figure(what, median(times), "ms")
+
+
+def _worker_megabytes(daemon):
+    with suppress(OSError):
+        workers = psutil.Process(daemon.process.pid).children()
+        return max((_peak_megabytes(worker.pid) for worker in workers), default=0)
+    return 0
 
 
 def _peak_megabytes(pid):

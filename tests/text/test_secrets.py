@@ -11,7 +11,7 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cairn_client.cutting import LEEWAY, last_lines, safe_cut
+from cairn_common.cutting import LEEWAY, last_lines, safe_cut
 from cairnd.text.secrets import MASK, first_secret, mask, mask_json
 
 

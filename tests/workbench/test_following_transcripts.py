@@ -5,7 +5,7 @@ from uuid import uuid4
 
 import pytest
 
-from cairn_client.transcripts.files import zstd
+from cairnd.transcripts.files import zstd
 from support.project import Project
 from support.real_agents import Gemini, each_real_agent
 from support.transcripts import claude_line, json_lines, text_block

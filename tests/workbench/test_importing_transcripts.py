@@ -2,14 +2,17 @@ import json
 import os
 import pty
 import random
+import signal
+import sqlite3
 import subprocess
 import zipfile
-from contextlib import suppress
+from contextlib import closing, suppress
 from uuid import uuid4
 
+import psutil
 import pytest
 
-from cairn_client.transcripts.files import zstd
+from cairnd.transcripts.files import zstd
 from support.daemon import SCRIPTS
 from support.transcripts import (
     chatgpt_conversation,
@@ -20,6 +23,7 @@ from support.transcripts import (
     json_lines,
     text_block,
 )
+from support.waiting import wait_until
 
 NEXORA = {"format": "nexora-conversation", "version": 1, "conversation": {"title": "T"}}
 DEFLATE64 = 9
@@ -416,3 +420,52 @@ def test_a_terminal_gets_a_progress_bar(shared_daemon, save, session):
                 shown += data
     os.close(screen)
     assert b"Importing" in shown and b"100%" in shown
+
+
+def test_paths_are_the_clients_own_and_are_named_as_written(shared_daemon, save, session):
+    folder = save("logs/bad.jsonl", "nonsense").parent
+    save(os.fsdecode(b"caf\xe9 %41.jsonl"), json_lines(claude_line(session, "1", "user", "Hi")))
+    paths = ("logs", os.fsdecode(b"caf\xe9 %41.jsonl"), os.fsdecode(b"absent\xe9"))
+    done = shared_daemon.cli("import", "--json", *paths, cwd=folder.parent, status=1)
+    report = json.loads(done.stdout)
+    assert report["messages_added"] == 1
+    assert [error["path"] for error in report["errors"]] == ["absent\\udce9", "logs/bad.jsonl"]
+
+
+def test_standard_input_is_read_from_a_file_or_a_pipe(shared_daemon, save, session):
+    lines = [json_lines(claude_line(session, str(n), "user", "Hi")) for n in range(2)]
+    with save("s.jsonl", lines[0]).open() as file:
+        for options in ({"stdin": file}, {"input": lines[1]}):
+            done = shared_daemon.cli("import", "--json", "/dev/stdin", **options)
+            assert json.loads(done.stdout)["messages_added"] == 1
+
+
+@pytest.fixture
+def import_under_way(daemon, save):
+    """A short export has been stored, and a long one is being staged."""
+    message = {"role": "user", "content": "capybara", "created_at": 1}
+    files = [save(f"{n}.json", json.dumps(NEXORA | {"messages": [message] * n})) for n in (1, 9000)]
+    command = [SCRIPTS / "cairn", "import", "--json", *files]
+    with subprocess.Popen(command, env=daemon.environment, stdout=subprocess.PIPE) as importer:
+        wait_until(lambda: stored_rows(daemon) > 1)
+        yield importer
+
+
+def stored_rows(daemon):
+    with closing(sqlite3.connect(f"file:{daemon.places.database}?mode=ro", uri=True)) as db:
+        return db.execute("SELECT count(*) FROM messages").fetchone()[0]
+
+
+def test_an_interrupt_ends_the_worker_and_keeps_whole_conversations(daemon, import_under_way):
+    import_under_way.send_signal(signal.SIGINT)
+    assert import_under_way.wait() == 130
+    wait_until(lambda: not psutil.Process(daemon.process.pid).children())
+    assert stored_rows(daemon) == 1
+
+
+@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL])
+def test_an_import_goes_on_after_a_restart_and_doubles_nothing(daemon, import_under_way, ending):
+    daemon.stop(ending)
+    report = json.loads(import_under_way.communicate()[0])
+    assert (report["messages_added"], report["errors"]) == (9001, [])
+    assert stored_rows(daemon) == 9001

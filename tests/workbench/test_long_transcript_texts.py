@@ -7,11 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cairn_client.transcripts import json_lines, json_stream, long_text
-from cairn_client.transcripts.detection import read_conversations
-from cairn_client.transcripts.files import files_under
-from cairn_client.transcripts.model import Skipped
 from cairnd.text.secrets import mask
+from cairnd.transcripts import json_lines, json_stream, long_text
+from cairnd.transcripts.detection import read_conversations
+from cairnd.transcripts.files import files_under
+from cairnd.transcripts.model import Skipped
 from support import transcripts
 from support.transcripts import chatgpt_conversation, chatgpt_node, claude_line
 

@@ -37,6 +37,7 @@ WRITES = frozenset(
         "imports.begin",
         "imports.commit",
         "imports.follow",
+        "imports.read_files",
         "imports.unfollow",
         "memory.create",
         "memory.delete",

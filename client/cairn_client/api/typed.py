@@ -549,6 +549,22 @@ class ImportPreview(TypedDict):
     redactions: int
 
 
+class ImportReport(TypedDict):
+    dry_run: bool
+    files: int
+    conversations_added: int
+    conversations_updated: int
+    conversations_unchanged: int
+    messages_added: int
+    messages_known: int
+    redactions: int
+    lines_not_understood: int
+    conversation_ids: list[int]
+    passed_over: list[FileProblem]
+    warnings: list[FileProblem]
+    errors: list[FileProblem]
+
+
 class ImportedConversation(TypedDict):
     id: int
     title: str
@@ -596,6 +612,11 @@ class Initialised(TypedDict):
     created: bool
     notes: list[FoundNotes]
     config_created: bool
+
+
+class Input(TypedDict):
+    path: str
+    name: NotRequired[str | None]
 
 
 class InspectReport(TypedDict):
@@ -2148,6 +2169,16 @@ class ImportsMethods(Protocol):
 
     def admits(self, *, source: str, source_id: str, folder: str | None = ...) -> Admission:
         """Say whether following may store this: it was not deleted, nor is its project excluded."""
+
+    def read_files(
+        self,
+        *,
+        inputs: builtins.list[Input],
+        dry_run: bool = ...,
+        progress: bool = ...,
+        idempotency_key: str = ...,
+    ) -> ImportReport:
+        """Import transcripts and exports from files. A fault costs its own conversation or file."""
 
 
 class PromptsMethods(Protocol):

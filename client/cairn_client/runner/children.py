@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import IO, Literal
 
 from cairn_client.client import Client
-from cairn_client.cutting import LEEWAY, safe_cut
 from cairn_client.runner.git import sendable, user_environment
+from cairn_common.cutting import LEEWAY, safe_cut
 from cairn_common.processes import end_tree
 
 # Even when every byte needs an escape in JSON, a report stays within one frame.

@@ -19,13 +19,13 @@ class RetryingClient(Client):
     def __init__(self) -> None:
         super().__init__(start=False)
 
-    def call(self, method: str, params: dict[str, Any] | None = None) -> Any:
+    def call(self, method: str, params: dict[str, Any] | None = None, **options: Any) -> Any:
         if method in WRITES:
             params = {"idempotency_key": os.urandom(16).hex(), **(params or {})}
         began = time.monotonic()
         while True:
             try:
-                return super().call(method, params)
+                return super().call(method, params, **options)
             except (DaemonUnavailable, OutcomeUnknown, Busy, Timeout):
                 waited = time.monotonic() - began
                 if waited > GIVE_UP_AFTER_SECONDS:

@@ -8,7 +8,6 @@ from typing import Any, NoReturn
 
 from cairn_client.api import typed
 from cairn_client.client import Client
-from cairn_client.cutting import last_lines
 from cairn_client.errors import CairnError, RpcError
 from cairn_client.runner.agent_commands import AgentCommand, Spending, read_output
 from cairn_client.runner.children import Children
@@ -25,6 +24,7 @@ from cairn_client.runner.merging import undo_unfinished
 from cairn_client.runner.questions import Questions
 from cairn_client.runner.records import made_stale
 from cairn_client.runner.snapshots import Snapshot
+from cairn_common.cutting import last_lines
 
 HANDOFF_FOLDER = ".cairn-handoff"
 FOUNDRY_HANDOFF_FOLDER = ".foundry-handoff"

@@ -18,6 +18,7 @@ from cairnd.workbench.history import (
     following,
     importing,
     messages,
+    reading,
     searching,
     staging,
 )
@@ -64,7 +65,7 @@ FEATURE = Feature(
         module.methods
         for module in (
             *(conversations, messages, attachments, searching, exporting, importing),
-            *(activity, following),
+            *(activity, following, reading),
             *(prompts, providers, agent_runs, rules, checks, hooks, approvals),
             *(tasks, usage, debt),
         )

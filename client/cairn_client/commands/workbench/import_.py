@@ -11,6 +11,8 @@ Example:
 
 import argparse
 import os
+import re
+from contextlib import ExitStack
 from pathlib import Path
 
 from cairn_client import Client
@@ -18,8 +20,11 @@ from cairn_client.terminal.arguments import UsageError, given
 from cairn_client.terminal.listing import Row
 from cairn_client.terminal.output import counted, note, one_line, print_json
 from cairn_client.terminal.waiting import patient_client, progress
+from cairn_common.characters import printable
 
 REMARKS_SHOWN = 10
+
+_OWN_DESCRIPTOR = re.compile(r"/dev/stdin|/(?:dev|proc/self)/fd/\d+")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -45,13 +50,15 @@ def run(args: argparse.Namespace) -> int:
     if args.follow or args.unfollow:
         _change_following(args)
         return 0
-    # Here, because `cairn --help` imports every command.
-    from dataclasses import asdict
-
-    from cairn_client.transcripts.importer import import_paths
-
-    with patient_client() as cairn, progress("Importing") as advance:
-        report = asdict(import_paths(cairn, args.paths, args.dry_run, advance))
+    with ExitStack() as stack:
+        inputs = [_input(path, stack) for path in args.paths]
+        cairn = stack.enter_context(patient_client())
+        advance = stack.enter_context(progress("Importing"))
+        report = cairn.call(
+            "imports.read_files",
+            {"inputs": inputs, "dry_run": args.dry_run, "progress": True},
+            on_event=lambda event: advance(event["data"]["done"], event["data"]["total"]),
+        )
     if args.json:
         print_json(report)
     else:
@@ -62,6 +69,20 @@ def run(args: argparse.Namespace) -> int:
     for error in report["errors"]:
         note(f"cairn: {error['path']}: {error['message']}")
     return 1 if report["errors"] else 0
+
+
+def _input(path: Path, stack: ExitStack) -> dict[str, str]:
+    """The daemon cannot open this process's descriptors, so it gets a copy of what one holds."""
+    readable = path.absolute()
+    if _OWN_DESCRIPTOR.fullmatch(str(readable)) and (path.is_file() or path.is_fifo()):
+        # Here, because `cairn --help` imports every command.
+        import shutil
+        import tempfile
+
+        readable = Path(stack.enter_context(tempfile.TemporaryDirectory()), path.name)
+        with path.open("rb") as source, readable.open("wb") as copy:
+            shutil.copyfileobj(source, copy)
+    return {"path": readable.as_uri(), "name": printable(str(path))}
 
 
 def _change_following(args: argparse.Namespace) -> None:

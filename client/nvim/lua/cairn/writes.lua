@@ -35,6 +35,7 @@ return {
   ["imports.begin"] = true,
   ["imports.commit"] = true,
   ["imports.follow"] = true,
+  ["imports.read_files"] = true,
   ["imports.unfollow"] = true,
   ["memory.create"] = true,
   ["memory.delete"] = true,

@@ -4,8 +4,6 @@ import json
 import logging
 import os
 import stat
-import subprocess
-import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import partial
@@ -13,7 +11,6 @@ from typing import Annotated, Any
 
 import anyio
 import anyio.to_thread
-from anyio.streams.buffered import BufferedByteReceiveStream
 from pydantic import Field
 from watchfiles import awatch
 
@@ -27,6 +24,7 @@ from cairnd.rpc.errors import InvalidParams, NotFound
 from cairnd.storage.connection import Snapshot, Transaction
 from cairnd.workbench.fields import FilePath, Name, Title
 from cairnd.workbench.history import staging
+from cairnd.workbench.history.reading import FileProblem, running_worker
 
 # watchfiles polls its own buffer at this pace, whatever the number of files.
 STEP_MILLISECONDS = 400
@@ -38,7 +36,6 @@ LONGEST_RETRY_SECONDS = 300
 PROBLEMS_SHOWN = 10
 
 _SUFFIXES = (".jsonl", ".jsonl.zst")
-_WORKER = "cairn_client.transcripts.follower"
 
 log = logging.getLogger(__name__)
 methods = Methods()
@@ -53,11 +50,6 @@ class NewFolder(FolderPath):
         list[FilePath] | None,
         Field(description="Projects to leave out, in place of those named before."),
     ] = None
-
-
-class FileProblem(Result):
-    path: str
-    message: str
 
 
 class FollowedFolder(Result):
@@ -216,14 +208,11 @@ class Follower:
             jobs = await database.read(partial(_changed, folder, found))
             if not jobs:
                 return
-            command = [sys.executable, "-P", "-m", _WORKER, str(self._daemon.places.home)]
-            async with await anyio.open_process(command, stderr=subprocess.DEVNULL) as worker:
-                assert worker.stdin and worker.stdout
-                await worker.stdin.send(json.dumps(jobs).encode())
-                await worker.stdin.aclose()
-                replies = BufferedByteReceiveStream(worker.stdout)
+            async with running_worker(self._daemon, {"followed": jobs}) as (_worker, receive):
                 for path, _, _ in jobs:
-                    outcome = json.loads(await replies.receive_until(b"\n", 1 << 20))
+                    reply = await receive()
+                    if not (outcome := reply.get("outcome")):
+                        raise ChildProcessError(reply.get("error", "the worker ended early"))
                     row = (folder, path, _signature(found[path]), outcome)
                     await database.write(partial(_note_read, *row), "bulk")
 

@@ -8,10 +8,10 @@ from datetime import datetime
 from itertools import groupby
 from typing import IO, Any, ClassVar
 
-from cairn_client.cutting import HEADER_LENGTH, LEEWAY, safe_cut
-from cairn_client.transcripts import json_lines
-from cairn_client.transcripts.long_text import LongText
-from cairn_client.transcripts.model import Details, Part, Skipped, Step, Transcript, text_or_none
+from cairn_common.cutting import HEADER_LENGTH, LEEWAY, safe_cut
+from cairnd.transcripts import json_lines
+from cairnd.transcripts.long_text import LongText
+from cairnd.transcripts.model import Details, Part, Skipped, Step, Transcript, text_or_none
 
 # The daemon keeps far less, but has to mask a text before it cuts it.
 SENT_CHARACTERS = 2 * LEEWAY

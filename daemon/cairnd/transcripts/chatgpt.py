@@ -8,9 +8,9 @@ from itertools import chain
 from tempfile import SpooledTemporaryFile
 from typing import IO, Any
 
-from cairn_client.transcripts.json_stream import JsonStream
-from cairn_client.transcripts.long_text import continued, message_texts, spoken_or_none
-from cairn_client.transcripts.model import (
+from cairnd.transcripts.json_stream import JsonStream
+from cairnd.transcripts.long_text import continued, message_texts, spoken_or_none
+from cairnd.transcripts.model import (
     Details,
     Part,
     Skipped,
@@ -19,7 +19,7 @@ from cairn_client.transcripts.model import (
     text_or_none,
     time_or_none,
 )
-from cairn_client.transcripts.sessions import (
+from cairnd.transcripts.sessions import (
     members,
     objects_in,
     plain,

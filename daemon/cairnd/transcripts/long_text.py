@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import IO
 
-from cairn_client.cutting import HEADER_LENGTH, safe_cut
-from cairn_client.transcripts.model import Part, Skipped, text_or_none
 from cairn_common.characters import storable
+from cairn_common.cutting import HEADER_LENGTH, safe_cut
+from cairnd.transcripts.model import Part, Skipped, text_or_none
 
 PIECE_CHARACTERS = 1 << 20
 # One emoji makes Python use four bytes for every character of a text, so ASCII may be longer.

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from tempfile import SpooledTemporaryFile
 from typing import Any
 
-from cairn_client.transcripts.long_text import LongText
+from cairnd.transcripts.long_text import LongText
 
 _WHOLE_CHARACTERS = re.compile(r'(?:[^"\\]++|\\[^u]|\\u[0-9a-fA-F]{4})*+')
 _ESCAPE_LENGTH = 6

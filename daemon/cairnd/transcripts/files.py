@@ -12,11 +12,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
-from cairn_client.transcripts.model import Unreadable
-from cairn_client.transcripts.sessions import (
-    Bookmark,
-)
 from cairn_common.decoding import encoding_of
+from cairnd.transcripts.model import Unreadable
+from cairnd.transcripts.sessions import Bookmark
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -37,10 +35,13 @@ class InputFile:
     member: str | None = None
     # Where to go on in a file that is followed.
     bookmark: Bookmark | None = None
+    # The path as the user wrote it.
+    name: Path | None = None
     _packed: IO[bytes] | None = None
 
     def __str__(self) -> str:
-        return f"{self.path}/{self.member}" if self.member else str(self.path)
+        name = self.name or self.path
+        return f"{name}/{self.member}" if self.member else str(name)
 
     @property
     def position(self) -> int:

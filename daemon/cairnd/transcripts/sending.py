@@ -1,5 +1,6 @@
 """Sending one conversation to the daemon, in chunks that keep both processes small."""
 
+import hashlib
 import json
 import os
 from collections.abc import Callable, Iterable, Iterator
@@ -10,9 +11,9 @@ from functools import cache
 from itertools import chain, groupby
 from typing import Any, TypeVar
 
-from cairn_client import Client
-from cairn_client.errors import CairnError, InvalidParams
-from cairn_client.transcripts.model import Export, Part, Transcript, Unreadable
+from cairnd.rpc.errors import InvalidParams, RpcError
+from cairnd.transcripts.connection import DaemonConnection, DaemonGone
+from cairnd.transcripts.model import Export, Part, Transcript, Unreadable
 
 CHUNK_ITEMS = 1000
 CHUNK_CHARACTERS = 1 << 20
@@ -35,7 +36,7 @@ class Sent:
 class Sender:
     def __init__(
         self,
-        cairn: Client,
+        cairn: DaemonConnection,
         dry_run: bool,
         on_progress: Callable[[], None],
         is_following: bool = False,
@@ -45,6 +46,8 @@ class Sender:
         self._cairn = cairn
         self._dry_run = dry_run
         self._on_progress = on_progress
+        # The same for one file in each try of an import, so that an export is stored only once.
+        self.retry_key: str | None = None
 
     def send(self, conversation: Transcript | Export) -> Sent | None:
         """None for a transcript in which nobody said anything."""
@@ -89,22 +92,30 @@ class Sender:
         if self._dry_run:
             for chunk in chunks:
                 sent.redactions += self._offer("imports.preview", {}, chunk, sent)["redactions"]
-            self._cairn.imports.preview(messages=[], document=ending().get("document"))
+            document = ending().get("document")
+            self._cairn.call("imports.preview", {"messages": [], "document": document})
             return
-        staged = {"id": self._cairn.call("imports.begin", source)["id"]}
+
+        def once(step: object) -> dict[str, Any]:
+            if source or not self.retry_key:  # A transcript's messages are known by their ids.
+                return {}
+            key = hashlib.sha256(os.fsencode(f"{self.retry_key}:{step}"))
+            return {"idempotency_key": key.hexdigest()}
+
+        staged = {"id": self._cairn.call("imports.begin", source | once("begin"))["id"]}
         try:
             for chunk in chunks:
-                self._offer("imports.append", staged, chunk, sent)
-            stored = self._cairn.call("imports.commit", staged | ending())
+                self._offer("imports.append", staged | once(sent.added), chunk, sent)
+            stored = self._cairn.call("imports.commit", staged | once("commit") | ending())
         except BaseException:
-            with suppress(CairnError):  # The daemon discards it after an hour anyway.
+            with suppress(RpcError, DaemonGone):  # The daemon discards it after an hour anyway.
                 self._cairn.call("imports.abort", staged)
             raise
         sent.conversation_id, sent.is_new = stored["id"], stored["is_new"]
         sent.known += sent.added - stored["messages_added"]
         sent.added, sent.redactions = stored["messages_added"], stored["redactions"]
 
-    def _offer(self, method: str, staged: dict[str, int], chunk: list[Any], sent: Sent) -> Any:
+    def _offer(self, method: str, staged: dict[str, Any], chunk: list[Any], sent: Sent) -> Any:
         try:
             reply = self._cairn.call(method, staged | {"offset": sent.added, "messages": chunk})
         except InvalidParams as error:

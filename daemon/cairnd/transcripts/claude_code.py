@@ -5,16 +5,16 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from cairn_client.transcripts import json_lines
-from cairn_client.transcripts.long_text import Text, continued, message_texts, spoken_or_none
-from cairn_client.transcripts.model import (
+from cairnd.transcripts import json_lines
+from cairnd.transcripts.long_text import Text, continued, message_texts, spoken_or_none
+from cairnd.transcripts.model import (
     Details,
     Part,
     Skipped,
     text_or_none,
     time_or_none,
 )
-from cairn_client.transcripts.sessions import (
+from cairnd.transcripts.sessions import (
     Bookmark,
     SessionReader,
     members,

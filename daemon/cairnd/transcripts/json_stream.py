@@ -7,9 +7,9 @@ from typing import IO, Any
 
 import ijson
 
-from cairn_client.transcripts.long_strings import LongStrings
-from cairn_client.transcripts.long_text import LongText
-from cairn_client.transcripts.model import Unreadable
+from cairnd.transcripts.long_strings import LongStrings
+from cairnd.transcripts.long_text import LongText
+from cairnd.transcripts.model import Unreadable
 
 CHUNK_CHARACTERS = 64 << 10
 LONG_STRING_CHARACTERS = 1 << 20

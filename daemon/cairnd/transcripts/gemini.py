@@ -7,10 +7,11 @@ from datetime import datetime
 from pathlib import Path
 from typing import IO, Any
 
-from cairn_client.transcripts.json_stream import JsonStream
-from cairn_client.transcripts.long_text import Text, continued, message_texts, spoken_or_none
-from cairn_client.transcripts.model import Part, text_or_none, time_or_none
-from cairn_client.transcripts.sessions import (
+from cairn_common.decoding import decode
+from cairnd.transcripts.json_stream import JsonStream
+from cairnd.transcripts.long_text import Text, continued, message_texts, spoken_or_none
+from cairnd.transcripts.model import Part, text_or_none, time_or_none
+from cairnd.transcripts.sessions import (
     SessionReader,
     members,
     objects_in,
@@ -18,7 +19,6 @@ from cairn_client.transcripts.sessions import (
     total,
     without_hook_text,
 )
-from cairn_common.decoding import decode
 
 _ROLES = {"user": "user", "gemini": "assistant"}
 _NOTICES = ("info", "warning", "error")

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from contextlib import closing, nullcontext
 from typing import IO, Any
 
-from cairn_client.transcripts.long_strings import LongStrings
-from cairn_client.transcripts.model import Skipped
+from cairnd.transcripts.long_strings import LongStrings
+from cairnd.transcripts.model import Skipped
 
 # Parsing a line whole takes up to ten times its size.
 WHOLE_LINE_CHARACTERS = 1 << 20

@@ -1,16 +1,16 @@
 """Importing files and folders. A fault costs its own conversation or file, and no other."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from cairn_client import Client
-from cairn_client.errors import InvalidParams, Limit
-from cairn_client.terminal.output import counted
-from cairn_client.transcripts.detection import is_blank, read_conversations
-from cairn_client.transcripts.files import InputFile, faults_named, files_under
-from cairn_client.transcripts.model import Skipped, Transcript, Unreadable, Unrecognised
-from cairn_client.transcripts.sending import Sender, Sent
+from cairn_common.characters import printable
+from cairnd.rpc.errors import InvalidParams, Limit
+from cairnd.transcripts.connection import DaemonConnection
+from cairnd.transcripts.detection import is_blank, read_conversations
+from cairnd.transcripts.files import InputFile, faults_named, files_under
+from cairnd.transcripts.model import Skipped, Transcript, Unreadable, Unrecognised
+from cairnd.transcripts.sending import Sender, Sent
 
 # Claude Code and Codex keep these lists beside their transcripts.
 _INDEX_FILES = ("history.jsonl", "session_index.jsonl")
@@ -20,6 +20,9 @@ _INDEX_FILES = ("history.jsonl", "session_index.jsonl")
 class Remark:
     path: str
     message: str
+
+    def __post_init__(self) -> None:
+        self.path, self.message = printable(self.path), printable(self.message)
 
 
 @dataclass
@@ -55,27 +58,33 @@ class Report:
 
 
 def import_paths(
-    cairn: Client, paths: Sequence[Path], dry_run: bool, advance: Callable[[int, int], None]
+    cairn: DaemonConnection,
+    paths: Mapping[Path, Path],
+    dry_run: bool,
+    advance: Callable[[int, int], None],
+    retry_key: str | None,
 ) -> Report:
-    """`advance` is told how many of the files' bytes have been read, and their total."""
+    """`paths` are keyed by the user's names for them. `advance` is told bytes read, and of all."""
     report = Report(dry_run)
     found: dict[Path, list[InputFile]] = {}
-    for path in paths:
+    for name, path in paths.items():
         try:
-            found[path] = files_under(path)
+            found[name] = files_under(path)
         except Unreadable as error:
-            report.errors.append(Remark(str(path), str(error)))
+            report.errors.append(Remark(str(name), str(error)))
     total = sum(file.size for files in found.values() for file in files)
     done = 0
     sender = Sender(cairn, dry_run, lambda: advance(done + file.position, total))
-    for path, files in found.items():
+    for name, files in found.items():
         before = (report.conversations, len(report.errors))
         for file in files:
             report.files += 1
+            file.name = name / file.path.relative_to(paths[name])
+            sender.retry_key = retry_key and f"{retry_key}:{file}"
             import_file(sender, file, report)
             done += file.size
-        if path.is_dir() and before == (report.conversations, len(report.errors)):
-            report.errors.append(Remark(str(path), "no file in the folder holds a conversation"))
+        if paths[name].is_dir() and before == (report.conversations, len(report.errors)):
+            report.errors.append(Remark(str(name), "no file in the folder holds a conversation"))
     return report
 
 
@@ -103,7 +112,7 @@ def import_file(sender: Sender, file: InputFile, report: Report) -> None:
         others = f" and {skipped.count - 1:,} more" if skipped.count > 1 else ""
         report.warnings.append(Remark(str(file), f"did not understand {skipped.first}{others}"))
     if skipped.split:
-        split = counted(skipped.split, "very long message")
+        split = f"{skipped.split:,} very long message{'s' * (skipped.split > 1)}"
         report.warnings.append(Remark(str(file), f"split {split} into consecutive ones"))
 
 

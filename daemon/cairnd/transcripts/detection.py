@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from contextlib import closing
 from itertools import islice
 
-from cairn_client.transcripts import chatgpt, claude_code, codex, exports, gemini, json_lines
-from cairn_client.transcripts.files import InputFile, faults_named
-from cairn_client.transcripts.json_stream import JsonStream
-from cairn_client.transcripts.model import Export, Skipped, Transcript, Unreadable, Unrecognised
-from cairn_client.transcripts.sessions import (
+from cairnd.transcripts import chatgpt, claude_code, codex, exports, gemini, json_lines
+from cairnd.transcripts.files import InputFile, faults_named
+from cairnd.transcripts.json_stream import JsonStream
+from cairnd.transcripts.model import Export, Skipped, Transcript, Unreadable, Unrecognised
+from cairnd.transcripts.sessions import (
     SessionReader,
 )
 

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from cairn_client.transcripts.json_stream import JsonStream
-from cairn_client.transcripts.long_text import LongText
-from cairn_client.transcripts.model import Export, Unreadable
+from cairnd.transcripts.json_stream import JsonStream
+from cairnd.transcripts.long_text import LongText
+from cairnd.transcripts.model import Export, Unreadable
 
 FORMATS = ("cairn-conversation", "nexora-conversation")
 
