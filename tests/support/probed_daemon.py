@@ -43,7 +43,7 @@ def read(db: Snapshot, params: Sql) -> Anything:
 @methods.action("probe.judge", writes=False)
 async def judge(call: Call, params: AgentToolCall) -> RuleOpinion:
     """Ask the permission rules as another feature does."""
-    return await call.daemon.service(ToolRules).judge(params)
+    return await call.daemon.service(ToolRules).judge(params, True)
 
 
 @methods.write("probe.write")

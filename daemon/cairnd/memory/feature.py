@@ -32,12 +32,12 @@ async def _start(daemon: Daemon) -> None:
     daemon.provide(registry)
     daemon.every(PARSES_KEPT_SECONDS, _forget_parses)
     await registry.start()
+    await journal.recover(daemon)
 
 
 async def _forget_parses(daemon: Daemon) -> None:
     if forget_code():
         release_free_memory()
-    await journal.recover(daemon)
 
 
 async def _checkout_of(daemon: Daemon, path: str) -> str:
