@@ -23,7 +23,7 @@ from cairnd.workbench.history import (
     staging,
 )
 from cairnd.workbench.permissions import approvals, checks, hooks, rules
-from cairnd.workbench.search.renewal import renew_terms
+from cairnd.workbench.search.renewal import note_empty_tables, renew_terms
 
 TIDY_SECONDS = 900
 
@@ -37,6 +37,7 @@ async def _start(daemon: Daemon) -> None:
     daemon.every(TIDY_SECONDS, deletion.finish_pending)
     daemon.every(TIDY_SECONDS, staging.discard_abandoned)
     daemon.every(TIDY_SECONDS, approvals.forget_old_approvals)
+    await note_empty_tables(daemon)
     daemon.every(TIDY_SECONDS, renew_terms)
     daemon.every(TIDY_SECONDS, hooks.finish_idle_runs)
 

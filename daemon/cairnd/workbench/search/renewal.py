@@ -4,11 +4,12 @@ A search works meanwhile: a row that has not had its turn is found by its own wo
 parts. Each slice notes how far it got, so a restart goes on from there.
 """
 
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import partial
 
 from cairnd.feature.daemon import Daemon
 from cairnd.storage.connection import Snapshot, Transaction
+from cairnd.storage.errors import StorageError
 from cairnd.workbench.search.word_parts import VERSION, word_parts
 
 SLICE_ROWS = 250
@@ -21,6 +22,19 @@ TEXTS = {
     "messages": "content",
     "activity": "content",
 }
+
+
+async def note_empty_tables(daemon: Daemon) -> None:
+    """Before any client writes to them, or its rows would be renewed for nothing."""
+
+    def note(tx: Transaction) -> None:
+        for table in empty:
+            _store(table, [], 0, tx)
+
+    database = daemon.database
+    if empty := await database.read(lambda db: [t for t in TEXTS if _last_id_left(t, db) == 0]):
+        with suppress(StorageError):  # A full disk must not keep the daemon from starting.
+            await database.write(note)
 
 
 async def renew_terms(daemon: Daemon) -> None:
