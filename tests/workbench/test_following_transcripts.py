@@ -96,6 +96,55 @@ def test_what_was_deleted_or_excluded_stays_out(client, folder, project):
     assert [texts(client, session) for session in "abc"] == [["kept", "new"], None, None]
 
 
+def test_many_small_files_are_stored_together_with_their_copies_and_work(client, folder):
+    for n in range(120):
+        reply = claude_line(f"s{n}", f"a{n}", "assistant", text_block("Hello"))
+        reply["message"]["usage"] = {"input_tokens": 1, "output_tokens": 2}
+        (folder / f"{n}.jsonl").write_text(prompts(f"s{n}", "Hi") + json_lines(reply))
+    (folder / "0~copy.jsonl").write_text(prompts("s0", "Hi", "More"))
+    (folder / "1~two.jsonl").write_text(prompts("one", "First") + prompts("two", "Second"))
+    client.imports.follow(path=str(folder))
+    wait_until(lambda: client.imports.following()["items"][0]["files"] == 122)
+    listed = client.conversations.list(limit=200)["items"]
+    said = {
+        one["source_id"]: [
+            message["content"]
+            for message in client.messages.list(conversation_id=one["id"])["items"]
+        ]
+        for one in listed
+    }
+    assert said == {f"s{n}": ["Hi", "Hello"] for n in range(120)} | {
+        "s0": ["Hi", "Hello", "More"],
+        "one": ["First"],
+        "two": ["Second"],
+    }
+    assert [use["replies"] for use in client.usage.tokens(days=ALWAYS)["items"]] == [120]
+
+
+def test_new_folders_are_watched_and_linked_ones_are_not(client, folder, tmp_path):
+    (elsewhere := tmp_path / "elsewhere").mkdir()
+    (elsewhere / "a.jsonl").write_text(prompts("a", "outside"))
+    (folder / "early").symlink_to(elsewhere)
+    client.imports.follow(path=str(folder))
+    catch_up(client, folder)
+    (folder / "late").symlink_to(elsewhere)
+    append(elsewhere / "a.jsonl", prompts("a", "still outside"))
+    (deep := folder / "2025" / "06").mkdir(parents=True)
+    catch_up(client, deep)
+    catch_up(client, deep)
+    assert texts(client, "a") is None
+
+
+def test_a_moved_project_stays_excluded_at_both_places(client, folder, project, tmp_path):
+    old = str(tmp_path / "before")
+    client.imports.follow(path=str(folder), exclude=[old])
+    client.project.move(old=old, new=project.root)
+    (folder / "a.jsonl").write_text(prompts("a", "private", cwd=old))
+    (folder / "b.jsonl").write_text(prompts("b", "private", cwd=project.root))
+    catch_up(client, folder)
+    assert [texts(client, session) for session in "ab"] == [None, None]
+
+
 def test_activity_is_found_counted_once_and_erased(daemon, folder, tmp_path, token):
     cairn, app = daemon.client(), Project.create(tmp_path / "app")
 

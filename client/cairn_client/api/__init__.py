@@ -33,6 +33,7 @@ WRITES = frozenset(
         "hooks.handle",
         "imports.abort",
         "imports.add_activity",
+        "imports.add_new",
         "imports.append",
         "imports.begin",
         "imports.commit",

@@ -735,6 +735,14 @@ class ModelState(TypedDict):
     problem: str | None
 
 
+class NewActivity(TypedDict):
+    source: str
+    source_id: str
+    steps: list[ImportedStep]
+    title: NotRequired[str | None]
+    keep_deleted: NotRequired[bool]
+
+
 class NewClaim(TypedDict):
     text: str
     classification: NotRequired[Literal["Fact", "Summary", "Inference"]]
@@ -1547,6 +1555,10 @@ class StoredOpinion(TypedDict):
     step_id: int | None
 
 
+class StoredTranscripts(TypedDict):
+    stored: list[bool]
+
+
 class Subscribed(TypedDict):
     topics: list[str]
 
@@ -1686,6 +1698,15 @@ class WatchedRoot(TypedDict):
 class WatchedRoots(TypedDict):
     items: list[WatchedRoot]
     next_cursor: None
+
+
+class WholeTranscript(TypedDict):
+    source: str
+    source_id: str
+    folders: list[str | None]
+    messages: list[Any]
+    transcript: TranscriptDetails
+    activity: NotRequired[NewActivity | None]
 
 
 class WrittenRecord(TypedDict):
@@ -2155,6 +2176,11 @@ class ImportsMethods(Protocol):
         idempotency_key: str = ...,
     ) -> AddedActivity:
         """Add to an imported conversation's work. Steps that are stored already are passed over."""
+
+    def add_new(
+        self, *, transcripts: builtins.list[WholeTranscript], idempotency_key: str = ...
+    ) -> StoredTranscripts:
+        """Store short transcripts, each whole or not at all."""
 
     def follow(
         self, *, path: str, exclude: builtins.list[str] | None = ..., idempotency_key: str = ...

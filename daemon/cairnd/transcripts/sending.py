@@ -68,6 +68,10 @@ class Sender:
         place = {"source": source, "source_id": source_id, "folder": folder}
         return not self._is_following or self._cairn.call("imports.admits", place)["admitted"]
 
+    def _ask_known(self, source: dict[str, str], ids: list[str]) -> Any:
+        asked = {"message_source_ids": ids, "keep_deleted": self._is_following}
+        return self._cairn.call("imports.known", source | asked)
+
     def _send_activity(self, transcript: Transcript, source: dict[str, str]) -> None:
         details = transcript.details
         steps = (
@@ -80,7 +84,10 @@ class Sender:
         params = source | {"title": title, "keep_deleted": self._is_following}
         chunks = self._chunks(steps, lambda step: len(step["subject"]) + len(step["output"]))
         for chunk in chunks if details.steps else [[]] * bool(title):
-            self._cairn.call("imports.add_activity", params | {"steps": chunk})
+            self._add_activity(params | {"steps": chunk})
+
+    def _add_activity(self, activity: dict[str, Any]) -> None:
+        self._cairn.call("imports.add_activity", activity)
 
     def _stage(
         self,
@@ -133,8 +140,7 @@ class Sender:
         latest: datetime | None = None
         for chunk in self._chunks(replies, lambda parts: sum(len(one.text) for one in parts)):
             ids = [part.id[:ID_LENGTH] for parts in chunk for part in parts]
-            asked = {"message_source_ids": ids, "keep_deleted": self._is_following}
-            stored = self._cairn.call("imports.known", source | asked)
+            stored = self._ask_known(source, ids)
             sent.conversation_id = stored["conversation_id"]
             sent.is_new = sent.conversation_id is None
             known = set(stored["known"])

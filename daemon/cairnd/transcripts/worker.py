@@ -1,7 +1,7 @@
 """The short-lived process in which the daemon has files parsed. It holds neither lock nor database.
 
 It takes its job on stdin, stores what it reads through the socket as any client does, and replies
-in lines of JSON: one for each followed file, or an import's progress and then its report.
+in lines of JSON: the outcomes of a few followed files, or an import's progress and then its report.
 """
 
 import hashlib
@@ -17,6 +17,7 @@ from typing import Any
 
 from cairn_common.places import locate
 from cairnd.rpc.errors import RpcError
+from cairnd.transcripts.batches import SMALL_FILE_BYTES, Collector, send_together
 from cairnd.transcripts.connection import DaemonConnection, DaemonGone
 from cairnd.transcripts.files import InputFile
 from cairnd.transcripts.importer import Report, import_file, import_paths
@@ -24,18 +25,17 @@ from cairnd.transcripts.sending import Sender
 from cairnd.transcripts.sessions import Bookmark
 
 PROGRESS_SECONDS = 0.1
+BATCH_FILES = 100
+BATCH_BYTES = 2 << 20
 SAMPLE_BYTES = 4096
 
 
-def _read_on(
-    cairn: DaemonConnection, path: Path, size: int, state: dict[str, Any]
-) -> dict[str, Any]:
+def _read_on(sender: Sender, path: Path, size: int, state: dict[str, Any]) -> dict[str, Any]:
     """A file that was only appended to is read from its bookmark, and any other from its start."""
     has_only_grown = state and state["digest"] == _digest(path, state["size"])
     bookmark = Bookmark(**state["bookmark"]) if has_only_grown else Bookmark()
     digest = _digest(path, size)
     report = Report(dry_run=False)
-    sender = Sender(cairn, dry_run=False, on_progress=lambda: None, is_following=True)
     import_file(sender, InputFile(path, size, named=False, bookmark=bookmark), report)
     problems = [remark.message for remark in report.errors + report.warnings]
     earlier = state["problem"] if has_only_grown else None
@@ -53,15 +53,38 @@ def _digest(path: Path, size: int) -> str:
 
 
 def _follow(cairn: DaemonConnection, files: list[Any]) -> None:
+    batch: list[Any] = []
+    for number, file in enumerate(files, 1):
+        batch.append(file)
+        is_full = len(batch) == BATCH_FILES or sum(size for _, size, _ in batch) > BATCH_BYTES
+        if is_full or number == len(files):
+            _reply(outcomes=_follow_batch(cairn, batch))
+            batch = []
+
+
+def _follow_batch(cairn: DaemonConnection, files: list[Any]) -> list[dict[str, Any]]:
+    outcomes, collected = {}, {}
     for path, size, state in files:
-        try:
-            outcome = _read_on(cairn, Path(path), size, state)
-        except (RpcError, DaemonGone):
-            raise  # The daemon starts another worker soon.
-        except Exception as error:  # One file must not hold up all those after it.
-            cause = error.strerror if isinstance(error, OSError) else type(error).__name__
-            outcome = {"state": {}, "problem": f"it could not be read ({cause})"}
-        _reply(outcome=outcome)
+        if not state and size <= SMALL_FILE_BYTES and path.endswith(".jsonl"):
+            outcome = _outcome(collector := Collector(cairn), path, size, state)
+            if outcome["state"] and collector.whole:
+                outcomes[path], collected[path] = outcome, collector.whole
+    stored = dict(zip(collected, send_together(cairn, [*collected.values()]), strict=True))
+    for path, size, state in files:
+        if not stored.get(path):
+            sender = Sender(cairn, dry_run=False, on_progress=lambda: None, is_following=True)
+            outcomes[path] = _outcome(sender, path, size, state)
+    return [outcomes[path] for path, _, _ in files]
+
+
+def _outcome(sender: Sender, path: str, size: int, state: dict[str, Any]) -> dict[str, Any]:
+    try:
+        return _read_on(sender, Path(path), size, state)
+    except (RpcError, DaemonGone):
+        raise  # The daemon starts another worker soon.
+    except Exception as error:  # One file must not hold up all those after it.
+        cause = error.strerror if isinstance(error, OSError) else type(error).__name__
+        return {"state": {}, "problem": f"it could not be read ({cause})"}
 
 
 def _import(

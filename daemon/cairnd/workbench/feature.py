@@ -13,6 +13,7 @@ from cairnd.workbench.events import TOPICS
 from cairnd.workbench.history import (
     activity,
     attachments,
+    batches,
     conversations,
     exporting,
     following,
@@ -53,6 +54,7 @@ def _move_project(tx: Transaction, old: str, new: str) -> int:
     )
     move = partial(move_rows, tx, old, new)
     move("approvals", "root")
+    following.move_exclusions(tx, old, new)
     return (
         move("conversations", "workspace_root")
         + sum(move(table) for table in ("agent_runs", "agent_tasks", "approvals"))
@@ -66,7 +68,7 @@ FEATURE = Feature(
         module.methods
         for module in (
             *(conversations, messages, attachments, searching, exporting, importing),
-            *(activity, following, reading),
+            *(activity, batches, following, reading),
             *(prompts, providers, agent_runs, rules, checks, hooks, approvals),
             *(tasks, usage, debt),
         )

@@ -31,6 +31,7 @@ return {
   ["hooks.handle"] = true,
   ["imports.abort"] = true,
   ["imports.add_activity"] = true,
+  ["imports.add_new"] = true,
   ["imports.append"] = true,
   ["imports.begin"] = true,
   ["imports.commit"] = true,

@@ -80,11 +80,11 @@ async def add_activity(call: Call, params: NewActivity) -> AddedActivity:
     Credentials are masked, and of a long text both ends are kept. If the conversation was never
     imported, nothing is stored.
     """
-    rows = await anyio.to_thread.run_sync(_prepared, params.steps)
+    rows = await anyio.to_thread.run_sync(prepared, params.steps)
     added = 0
     for start in range(0, len(rows) or 1, SLICE_STEPS):
-        store = partial(_store, params=params, rows=rows[start : start + SLICE_STEPS])
-        added += await call.daemon.database.write(store, "bulk")
+        piece = partial(store, params=params, rows=rows[start : start + SLICE_STEPS])
+        added += await call.daemon.database.write(piece, "bulk")
     return AddedActivity(steps_added=added)
 
 
@@ -108,7 +108,7 @@ def find_edits(db: Snapshot, params: EditQuery) -> EditingConversations:
     return EditingConversations(items=[EditingConversation(**row) for row in rows])
 
 
-def _prepared(steps: list[ImportedStep]) -> list[dict[str, Any]]:
+def prepared(steps: list[ImportedStep]) -> list[dict[str, Any]]:
     @cache
     def locate(folder: str | None) -> tuple[str, str | None] | None:
         """Its checkout and its project. A transcript may come from another machine."""
@@ -141,7 +141,7 @@ def _kept(text: str) -> str:
     return text if len(text) <= KEPT_CHARACTERS else f"{text[:half]}\n…\n{text[-half:]}"
 
 
-def _store(tx: Transaction, params: NewActivity, rows: list[dict[str, Any]]) -> int:
+def store(tx: Transaction, params: NewActivity, rows: list[dict[str, Any]]) -> int:
     source = (params.source, params.source_id)
     conversation = tx.one(
         "SELECT * FROM visible_conversations WHERE source = ? AND source_id = ?", source

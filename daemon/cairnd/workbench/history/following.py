@@ -4,6 +4,7 @@ import json
 import logging
 import os
 import stat
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import partial
@@ -35,6 +36,8 @@ RETRY_SECONDS = 3
 LONGEST_RETRY_SECONDS = 300
 PROBLEMS_SHOWN = 10
 
+# Elsewhere a recursive watch follows links, perhaps through the whole disk.
+_WATCHES_TREES = sys.platform == "darwin"
 _SUFFIXES = (".jsonl", ".jsonl.zst")
 
 log = logging.getLogger(__name__)
@@ -122,13 +125,28 @@ def admits(db: Snapshot, params: AdmissionQuery) -> Admission:
     is_stored = db.value("SELECT 1 FROM conversations WHERE source = ? AND source_id = ?", source)
     if not is_stored and staging.deleted_ids(db, *source, [""]):
         return Admission(admitted=False)
-    if not (params.folder and os.path.isabs(params.folder)):
-        return Admission(admitted=True)
-    places = (os.path.realpath(params.folder), project_or_folder(params.folder))
+    return Admission(admitted=not is_excluded(db, params.folder))
+
+
+def is_excluded(db: Snapshot, folder: str | None) -> bool:
     excluded = db.column("SELECT value FROM followed_folders, json_each(excluded)")
-    return Admission(
-        admitted=not any(f"{place}/".startswith(f"{one}/") for place in places for one in excluded)
-    )
+    if not (excluded and folder and os.path.isabs(folder)):
+        return False
+    places = (os.path.realpath(folder), project_or_folder(folder))
+    return any(f"{place}/".startswith(f"{one}/") for place in places for one in excluded)
+
+
+def move_exclusions(tx: Transaction, old: str, new: str) -> None:
+    """Exclude a moved project at both places, because earlier transcripts name the old one."""
+    for row in tx.all("SELECT path, excluded FROM followed_folders"):
+        excluded = json.loads(row["excluded"])
+        for one in tuple(excluded):
+            if f"{one}/".startswith(f"{old}/"):
+                excluded.append(new + one.removeprefix(old))
+            elif old.startswith(f"{one}/") and not new.startswith(f"{one}/"):
+                excluded.append(new)
+        sql = "UPDATE followed_folders SET excluded = ? WHERE path = ?"
+        tx.execute(sql, (json.dumps([*dict.fromkeys(excluded)]), row["path"]))
 
 
 class Follower:
@@ -167,11 +185,13 @@ class Follower:
                 await anyio.sleep(pause)
 
     async def _watch(self, folder: str) -> None:
-        """Return when it is time for a sweep, or the folder was replaced."""
+        """Return when it is time for a sweep, or folders were added or replaced."""
         done = anyio.Event()
         inode, deadline = _inode(folder), anyio.current_time() + SWEEP_SECONDS
+        watched = await anyio.to_thread.run_sync(_to_watch, folder)
         batches = awatch(
-            folder,
+            *watched,
+            recursive=_WATCHES_TREES,
             watch_filter=None,
             step=STEP_MILLISECONDS,
             debounce=DEBOUNCE_MILLISECONDS,
@@ -192,10 +212,14 @@ class Follower:
             is_first = True
             async for batch in batches:
                 # Whatever happened before the watch began was missed.
-                if is_first or batch:
-                    await self._catch_up(folder, None if is_first else {path for _, path in batch})
+                paths = {path for _, path in batch if not _is_linked_folder(path)}
+                if is_first or paths:
+                    await self._catch_up(folder, None if is_first else paths)
+                has_grown = not _WATCHES_TREES and any(map(os.path.isdir, paths))
+                if is_first:
+                    has_grown |= watched != await anyio.to_thread.run_sync(_to_watch, folder)
                 is_first = False
-                if _inode(folder) != inode or anyio.current_time() > deadline:
+                if has_grown or _inode(folder) != inode or anyio.current_time() > deadline:
                     done.set()
 
     async def _catch_up(self, folder: str, paths: set[str] | None) -> None:
@@ -209,12 +233,21 @@ class Follower:
             if not jobs:
                 return
             async with running_worker(self._daemon, {"followed": jobs}) as (_worker, receive):
-                for path, _, _ in jobs:
-                    reply = await receive()
-                    if not (outcome := reply.get("outcome")):
-                        raise ChildProcessError(reply.get("error", "the worker ended early"))
-                    row = (folder, path, _signature(found[path]), outcome)
-                    await database.write(partial(_note_read, *row), "bulk")
+                unread = (path for path, _, _ in jobs)
+                while outcomes := (reply := await receive()).get("outcomes"):
+                    read = {next(unread): outcome for outcome in outcomes}
+                    await database.write(partial(_note_read, folder, found, read), "bulk")
+                if next(unread, None):
+                    raise ChildProcessError(reply.get("error", "the worker ended early"))
+
+
+def _to_watch(folder: str) -> list[str]:
+    below = () if _WATCHES_TREES else (up for up, _, _ in os.walk(folder))
+    return sorted({folder, *(one for one in below if not UNSTORABLE.search(one))})
+
+
+def _is_linked_folder(path: str) -> bool:
+    return os.path.islink(path) and os.path.isdir(path)
 
 
 def _transcripts(paths: Iterable[str]) -> Iterator[tuple[str, os.stat_result]]:
@@ -240,14 +273,13 @@ def _changed(
 
 
 def _note_read(
-    folder: str, path: str, signature: str, outcome: dict[str, Any], tx: Transaction
+    folder: str, found: dict[str, os.stat_result], outcomes: dict[str, Any], tx: Transaction
 ) -> None:
-    # A file that could not be imported has no state, and is tried again at the next sweep.
-    state = outcome["state"]
-    tx.execute(
-        "REPLACE INTO followed_files SELECT path, ?, ?, ?, ? FROM followed_folders WHERE path = ?",
-        (path, signature if state else "", json.dumps(state), outcome["problem"], folder),
-    )
+    sql = "REPLACE INTO followed_files SELECT path, ?, ?, ?, ? FROM followed_folders WHERE path = ?"
+    for path, outcome in outcomes.items():
+        # A file that could not be imported has no state, and is tried again at the next sweep.
+        signature = _signature(found[path]) if outcome["state"] else ""
+        tx.execute(sql, (path, signature, json.dumps(outcome["state"]), outcome["problem"], folder))
 
 
 def _forget_others(folder: str, paths: list[str], tx: Transaction) -> None:

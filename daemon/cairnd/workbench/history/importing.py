@@ -106,11 +106,11 @@ async def import_conversation(call: Call, params: WholeDocument) -> ImportedConv
     entries = params.document.get("messages")
     if not isinstance(entries, list):
         raise InvalidParams("document.messages", "must be a list; nothing was imported")
-    slices = await anyio.to_thread.run_sync(_prepared, entries, "document.messages", 0)
+    slices = await anyio.to_thread.run_sync(prepared, entries, "document.messages", 0)
     import_id = await call.daemon.database.write(lambda tx: staging.begin(tx, None, None))
     try:
         await _store(call.daemon, import_id, slices)
-        return await call.commit(lambda tx: _commit(tx, import_id, head))
+        return await call.commit(lambda tx: commit(tx, import_id, head))
     except (RpcError, StorageError):
         await staging.discard(call.daemon, import_id)
         raise
@@ -143,7 +143,7 @@ async def append_to_import(call: Call, params: ImportChunk) -> OpenImport:
         )
     entries = params.messages[staged.received - params.offset :]
     try:
-        slices = await anyio.to_thread.run_sync(_prepared, entries, "messages", staged.received)
+        slices = await anyio.to_thread.run_sync(prepared, entries, "messages", staged.received)
         await _store(call.daemon, params.id, slices)
     except (RpcError, StorageError):
         await staging.discard(call.daemon, params.id)
@@ -155,10 +155,10 @@ async def append_to_import(call: Call, params: ImportChunk) -> OpenImport:
 def commit_import(tx: Transaction, params: ImportEnd) -> ImportedConversation:
     """Make an import visible, all at once. Give `document` for an export, else `transcript`."""
     if params.document is None:
-        return _commit(tx, params.id, params.transcript or TranscriptDetails())
+        return commit(tx, params.id, params.transcript or TranscriptDetails())
     if not StagedImport.load(tx, params.id).is_new:
         raise Conflict("an export is always a new conversation; begin without a `source`")
-    return _commit(tx, params.id, read_head(params.document, "document"))
+    return commit(tx, params.id, read_head(params.document, "document"))
 
 
 @methods.action("imports.abort", writes=True)
@@ -186,11 +186,11 @@ def preview_import(_db: Snapshot, params: PreviewQuery) -> ImportPreview:
     """Validate a chunk as an import would and count its credentials, storing nothing."""
     if params.document is not None:
         read_head(params.document, "document")
-    slices = _prepared(params.messages, "messages", params.offset)
+    slices = prepared(params.messages, "messages", params.offset)
     return ImportPreview(redactions=sum(one["redactions"] for piece in slices for one in piece))
 
 
-def _prepared(entries: list[Any], field: str, before: int) -> list[Slice]:
+def prepared(entries: list[Any], field: str, before: int) -> list[Slice]:
     return list(sliced(read_messages(entries, field, before)))
 
 
@@ -201,7 +201,7 @@ async def _store(daemon: Daemon, import_id: int, slices: list[Slice]) -> None:
         )
 
 
-def _commit(
+def commit(
     tx: Transaction, import_id: int, end: DocumentHead | TranscriptDetails
 ) -> ImportedConversation:
     staged = StagedImport.load(tx, import_id)
