@@ -2,6 +2,7 @@
 
 import pytest
 
+from cairn_client.runner.records import fate_of
 from support.daemon import SCRIPTS
 from support.pipelines import COMMIT, agent_phase, code_phase, pipeline, shell, turn
 
@@ -26,6 +27,8 @@ def remembered(bench):
         ([], f"{CAIRN} reaffirm other --at source-1=other.txt:1", None),
         (["docs/"], f"{CAIRN} reaffirm other --at source-1=other.txt:1", ["reaffirmed"]),
         (["docs/"], f"{CAIRN} supersede count Newer", ["added", "superseded"]),
+        (["docs/"], f"{CAIRN} supersede other --by count", ["linked", "superseded"]),
+        (["docs/"], f"sed -i.old 's/^confidence:.*/confidence: 1/' {COUNT}; rm {COUNT}.old", None),
         (["docs/"], f"echo Another claim >> {COUNT}", None),
         (["docs/"], f"rm {COUNT}", None),
         ([], "ln -s ../../app.txt .agent-memory/records/link.md", None),
@@ -39,6 +42,50 @@ def test_what_an_agent_may_do_to_records(remembered, writes, script, changes):
     )
     assert sorted(detail["record_changes"].values()) == (changes or [])
     assert ("outside its boundary" in detail["run"]["outcome_detail"]) == (not changes)
+
+
+RECORD = """---
+id: count
+status: active
+updated: 2026-01-01
+tags: [a]
+relations: []
+sources:
+  - id: source-1
+    type: repository
+    reference: app.txt:1
+    content_hash: sha256:11
+    note: not YAML: but it is read
+---
+Text
+"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "fate"),
+    [
+        ("sha256:11", "sha256:22\n    fingerprint: 33", "reaffirmed"),
+        ("active\nupdated: 2026-01-01", "superseded\nupdated: 2026-02-02", "superseded"),
+        (" []", "\n  - id: r\n    predicate: supersedes\n    target: old", "linked"),
+        (" []", "\n  - id: r\n    predicate: contradicts\n    target: old", "edited"),
+        ("active", "deprecated", "edited"),
+        ("active\nupdated", "superseded\nkind: fact\nupdated", "edited"),
+        ("id: count", "id: other", "edited"),
+        ("[a]", "[a]\ntitle: Another claim", "edited"),
+        ("2026-01-01", "2026-02-02", "edited"),
+        ("    content_hash: sha256:11\n", "", "edited"),
+        ("type: repository", "type: command", "edited"),
+        ("is read\n", "is read\n  - id: source-2\n    reference: other.txt\n", "edited"),
+    ],
+)
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+def test_only_what_reaffirming_and_superseding_write_is_upkeep(old, new, fate, line_end):
+    texts = (RECORD, RECORD.replace(old, new))
+    assert fate_of(*(text.replace("\n", line_end) for text in texts)) == fate
+
+
+def test_a_note_without_front_matter_can_be_superseded():
+    assert fate_of("# Note\n", "---\nstatus: superseded\n---\n\n# Note\n") == "superseded"
 
 
 def test_the_end_of_a_run_and_its_merge_name_what_it_made_stale(remembered):

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import Counter
 from pathlib import Path
 from typing import Literal
 
@@ -12,11 +13,18 @@ from cairn_client.runner.git import open_repository
 from cairn_client.terminal.arguments import given
 from cairn_common.checkouts import MEMORY_FOLDER
 
-Fate = Literal["added", "reaffirmed", "superseded", "edited", "deleted"]
+Fate = Literal["added", "reaffirmed", "superseded", "linked", "edited", "deleted"]
 
 _RECORD_PATH = re.compile(rf"(.*/)?{re.escape(MEMORY_FOLDER)}/records/.+\.(md|markdown)", re.I)
-_FRONT_MATTER = re.compile(r"\A\ufeff?---\r?\n(.*?)^---\r?$", re.DOTALL | re.MULTILINE)
-_SUPERSEDED = re.compile(r"""^status:\s*["']?superseded\b""", re.MULTILINE)
+_FRONT_MATTER = re.compile(r"---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
+_TOP_KEY = re.compile(r"^(\w[\w-]*):", re.MULTILINE)
+_SUPERSEDED = re.compile(r"""\s*["']?superseded["']?\s*(#.*)?""")
+# The lines that reaffirming writes in a source, and the entry that superseding gives a successor.
+_PIN = re.compile(
+    r"^[ -]+(reference|revision|content_hash|fingerprint|retrieved|freshness): .+\n", re.MULTILINE
+)
+_TYPE = re.compile(r"^[ -]+type: (.+)\n", re.MULTILINE)
+_LINK = re.compile(r"^ *- id: .+\n +predicate: supersedes\n +target: .+\n", re.MULTILINE)
 
 
 def is_record(path: str) -> bool:
@@ -24,13 +32,46 @@ def is_record(path: str) -> bool:
 
 
 def fate_of(before: str | None, after: str | None) -> Fate:
-    """From a record's two texts. Reaffirming and superseding touch only its front matter."""
+    """From a record's two texts. Whatever reaffirming and superseding never write is an edit."""
     if before is None or after is None:
         return "added" if before is None else "deleted"
-    if _FRONT_MATTER.sub("", before).strip() != _FRONT_MATTER.sub("", after).strip():
-        return "edited"
-    was, now = (_SUPERSEDED.search(text) for text in (before, after))
-    return "superseded" if now and not was else "edited" if was and not now else "reaffirmed"
+    was, now = _parts(before), _parts(after)
+    changed = {key for key in {*was, *now} if was.get(key) != now.get(key)} - {"updated"}
+    fates: list[Fate] = []
+    if "status" in changed and _SUPERSEDED.fullmatch(now.get("status", "").rstrip()):
+        fates.append("superseded")
+    if "relations" in changed and _gains_links(was.get("relations", ""), now.get("relations", "")):
+        fates.append("linked")
+    if "sources" in changed and _is_pinned_again(was.get("sources", ""), now.get("sources", "")):
+        fates.append("reaffirmed")
+    return fates[0] if fates and len(fates) == len(changed) else "edited"
+
+
+def _parts(text: str) -> dict[str, str]:
+    """The text under each key of the front matter, and under "" all the rest.
+
+    Texts are compared and not values, since the daemon also reads headers that are not valid YAML.
+    """
+    text = text.replace("\r\n", "\n").removeprefix("\ufeff")
+    header = _FRONT_MATTER.match(text)
+    comments, *pieces = _TOP_KEY.split(header[1] if header else "")
+    parts = {"": comments + text[header.end() if header else 0 :].strip()}
+    for key, value in zip(pieces[::2], pieces[1::2], strict=True):
+        parts[key] = parts.get(key, "") + value
+    return parts
+
+
+def _gains_links(was: str, now: str) -> bool:
+    old, new = (_LINK.sub("", each).replace("[]", "").split() for each in (was, now))
+    return old == new and set(_LINK.findall(was)) < set(_LINK.findall(now))
+
+
+def _is_pinned_again(was: str, now: str) -> bool:
+    """No source comes or goes, loses a pin, or takes a type that is not checked."""
+    old, new = (_TYPE.sub("", _PIN.sub("", each)) for each in (was, now))
+    lost_pins = Counter(_PIN.findall(was)) - Counter(_PIN.findall(now))
+    new_types = Counter(_TYPE.findall(now)) - Counter(_TYPE.findall(was))
+    return old == new and not lost_pins and new_types.keys() <= {"repository"}
 
 
 def stale_evidence(

@@ -8,6 +8,7 @@ from pathspec import PathSpec
 from cairnd.pipelines.rules.steps import PathChange, RecordFate
 
 _INNER_STARS = re.compile(r"[^/]\*\*|\*\*[^/]")
+_UPKEEP = ("reaffirmed", "superseded", "linked")
 
 
 def pattern_fault(pattern: str) -> str | None:
@@ -65,9 +66,28 @@ def breaches(
             return True
         if writes == [] or change.record is None:
             return False
-        return change.record in ("reaffirmed", "superseded") or known.get(change.path) == "added"
+        return change.record in _UPKEEP or known.get(change.path) == "added"
 
     return outside(writes, [c.path for c in changes if _in_git(c.path) or not is_upkeep(c)])
+
+
+def keep_record_fates(
+    fates: dict[str, RecordFate], changes: Iterable[PathChange]
+) -> list[PathChange]:
+    """Bring `fates` up to date, and return the changes that altered it."""
+    kept = []
+    for change in changes:
+        earlier = fates.get(change.path)
+        # A record that was edited and then reaffirmed is still listed as edited.
+        is_lesser = earlier == "edited" and change.record in ("reaffirmed", "linked")
+        if change.record == "deleted" and earlier == "added":
+            del fates[change.path]
+        elif change.record and earlier != "added" and not is_lesser:
+            fates[change.path] = change.record
+        else:
+            continue
+        kept.append(change)
+    return kept
 
 
 def is_shared(path: str) -> bool:

@@ -22,8 +22,6 @@ BREACHES_KEPT = 200
 MEMORY_RECORDS = 8
 MEMORY_TOKENS = 4000
 MEMORY_QUERY_CHARS = 2000
-# A record that was edited and then reaffirmed is still listed as edited.
-_LESSER_CHANGE = ("edited", "reaffirmed")
 QUOTE_MARKS = re.compile('["“”„«»]')
 
 
@@ -266,15 +264,7 @@ def _breaches(ruling: Ruling, changes: list[steps.PathChange]) -> list[str]:
 def _add_changes(ruling: Ruling, changes: list[steps.PathChange]) -> None:
     ledger, name = ruling.context.changes, ruling.phase.name
     ledger[name] = boundary.accumulate(ledger.get(name, {}), changes)
-    fates = ruling.context.record_changes
-    for change in changes:
-        earlier = fates.get(change.path)
-        if change.record == "deleted" and earlier == "added":
-            del fates[change.path]
-        elif change.record and earlier != "added" and (earlier, change.record) != _LESSER_CHANGE:
-            fates[change.path] = change.record
-        else:
-            continue
+    for change in boundary.keep_record_fates(ruling.context.record_changes, changes):
         ruling.note("log", "record", path=change.path, change=change.record)
 
 

@@ -8,7 +8,7 @@ from cairnd.pipelines.rules.definitions import ReasoningEffort
 
 Amount = Annotated[int, Field(ge=0, le=10**12)]
 
-RecordFate = Literal["added", "reaffirmed", "superseded", "edited", "deleted"]
+RecordFate = Literal["added", "reaffirmed", "superseded", "linked", "edited", "deleted"]
 
 
 class Message(BaseModel):
