@@ -11,6 +11,7 @@ import pytest
 
 from cairn_client.errors import Conflict, NotFound
 from support.database import query
+from support.pipelines import StandIn, attempts, turn
 from support.release_data import DATA, RETRIED_WRITE, ROOT
 from support.waiting import wait_until
 
@@ -141,6 +142,25 @@ def test_work_that_was_under_way_goes_on(upgraded):
     [message] = upgraded.messages.list(conversation_id=imported)["items"]
     assert message["content"] == "Half imported"
     assert upgraded.messages.append(conversation_id=1, role="user", content="And now?")["id"] == 5
+
+
+def test_a_run_is_resumed_from_its_trace(database, stopped_daemon, project, tmp_path):
+    worktree = project.path / ".cairn-worktrees/1"
+    project.git("worktree", "add", "-B", "cairn/1", str(worktree))
+    with closing(sqlite3.connect(database, isolation_level=None)) as db:
+        db.execute("UPDATE runs SET worktree = ?", (str(worktree),))
+    stopped_daemon.start()
+    agent = StandIn(tmp_path / "bin", "claude", [turn()])
+    resume = ("runs", "resume", 1, "--agent-command", agent.path)
+
+    stopped_daemon.cli(*resume, "--from", "test")
+    assert agent.calls == []
+    stopped_daemon.cli(*resume, "--note", "Look again")
+    assert "retries delay" in agent.calls[0]["prompt"]
+    assert "Look again" in agent.calls[0]["prompt"]
+    detail = stopped_daemon.client().runs.get(id=1)
+    assert attempts(detail) == {"read": ["success"] * 2, "test": ["success"] * 3}
+    assert detail["run"]["total_cost_micro_usd"] == 500_000
 
 
 def test_an_export_imports_whole(release, client):

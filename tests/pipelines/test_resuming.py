@@ -110,6 +110,47 @@ def test_a_turn_that_was_cut_short_goes_on_with_its_files(bench, ending):
     assert "half.txt" in bench.project.git("ls-tree", "cairn/1")
 
 
+@pytest.mark.parametrize(
+    ("ending", "choice"), [("killed", "revert"), ("failed", "revert"), ("killed", "keep")]
+)
+def test_a_turn_that_was_cut_short_is_held_to_its_boundary(bench, ending, choice):
+    began = bench.folder / "began"
+    bench.save_agent("limited", writes=["notes.txt"])
+    agent = bench.agent(
+        turn("echo built > app.txt", changed_files=["app.txt"]),
+        turn(
+            f"echo spoiled > app.txt; touch stray.txt notes.txt; git commit -qam Mine;"
+            f" {SCRIPTS / 'cairn'} remember Learned --id learned; touch {began}; sleep 60"
+        ),
+        turn(),
+    )
+    definition = pipeline(agent_phase("build"), agent_phase("write", "limited"), COMMIT)
+    runner = bench.spawn(*bench.arguments(definition, agent))
+    wait_until(began.exists)
+    bench.client.runs.kill(id=1) if ending == "killed" else runner.kill()
+
+    refusal = resume(bench, agent, status=1).stderr
+    assert "boundary: .git/HEAD, app.txt, stray.txt; pass --revert-outside" in refusal
+    assert detail_of(bench)["resumptions"] == []
+
+    assert "stray.txt" in resume(bench, agent, f"--{choice}-outside").stderr
+    files, is_kept = bench.project.git("ls-tree", "cairn/1"), choice == "keep"
+    assert bench.project.git("show", "cairn/1:app.txt") == ("spoiled" if is_kept else "built")
+    assert ("Mine" in bench.project.git("log", "cairn/1")) == is_kept
+    assert ("stray.txt" in files, "notes.txt" in files) == (is_kept, True)
+    assert detail_of(bench)["record_changes"] == {".agent-memory/records/learned.md": "added"}
+    assert not list(bench.project.path.glob(".git/worktrees/*/cairn-turn"))
+
+
+def test_in_the_checkout_a_cut_turns_changes_outside_its_boundary_are_named(bench):
+    began = bench.folder / "began"
+    agent = bench.agent(turn(f"touch stray.txt {began}; sleep 60"), turn())
+    bench.spawn(*bench.arguments(pipeline(PLAN, isolation=False), agent))
+    wait_until(began.exists)
+    bench.client.runs.kill(id=1)
+    assert "which stay: stray.txt" in resume(bench, agent).stderr
+
+
 def test_a_failed_command_runs_again_as_it_is_now_named(bench):
     bench.cli("pipelines", "set-command", "test", "false")
     count = code_phase("count", shell("echo . >> count"))

@@ -7,15 +7,16 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
-from cairn_client.api.typed import RunDetail, StartedRun, TraceEvent
+from cairn_client.api.typed import Run, RunDetail, StartedRun, TraceEvent
 from cairn_client.client import Client
 from cairn_client.errors import CairnError, Conflict
 from cairn_client.runner import worktrees
 from cairn_client.runner.agent_commands import AgentCommand
-from cairn_client.runner.git import CHANGED, Git, open_repository, sendable
+from cairn_client.runner.git import CHANGED, Git, named, open_repository, sendable
 from cairn_client.runner.janitor import Janitor
 from cairn_client.runner.locking import stopping_on_signals
 from cairn_client.runner.records import made_stale
+from cairn_client.runner.snapshots import OpenTurn
 from cairn_client.runner.steps import Steps
 from cairn_client.terminal.output import note
 from cairn_common.processes import is_alive
@@ -47,23 +48,60 @@ class Runner:
         )
         return run["id"]
 
-    def resume(self, run_id: int, params: dict[str, Any]) -> int:
-        """`params` are those of `runs.resume` that the user chose."""
+    def resume(self, run_id: int, params: dict[str, Any], *, revert: bool = False) -> int:
+        """`params` are those of `runs.resume` that the user chose.
+
+        `revert` puts back what has changed outside the boundary of a turn that was cut short.
+        """
         detail = self._cairn.runs.get(id=run_id)
         _wait_for_last_runner(detail)
         # Under the lock, so that a merge or a discard comes wholly before it or is refused.
         with worktrees.locked_run(self._cairn, run_id) as (run, _):
             directory = worktrees.directory_of(run, detail["pipeline"])
-            with worktrees.work_of(run, directory) as work:
-                changed = work.entries(*CHANGED, str(run["base_commit"]), "--") if work else []
-            own = {"changed_paths": [*map(sendable, changed)], "runner_pid": os.getpid()}
-            resumed = self._cairn.call("runs.resume", {"id": run_id, **params, **own})
+            resumed = self._reopen(run, directory, params, revert)
         self._cursor = detail["cursor"]
         for warning in resumed["warnings"]:
             note(f"warning: {warning}")
         note(f"Run {run_id} of {run['pipeline_id']}, in {directory}")
         self._carry_out(run_id, params.get("request", run["request"]), lambda: directory)
         return run_id
+
+    def _reopen(self, run: Run, directory: Path, params: dict[str, Any], revert: bool) -> Any:
+        # A live runner is still using its snapshot, and the daemon will refuse.
+        has_ended = not self._cairn.runs.get(id=run["id"])["live"]
+        worktree = open_repository(directory) if run["worktree"] and has_ended else None
+        open_turn = worktree and OpenTurn(worktree)
+        cut_turn = open_turn.find() if open_turn else None
+        reverted: set[str] = set()
+        # In rounds, because restoring an ignore file can reveal more.
+        while True:
+            with worktrees.work_of(run, directory) as work:
+                changed = work.entries(*CHANGED, str(run["base_commit"]), "--") if work else []
+            own = {"changed_paths": [*map(sendable, changed)], "runner_pid": os.getpid()}
+            if cut_turn:
+                # The link to the repository has just been repaired, in case the project moved.
+                changes = [each for each in cut_turn[1].changes() if each["path"] != ".git"]
+                own["cut_turn"] = {"phase": cut_turn[0], "changes": changes}
+            try:
+                resumed = self._cairn.call("runs.resume", {"id": run["id"], **params, **own})
+            except Conflict as refusal:
+                if not (cut_turn and (paths := refusal.data.get("breaches"))):
+                    raise
+                if not revert:
+                    raise CairnError(
+                        f"{refusal}; pass --revert-outside or --keep-outside"
+                    ) from None
+                if reverted.issuperset(paths):
+                    advice = "undo that yourself, or pass --keep-outside"
+                    raise CairnError(f"cannot put back {named(paths)}; {advice}") from None
+                cut_turn[1].restore(paths)
+                reverted.update(paths)
+                continue
+            if reverted:
+                note(f"Put back {named(sorted(reverted))}.")
+            if open_turn:
+                open_turn.close()
+            return resumed
 
     def _carry_out(self, run_id: int, request: str, prepare: Callable[[], Path]) -> None:
         directory = None
@@ -120,6 +158,11 @@ class Runner:
                     context=ruling["context"],
                     report=report,
                 )
+                # The report of a run that was killed meanwhile is not judged.
+                is_judged = ruling["run"]["status"] not in ("killed", "failed")
+                is_reverting = ruling["step"] and ruling["step"]["kind"] == "revert"
+                if steps.open_turn and is_judged and not is_reverting:
+                    steps.open_turn.close()
 
     def _pass_on_events(self, run_id: int) -> None:
         while events := self._cairn.events.list(run_id=run_id, after=self._cursor)["events"]:

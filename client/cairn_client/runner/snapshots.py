@@ -5,11 +5,14 @@ nothing and its staging area is not disturbed. Files that git ignores are not se
 """
 
 import hashlib
+import json
 import os
 import shutil
+from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 from cairn_client.api.typed import PathChange
 from cairn_client.runner import records
@@ -32,7 +35,7 @@ class GitInternals:
     def __init__(self, git: Git) -> None:
         self._git = git
         self._shared = git.shared_folder()
-        self._branch, self._commit = git.branch(), git.head()
+        self.branch, self.commit = git.branch(), git.head()
         self._settings: dict[str, list[str]] = {}
         for entry in git.entries("config", "--local", "--list", "-z"):
             key, has_value, value = entry.partition("\n")
@@ -49,7 +52,7 @@ class GitInternals:
     @property
     def fingerprints(self) -> dict[str, str]:
         states = {
-            _HEAD: (self._branch, self._commit),
+            _HEAD: (self.branch, self.commit),
             _CONFIG: sorted(self._settings.items()),
             **self._files,
         }
@@ -57,23 +60,13 @@ class GitInternals:
             name: hashlib.sha256(ascii(each).encode()).hexdigest() for name, each in states.items()
         }
 
-    def restore(self, name: str) -> None:
-        """Restores only the worktree's own files. The user's checkout shares the others."""
-        if name == _HEAD:
-            self._restore_head()
-        elif name == ".git" and name in self._files:
-            _, link = self._files[name]
-            _remove(self._path_of(name))
-            self._path_of(name).write_bytes(link)
+    @property
+    def link(self) -> str | None:
+        """What a worktree's `.git` file holds."""
+        return os.fsdecode(self._files[".git"][1]) if ".git" in self._files else None
 
     def _path_of(self, name: str) -> Path:
         return self._git.directory / name if name == ".git" else self._shared / name[len(".git/") :]
-
-    def _restore_head(self) -> None:
-        """The files stay, so what the agent committed becomes uncommitted work again."""
-        if self._branch and self._commit:
-            self._git.run("symbolic-ref", "HEAD", f"refs/heads/{self._branch}")
-            self._git.run("reset", "--quiet", self._commit, "--")
 
 
 def _remove(path: Path) -> None:
@@ -86,38 +79,50 @@ def _remove(path: Path) -> None:
 @dataclass(frozen=True)
 class _State:
     tree: str
-    internals: GitInternals | None
-    # What no tree can hold: an unreadable file, or a nested repository without a commit.
-    unrecorded: list[str]
-
-    @property
-    def extras(self) -> dict[str, str]:
-        internals = self.internals.fingerprints if self.internals else {}
-        return dict.fromkeys(self.unrecorded, "unrecorded") | internals
+    # Fingerprints of what no tree can hold: git's own files, an unreadable file, or a nested
+    # repository without a commit.
+    extras: dict[str, str]
+    branch: str | None = None
+    commit: str | None = None
+    link: str | None = None
 
 
 class Snapshot:
-    """The working directory as it was when this was made."""
+    """The working directory as it was when this was made, or when `saved` was."""
 
-    def __init__(self, directory: Path, repository: Git | None, scratch: Path) -> None:
+    def __init__(
+        self,
+        directory: Path,
+        repository: Git | None,
+        scratch: Path,
+        saved: Mapping[str, Any] | None = None,
+    ) -> None:
         self._directory = directory
         self._repository = repository
         self._index = scratch / "index-before"
-        self._index.unlink(missing_ok=True)
+        self._changes: dict[str, tuple[str | None, str | None]] = {}
         if repository:
             objects = scratch / "objects"
             (objects / "info").mkdir(parents=True, exist_ok=True)
             (objects / "info" / "alternates").write_bytes(bytes(repository.path_of("objects")))
             self._git = repository.with_variables(GIT_OBJECT_DIRECTORY=str(objects))
-            # The user's index spares us reading every file.
-            _copy_index(repository.path_of("index"), self._index)
         else:
             Git(scratch).run("init", "--quiet", "--bare", "stand-in.git")
             private = str(scratch / "stand-in.git")
             self._git = Git(directory, {"GIT_DIR": private, "GIT_WORK_TREE": str(directory)})
+        if saved:
+            self._before, self._ignored = _State(**saved["before"]), set(saved["ignored"])
+            return
+        self._index.unlink(missing_ok=True)
+        if repository:
+            # The user's index spares us reading every file.
+            _copy_index(repository.path_of("index"), self._index)
         self._before = self._look(self._index)
         self._ignored = self._git.with_variables(GIT_INDEX_FILE=str(self._index)).ignored_paths()
-        self._changes: dict[str, tuple[str | None, str | None]] = {}
+
+    def saved(self) -> dict[str, Any]:
+        """As JSON. With the same scratch folder, it makes this snapshot again."""
+        return {"before": asdict(self._before), "ignored": sorted(self._ignored)}
 
     def changes(self) -> list[PathChange]:
         index = self._index.with_name("index-after")
@@ -155,19 +160,30 @@ class Snapshot:
 
     def restore(self, names: list[str]) -> None:
         """Put back some of the paths that `changes` last gave. Its next call shows the rest."""
-        wanted, internals = set(names), self._before.internals
+        wanted = set(names)
         tracked = []
         for path, (before, _) in self._changes.items():
             if sendable(path) not in wanted:
                 continue
-            if internals and path.split("/")[0] == ".git":
-                internals.restore(path)
+            if self._repository and path.split("/")[0] == ".git":
+                self._restore_internal(self._repository, path)
             elif before is None:
                 self._delete(self._directory / path)
             else:
                 tracked.append(path)
         git = self._git.with_variables(GIT_INDEX_FILE=str(self._index))
         git.attempt("checkout-index", "--force", "-z", "--stdin", stdin=nul_separated(tracked))
+
+    def _restore_internal(self, git: Git, name: str) -> None:
+        """Restores only the worktree's own files. The user's checkout shares the others."""
+        before = self._before
+        if name == _HEAD and before.branch and before.commit:
+            # The files stay, so what the agent committed becomes uncommitted work again.
+            git.run("symbolic-ref", "HEAD", f"refs/heads/{before.branch}")
+            git.run("reset", "--quiet", before.commit, "--")
+        elif name == ".git" and before.link:
+            _remove(git.directory / name)
+            (git.directory / name).write_bytes(os.fsencode(before.link))
 
     def _delete(self, path: Path) -> None:
         with suppress(OSError):
@@ -184,8 +200,42 @@ class Snapshot:
             unrecorded = [path.rstrip("/") for path in left]
         elif added.returncode:
             git.run(*_OPTIONS, "add", "--all")
-        internals = GitInternals(self._repository) if self._repository else None
-        return _State(git.run(*_OPTIONS, "write-tree"), internals, unrecorded)
+        tree, extras = git.run(*_OPTIONS, "write-tree"), dict.fromkeys(unrecorded, "unrecorded")
+        if self._repository is None:
+            return _State(tree, extras)
+        own = GitInternals(self._repository)
+        return _State(tree, extras | own.fingerprints, own.branch, own.commit, own.link)
+
+
+class OpenTurn:
+    """The snapshot of a turn that is not yet held to its boundary. It outlives its runner.
+
+    It lies in the worktree's own part of `.git`, and so goes when the worktree does.
+    """
+
+    def __init__(self, worktree: Git) -> None:
+        self._git = worktree
+        self._folder = worktree.path_of("cairn-turn")
+        self._file = self._folder / "turn.json"
+
+    def begin(self, phase: str) -> Snapshot:
+        self.close()
+        snapshot = Snapshot(self._git.directory, self._git, self._folder)
+        draft = self._file.with_suffix(".new")
+        draft.write_text(json.dumps({"phase": phase, **snapshot.saved()}))
+        draft.replace(self._file)
+        return snapshot
+
+    def find(self) -> tuple[str, Snapshot] | None:
+        """The phase and the snapshot of a turn that was cut short."""
+        if not self._file.exists():
+            return None
+        saved = json.loads(self._file.read_bytes())
+        return saved["phase"], Snapshot(self._git.directory, self._git, self._folder, saved)
+
+    def close(self) -> None:
+        self._file.unlink(missing_ok=True)
+        shutil.rmtree(self._folder, ignore_errors=True)
 
 
 def _copy_index(source: Path, target: Path) -> None:

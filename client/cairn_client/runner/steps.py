@@ -23,7 +23,7 @@ from cairn_client.runner.locking import repository_lock
 from cairn_client.runner.merging import undo_unfinished
 from cairn_client.runner.questions import Questions
 from cairn_client.runner.records import made_stale
-from cairn_client.runner.snapshots import Snapshot
+from cairn_client.runner.snapshots import OpenTurn, Snapshot
 from cairn_common.cutting import last_lines
 
 HANDOFF_FOLDER = ".cairn-handoff"
@@ -83,6 +83,10 @@ class Steps:
         self._scratch = janitor.scratch
         self._agent = agent
         self._repository = open_repository(directory)
+        # In the user's checkout nothing is ever put back, so no snapshot need be kept.
+        self.open_turn = (
+            OpenTurn(self._repository) if self._repository and run["worktree"] else None
+        )
         self._children = Children(cairn, run["id"], directory)
         self._questions = Questions(cairn, run["id"])
         self._spending = Spending()
@@ -137,7 +141,9 @@ class Steps:
             "CAIRN_REASONING_EFFORT": step["reasoning_effort"] or "",
         }
         self.handoff.write(step["handoff"])
-        self._before_turn = self._snapshot()
+        self._before_turn = (
+            self.open_turn.begin(step["phase"]) if self.open_turn else self._snapshot()
+        )
         argv = self._agent.argv(step, self._directory, prompt_file)
         finished = self._children.run("agent", argv, step["timeout_ms"], variables, prompt)
 

@@ -8,15 +8,16 @@ from pydantic import Field
 from cairn_common.processes import is_alive
 from cairnd.feature.call import Call
 from cairnd.feature.declare import Methods
-from cairnd.feature.models import ById, Result
+from cairnd.feature.models import ById, Params, Result
 from cairnd.feature.owners import Owner
 from cairnd.pipelines import processes
 from cairnd.pipelines.plans import Request, current_settings, plan_from, snapshot_of
 from cairnd.pipelines.rows import Run, RunProcess, checkpoint_of
-from cairnd.pipelines.rules import entries, resumption
+from cairnd.pipelines.rules import boundary, entries, resumption
 from cairnd.pipelines.rules.definitions import Plan
+from cairnd.pipelines.rules.excerpts import listing
 from cairnd.pipelines.rules.referee import Position
-from cairnd.pipelines.rules.steps import Context
+from cairnd.pipelines.rules.steps import Context, PathChange
 from cairnd.pipelines.trace import Trace
 from cairnd.rpc.errors import Conflict, InvalidParams, Refused
 from cairnd.storage.connection import Snapshot, Transaction
@@ -27,6 +28,11 @@ _LAST_ATTEMPT = "(run_id, phase, attempt) = (:run_id, :name, :attempt)"
 methods = Methods()
 
 
+class CutTurn(Params):
+    phase: str
+    changes: list[PathChange] = Field(description="All that has changed since the turn began.")
+
+
 class ResumeRun(ById):
     note: str = Field(default="", max_length=20_000, description="Feedback for the agent.")
     from_phase: str | None = Field(default=None, description="By default, where it failed.")
@@ -34,6 +40,12 @@ class ResumeRun(ById):
         default=None, description="The original, needed only if the stored one is masked."
     )
     changed_paths: list[str] = Field(default=[], description="Since the run's base commit.")
+    cut_turn: CutTurn | None = Field(
+        default=None, description="A turn that ended before it was held to its write boundary."
+    )
+    keep_outside: bool = Field(
+        default=False, description="Else its changes outside are a `conflict`, with `breaches`."
+    )
     runner_pid: int | None = None
 
 
@@ -81,6 +93,10 @@ def _reopen(tx: Transaction, params: ResumeRun) -> ResumedRun:
         ahead = resumption.restart(plan, results, context, params.note, params.from_phase)
     except resumption.CannotResume as reason:
         raise Conflict(f"run {run.id} cannot be resumed: {reason}") from None
+    if params.cut_turn:
+        _judge_cut_turn(plan, params.cut_turn, ahead, keep_outside=params.keep_outside)
+    elif run.status != "rejected":
+        resumption.warn_of_unchecked_changes(plan, results, ahead)
 
     start = phases[ahead.index]["name"]
     stored = resumption.checkpoint(ahead.context, was_masked=MASK in context.request)
@@ -116,6 +132,25 @@ def _reopen(tx: Transaction, params: ResumeRun) -> ResumedRun:
     trace.event(None, "log", "run_resume", resumed_from=start, note=params.note)
     trace.announce()
     return ResumedRun(id=run.id, phase=start, warnings=ahead.warnings)
+
+
+def _judge_cut_turn(
+    plan: Plan, turn: CutTurn, ahead: resumption.Restart, *, keep_outside: bool
+) -> None:
+    """The user may have edited the worktree since, so it is they who decide what stays."""
+    agents = {each.name: each.agent for each in plan.pipeline.phases if each.kind == "agent"}
+    if turn.phase not in agents:
+        raise InvalidParams("cut_turn", f"the run has no agent phase {turn.phase!r}")
+    agent, fates = plan.agents[agents[turn.phase]], ahead.context.record_changes
+    if paths := boundary.breaches(agent.writes, turn.changes, fates):
+        fault = (
+            f"a turn of {agent.name} was cut short, and since it began these have changed"
+            f" outside its boundary: {listing(paths)}"
+        )
+        if not keep_outside:
+            raise Conflict(fault, breaches=paths)
+        ahead.warnings.append(fault)
+    boundary.keep_record_fates(fates, turn.changes)
 
 
 def _require_resumable(db: Snapshot, run: Run, runner_pid: int | None) -> None:

@@ -96,6 +96,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="TEXT",
         help="the original request, if it held a credential; - reads stdin",
     )
+    outside = resuming.add_mutually_exclusive_group()
+    outside.add_argument(
+        "--revert-outside",
+        action="store_true",
+        help="put back what has changed outside the boundary of a turn that was cut short",
+    )
+    outside.add_argument("--keep-outside", action="store_true", help="go on with those changes")
     add_agent_command(resuming)
     by_id["answer"].add_argument("verdict", choices=("approve", "reject"))
     by_id["answer"].add_argument("--note", default="", help="later phases can read it")
@@ -215,8 +222,11 @@ def resume(args: argparse.Namespace) -> int:
     with Client() as cairn:
         agents = list(cairn.runs.get(id=args.id)["agents"].values())
     params = given(note=args.note, from_phase=args.from_phase, request=args.request)
+    params["keep_outside"] = args.keep_outside
     try:
-        return run_to_end(args, agents, lambda runner: runner.resume(args.id, params))
+        return run_to_end(
+            args, agents, lambda runner: runner.resume(args.id, params, revert=args.revert_outside)
+        )
     except InvalidParams as fault:
         if args.request is None and str(fault).startswith("request"):
             raise CairnError(f"{fault}, with --request") from None

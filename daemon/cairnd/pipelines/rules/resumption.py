@@ -56,7 +56,7 @@ def restart(
     plan: Plan, results: Sequence[PhaseResult], context: Context, note: str, chosen: str | None
 ) -> Restart:
     phases = plan.pipeline.phases
-    stop = next((i for i, each in enumerate(results) if not each.has_passed), len(phases))
+    stop = _first_unpassed(results)
     # A reviewer's phase passes when the review is sound, whatever its verdict.
     judges = [i for i, each in enumerate(results[: stop + 1]) if each.rejects]
     setback = judges[-1] if judges else stop
@@ -94,8 +94,11 @@ def restart(
             lines += _findings(phases[setback].name, results[setback], ahead)
         lines += [f"The user says: {note}"] if note else []
         ahead.context.feedback[name] = "\n".join(filter(None, lines))
-    _warn_of_unchecked_changes(plan, results, stop, ahead)
     return ahead
+
+
+def _first_unpassed(results: Sequence[PhaseResult]) -> int:
+    return next((i for i, each in enumerate(results) if not each.has_passed), len(results))
 
 
 def _chosen_index(plan: Plan, name: str, stop: int) -> int:
@@ -149,12 +152,10 @@ def _items(value: Any) -> list[Any]:
     return value if isinstance(value, list) else []
 
 
-def _warn_of_unchecked_changes(
-    plan: Plan, results: Sequence[PhaseResult], stop: int, ahead: Restart
-) -> None:
-    """A turn that was killed was never held to its boundary. The changes may be the user's too."""
-    context = ahead.context
-    if stop == len(results) or plan.pipeline.phases[stop].kind != "agent" or not context.isolated:
+def warn_of_unchecked_changes(plan: Plan, results: Sequence[PhaseResult], ahead: Restart) -> None:
+    """For a killed turn that left no snapshot. The changes may be the user's too."""
+    context, stop = ahead.context, _first_unpassed(results)
+    if stop == len(results) or plan.pipeline.phases[stop].kind != "agent":
         return
     agent = plan.agents[plan.pipeline.phases[stop].agent]
     if paths := boundary.outside(agent.writes, set(context.inherited) - context.changed_paths()):
