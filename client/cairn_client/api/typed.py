@@ -302,6 +302,11 @@ class Coverage(TypedDict):
     titles: list[str]
 
 
+class CutTurn(TypedDict):
+    phase: str
+    changes: list[PathChange]
+
+
 class DatabaseCheck(TypedDict):
     ok: bool
     problems: list[str]
@@ -929,7 +934,9 @@ class PathChange(TypedDict):
     path: str
     before: str | None
     after: str | None
-    record: NotRequired[Literal["added", "reaffirmed", "superseded", "edited", "deleted"] | None]
+    record: NotRequired[
+        Literal["added", "reaffirmed", "superseded", "linked", "edited", "deleted"] | None
+    ]
 
 
 class PermissionDecision(TypedDict):
@@ -1214,7 +1221,9 @@ class RunDetail(TypedDict):
     live: bool
     processes: list[RunProcess]
     records: list[GivenRecord]
-    record_changes: dict[str, Literal["added", "reaffirmed", "superseded", "edited", "deleted"]]
+    record_changes: dict[
+        str, Literal["added", "reaffirmed", "superseded", "linked", "edited", "deleted"]
+    ]
     stale_records: list[StaleEvidence]
     resumptions: list[Resumption]
     pipeline: dict[str, Any]
@@ -2821,6 +2830,8 @@ class RunsMethods(Protocol):
         from_phase: str | None = ...,
         request: str | None = ...,
         changed_paths: builtins.list[str] = ...,
+        cut_turn: CutTurn | None = ...,
+        keep_outside: bool = ...,
         runner_pid: int | None = ...,
         idempotency_key: str = ...,
     ) -> ResumedRun:

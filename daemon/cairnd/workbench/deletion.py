@@ -29,6 +29,8 @@ class _Dependants:
     condition: str
     weight: str = "0"
     unlink: str | None = None
+    # Their ids in a transcript are kept, so that following does not bring them back.
+    may_be_imported: bool = False
 
 
 _MESSAGE = "length(content)"
@@ -43,10 +45,10 @@ _PLANS: dict[Kind, tuple[str, list[_Dependants]]] = {
         "conversations",
         [
             _Dependants("agent_tasks", "conversation_id = :id"),
-            _Dependants("messages", "conversation_id = :id", _MESSAGE),
+            _Dependants("messages", "conversation_id = :id", _MESSAGE, may_be_imported=True),
             _Dependants("attachments", "conversation_id = :id"),
             _Dependants("approvals", _OF_ITS_RUNS),
-            _Dependants("agent_steps", _OF_ITS_RUNS, _STEP),
+            _Dependants("agent_steps", _OF_ITS_RUNS, _STEP, may_be_imported=True),
             _Dependants("agent_runs", "conversation_id = :id"),
         ],
     ),
@@ -103,20 +105,20 @@ async def finish_pending(daemon: Daemon) -> None:
 def _delete_slice(tx: Transaction, kind: Kind, row_id: int) -> bool:
     """Return whether it was the last."""
     table, plan = _PLANS[kind]
-    for dependants in plan:
-        if not _clear_some(tx, dependants, row_id):
-            return False
     was_visible = kind != "import" and not (
         kind == "conversation"
         and tx.value("SELECT is_new FROM staged_imports WHERE conversation_id = ?", (row_id,))
     )
+    for dependants in plan:
+        if not _clear_some(tx, dependants, row_id, was_visible):
+            return False
     if tx.execute(f"DELETE FROM {table} WHERE id = ?", (row_id,)).rowcount and was_visible:
         announce(tx, "permissions" if kind == "permission_rule" else table, "deleted", row_id)
     tx.execute("DELETE FROM pending_deletions WHERE kind = ? AND row_id = ?", (kind, row_id))
     return True
 
 
-def _clear_some(tx: Transaction, rows: _Dependants, row_id: int) -> bool:
+def _clear_some(tx: Transaction, rows: _Dependants, row_id: int, was_visible: bool) -> bool:
     """Return whether none is left."""
     ids: list[int] = []
     weight = 0
@@ -128,6 +130,12 @@ def _clear_some(tx: Transaction, rows: _Dependants, row_id: int) -> bool:
             weight += found_weight
             if is_full := len(ids) >= SLICE_ROWS or weight >= SLICE_CHARACTERS:
                 break
+    if rows.may_be_imported and was_visible:
+        tx.execute(
+            f"INSERT OR IGNORE INTO deleted_imports SELECT '', '', source_id FROM {rows.table}"
+            " WHERE id IN (SELECT value FROM json_each(?)) AND +source_id IS NOT NULL",
+            (json.dumps(ids),),
+        )
     action = f"DELETE FROM {rows.table}"
     if rows.unlink:
         action = f"UPDATE {rows.table} SET {rows.unlink} = NULL"

@@ -145,6 +145,10 @@ def note_deleted(tx: Transaction, conversation_id: int | None, parts: list[str |
         " SELECT source, source_id, ? FROM conversations WHERE id = ? AND source IS NOT NULL",
         [(part, conversation_id) for part in parts if part is not None],
     )
+    tx.executemany(
+        "INSERT OR IGNORE INTO deleted_imports VALUES ('', '', ?)",
+        [(part,) for part in parts if part],
+    )
 
 
 def masked_title(title: str) -> tuple[str, int]:

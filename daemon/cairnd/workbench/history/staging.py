@@ -221,11 +221,16 @@ def stored_ids(db: Snapshot, table: str, conversation_id: int, source_ids: list[
 
 
 def deleted_ids(db: Snapshot, source: str, source_id: str, parts: list[str]) -> list[str]:
-    return db.column(
+    """A row with no source holds for any conversation, so a fork does not bring its part back.
+
+    Only Claude Code's ids are unique enough for that.
+    """
+    owners = [(source, source_id), *[("", "")] * (source == "claude-code")]
+    sql = (
         "SELECT part FROM deleted_imports"
-        " WHERE source = ? AND source_id = ? AND part IN (SELECT value FROM json_each(?))",
-        (source, source_id, json.dumps(parts)),
+        " WHERE source = ? AND source_id = ? AND part IN (SELECT value FROM json_each(?))"
     )
+    return list({part for each in owners for part in db.column(sql, (*each, json.dumps(parts)))})
 
 
 def _starts_stored_reply(db: Snapshot, conversation_id: int, message: dict[str, Any]) -> bool:
