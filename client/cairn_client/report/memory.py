@@ -19,6 +19,7 @@ _INVERSES = {
     "supersedes": "superseded by",
     "implements": "implemented by",
     "depends-on": "needed by",
+    "links-to": "linked from",
 }
 _HUNK = re.compile(r"@@ -(\d+)\S* \+(\d+)")
 
