@@ -84,7 +84,9 @@ def test_saves_between_merge_steps_never_outgrow_the_term_index(db, project, mon
 def test_the_search_command_imports_no_slow_module(shared_daemon, project):
     project.record("a.md", record("a", title="Needle"))
     script = """
-import sys
+import argparse, sys
+# On Python 3.14 any parser imports dataclasses, for its colours.
+argparse.ArgumentParser(formatter_class=lambda prog: argparse.HelpFormatter(prog, width=80))
 before = set(sys.modules)
 from cairn_client.cli import main
 assert main() == 0
