@@ -1,6 +1,6 @@
 """Whether a record is likely to bear on the query. docs/search.md gives the rules.
 
-A score only orders the records of one search. This measure can be held against a fixed bar, in a
+A score only orders the records of one search. This measure can be held against a bar, in a
 checkout of any size, because it counts words in units of the rarest that a checkout can have.
 """
 
@@ -32,6 +32,10 @@ LONG_NAME = 11
 # With the model, the cosine counts in full and the words' measure by this much.
 WORDS_BESIDE_MEANING = 0.2
 ENOUGH_WITH_MEANING = 0.57
+# The model misses jargon, and a detail in a long passage. Words then suffice if it half agrees.
+ENOUGH_BY_WORDS_MOSTLY, AGREEING_COSINE = 0.75, 0.3
+# Little text gives few chance matches, so every bar is lower by this share. Sizes are in words.
+LENIENCE, SMALL_MEMORY, USUAL_MEMORY = 0.15, 2000, 4000
 
 _CODE_NAME = re.compile(r"[a-z0-9]_[a-z]|[a-z]{2}[A-Z][a-z]|\w/[\w-]+\.\w|[A-Z]{2}[-_][A-Z0-9]{2}")
 
@@ -39,7 +43,9 @@ _CODE_NAME = re.compile(r"[a-z0-9]_[a-z]|[a-z]{2}[A-Z][a-z]|\w/[\w-]+\.\w|[A-Z]{
 class Strength:
     def __init__(self, search: Search) -> None:
         records = max(search.corpus.records, 1)
-        respelled = {unit.typed for unit in search.units if unit.role is Role.RESPELLED}
+        smallness = (USUAL_MEMORY - search.corpus.words) / (USUAL_MEMORY - SMALL_MEMORY)
+        self._bar = 1 - LENIENCE * min(max(smallness, 0), 1)
+        respelled = {unit.typed for unit in search.respelled}
         self._worth = {
             unit: _weight(unit) * rarity(records, max(count, 1)) / rarity(records, 1)
             for unit, count in search.counts.items()
@@ -69,10 +75,13 @@ class Strength:
             return True
         if not self._has_subject:
             return False
-        measure = self.of_words(hit)
+        measure = self.of_words(hit) / self._bar
         if hit.score.cosine is None:
             return measure >= ENOUGH
-        return hit.score.cosine + WORDS_BESIDE_MEANING * measure >= ENOUGH_WITH_MEANING
+        cosine = hit.score.cosine / self._bar
+        if measure >= ENOUGH_BY_WORDS_MOSTLY and cosine >= AGREEING_COSINE:
+            return True
+        return cosine + WORDS_BESIDE_MEANING * measure >= ENOUGH_WITH_MEANING
 
     def has_every_word(self, hit: Hit) -> bool:
         return all(unit in hit.score.matched for unit in self._worth if unit.role is not Role.PIECE)
