@@ -48,6 +48,14 @@ def test_a_large_checkout_has_the_same_bar(memory, project):
     assert memory.search(query="sort the histogram's legend", confident=True)["record_ids"] == []
 
 
+def test_a_small_memory_has_a_lower_bar(memory, project):
+    query = "can I turn preferences caching off in staging?"
+    assert memory.search(query=query, confident=True)["record_ids"] == ["prefs"]
+    for number in range(250):
+        project.record(f"n{number}.md", "Lorem ipsum dolor sit amet. " * 3)
+    assert memory.search(query=query, confident=True)["record_ids"] == []
+
+
 def test_a_successor_comes_with_the_record_that_matches(memory, project):
     project.record("new.md", record("new", title="Tokens", relations=["supersedes sessions"]))
     found = memory.search(query="when do sessions expire", confident=True)
