@@ -177,3 +177,18 @@ def test_in_a_long_note_the_hit_is_a_section(memory, project, run):
     printed = run("search", "restore").stdout
     assert "§ Databases" in printed and f"handbook.md:{first + 6}" in printed
     assert memory.search(query="okapis")["candidate_records"][0]["section"] is None
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Date: 2026-01-02\n\n## Status\n\nAccepted\n\n## Context\n\nCron.\n\n## Decision\n\n{}",
+        "- Status: accepted\n\n## 3. Decision Outcome\n\n{}\n\n## Links\n\nNone.",
+        "**Status**: Accepted\n**Deciders**: Ann Lee, Bo Chen, Cy Dunn and Di Ek\n\n## Why\n\n{}",
+    ],
+)
+def test_the_brief_gives_what_an_adr_decided(run, project, text):
+    decided = "Every job goes through one queue, which retries it."
+    project.write(".agent-memory/cairn.toml", 'include = ["docs/adr/**"]')
+    project.write("docs/adr/0002-queue.md", f"# Use a queue\n\n{text.format(decided)}")
+    assert f'"Use a queue" (ADR, accepted)\n  "{decided}"' in run("brief").stdout

@@ -75,7 +75,8 @@ def entry_of(record: Json, claims: Iterable[Json], sources: Sequence[Json]) -> E
         statements = [Statement(-record["line"], quoted(_unmarked(record)), place)]
     flags = "".join(f" [{flag.upper()}]" for flag in record["flags"])
     title = quoted(record["title"], TITLE_BYTES)
-    heading = f"{name(record['id'])} {title} ({name(record['kind'])}){flags}"
+    kind = ["ADR", record["stated_status"]] if record["adr"] else [record["kind"]]
+    heading = f"{name(record['id'])} {title} ({', '.join(map(name, filter(None, kind)))}){flags}"
     return Entry(record["id"], f"{record['content_hash'][:16]}{flags}", heading, statements)
 
 

@@ -116,7 +116,8 @@ async def overview(call: Call, params: OverviewQuery) -> MemoryOverview:
 def _openings(some: Sequence[Surveyed], index: Index) -> dict[int, str]:
     openings = {}
     for record in index.records([e.record.file_id for e in some if not e.record.owned("claims")]):
-        text = " ".join(each.text for each in record.passages()[1 : 1 + record.body_passages])
+        passages = record.passages()[max(record.opening(), 1) : 1 + record.body_passages]
+        text = " ".join(each.text for each in passages)
         openings[record.file_id] = text[:OPENING_CHARS] + "…" * (len(text) > OPENING_CHARS)
     return openings
 

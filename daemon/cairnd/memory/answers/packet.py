@@ -194,7 +194,7 @@ def _best_passage(record: StoredRecord, matching: Sequence[int]) -> int:
     for number in matching:
         if 1 <= number <= record.body_passages:
             return number
-    return matching[0] if matching else min(1, record.body_passages)
+    return matching[0] if matching else record.opening()
 
 
 def _access_limits(view: View, records: Sequence[StoredRecord]) -> list[str]:

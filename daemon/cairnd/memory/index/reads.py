@@ -11,6 +11,7 @@ from pydantic_core import from_json, to_json
 
 from cairnd.memory.files import relative_inside
 from cairnd.memory.layout import checkout_path, packet_path
+from cairnd.memory.records.adr import where_it_decides
 from cairnd.memory.records.record import Passage, Section, Source
 from cairnd.rpc.errors import NotFound
 from cairnd.storage.connection import Snapshot
@@ -65,6 +66,12 @@ class StoredRecord:
     def passage(self, number: int) -> Passage:
         """They are the title, the body's passages, the id, and then the front matter's prose."""
         return Passage(*from_json(self.passages_json, cache_strings=False)[number])
+
+    def opening(self) -> int:
+        """The number of the passage that speaks for it when none has matched."""
+        if self.summary["adr"] and self.body_passages:
+            return 1 + where_it_decides(self.passages()[1 : 1 + self.body_passages])
+        return min(1, self.body_passages)
 
     def owned(self, key: Literal["claims", "sources", "retrievals"]) -> list[Json]:
         """Each with the record's id."""

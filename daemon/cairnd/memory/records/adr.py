@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from cairnd.memory.records.body import heading_name
 from cairnd.memory.records.markdown import Block
@@ -12,6 +12,8 @@ from cairnd.memory.records.yaml_tree import Fields
 
 LONGEST_STATEMENT = 1000
 MOST_STATEMENTS = 50
+# Fewer make a heading, a date or a list of names.
+SENTENCE_WORDS = 8
 
 _FOLDER = re.compile(
     r"(?:\d+[-_ ])?(?:adrs?|(?:[a-z]+[-_ ])?decision(?:s|[-_ ]records|[-_ ]log))", re.IGNORECASE
@@ -28,6 +30,7 @@ _IN_PART = re.compile(r"\b(?:part|partly|partial|partially|only|section|clause)\
 _NUMBER = re.compile(r"(?:adr[-_ ]?)?#?(\d{1,9})\b(?!-\d)", re.IGNORECASE)
 _BETWEEN = re.compile(r"(?:[\s,&+]|and\b)*+")
 _STRUCK_OUT = re.compile(r"~~[^~]*~~")
+_DECISION = re.compile(r"[\W\d]*+(?:the )?decisions?(?: outcome)?\W*+", re.IGNORECASE)
 _SUPERSEDED = ("superseded", "superceded", "replaced")
 _TURNED_DOWN = ("rejected", "withdrawn", "abandoned", "discarded", "declined")
 _GIVEN_UP = (*_TURNED_DOWN, "deprecated", "obsolete", "retired", "reverted")
@@ -40,6 +43,18 @@ def is_adr_folder(name: str) -> bool:
 def adr_number(path: str) -> int | None:
     found = _NUMBERED.match(posixpath.basename(path))
     return int(found[2]) if found else None
+
+
+def where_it_decides(body: Sequence[Passage]) -> int:
+    """The passage under the Decision heading, or else the first prose. The top has only dates."""
+    for number, passage in enumerate(body[:-1]):
+        if _DECISION.fullmatch(passage.text):
+            return number + 1
+    for number, passage in enumerate(body):
+        lines = passage.text.replace("*", "").splitlines()
+        if len(passage.text.split()) >= SENTENCE_WORDS and not any(map(_LABELLED.match, lines)):
+            return number
+    return 0
 
 
 def read_standing(fields: Fields, blocks: list[Block], path: str, record: Record) -> None:
