@@ -57,3 +57,9 @@ def test_without_git_only_cited_files_are_known(cairn, tmp_path):
     overview = cairn.memory.overview(root=str(tmp_path))
     assert not overview["has_file_list"]
     assert [(each["path"], each["files"]) for each in overview["folders"]] == [("", 1), ("src", 1)]
+
+
+def test_links_between_notes_are_relations(memory, project):
+    project.record("a.md", "# A\n\nSee [[b]], [again](b.md) and [[nothing]].\n")
+    project.record("b.md", "# B\n\nText.\n")
+    assert [each["id"] for each in memory.overview()["relations"]] == ["a--links-to--b"]

@@ -23,6 +23,7 @@ from cairnd.memory.answers.view import View, complete_view
 from cairnd.memory.evidence.citation import State, worst
 from cairnd.memory.evidence.git import Git, GitUnavailable, OutOfTime
 from cairnd.memory.evidence.references import read_source
+from cairnd.memory.index.links import Links
 from cairnd.memory.index.reads import Index, Json
 from cairnd.memory.layout import MEMORY, checkout_path, with_folders
 from cairnd.memory.notes.mentions import Mention, mentions_of_all
@@ -71,7 +72,7 @@ class FolderCitations(Result):
 class MemoryOverview(Result):
     root: str
     records: list[BriefRecord] = Field(description="In the order of their paths.")
-    relations: list[Relation]
+    relations: list[Relation] = Field(description="Links between notes too, as `links-to`.")
     conflicts: list[RecordConflict] = Field(description="Those that nobody has settled.")
     folders: list[FolderCitations] = Field(
         description="Parents first, and none below an uncited one. Superseded records do not count."
@@ -93,6 +94,7 @@ async def overview(call: Call, params: OverviewQuery) -> MemoryOverview:
         relations += await view.read(partial(Index.relations, ids=ids, most=-1, incoming=False))
         openings |= await view.read(partial(_openings, some))
     rivals = await view.read(partial(rivalries, relations=relations))
+    relations += await view.read(_links_between_notes)
     mentions = await view.read(mentions_of_all)
 
     def assemble() -> MemoryOverview:
@@ -111,6 +113,13 @@ async def overview(call: Call, params: OverviewQuery) -> MemoryOverview:
         )
 
     return await anyio.to_thread.run_sync(assemble)
+
+
+def _links_between_notes(index: Index) -> list[Json]:
+    links = Links(index.db, index.checkout_id)
+    sql = "SELECT DISTINCT file_id FROM memory_pointers WHERE checkout_id = ? ORDER BY 1"
+    notes = index.db.column(sql, (index.checkout_id,))
+    return [link for note in notes for link in links.of(note, outgoing=True, incoming=False)]
 
 
 def _openings(some: Sequence[Surveyed], index: Index) -> dict[int, str]:
