@@ -25,6 +25,15 @@ def records(memory, project):
     project.commit()
 
 
+def test_a_diff_that_there_was_no_time_for_is_reported(memory, project):
+    project.write(PATH, CODE.replace("LIMIT)", "60)"))
+    assert memory.review()["unchecked"] == 0
+    queue = memory.review(seconds=1e-9)
+    [source] = queue["items"][0]["sources"]
+    assert (queue["unchecked"], source["check"]["diff"]) == (1, None)
+    assert "ran out of time" in source["check"]["reason"]
+
+
 def test_the_queue_has_the_texts_and_the_commits_behind_them(memory, project):
     project.write(PATH, CODE.replace("sleep(", "sleep(1 + "))
     slower = project.commit("Wait longer")

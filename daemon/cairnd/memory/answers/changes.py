@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from cairnd.memory.evidence.checker import CitationChecker, reference_of
 from cairnd.memory.evidence.citation import Citation, CitationVerdict
-from cairnd.memory.evidence.differences import _cited_text, trace_change
+from cairnd.memory.evidence.differences import trace_change
 from cairnd.memory.evidence.git import GitUnavailable, OutOfTime
 from cairnd.memory.evidence.locating import Lines, lines_of, span_in, text_at
 from cairnd.memory.evidence.references import Reference, Span
-from cairnd.memory.evidence.verdicts import _OUT_OF_TIME
+from cairnd.memory.evidence.verdicts import OUT_OF_TIME
 from cairnd.memory.evidence.worktree import Seen, Unverifiable, Worktree
 from cairnd.memory.index.reads import Json
 from cairnd.memory.records.record import Source
@@ -55,11 +55,11 @@ def judge_in(tree: Worktree, citation: Citation) -> CitationVerdict:
     except (Unverifiable, GitUnavailable) as reason:
         return CitationVerdict("unverifiable", str(reason))
     except OutOfTime:
-        return _OUT_OF_TIME
+        return OUT_OF_TIME
 
 
 def ran_out_of_time(reason: str | None) -> bool:
-    return reason == _OUT_OF_TIME.reason
+    return reason == OUT_OF_TIME.reason
 
 
 class Excerpt(NamedTuple):
@@ -84,8 +84,8 @@ def change_of(tree: Worktree, citation: Citation, verdict: CitationVerdict) -> C
             lines = lines_of(tree.read(verdict.now.path)[0] or b"")
             new = _excerpt(lines, span_in(lines, verdict.now))
         checker = CitationChecker(tree, citation, reference_of(tree.root, citation))
-        if cited := _cited_text(checker):
-            old = _excerpt(*cited)
+        if cited := checker.original():
+            old = _excerpt(cited.code.lines, cited.span)
     return Change(verdict, diff, old, new)
 
 

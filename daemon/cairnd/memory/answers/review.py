@@ -70,7 +70,7 @@ class ReviewQueue(Result):
     items: list[StaleRecord] = Field(description="Those whose claims the change touches first.")
     total: int = Field(description="How many records are stale, whatever the limit.")
     moved: list[str] = Field(description="Records that are not stale, but whose code has moved.")
-    unchecked: int = Field(description="Sources for which the time ran out.")
+    unchecked: int = Field(description="Sources for whose verdict or diff the time ran out.")
 
 
 @methods.action("memory.review", writes=False)
@@ -85,21 +85,23 @@ async def review(call: Call, params: ReviewMemory) -> ReviewQueue:
     found = await survey(view, params.paths, seconds, params.ids)
     current = [each for each in found if not each.is_superseded]
     stale = [each for each in current if each.has(*STALE)]
-    items = await anyio.to_thread.run_sync(partial(_queue, view, stale, params, seconds))
+    items, undiffed = await anyio.to_thread.run_sync(partial(_queue, view, stale, params, seconds))
+    late = sum(ran_out_of_time(v.reason) for each in current for _, v in each.sources)
     return ReviewQueue(
         root=view.checkout.root,
         items=items,
         total=len(stale),
         moved=[each.record.id for each in current if each.has("moved") and not each.has(*STALE)],
-        unchecked=sum(ran_out_of_time(v.reason) for each in current for _, v in each.sources),
+        unchecked=late + undiffed,
     )
 
 
 def _queue(
     view: View, stale: list[Surveyed], params: ReviewMemory, seconds: float
-) -> list[StaleRecord]:
+) -> tuple[list[StaleRecord], int]:
+    """Also how many sources had their verdict in time, but not their diff."""
     if not params.limit:
-        return []
+        return [], 0
     tree, head = Worktree(view.checkout.root, seconds), GitTree(view.checkout.root, seconds, "HEAD")
     with closing(tree.git), closing(head.git):
         changes = {
@@ -127,7 +129,12 @@ def _queue(
                 "mentions": sorted(mentions, key=lambda word: -mentions[word]),
             }
             items.append(StaleRecord.model_validate(fields))
-    return items
+    return items, sum(
+        ran_out_of_time(changes[Citation.of(source)].verdict.reason)
+        for each in stale
+        for source, verdict in each.sources
+        if verdict.state in STALE and not ran_out_of_time(verdict.reason)
+    )
 
 
 def _mentions(stale: Surveyed, changes: dict[Citation, Change]) -> dict[str, int]:

@@ -9,7 +9,7 @@ from cairnd.memory.evidence.checker import CitationChecker, reference_of
 from cairnd.memory.evidence.citation import Citation, CitationVerdict
 from cairnd.memory.evidence.git import GitUnavailable, OutOfTime
 from cairnd.memory.evidence.locating import MOST_ALIGNED_LINES, Lines, lines_of, span_in, text_at
-from cairnd.memory.evidence.references import Span
+from cairnd.memory.evidence.verdicts import OUT_OF_TIME
 from cairnd.memory.evidence.worktree import Unverifiable, Worktree
 from cairnd.text.secrets import mask
 
@@ -27,11 +27,11 @@ class _Side(NamedTuple):
 def trace_change(
     tree: Worktree, citation: Citation, verdict: CitationVerdict
 ) -> tuple[CitationVerdict, str | None]:
-    """The verdict, and a diff if git has the text."""
+    """The verdict, and a diff if git has the text. Its reason says if the time ran out."""
     with suppress(Unverifiable, OutOfTime, GitUnavailable):
         reference = reference_of(tree.root, citation)
-        if cited := _cited_text(CitationChecker(tree, citation, reference)):
-            old, old_span = cited
+        if cited := CitationChecker(tree, citation, reference).original():
+            old, old_span = cited.code.lines, cited.span
             now = verdict.now
             new = lines_of(tree.read(now.path)[0] or b"") if now else []
             new_span = now and span_in(new, now)
@@ -42,12 +42,9 @@ def trace_change(
                     f"{now} (now)" if now else "(gone)", new_span.first if new_span else 1, after
                 ),
             )
+    if tree.git.is_out_of_time:
+        verdict = verdict._replace(reason=OUT_OF_TIME.reason)
     return verdict, None
-
-
-def _cited_text(checker: CitationChecker) -> tuple[Lines, Span] | None:
-    old = checker.original()
-    return old and (old.code.lines, old.span)
 
 
 def _diff(before: _Side, after: _Side) -> str:

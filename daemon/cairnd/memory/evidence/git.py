@@ -10,6 +10,7 @@ from typing import IO, NamedTuple, cast
 from cairnd.feature.checkouts import git_folders
 
 MOST_BYTES = 16 << 20
+NOT_FETCHED = "git cannot read the file at that revision, as happens in a partial clone"
 
 _COMMAND = (
     *("git", "--no-optional-locks", "--no-replace-objects", "--literal-pathspecs"),
@@ -62,6 +63,10 @@ class Git:
         self._reader: subprocess.Popen[bytes] | None = None
         self._alarm: threading.Timer | None = None
 
+    @property
+    def is_out_of_time(self) -> bool:
+        return time.monotonic() >= self._deadline
+
     def check_time(self) -> float:
         if (seconds_left := self._deadline - time.monotonic()) <= 0:
             raise OutOfTime
@@ -85,7 +90,7 @@ class Git:
         self.check_time()
         if header:
             raise GitUnavailable(f"the file was over {MOST_BYTES >> 20} MiB at that revision")
-        raise GitUnavailable("git cannot read that revision, as happens in a partial clone")
+        raise GitUnavailable(NOT_FETCHED)
 
     def paths(self, *arguments: str) -> list[str]:
         return [os.fsdecode(path) for path in self.run(*arguments).split(b"\0") if path]

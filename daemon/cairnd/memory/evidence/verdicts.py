@@ -16,7 +16,7 @@ MOST_CACHED = 5000
 # Missing code can turn up in any file, and no signature covers them all.
 MISSING_SECONDS = 60
 
-_OUT_OF_TIME = CitationVerdict(
+OUT_OF_TIME = CitationVerdict(
     "unverifiable", "the check ran out of time; `cairn check` takes longer"
 )
 
@@ -101,7 +101,7 @@ class VerdictCache:
         except Unverifiable as reason:
             return CitationVerdict("unverifiable", str(reason))
         except OutOfTime:
-            return _OUT_OF_TIME
+            return OUT_OF_TIME
         if checker.wants_search:
             searches.append(checker)
             return verdict
@@ -112,7 +112,7 @@ class VerdictCache:
             checker.tree.git.check_time()
             return self._settle(checker, checker.search(first))
         except (OutOfTime, GitUnavailable):
-            return first._replace(reason=_OUT_OF_TIME.reason)
+            return first._replace(reason=OUT_OF_TIME.reason)
 
     def _settle(self, checker: CitationChecker, verdict: CitationVerdict) -> CitationVerdict:
         expires_at = time.monotonic() + MISSING_SECONDS if checker.is_open_ended else None

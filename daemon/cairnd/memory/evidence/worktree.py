@@ -8,7 +8,13 @@ from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
-from cairnd.memory.evidence.git import MOST_BYTES, Git, GitUnavailable, repository_state
+from cairnd.memory.evidence.git import (
+    MOST_BYTES,
+    NOT_FETCHED,
+    Git,
+    GitUnavailable,
+    repository_state,
+)
 from cairnd.memory.files import UNTRUSTED, read_file, relative_inside, signature_of
 from cairnd.memory.records.record import Unreadable
 
@@ -91,7 +97,7 @@ class Worktree:
                 if found.kind != "blob":
                     # Git lists the file when only that is absent, and nothing without the trees.
                     if not (files := self.files_at(name)) or self.real_path(path) in files:
-                        raise Unverifiable("this partial clone lacks the file at that revision")
+                        raise Unverifiable(NOT_FETCHED)
                     return None
         except GitUnavailable as unavailable:
             raise Unverifiable(str(unavailable)) from None
