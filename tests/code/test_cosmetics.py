@@ -93,6 +93,28 @@ Makefile ¦ a:¶	b ¦ a:¶    b
 Makefile ¦ A = b ¦ A = b # why
 a.md ¦ ```¶a¶  b¶``` ¦ ```¶a¶b¶```
 requirements.txt ¦ a¶b ¦ a b
+a.js ¦ f = () => ({a: 1}) ¦ f = () => {a: 1}
+a.js ¦ x = (a, b) ¦ x = a, b
+a.go ¦ func f() { switch a(); {} } ¦ func f() { switch a() {} }
+a.go ¦ // int f() { return 1; }¶import "C" ¦ // int f() { return 2; }¶import "C"
+a.go ¦ // +kubebuilder:validation:Minimum=1¶var a int ¦ var a int
+a.c ¦ #define A¶B c; ¦ #define A B¶c;
+a.c ¦ int a = 1¶#if A¶-1¶#endif¶; ¦ int a = 1¶#if A -1¶#endif¶;
+a.c ¦ #if 0¶int a = 1;¶#endif ¦ #if 0¶int a = 2;¶#endif
+a.rb ¦ begin¶rescue A¶end ¦ begin¶rescue¶A¶end
+a.rb ¦ def f a¶end ¦ def f¶a¶end
+a.php ¦ <?php /** @Id */ class A {} ¦ <?php class A {}
+a.kt ¦ fun f() { x = "a" + b } ¦ fun f() { x = "a"¶+ b }
+a.sh ¦ a b\¶c ¦ a b c
+a.sh ¦ [ -n a ] ¦ [-n a ]
+a.rs ¦ macro_rules! m { ($a:tt) => { f($($a,)*) } } ¦ macro_rules! m { ($a:tt) => { f($($a)*) } }
+a.rs ¦ m!(a in (1,)); ¦ m!(a in (1));
+A.cs ¦ var a = typeof(D<,>); ¦ var a = typeof(D<>);
+a.yml ¦ a: '1e3' ¦ a: 1e3
+a.yml ¦ a: |¶  b ¦ a: |-¶  b
+a.yml ¦ #cloud-config¶a: 1 ¦ a: 1
+Makefile ¦ export define a¶#b¶endef ¦ export define a¶#c¶endef
+a.rst ¦ So::¶¶  if a:¶    b¶  c ¦ So::¶¶  if a:¶    b¶    c
 a.unknown ¦ a b ¦ a  b
 """
 

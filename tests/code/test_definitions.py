@@ -30,6 +30,14 @@ a.go Sink.Close | func (s *Source) Close() {}¶»func (s *Sink[T]) Close() {¶»
 a.go (*Sink).Close | »func (s *Sink) Close() {¶»\tq := `¶»x`¶»out:¶»\treturn¶»}
 a.go B | type (¶\tA int¶»\tB int¶)
 a.go Green | »const (¶»\tRed = iota¶»\tGreen¶»)
+a.go B | »const (¶»\tA = 1¶»\tB¶»)
+a.go page | package a¶// Doc.¶»//go:embed page.html¶»var page string
+a.php A::home | <?php class A {¶»/** @Route("/") */¶»function home() {}¶}
+a.py ALL | »ALL = [1]¶B = 2¶»ALL += [3]
+a.ts b | »export const a = 1,¶»  b = 2
+A.java A.b | class A {¶»  private int a = 1,¶»    b = 2;¶}
+a.rb SQL | »SQL = <<X # why¶»  select¶»X¶a
+a.c f | #if 0¶int f() { return 1; }¶#else¶»int f() { return 2; }¶#endif
 a.go main | package main¶import "os"¶»func main() {}
 a.go io.Open | package io¶»func Open() {}
 a.rs Sink::new | impl Source { fn new() {} }¶impl<T> Sink<T> {¶»  #[inline]¶»  fn new() {}¶}

@@ -4,6 +4,7 @@ import fcntl
 import hashlib
 import os
 import shutil
+import subprocess
 
 import psutil
 import pytest
@@ -177,6 +178,35 @@ def test_a_partial_clone_fetches_nothing(memory, project, revision, tmp_path, om
     survives_without_the_commit(memory, copy, "partial clone")
     memory.get(root=copy.root, id="by-cairn")
     assert sorted((copy.path / ".git/objects").rglob("*")) == objects
+    # The file is gone by now. With no hash and no old text, it may as well have been renamed.
+    assert memory.get(root=copy.root, id="by-hand")["evidence"] == "unverifiable"
+
+
+def ref_formats():
+    """Git has had reftable since 2.45."""
+    usage = subprocess.run(["git", "init", "-h"], capture_output=True, text=True)
+    return ["files", "reftable"] if "ref-format" in usage.stdout + usage.stderr else ["files"]
+
+
+@pytest.mark.parametrize("ref_format", ref_formats())
+def test_a_tag_is_followed_when_it_is_made_or_moved(memory, tmp_path, monkeypatch, ref_format):
+    monkeypatch.setenv("GIT_DEFAULT_REF_FORMAT", ref_format)
+    project = Project.create(tmp_path / "tagged")
+    assert (project.path / ".git/reftable").is_dir() == (ref_format == "reftable")
+    project.write(PATH, CODE)
+    first = project.commit()
+    project.write(PATH, EDITED)
+    project.record("a.md", record("a", (LINES, "v1.0")))
+    project.commit()
+
+    def evidence():
+        return memory.search(root=project.root, query="holds")["candidate_records"][0]["evidence"]
+
+    assert evidence() == "unverifiable"
+    project.git("tag", "v1.0", first)
+    assert evidence() == "changed"
+    project.git("tag", "--force", "v1.0", "HEAD")
+    assert evidence() == "unchanged"
 
 
 def test_hashes_work_with_no_git_at_all(memory, project, revision):

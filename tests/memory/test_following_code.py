@@ -57,6 +57,16 @@ CASES = {
         {"a.py": LOOP.replace("log(job)", "log(job).flush()")},
         {"a.py:4": "changed a.py:4"},
     ),
+    "a statement goes on in the next line": (
+        {"a.js": "go();\nreturn a;\n  (b);\n", "a.sh": "go\nrm a\nb\n"},
+        {"a.js": "go();\nreturn a\n  (b);\n", "a.sh": "go\nrm a \\\nb\n"},
+        {"a.js:2": "changed a.js:2", "a.sh:2": "changed a.sh:2"},
+    ),
+    "lines are commented out": (
+        {"a.js": "a()\nlock()\nb()\n", "a.py": "a()\nlock()\nb()\n"},
+        {"a.js": "/*\nlock()\n*/\nb()\n", "a.py": '"""\nlock()\n"""\nb()\n'},
+        {"a.js:2": "changed a.js:2", "a.py:2": "changed a.py:2", "a.js:3": "moved a.js:4"},
+    ),
     "a cited comment": (
         {"a.py": "# Never retry\n# a POST.\nA = 1\n# Is safe.\n"},
         {"a.py": "# Never retry a POST.\nA = 1\n# Is unsafe.\n"},
@@ -190,6 +200,15 @@ def test_a_twin_that_was_always_there_is_no_move(memory, project):
     memory.create(id="a", title="It holds", sources=["a.py::parse"])
     write(project, {"a.py": OTHER, "b.py": PARSE + OTHER})
     assert said(memory) == {"a.py::parse": "missing"}
+
+
+def test_a_copy_in_the_same_file_does_not_excuse_an_edited_line(memory, project):
+    text = "web:\n  replicas: {}\n  port: 80\njobs:\n  replicas: {}\n"
+    project.write("a.yml", text.format(3, 1))
+    project.commit()
+    memory.create(id="a", title="It holds", sources=["a.yml:2"])
+    project.write("a.yml", text.format(5, 3))
+    assert said(memory) == {"a.yml:2": "changed a.yml:2"}
 
 
 def test_a_method_under_another_owner_has_changed(memory, project):

@@ -17,6 +17,11 @@ if TYPE_CHECKING:
 # Deeper definitions are no one's symbols, and their names would grow without bound.
 MOST_OWNERS = 50
 
+_LISTED = ("variable_declarator", "const_spec", "const_element", "property_element")
+_WITH_MODIFIERS = (
+    *("export_statement", "field_declaration", "constant_declaration"),
+    *("event_field_declaration", "property_declaration"),
+)
 _INDENT = re.compile(rb"[ \t]*")
 
 
@@ -90,7 +95,9 @@ def outline_of(syntax: Syntax) -> Outline:
             if trait := trait_of(syntax, node):
                 long_names += (long_names[-1] + trait,)
             is_local = outer.is_local or role == "functions"
-            scopes.append(_Scope(end, found[-1].name, long_names, is_local))
+            # Its extent may be a whole statement, whose other names it does not own.
+            reach = node.end_byte if node.type in _LISTED else end
+            scopes.append(_Scope(reach, found[-1].name, long_names, is_local))
         # Only the shortest and the longest spellings are kept, or nesting would double them.
         if len(spellings := scopes[-1].long_names) > 4:
             scopes[-1] = scopes[-1]._replace(long_names=spellings[:1] + spellings[-3:])
@@ -196,7 +203,8 @@ def _extent(syntax: Syntax, node: Node, role: str) -> tuple[int, int]:
     start, end = whole.start_byte, whole.end_byte
     earlier = whole.prev_sibling
     while earlier and (earlier.is_extra or earlier.type in language.attributes.split()):
-        start = start if earlier.is_extra else earlier.start_byte
+        if not earlier.is_extra or _directs(syntax, earlier, start):
+            start = earlier.start_byte
         earlier = earlier.prev_sibling
     # Python's grammar gives a block the comments that follow it.
     last = whole
@@ -206,8 +214,8 @@ def _extent(syntax: Syntax, node: Node, role: str) -> tuple[int, int]:
         last = children[-1]
         end = end if last.next_sibling is None else last.end_byte
     later = whole.next_sibling
-    while later and later.type in ("heredoc_body", ";", "getter", "setter"):
-        end, later = later.end_byte, later.next_sibling
+    while later and later.type in ("heredoc_body", ";", "getter", "setter", "comment"):
+        end, later = end if later.type == "comment" else later.end_byte, later.next_sibling
     if language.has_macros:
         start = _start_with_macros(syntax, start)
     if node.has_error and role in ("functions", "types") and not language.indented:
@@ -218,15 +226,28 @@ def _extent(syntax: Syntax, node: Node, role: str) -> tuple[int, int]:
     return start, end
 
 
+def _directs(syntax: Syntax, comment: Node, start: int) -> bool:
+    """Whether it is a directive for the definition right below, as `//go:embed` is."""
+    if not syntax.language.has_attributes_in_comments:
+        return False
+    is_directive = re.search(syntax.language.directives, syntax.text[slice(*comment.byte_range)])
+    return is_directive is not None and b"\n\n" not in syntax.text[comment.end_byte : start]
+
+
 def _wraps(syntax: Syntax, parent: Node, node: Node) -> bool:
     language = syntax.language
     if parent.type in ("argument_list", "call") and language.grammar == "ruby":
         return node.type in ("method", "singleton_method", "argument_list")  # `private def`
-    if node.type == "const_spec" and syntax.text.find(b"iota", *parent.byte_range) >= 0:
-        return True  # In Go, such a value depends on all those above it.
+    if node.type == "const_spec" and (
+        not _value_of(node) or syntax.text.find(b"iota", *parent.byte_range) >= 0
+    ):
+        return True  # In Go, such a value depends on those above it.
     if parent.type not in language.wrappers.split():
         return False
-    # Of several in one statement, each stands for itself.
+    # Several in one statement share its type and its modifiers. Without any, each stands alone.
+    holders = {parent.type, parent.parent and parent.parent.type}
+    if node.type == "const_element" or not holders.isdisjoint(_WITH_MODIFIERS):
+        return True
     neighbours = (node.prev_named_sibling, node.next_named_sibling)
     is_group = node.prev_sibling is not None and node.prev_sibling.type == "("
     return not is_group and all(each is None or each.type != node.type for each in neighbours)

@@ -32,6 +32,7 @@ class Language:
     same_quotes_unless: bytes | None = None
     # Comments that a compiler reads.
     directives: bytes = rb"\A#!"
+    has_attributes_in_comments: bool = False
     has_macros: bool = False
 
 
@@ -76,7 +77,7 @@ LANGUAGES = (
         ".py .pyi .pyw",
         functions="function_definition",
         types="class_definition type_alias_statement",
-        values="assignment",
+        values="assignment augmented_assignment",
         wrappers="decorated_definition expression_statement assignment",
         layout_matters=True,
         indented="block",
@@ -97,7 +98,8 @@ LANGUAGES = (
         closures="func_literal",
         wrappers="type_declaration const_declaration var_declaration",
         layout_matters=True,
-        directives=rb"\A//(?:go:|export |line | ?\+build)|#\s*(?:cgo|include|define)\b",
+        directives=rb"\A//(?:go:|export |line | ?\+[a-z])|#\s*(?:cgo|include|define)\b",
+        has_attributes_in_comments=True,
     ),
     Language(
         "rust",
@@ -143,6 +145,7 @@ LANGUAGES = (
         functions="method singleton_method alias call",
         types="class module",
         values="assignment",
+        wrappers="if_modifier unless_modifier",
         layout_matters=True,
         same_quotes_unless=rb"\\|#[{$@]",
         directives=rb"\A#!|\A#.*(?:coding|frozen.string.literal|shareable.constant.value):",
@@ -158,7 +161,8 @@ LANGUAGES = (
         closures="anonymous_function anonymous_class",
         wrappers="const_declaration property_declaration",
         same_quotes_unless=rb"[\\$]",
-        directives=rb"\A/\*\*[\s\S]*@[A-Z][\w\\]*[(\\]",  # Annotations, as Doctrine reads them.
+        directives=rb"\A/\*[\s\S]*[\s*]@[A-Z]",  # Annotations, as Doctrine reads them.
+        has_attributes_in_comments=True,
     ),
     Language(
         "kotlin",

@@ -26,11 +26,17 @@ _BY_LINE |= {".hs": "haskell", ".ml": "ocaml", ".clj": "clojure", ".jl": "julia"
 _WORD = re.compile(rb"\S+")
 _LINE = re.compile(rb".+")
 _CODE_BLOCK = re.compile(
-    rb"^ *(```|~~~)[\s\S]*?(?:^ *\1|\Z)|(?<=\n\n)(?:(?: {4}|\t).*\n*)+|\A---\n[\s\S]*?^---",
+    rb"^ *(```|~~~)[\s\S]*?(?:^ *\1|\Z)|(?<=\n\n)(?:(?: {4}|\t).*\n*)+|\A---\n[\s\S]*?^---"
+    rb"|(?:(?<=::\n\n)|^ *\.\. (?:source)?code.*\n+)(?: .*\n*)+",  # reStructuredText
     re.MULTILINE,
 )
 _COMMENT_MARKS = re.compile(rb"^[ \t]*(?:/[/*]+!?|\*+/?|#+|--+|;+)|\*+/[ \t]*$", re.MULTILINE)
-_MAKE_COMMENT = re.compile(rb"(^define\b[\s\S]*?^endef|(?:.*\\\n)+.*)|^#.*|(.+)", re.MULTILINE)
+_MAKE_COMMENT = re.compile(
+    rb"(^ *(?:\w+ +)*define\b[\s\S]*?^ *endef|(?:.*\\\n)+.*)|^#.*|(.+)", re.MULTILINE
+)
+# Numbers and booleans to some readers of YAML, though not to PyYAML.
+_TYPED_ELSEWHERE = re.compile(r"[-+]?\d+(?:\.\d*)?(?:e[-+]?\d+)?|0o\d+|[yn]", re.IGNORECASE)
+_YAML_DIRECTIVE = re.compile(rb"^[ \t]*#(?:@|cloud-config)", re.MULTILINE)
 _PIECE = re.compile(r"\s+|[()\[\]{},;]|[^\s()\[\]{},;]+")
 _DIRECTIVE = re.compile(r"/\*[+!]|\{-#|--\s*(?:\+|name:|migrate:)|#!")
 
@@ -46,7 +52,7 @@ def lex(path: str, text: bytes) -> Tokens | None:
         return _makefile(text)
     try:
         if suffix in (".yml", ".yaml"):
-            return _yaml(text.decode())
+            return None if _YAML_DIRECTIVE.search(text) else _yaml(text.decode() + "\n")
         if name := _FREE_FORM.get(suffix) or _BY_LINE.get(suffix):
             return _by_pygments(name, text.decode(), suffix in _FREE_FORM)
     except (UnicodeDecodeError, yaml.YAMLError):
@@ -104,7 +110,8 @@ def _yaml(text: str) -> Tokens:
         if isinstance(token, yaml.ScalarToken):
             # Quotes matter only where they keep `no` or `1.0` a string.
             tag = resolver.resolve(yaml.ScalarNode, token.value, (token.plain, False))  # type: ignore[no-untyped-call]
-            said = f"{tag} {token.value}"
+            is_typed = token.plain and _TYPED_ELSEWHERE.fullmatch(token.value)
+            said = f"{tag}{'?' if is_typed else ''} {token.value}"
         elif said in ("]", "}") and tokens.texts[-1:] == [b","]:
             tokens.drop_last()
         tokens.add(

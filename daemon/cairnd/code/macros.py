@@ -28,6 +28,7 @@ _MACROS = [
 ]
 # It stops short of a comment's start or end, which the parser must still see.
 _CONDITIONAL = re.compile(rb"^[ \t]*#[ \t]*(if|el|endif)(?:\\\n|(?!/\*|\*/).)*", re.MULTILINE)
+_NEVER = re.compile(rb"\s*#\s*if\s+0\s*(?://.*)?")
 _NOT_CODE = re.compile(rb'//.*|/\*[\s\S]*?(?:\*/|\Z)|"(?:\\.|[^"\\\n])*"|\'(?:\\.|[^\'\\\n])\'')
 _VISIBLE = re.compile(rb"[^\n]")
 
@@ -38,17 +39,20 @@ def without_macros(text: bytes) -> bytes:
     def hide(start: int, end: int) -> None:
         shown[start:end] = _VISIBLE.sub(b" ", text[start:end])
 
-    # For each open `#if`: where its current branch starts, and whether that is a later one.
-    branches: list[tuple[int, bool]] = []
+    # For each open `#if`: where its current branch starts, whether that is a later one,
+    # and whether `#if 0` has switched it off.
+    branches: list[tuple[int, bool, bool]] = []
     for directive in _CONDITIONAL.finditer(text):
         hide(*directive.span())
         if directive[1] != b"if" and branches:
-            start, is_alternative = branches.pop()
+            start, is_alternative, is_off = branches.pop()
             # Two branches that each open a bracket would leave one open for good.
-            if is_alternative and not _is_balanced(bytes(shown[start : directive.start()])):
-                hide(start, directive.start())
+            end = directive.start()
+            if is_off or (is_alternative and not _is_balanced(bytes(shown[start:end]))):
+                hide(start, end)
         if directive[1] != b"endif":
-            branches.append((directive.end(), directive[1] == b"el"))
+            is_off = _NEVER.fullmatch(directive[0]) is not None
+            branches.append((directive.end(), directive[1] == b"el", is_off))
     for pattern in _MACROS:
         for macro in pattern.finditer(bytes(shown)):
             hide(*macro.span(1))

@@ -173,6 +173,7 @@ def _called(syntax: Syntax, node: Node) -> Iterator[Name]:
 
 _SPECIAL: dict[str, Callable[[Syntax, Node], Iterator[Name]]] = {
     "assignment": _assigned,
+    "augmented_assignment": _assigned,
     "assignment_expression": _assigned,
     "type_alias_statement": _assigned,
     "method_declaration": _method,

@@ -22,13 +22,14 @@ from cairnd.code.tokens import Tokens, tokens_of
 from cairnd.code.unparsed import find_unparsed
 
 # Raise it when the same file would give other tokens or other spans.
-RULES_VERSION = 1
+RULES_VERSION = 2
 # A syntax tree takes some 30 times the memory of its text.
 MOST_KEPT_BYTES = 1 << 20
 BYTES_PER_FILE = 1000
 FEWEST_KEPT_FILES = 4
 
 _CHECKSUMS = 1 << 32
+_BLOCKS = ((b"/*", b"*/"), (b"=begin", b"=end"))
 
 T = TypeVar("T")
 
@@ -259,7 +260,21 @@ class Piece(NamedTuple):
         tokens, runs = found
         # A definition means the same at any depth. Other lines may have left their `if`.
         depth = 0 if self.definition else tokens.depths[runs[0].start]
-        return b"%d %d " % (tokens is self.code.tokens, depth) + b"\n".join(map(tokens.key, runs))
+        # Or they may be a part of a longer expression now, as `return a` is of `return (a⏎or b)`.
+        is_open = not self.definition and tokens.carries_on(runs[-1].stop)
+        head = b"%d %d %b" % (tokens is self.code.tokens, depth, b"open " * is_open)
+        return head + b"\n".join(map(tokens.key, runs))
+
+    @property
+    def is_commented_out(self) -> bool:
+        """Whether these lines are inside a block comment or a long string. Most need no parse."""
+        if self.definition or self.code.language is None:
+            return False
+        above = self.code.text[: self.extents[0][0]]
+        is_in_block = any(above.rfind(opener) > above.rfind(closer) for opener, closer in _BLOCKS)
+        if not (is_in_block or above.count(b'"""') % 2 or above.count(b"'''") % 2):
+            return False
+        return (found := self.runs) is None or found[0] is not self.code.tokens
 
 
 class _RecentVersions:

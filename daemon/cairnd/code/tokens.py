@@ -38,6 +38,13 @@ _IN_MACRO = re.compile(
     rb"|##|::|->|--|\+\+|&&|\|\||(?:<<|>>|[-+*/%&|^<>=!])=|\S)"
 )
 _WORD = re.compile(rb"\\\n|(\S+)")
+_DIRECTIVE_LINE = re.compile(rb"(?:\\\n|/\*[\s\S]*?\*/|.)*")
+_ENDS_A_VALUE = re.compile(rb"""(?:[\w)\]}"'`\x80-\xff]|!!)\Z""")
+# Kinds of node that carry an expression, or a shell's command, on past the end of a line.
+_CARRIES_ON = re.compile(
+    rb"binary|_operator|ternary|conditional|member_|call|selector|navigation|additive|concatenated"
+    rb"|^(?:attribute|subscript|command|pipeline|redirected_statement|as_expression)"
+)
 
 
 class Tokens:
@@ -67,6 +74,10 @@ class Tokens:
         """The tokens that lie between these offsets, even in part."""
         return range(bisect_right(self.ends, start), bisect_left(self.starts, end))
 
+    def carries_on(self, index: int) -> bool:
+        """Whether this token belongs to one expression with the token before it."""
+        return index < len(self.joints) and _CARRIES_ON.search(self.joints[index]) is not None
+
     def key(self, run: range) -> bytes:
         """Equal for two runs only if they say the same, however deep each is indented."""
         texts, joints, depths = self.texts, self.joints, self.depths
@@ -85,10 +96,14 @@ def tokens_of(syntax: Syntax) -> Tokens:
     # The nodes above the cursor, and how many of them also hold the last token.
     parents: list[Node] = []
     shared = depth = done = 0
+    # The line break that ends a preprocessor's line, while the cursor is on one.
+    directive_end = None
+    # The comments above this line of Go are C code.
+    preamble_end = text.find(b'\nimport "C"') if language.grammar == "go" else 0
     is_spare_comma = False
 
     def add(said: bytes, start: int, end: int) -> None:
-        nonlocal shared, is_spare_comma
+        nonlocal shared, is_spare_comma, directive_end
         if is_spare_comma and said in _CLOSERS:
             tokens.drop_last()
         joint = b""
@@ -99,10 +114,13 @@ def tokens_of(syntax: Syntax) -> Tokens:
                 joint = text[tokens.ends[-1] : start]
             elif language.layout_matters:
                 joint = _encoded(common.type)
-                # Kotlin starts a statement here, though its grammar reads on.
-                if language.grammar == "kotlin" and said in (b"-", b"+", b"(", b"["):
-                    is_after_value = tokens.texts[-1][-1:].isalnum() or tokens.texts[-1] == b")"
-                    joint += b"\n" * (is_after_value and b"\n" in text[tokens.ends[-1] : start])
+                if breaks := _BREAKS.get(language.grammar):
+                    gap = text[tokens.ends[-1] : start]
+                    joint += b"\n" * breaks(tokens.texts[-1], gap, said, parents[shared:])
+        if directive_end is not None and start >= directive_end:
+            joint, directive_end = joint + b"\n", None
+        if language.has_macros and directive_end is None and said[:1] == b"#":
+            directive_end = start + len(next(_DIRECTIVE_LINE.finditer(text, start))[0])
         tokens.add(said, start, end, joint, depth)
         shared, is_spare_comma = len(parents), False
 
@@ -133,7 +151,7 @@ def tokens_of(syntax: Syntax) -> Tokens:
                 add(said.replace(b" ", b"") if said[:1] == b"#" else said, start, end)  # `# define`
                 is_spare_comma = said == b"," and _may_be_spare(tokens, node, parents[-1])
         elif "comment" in kind:
-            if is_directive(said):
+            if is_directive(said) or start < preamble_end:
                 add(b" ".join(said.split()), start, start + len(said.rstrip()))
         elif parents and (plain := _plain(language, kind, said, parents[-1])):
             add(plain, start, end - said.endswith(b"\n") if end > start + 1 else end)
@@ -143,6 +161,27 @@ def tokens_of(syntax: Syntax) -> Tokens:
                 return tokens
             depth -= parents.pop().type == language.indented
         shared = min(shared, len(parents))
+
+
+def _kotlin_breaks(last: bytes, gap: bytes, said: bytes, _opened: list[Node]) -> bool:
+    """The compiler starts a statement here, though the grammar reads on."""
+    may_start = said in (b"-", b"+", b"*", b"(", b"[", b"::")
+    return may_start and b"\n" in gap and _ENDS_A_VALUE.search(last[-2:]) is not None
+
+
+def _ruby_breaks(_last: bytes, _gap: bytes, _said: bytes, opened: list[Node]) -> bool:
+    """Only a line break tells `rescue A` from a `rescue` whose body is `A`."""
+    return any(node.type in ("body_statement", "then") for node in opened)
+
+
+def _shell_breaks(last: bytes, gap: bytes, said: bytes, _opened: list[Node]) -> bool:
+    """The shell reads one word here, though the grammar reads two."""
+    is_bracket = last in (b"[", b"[[") or said in (b"]", b"]]")
+    return gap == b"\\\n" or (is_bracket and not gap)
+
+
+# Where layout means more than the kind of the node that joins two tokens shows.
+_BREAKS = {"kotlin": _kotlin_breaks, "ruby": _ruby_breaks, "bash": _shell_breaks}
 
 
 @cache
@@ -170,13 +209,21 @@ def _is_only_layout(language: Language, said: bytes, node: Node, parents: list[N
     if not language.layout_matters or parents[-1].has_error:
         return False
     if said == b";":
-        return parent != "empty_statement" and "for_" not in parent
+        return (
+            parent not in ("empty_statement", "expression_switch_statement")
+            and "for_" not in parent
+        )
     if said == b"|":  # Before the first member of a wrapped union.
         return parent == "union_type" and node.prev_sibling is None
     if parent == "formal_parameters":  # `(x) => x`
         return parents[-2].type == "arrow_function" and _is_one_name(parents[-1])
     if parent == "parenthesized_expression" and language.grammar != "bash":
-        is_markup = any(each.type.startswith("jsx") for each in parents[-1].named_children)
+        inside = {each.type for each in parents[-1].named_children}
+        if "sequence_expression" in inside or (
+            "object" in inside and parents[-2].type == "arrow_function"
+        ):
+            return False  # `x = (a, b)` and `() => ({a: 1})` mean something else without them.
+        is_markup = any(kind.startswith("jsx") for kind in inside)
         return is_markup or parents[-2].type in _HOLD_WHOLE_EXPRESSIONS
     return parent in ("import_from_statement", "with_clause")
 
@@ -187,13 +234,16 @@ def _is_one_name(parameters: Node) -> bool:
 
 def _may_be_spare(tokens: Tokens, comma: Node, parent: Node) -> bool:
     """Whether the comma means nothing, should a closing bracket follow."""
-    if tokens.texts[-2:-1] in ([b","], [b"["], [b"("]) or parent.is_error:
+    if tokens.texts[-2:-1] in ([b","], [b"["], [b"("], [b"<"]) or parent.is_error:
         return False  # A hole in an array, or a macro's empty argument.
+    if parent.type.startswith("token_repetition"):
+        return False  # Rust's `$($item,)*` repeats it.
     if not _TUPLE.search(parent.type):
         return True
     if parent.type == "token_tree":  # In a Rust macro, only bare parentheses can be a tuple.
         before, opener = parent.prev_sibling, parent.child(0)
-        if (opener and opener.type != "(") or (before and before.type in ("identifier", "!")):
+        called = before.type if before and before.end_byte == parent.start_byte else None
+        if (opener and opener.type != "(") or called in ("identifier", "!"):
             return True
     earlier = comma.prev_sibling if comma.end_byte >= parent.end_byte - 200 else None
     while earlier and earlier.type != ",":

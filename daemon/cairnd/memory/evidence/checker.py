@@ -5,6 +5,7 @@ import re
 
 from cairnd.code.source import Code, Piece
 from cairnd.memory.evidence.citation import Citation, CitationVerdict
+from cairnd.memory.evidence.git import NOT_FETCHED
 from cairnd.memory.evidence.locating import (
     code_in,
     hash_of,
@@ -207,7 +208,9 @@ class CitationChecker:
             self._is_edited = shared_words(old.lines, piece.lines) >= EDITED_SHARE
         else:
             self._is_edited = not (now.span and cited.symbol)
-        return CitationVerdict("changed", None, now, piece.span if now.symbol else None, file)
+        is_disabled = hash_of(piece.lines) == cited.content_hash and cited.is_disabled_at(piece)
+        reason = "the lines are inside a comment or a string now" if is_disabled else None
+        return CitationVerdict("changed", reason, now, piece.span if now.symbol else None, file)
 
     def _pinned_by_other_rules(self, code: Code) -> CitationVerdict | None:
         """Without the old text, a hash that differs may only show that Cairn was upgraded."""
@@ -268,6 +271,9 @@ class CitationChecker:
         if not (self.wants_search or self._old_file or _looks_like_a_path(self.reference)):
             return CitationVerdict("unverifiable", "the reference names no file")
         self.needs_git_state = True
+        if not self.wants_search and self._why_no_original == NOT_FETCHED:
+            # With neither a hash nor the old text, a rename looks like a deletion.
+            return CitationVerdict("unverifiable", f"the file is not there, and {NOT_FETCHED}")
         return CitationVerdict("missing", "the file is gone")
 
     def _only_renamed(self) -> CitationVerdict | None:

@@ -124,6 +124,23 @@ def follow(old: Lines, span: Span, new: Lines) -> Span | None:
     return max(found[:MOST_OCCURRENCES], key=partial(_agreement, old, span, new), default=None)
 
 
+def edited_in_place(old: Lines, span: Span, new: Lines, copy: Span) -> Span | None:
+    """Like lines between the old span's neighbours: the original, of which `copy` is only one."""
+    text, above, below = text_at(old, span), old[: span.first - 1][-1:], old[span.last :][:1]
+    starts = [each.first + 1 for each in occurrences(new, above, span)] if above else [1]
+    for first in starts[:MOST_OCCURRENCES]:
+        place = Span(first, first + len(text) - 1)
+        if (
+            place.last <= len(new)
+            and (place.last < copy.first or copy.last < place.first)
+            and new[place.last : place.last + 1] == below
+            and _agreement(old, span, new, place) > _agreement(old, span, new, copy)
+            and shared_words(text, text_at(new, place)) >= 0.5
+        ):
+            return place
+    return None
+
+
 def counterpart(old: Lines, span: Span, new: Lines) -> Span | None:
     """The lines that stand where the old span stood, or None when it was deleted."""
     head = _common_length(old, new)

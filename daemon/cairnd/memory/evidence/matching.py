@@ -8,7 +8,9 @@ from cairnd.code.names import split_symbol
 from cairnd.code.source import Code, Piece, Span
 from cairnd.memory.evidence.fingerprints import Fingerprint
 from cairnd.memory.evidence.locating import (
+    Lines,
     counterpart,
+    edited_in_place,
     find_by_hash,
     follow,
     hash_of,
@@ -38,6 +40,11 @@ def fingerprint_of(piece: Piece, reference: Reference) -> Fingerprint:
     else:
         copies = len(occurrences(code.lines, piece.lines, piece.span)) if reference.span else 1
     return own._replace(copies=max(copies, 1))
+
+
+def _successor(old: Lines, span: Span, new: Lines) -> Span | None:
+    copy = follow(old, span, new)
+    return (copy and edited_in_place(old, span, new, copy)) or counterpart(old, span, new)
 
 
 @dataclass
@@ -100,7 +107,7 @@ class Cited:
         if reference.symbol and piece.symbol and code.find(reference.symbol) != [piece]:
             reference = reference._replace(symbol=piece.symbol)
         if hash_of(piece.lines) == self.content_hash:
-            return Match(reference, piece)
+            return None if self.is_disabled_at(piece) else Match(reference, piece)
         if not (self.fingerprint and self.fingerprint.fits(piece)):
             return None
         if span:
@@ -109,6 +116,17 @@ class Cited:
             if same:
                 return Match(reference._replace(span=same), code.piece(same))
         return Match(reference, piece, is_cosmetic=True)
+
+    def is_disabled_at(self, piece: Piece) -> bool:
+        """Whether the cited lines were code, and stand in a comment or a string now."""
+        if not (self.reference.span and piece.is_commented_out):
+            return False
+        if self.old:
+            return not self.old.is_commented_out and self.old.key != piece.key
+        own = self.recorded
+        if own is None or self._rules_differ(piece.code):
+            return False
+        return own.has_tokens and not own.fits(piece)
 
     def successors_in(self, code: Code) -> list[Piece]:
         """What has the cited code's name now, changed or not."""
@@ -144,7 +162,7 @@ class Cited:
             pieces.sort(key=lambda piece: -shared_words(old.lines, piece.lines))
         elif pieces:
             pieces.sort(key=lambda piece: abs(piece.span.first - span.first))
-        elif old and (lines := counterpart(old.code.lines, span, code.lines)):
+        elif old and (lines := _successor(old.code.lines, span, code.lines)):
             pieces = [code.piece(lines)]
         elif not old and span.first <= len(code.lines):
             return here, code.piece(Span(span.first, min(span.last, len(code.lines))))
@@ -175,7 +193,8 @@ class Cited:
                 return self.match(piece)
         if self.old:
             if same := follow(self.old.code.lines, span, code.lines):
-                return self.match(code.piece(same))
+                is_copy = edited_in_place(self.old.code.lines, span, code.lines, same)
+                return None if is_copy else self.match(code.piece(same))
             return self._follow_tokens(self.old, code)
         copies = self._same_lines(code, span)
         wanted = self.recorded.copies if self.recorded and not self.symbol else 1
@@ -205,6 +224,8 @@ class Cited:
             return None
         now = range(at.first - 1, at.last)
         if before.key(run) != after.key(now) or before.depths[run[0]] != after.depths[now[0]]:
+            return None
+        if before.carries_on(run.stop) != after.carries_on(now.stop):
             return None
         piece = code.piece(code.span_between(after.starts[now[0]], after.ends[now[-1]]))
         if piece.key != old.key:

@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import accumulate
 
 from cairnd.code.languages import family_of, suffix_of
 from cairnd.code.source import Code, Piece
@@ -78,10 +79,11 @@ class Search:
         return intact, edited or adopted
 
     def is_distinctive(self, match: Match) -> bool:
-        size = sum(len(line.strip()) for line in match.piece.lines)
         has_same_name = posixpath.basename(match.reference.path) == posixpath.basename(self._path)
         is_vouched_for = self._revision and (has_same_name or match.piece.definition)
-        return size >= DISTINCTIVE_CHARACTERS or bool(is_vouched_for and size)
+        least = 1 if is_vouched_for else DISTINCTIVE_CHARACTERS
+        sizes = accumulate(len(line.strip()) for line in match.piece.lines)
+        return any(size >= least for size in sizes)
 
     def _candidates(self, cited: Cited, is_file_gone: bool) -> Iterator[Code]:
         """The files that are worth parsing."""
