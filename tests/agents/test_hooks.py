@@ -1,7 +1,9 @@
 import json
 import os
+import shutil
 import signal
 import subprocess
+import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 
@@ -33,6 +35,18 @@ class Session:
             assert output["hookSpecificOutput"].keys() == {"hookEventName", "additionalContext"}
             assert output["hookSpecificOutput"]["hookEventName"] == event
         return output.get("hookSpecificOutput", {}).get("additionalContext", "")
+
+    def too_late(self, moment, **fields):
+        """An event that reaches the daemon after its hook has given up."""
+        answer = self.daemon.client().hooks.handle(
+            agent=self.agent,
+            conversation=self.id,
+            cwd=self.project.root,
+            moment=moment,
+            sent_at=time.time() - 5,
+            **fields,
+        )
+        assert answer["context"] is None
 
     def start(self, source="startup"):
         self.daemon.cli("brief", cwd=self.project.path)  # So that no test depends on the clock.
@@ -156,7 +170,8 @@ def test_an_edit_names_what_it_made_stale_until_that_is_answered(
     assert stop.keys() == {"systemMessage"}
     assert backoff in stop["systemMessage"] and "\n" not in stop["systemMessage"]
     cairn.memory.reaffirm(root=project.root, id=backoff)
-    assert started.send("Stop", stop_hook_active=False) == {}
+    started.send("UserPromptSubmit", prompt="go on")
+    assert started.send("Stop") == {}
     assert "made 1 record stale" in started.edit("4**", "5**")
 
 
@@ -198,6 +213,56 @@ def test_calls_side_by_side_lose_no_notice(started, backoff, project):
     replace(project.path / FILE, "2**", "3**")
     assert started.read("README.md") == ""
     assert backoff in started.context("PostToolUseFailure", **edit)
+
+
+def test_a_notice_is_not_lost_to_a_read_of_the_same_file_nor_given_twice(started, backoff, project):
+    calls = [
+        {"tool_name": "Bash", "tool_input": {"command": "make"}, "tool_use_id": n} for n in "12"
+    ]
+    for call in calls:
+        started.send("PreToolUse", **call)
+    replace(project.path / FILE, "2**", "3**")
+    assert "[STALE]" in started.read()
+    assert ["made 1" in started.context("PostToolUse", **call) for call in calls] == [True, False]
+
+
+def test_what_a_late_hook_could_not_give_comes_with_the_next(session, backoff, project):
+    session.daemon.cli("brief", cwd=project.path)
+    for source in ("startup", "compact"):
+        session.too_late("start", source=source)
+        assert "`remember`" in session.context("UserPromptSubmit", prompt="hello")
+    session.send("PreToolUse", tool_name="Bash", tool_input={"command": "make"}, tool_use_id="1")
+    replace(project.path / FILE, "2**", "3**")
+    session.too_late("after_tool", tool="Bash", input={"command": "make"}, call_id="1")
+    assert "made 1 record stale" in session.read("README.md")
+    assert session.read("README.md") == ""
+
+
+@pytest.mark.parametrize("upheaval", ["updated", "rebuilt", "unwatched", "swapped"])
+def test_a_notice_outlasts_what_happens_to_the_record_or_the_checkout(
+    started, backoff, cairn, project, upheaval
+):
+    def meanwhile():
+        if upheaval == "updated":
+            cairn.memory.update(root=project.root, id=backoff, title="Retries slow down")
+        elif upheaval == "swapped":
+            shutil.copytree(project.path.rename(f"{project.root}.old"), project.path)
+        else:
+            command = ["sync", "--rebuild"] if upheaval == "rebuilt" else ["unwatch"]
+            started.daemon.cli(*command, cwd=project.path)
+        replace(project.path / FILE, "2**", "3**")
+
+    assert "made 1 record stale" in started.tool("Bash", {"command": "make"}, meanwhile)
+
+
+def test_a_deleted_checkout_is_left_alone_at_a_stop(started, backoff, project):
+    inner = project.path / "inner"
+    shutil.copytree(project.path, f"{project.root}.copy")
+    os.rename(f"{project.root}.copy", inner)
+    assert "made 1" in started.edit("2**", "3**", f"inner/{FILE}")
+    replace(project.path / FILE, "2**", "3**")
+    shutil.rmtree(inner)
+    assert started.send("Stop") == {}
 
 
 def test_a_record_cannot_close_its_frame(started, project):
@@ -248,6 +313,10 @@ def test_two_configurations_fire_once(session, backoff, cairn, project):
     assert len(twice("PreToolUse", tool_name="Read", tool_input={"file_path": ".env"})) == 2
     (run,) = cairn.agent_runs.list(root=project.root)["items"]
     assert len(cairn.agent_steps.list(run_id=run["id"])["items"]) == 1
+    event = {"agent": "claude", "conversation": session.id, "cwd": project.root, "tool": "Read"}
+    for moment, call_id in (("before_tool", "1"), ("after_tool", "0"), ("before_tool", "1")):
+        cairn.hooks.handle(**event, input={"file_path": ".env"}, moment=moment, call_id=call_id)
+    assert len(cairn.agent_steps.list(run_id=run["id"])["items"]) == 2
     cursors = {"cursor_version": "2.0", "source": "clear"}
     assert session.send("SessionStart", **cursors) == {}
 
@@ -293,6 +362,11 @@ def test_cursor_names_the_project_and_gets_the_brief_after_a_compaction(
     assert session.send("preCompact", trigger="auto", **base) == {}
     again = session.send("postToolUse", **read)["additional_context"]
     assert "`remember`" in again and CLAIM in again
+    command = base | {"tool_name": "Shell", "tool_input": {"command": "make"}, "tool_use_id": "1"}
+    session.send("preToolUse", **command)
+    replace(project.path / FILE, "2**", "3**")
+    assert session.send("postToolUseFailure", **command) == {}
+    assert "made 1 record stale" in session.send("postToolUse", **read)["additional_context"]
 
 
 def test_gemini_starts_afresh_only_after_a_real_compression(shared_daemon, project, backoff):

@@ -28,6 +28,7 @@ class Dialect:
     transcripts: str | None = None
     # What the server needs besides `mcp`.
     server_arguments: tuple[str, ...] = ()
+    server_fields: ClassVar[dict[str, str]] = {}
     # The variable that moves the user's files, and the part of their path that it replaces.
     home_variable: tuple[str, str] | None = None
     # What the user must still do in the agent.
@@ -116,6 +117,7 @@ class Cursor(Dialect):
         "sessionStart": "start",
         "preToolUse": "before_tool",
         "postToolUse": "after_tool",
+        "postToolUseFailure": "tool_failed",
         "preCompact": "compact",
     }
     is_flat = True
@@ -123,6 +125,7 @@ class Cursor(Dialect):
     user_servers_file = project_servers_file = ".cursor/mcp.json"
     # An editor's own working directory need not be the project's.
     server_arguments = ("--root", "${workspaceFolder}")
+    server_fields: ClassVar = {"type": "stdio"}
     user_approval = "In Cursor's settings, turn on the MCP server `cairn`."
     project_approval = f"Trust this workspace in Cursor. {user_approval}"
 

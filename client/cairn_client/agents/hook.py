@@ -85,6 +85,7 @@ class Hook:
 
     def _ask(self, connection: Connection, params: Json) -> Any:
         params["wait_ms"] = max(int((self._ends_at - time.monotonic() - MARGIN_SECONDS) * 1000), 0)
+        params["sent_at"] = time.time()
         request = {"jsonrpc": "2.0", "id": 1, "method": "hooks.handle", "params": params}
         reply = connection.ask(request, None, print)
         if error := reply.get("error"):

@@ -25,12 +25,13 @@ DOUBLE_SECONDS = 2.0
 class Context:
     """One window of context: the main agent's, or a subagent's."""
 
-    # "due" after a compaction that could not be answered with the brief at once.
-    brief: str = "not given"
+    is_briefed: bool = False
     # By checkout and record id: the version that was given, and the numbers of its statements.
     given: dict[str, tuple[str, list[int]]] = field(default_factory=dict)
     # By file: how it and the memory stood when its claims were last looked up. Not stored.
     files: dict[str, object] = field(default_factory=dict)
+    # By checkout and file id: the turn to stale that it was last told of. Not stored.
+    noticed: dict[tuple[str, int], float] = field(default_factory=dict)
 
     def news(self, root: str, entries: Iterable[Entry]) -> list[Entry]:
         """The entries, less what was given before."""
@@ -53,6 +54,16 @@ class Context:
         return numbers if version == entry.version else []
 
 
+@dataclass(eq=False)
+class Change:
+    """A tool call that may have changed files in a checkout: these, or with none any."""
+
+    subagent: str
+    root: str
+    paths: list[str]
+    began: float
+
+
 @dataclass
 class Conversation:
     key: str
@@ -62,21 +73,25 @@ class Conversation:
 
     def __post_init__(self) -> None:
         self.lock = anyio.Lock()
-        self.is_loaded = False
+        # The state as it was last stored. None until it is loaded.
+        self._stored: str | None = None
         # Staleness from before these times is not a tool's doing.
         self.last_look = time.monotonic()
         self._calls_began: dict[str, float] = {}
-        self._recent: dict[str, float] = {}
-        self._last_moment = ""
+        # One stays until a hook has had the time to say what it made stale.
+        self.changes: list[Change] = []
+        self._recent: dict[tuple[str, int], float] = {}
+        self._last_moments: dict[str, str] = {}
 
-    def is_double(self, moment: str, event: str) -> bool:
+    def is_double(self, subagent: str, moment: str, call_id: str, content: object) -> bool:
         """Whether this very event has just come by way of another configuration."""
         now = time.monotonic()
-        recent = self._recent.items() if moment == self._last_moment else ()
-        self._recent = {each: at for each, at in recent if now - at < DOUBLE_SECONDS}
-        self._last_moment = moment
-        # A double comes once for each, so that a repeated event is not taken for one for ever.
-        if self._recent.pop(event, None) is not None:
+        self._recent = {each: at for each, at in self._recent.items() if now - at < DOUBLE_SECONDS}
+        event = moment, hash((subagent, call_id or content))
+        # Without an id, the same event after one of another kind is a new one.
+        follows = self._last_moments.get(subagent) == moment
+        self._last_moments[subagent] = moment
+        if event in self._recent and (call_id or follows):
             return True
         self._recent[event] = now
         return False
@@ -90,18 +105,26 @@ class Conversation:
         """When it began."""
         return self._calls_began.pop(call, self.last_look)
 
-    def stored(self) -> str:
-        contexts = {name: [each.brief, each.given] for name, each in self.contexts.items()}
-        return json.dumps({"contexts": contexts, "made_stale": self.made_stale})
+    def unstored_state(self) -> str | None:
+        """The state if it has changed, which the caller now stores."""
+        before, self._stored = self._stored, self._state()
+        return None if self._stored == before else self._stored
 
     async def load(self, daemon: Daemon) -> None:
-        if not self.is_loaded:
-            sql = "SELECT state FROM hook_conversations WHERE key = ?"
-            if text := await daemon.database.read(lambda db: db.value(sql, (self.key,))):
+        if self._stored is not None:
+            return
+        sql = "SELECT state FROM hook_conversations WHERE key = ?"
+        text = await daemon.database.read(lambda db: db.value(sql, (self.key,)))
+        if self._stored is None:  # Or another hook was quicker.
+            if text:
                 state = json.loads(text)
                 self.contexts = {name: Context(*each) for name, each in state["contexts"].items()}
                 self.made_stale = state["made_stale"]
-            self.is_loaded = True
+            self._stored = self._state()
+
+    def _state(self) -> str:
+        contexts = {name: [each.is_briefed, each.given] for name, each in self.contexts.items()}
+        return json.dumps({"contexts": contexts, "made_stale": self.made_stale})
 
 
 class Conversations:

@@ -69,7 +69,7 @@ async def brief(view: View, watch: StaleWatch) -> Message:
         chosen = _highlights.get(corpus.generation, "", partial(_handoff_and_decisions, index))
         return corpus, *chosen, list(_task_lines(index)), len(in_force(stale_files, index))
 
-    stale_files = watch.stale_files()
+    stale_files = [*watch.stale_files()]
     corpus, handoffs, decisions, decided, tasks, stale = await view.read(read)
     entries = _entries(await _packet(view, [*map(Choice, handoffs + decisions)]))
     health = f"It holds {_counted(corpus.records, 'record')}; "

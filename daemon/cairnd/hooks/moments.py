@@ -18,7 +18,7 @@ from cairnd.feature.declare import Methods
 from cairnd.feature.models import Params, Result
 from cairnd.feature.tool_rules import AgentToolCall, RuleOpinion, ToolRules
 from cairnd.hooks import messages
-from cairnd.hooks.conversations import Context, Conversation, Conversations, store
+from cairnd.hooks.conversations import Change, Context, Conversation, Conversations, store
 from cairnd.hooks.staleness import StaleWatch, in_force
 from cairnd.hooks.uses import count_uses
 from cairnd.hooks.wording import Message, name
@@ -29,6 +29,7 @@ from cairnd.memory.layout import MEMORY
 from cairnd.memory.search.retrieval import Corpus
 from cairnd.memory.watching.changes import Inotify
 from cairnd.memory.watching.finding import find_memory
+from cairnd.memory.watching.registry import Registry
 from cairnd.rpc.errors import RpcError
 from cairnd.storage.connection import Snapshot, Transaction
 from cairnd.storage.errors import StorageError
@@ -39,18 +40,23 @@ MOST_DOUBTED = 100
 MOST_NAMED_AT_STOP = 3
 INDEX_SECONDS = 0.5
 STORE_SECONDS = 0.05
-UNUSED_SECONDS = 3600
+# A tool call may wait for its user's approval over a weekend.
+UNUSED_SECONDS = 3 * 24 * 3600
 
 methods = Methods()
 log = logging.getLogger(__name__)
 
 Name = Annotated[str, Field(max_length=200)]
+Moment = Literal[
+    "start", "compact", "prompt", "before_tool", "asking", "after_tool", "tool_failed", "stop"
+]
 
 
 class HookEvent(Params):
     agent: Annotated[str, Field(min_length=1, max_length=200, description="Such as `codex`.")]
-    moment: Literal["start", "compact", "prompt", "before_tool", "asking", "after_tool", "stop"] = (
-        Field(description="At `asking`, the agent is about to ask its user about a tool call.")
+    moment: Moment = Field(
+        description="At `asking`, the agent is about to ask its user about a tool call."
+        " `compact` and `tool_failed` take no text: what is due comes with a later event."
     )
     conversation: Annotated[Name, Field(description="The agent's own id for it.")]
     subagent: Name = ""
@@ -62,6 +68,9 @@ class HookEvent(Params):
     call_id: Annotated[Name, Field(description="Ties a call's two moments together.")] = ""
     can_ask: Annotated[bool, Field(description="If false, an `ask` rule denies.")] = False
     wait_ms: Annotated[int, Field(ge=0, le=60_000, description="Then it gives what it has.")] = 1500
+    sent_at: Annotated[
+        float | None, Field(description="In Unix time. `wait_ms` counts from then.")
+    ] = None
 
 
 class HookAnswer(RuleOpinion):
@@ -92,9 +101,10 @@ class Hooks:
             self._watches[root] = StaleWatch(self._daemon, self._inotify, root)
         return self._watches[root]
 
-    async def drop_unused(self, _daemon: Daemon) -> None:
+    async def drop_unused(self, daemon: Daemon) -> None:
+        watched = daemon.service(Registry).checkouts
         for root, watch in list(self._watches.items()):
-            if time.monotonic() - watch.used_at > UNUSED_SECONDS:
+            if root not in watched or time.monotonic() - watch.used_at > UNUSED_SECONDS:
                 self._watches.pop(root).close()
 
 
@@ -117,23 +127,21 @@ async def handle(call: Call, params: HookEvent) -> HookAnswer:
     a memory, only permission rules apply.
     """
     call.committed = True  # A receipt would keep records' text.
-    deadline = anyio.current_time() + params.wait_ms / 1000
+    # Nobody waits any more for the answer to a call that was held up on its way.
+    delay = max(time.time() - params.sent_at, 0) if params.sent_at else 0
+    deadline = anyio.current_time() + params.wait_ms / 1000 - delay
     switched_off = await call.daemon.database.read(_switched_off)
     conversation = call.daemon.service(Hooks).conversations.get(params.agent, params.conversation)
     turn = Turn(call, params, conversation, switched_off)
     opinion = await turn.opinion()
-    if opinion.effect != "deny" and params.moment != "asking" and turn.places:
-        # What is ready by the deadline is given. The rest is not counted as given.
-        with anyio.CancelScope(deadline=deadline), suppress(RpcError, StorageError):
-            async with conversation.lock:
-                await conversation.load(call.daemon)
-                before = conversation.stored()
-                try:
-                    await turn.take()
-                finally:
-                    turn.settle(before)
-        with anyio.move_on_after(STORE_SECONDS):
-            await turn.stored.wait()
+    wants_memory = turn.places and params.moment != "asking" and opinion.effect != "deny"
+    if wants_memory and not turn.is_double:
+        try:
+            await turn.take(deadline)
+        except (RpcError, StorageError):
+            pass
+        except Exception:  # The rules' opinion must still reach the agent.
+            log.exception("a hook in %s failed", params.cwd)
     context = "\n".join(message.text() for _, message in turn.messages)
     return HookAnswer(**dict(opinion), context=context or None, notice=turn.notice)
 
@@ -159,11 +167,11 @@ class Turn:
         event = self.event
         self.use: ToolUse = read_tool_call(event.tool, event.input, event.cwd)
         self.call_key = event.call_id or json.dumps([event.subagent, event.tool, event.input])
-        identity = str(hash((event.subagent, event.source, self.call_key)))
-        self.is_double = self.conversation.is_double(event.moment, identity)
+        self.is_double = self.conversation.is_double(
+            event.subagent, event.moment, event.call_id, (event.source, event.prompt, self.call_key)
+        )
         self.home = _memory_root(event.cwd)
         self.places = self._places()
-        self.stored = anyio.Event()
 
     def _places(self) -> dict[str, list[str]]:
         """The checkouts with a memory that the event is about, with the files that it names."""
@@ -173,7 +181,9 @@ class Turn:
             if (root := _memory_root(real)) and (path := relative_inside(root, real)):
                 places[root] = list(dict.fromkeys([*places.get(root, ()), path]))
         if self.event.moment == "stop":
-            places |= {root: [] for root in self.conversation.made_stale if root not in places}
+            roots = [*self.conversation.made_stale, *(c.root for c in self.conversation.changes)]
+            # A worktree may be gone by now, and its path then belongs to the checkout around it.
+            places |= {root: [] for root in roots if _memory_root(root) == root}
         return places
 
     @property
@@ -195,74 +205,114 @@ class Turn:
         )
         return await self.call.daemon.service(ToolRules).judge(asked, not self.is_double)
 
-    async def take(self) -> None:
+    async def take(self, deadline: float) -> None:
+        """What is ready by the deadline is given. The rest stays due, for a later event."""
         event, conversation = self.event, self.conversation
+        await conversation.load(self.call.daemon)
         is_anew = event.moment == "start" and event.source in ("compact", "clear")
-        if (is_anew or event.moment == "compact") and not self.is_double:
-            conversation.contexts[event.subagent] = Context(brief="due")
-        if event.moment == "compact":
-            return
-        began = conversation.end_call(self.call_key) if event.moment == "after_tool" else None
-        for root, paths in self.places.items():
-            view = await quick_view(self.call, root, INDEX_SECONDS)
-            if event.moment in ("start", "stop") and self.is_on("prompt"):  # A prompt comes next.
-                view.checkout.vectors.warm_up(view.checkout.id)
-            watch = self.call.daemon.service(Hooks).watch(root)
-            wants_brief = root == self.home and self._wants_brief()
-            if wants_brief or (event.moment == "stop" and conversation.made_stale.get(root)):
-                watch.doubt_the_stale(MOST_DOUBTED)
-            await watch.refresh(view, paths)
-            if wants_brief:
-                self._give(root, await messages.brief(view, watch), even_if_empty=True)
-                self.context.brief = "given"
-            if event.moment == "prompt" and self.is_on("prompt"):
-                given = await messages.for_prompt(self.call, root, event.prompt, self.context)
-                self._give(root, given)
-            elif event.moment == "stop":
-                await self._remind(view, watch)
-            elif began is not None:
-                await self._after_tool(view, watch, paths, began)
+        if is_anew or event.moment == "compact":
+            conversation.contexts[event.subagent] = Context()
+        if event.moment in ("after_tool", "tool_failed"):
+            self._note_changes(conversation.end_call(self.call_key))
+        try:
+            if event.moment not in ("compact", "tool_failed"):
+                with anyio.CancelScope(deadline=deadline):
+                    async with conversation.lock:
+                        for root, paths in self.places.items():
+                            await self._answer(root, paths)
+                conversation.last_look = time.monotonic()
+        finally:
+            if event.moment == "before_tool":
+                conversation.begin_call(self.call_key)
+            await self._store()
 
-    def _wants_brief(self) -> bool:
-        state, moment = self.context.brief, self.event.moment
-        is_due = state == "due" and moment in ("prompt", "after_tool")
-        return self.is_on("brief") and (is_due or (moment == "start" and state != "given"))
-
-    async def _after_tool(
-        self, view: View, watch: StaleWatch, paths: list[str], began: float
-    ) -> None:
-        root, notice = watch.root, ""
+    def _note_changes(self, began: float) -> None:
+        use = self.use
         # An editing tool changes only the files that it names. Others' edits are not its doing.
-        is_edit = self.use.tool in WRITE_TOOLS and bool(self.use.paths)
-        may_have_changed = self.use.tool not in READ_TOOLS and (bool(paths) or not is_edit)
-        is_whole = len(self.use.files()) <= MOST_FILES
-        named = paths if is_edit and is_whole else ()
-        if may_have_changed and (file_ids := watch.stale_files(began, named)):
-            message, made_stale = await messages.stale_notice(view, file_ids)
+        is_exact = use.tool in WRITE_TOOLS and bool(use.paths) and len(use.files()) <= MOST_FILES
+        for root, paths in self.places.items():
+            if use.tool not in READ_TOOLS and (paths or not is_exact):
+                change = Change(self.event.subagent, root, paths if is_exact else [], began)
+                self.conversation.changes.append(change)
+
+    async def _answer(self, root: str, paths: list[str]) -> None:
+        moment, conversation = self.event.moment, self.conversation
+        # Only these: one that ends from now on may have changed files that this turn does not see.
+        changes = [change for change in conversation.changes if change.root == root]
+        view = await quick_view(self.call, root, INDEX_SECONDS)
+        if moment in ("start", "stop") and self.is_on("prompt"):  # A prompt comes next.
+            view.checkout.vectors.warm_up(view.checkout.id)
+        watch = self.call.daemon.service(Hooks).watch(root)
+        takes_text = moment in ("start", "prompt", "after_tool")
+        wants_brief = (
+            takes_text and root == self.home and self.is_on("brief") and not self.context.is_briefed
+        )
+        if wants_brief or (moment == "stop" and conversation.made_stale.get(root)):
+            watch.doubt_the_stale(MOST_DOUBTED)
+        await watch.refresh(view, paths)
+        if wants_brief:
+            self._give(root, await messages.brief(view, watch), even_if_empty=True)
+            self.context.is_briefed = True
+        if moment == "stop":
+            await self._note_stale(view, watch, changes)
+            await self._remind(view, watch)
+        elif takes_text:
+            own = [change for change in changes if change.subagent == self.event.subagent]
+            notice = await self._give_notice(view, watch, own)
+            if moment == "prompt" and self.is_on("prompt"):
+                prompt = self.event.prompt
+                self._give(root, await messages.for_prompt(self.call, root, prompt, self.context))
+            elif paths and self.is_on("file"):
+                await self._give_claims(view, watch, paths, notice)
+
+    async def _note_stale(
+        self, view: View, watch: StaleWatch, changes: list[Change]
+    ) -> Message | None:
+        """Settles the changes, and returns the notice of what they made stale."""
+        root, context, message = watch.root, self.context, None
+        turned = {
+            (root, file_id): since
+            for change in changes
+            for file_id, since in watch.stale_files(change.began, change.paths).items()
+            # Calls that run side by side see the same change.
+            if context.noticed.get((root, file_id)) != since
+        }
+        if turned:
+            message, made_stale = await messages.stale_notice(view, [each for _, each in turned])
+            context.noticed |= turned
             known = self.conversation.made_stale.setdefault(root, [])
             known += [each for each in made_stale if each not in known]
-            # Calls that run side by side see the same change.
-            if self.is_on("stale") and self.context.news(root, message.entries):
-                self._give(root, message)
-                notice = message.text()
-        if paths and self.is_on("file"):
-            generation = await view.read(lambda i: Corpus.of(i.db, i.checkout_id).generation)
-            files = {f"{root}/{path}": path for path in paths}
-            now = {file: (generation, _signature(file)) for file in files}
-            news = [
-                path
-                for file, path in files.items()
-                if self.context.files.get(file) != now[file] and not os.path.isdir(file)
-            ]
-            agent, context = self.event.agent, self.context
-            self._give(root, await messages.for_files(view, watch, news, agent, context, notice))
-            if not notice:  # Which may have left no room.
-                context.files |= now
+        for change in changes:
+            self.conversation.changes.remove(change)
+        return message
+
+    async def _give_notice(self, view: View, watch: StaleWatch, changes: list[Change]) -> str:
+        message = await self._note_stale(view, watch, changes)
+        if not (message and message.entries and self.is_on("stale")):
+            return ""
+        self._give(watch.root, message)
+        return message.text()
+
+    async def _give_claims(
+        self, view: View, watch: StaleWatch, paths: list[str], notice: str
+    ) -> None:
+        root, agent, context = watch.root, self.event.agent, self.context
+        generation = await view.read(lambda i: Corpus.of(i.db, i.checkout_id).generation)
+        files = {f"{root}/{path}": path for path in paths}
+        now = {file: (generation, _signature(file)) for file in files}
+        news = [
+            path
+            for file, path in files.items()
+            if context.files.get(file) != now[file] and not os.path.isdir(file)
+        ]
+        self._give(root, await messages.for_files(view, watch, news, agent, context, notice))
+        if not notice:  # Which may have left no room.
+            context.files |= now
 
     async def _remind(self, view: View, watch: StaleWatch) -> None:
         if not (ids := self.conversation.made_stale.get(watch.root)):
             return
-        stale = set(watch.stale_files())
+        stale = watch.stale_files()
 
         def unanswered(index: Index) -> list[str]:
             file_ids = [found for each in ids if (found := index.find(each)) in stale and found]
@@ -271,7 +321,7 @@ class Turn:
         left = await view.read(unanswered)
         if watch.is_complete:
             self.conversation.made_stale[watch.root] = left
-        if left and self.is_on("stop") and not self.is_double and not self.notice:
+        if left and self.is_on("stop") and not self.notice:
             names = ", ".join(map(name, left[:MOST_NAMED_AT_STOP]))
             names += ", …" * (len(left) > MOST_NAMED_AT_STOP)
             count = f"{len(left)} record{'s' * (len(left) > 1)}"
@@ -283,27 +333,25 @@ class Turn:
             for entry in message.entries:
                 self.context.note_given(root, entry)
 
-    def settle(self, before: str) -> None:
-        conversation = self.conversation
-        if self.event.moment != "compact":
-            conversation.last_look = time.monotonic()
-        if self.event.moment == "before_tool" and not self.is_double:
-            conversation.begin_call(self.call_key)
-        if (state := conversation.stored()) == before:
-            self.stored.set()
-        else:
-            self.call.daemon.tasks.start_soon(self._store, state)
+    async def _store(self) -> None:
+        if (state := self.conversation.unstored_state()) is None:
+            return
+        stored = anyio.Event()
 
-    async def _store(self, state: str) -> None:
         def write(tx: Transaction) -> None:
             store(tx, self.conversation.key, state)
             for root, message in self.messages:
                 count_uses(tx, find_project(root), {entry.id for entry in message.entries})
 
-        # At worst, a record is given once more after a restart.
-        with suppress(StorageError, RpcError):
-            await self.call.daemon.database.write(write)
-        self.stored.set()
+        async def keep() -> None:
+            # At worst, a record is given once more after a restart.
+            with suppress(StorageError, RpcError):
+                await self.call.daemon.database.write(write)
+            stored.set()
+
+        self.call.daemon.tasks.start_soon(keep)
+        with anyio.move_on_after(STORE_SECONDS):
+            await stored.wait()
 
 
 def _memory_root(path: str) -> str | None:

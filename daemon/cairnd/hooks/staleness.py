@@ -9,7 +9,8 @@ import logging
 import os
 import posixpath
 import time
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Set
+from contextlib import suppress
 from functools import partial
 from itertools import islice
 
@@ -45,6 +46,9 @@ _CITING_FILES = """
 
 log = logging.getLogger(__name__)
 
+# By file id: when the last of the record's sources turned stale.
+StaleFiles = dict[int, float]
+
 
 class StaleWatch:
     def __init__(self, daemon: Daemon, inotify: Inotify, root: str) -> None:
@@ -55,13 +59,15 @@ class StaleWatch:
         self._pending = PendingChanges(needs_sweep=False)
         self._is_heard = inotify.is_open and not is_on_shared_disk(root)
         self._lock = anyio.Lock()
-        self._generation: int | None = None
+        self._corpus: Corpus | None = None
+        self._root_inode: int | None = None
         # By file id: the record's hash and its sources.
         self._records: dict[int, tuple[str, list[Citation]]] = {}
         self._owners: dict[Citation, list[int]] = {}
         self._unread: dict[int, str] = {}
         self._unjudged: set[Citation] = set()
-        self._outdated: set[Citation] = set()
+        # With when the change was noticed, which may be long before it is judged.
+        self._outdated: dict[Citation, float] = {}
         self._stale_since: dict[Citation, float] = {}
         self._by_path: dict[str, set[Citation]] = {}
         self._signatures: dict[str, str] = {}
@@ -74,24 +80,31 @@ class StaleWatch:
     def is_complete(self) -> bool:
         return not (self._unread or self._unjudged)
 
+    @property
+    def _is_behind(self) -> bool:
+        return bool(self._outdated) or not self.is_complete
+
     async def refresh(self, view: View, first: Collection[str] = ()) -> None:
         """Take in every change so far. Records that cite the `first` paths are not left for later.
 
-        It may be cancelled at any point: the next call goes on from there.
+        It may be cancelled at any point. What is left is then done in the background.
         """
         self.used_at = time.monotonic()
-        async with self._lock:
-            await self._notice_records(view)
-            await self._notice_edits()
-            if first and not self.is_complete:
-                await self._read(view, await view.read(partial(_citing, first)))
-                self._outdated |= self._unjudged & self._citations_of(first)
-            while self._outdated:
-                await self._judge(view, self._outdated)
-        if not self.is_complete:
-            if self._caught_up.is_set():
+        try:
+            async with self._lock:
+                await self._notice_edits()
+                await self._notice_records(view)
+                if first and not self.is_complete:
+                    await self._read(view, await view.read(partial(_citing, first)))
+                    urgent = self._unjudged & self._citations_of(first)
+                    self._outdated |= dict.fromkeys(urgent, ALWAYS)
+                while self._outdated:
+                    await self._judge(view, self._outdated.keys())
+        finally:
+            if self._is_behind and self._caught_up.is_set():
                 self._caught_up, self._behind_since = anyio.Event(), time.monotonic()
                 self._daemon.tasks.start_soon(self._catch_up, view)
+        if not self.is_complete:
             with anyio.move_on_after(self._behind_since + FIRST_LOOK_SECONDS - time.monotonic()):
                 await self._caught_up.wait()
 
@@ -101,14 +114,14 @@ class StaleWatch:
     def doubt_the_stale(self, most: int) -> None:
         """Missing code may have turned up in a file that nothing cites, and so nothing watches."""
         if len(self._stale_since) <= most:
-            self._outdated.update(self._stale_since)
+            self._outdated = self._stale_since | self._outdated
 
-    def stale_files(self, after: float | None = None, paths: Collection[str] = ()) -> list[int]:
+    def stale_files(self, after: float | None = None, paths: Collection[str] = ()) -> StaleFiles:
         """Records with a stale source: any, or one that turned stale `after` and cites `paths`."""
         stale = {c for c, since in self._stale_since.items() if after is None or since > after}
         if paths:
             stale &= self._citations_of(paths)
-        return sorted({file_id for citation in stale for file_id in self._owners[citation]})
+        return dict(sorted((each, self._stale_since[c]) for c in stale for each in self._owners[c]))
 
     def files_citing(self, path: str) -> list[int]:
         """The records whose code is in this file, or was. The stale ones come first."""
@@ -126,9 +139,11 @@ class StaleWatch:
 
     async def _catch_up(self, view: View) -> None:
         try:
-            while not (self.is_complete or self._pending.is_closed):
+            while self._is_behind and not self._pending.is_closed:
                 async with self._lock:
-                    if self._unread:
+                    if self._outdated:
+                        await self._judge(view, self._outdated.keys())
+                    elif self._unread:
                         await self._read(view, islice(self._unread, RECORDS_AT_ONCE))
                     else:
                         await self._judge(view, self._unjudged)
@@ -138,33 +153,32 @@ class StaleWatch:
             self._caught_up.set()
 
     async def _notice_records(self, view: View) -> None:
-        def look(index: Index) -> tuple[int, dict[int, str] | None]:
-            generation = Corpus.of(index.db, index.checkout_id).generation
-            if generation == self._generation:
-                return generation, None
-            return generation, dict(index.db.execute(_CITING_FILES, (index.checkout_id,)))
+        def look(index: Index) -> tuple[Corpus, dict[int, str] | None]:
+            corpus = Corpus.of(index.db, index.checkout_id)
+            if before and corpus.generation == before.generation:
+                return corpus, None
+            return corpus, dict(index.db.execute(_CITING_FILES, (index.checkout_id,)))
 
-        self._generation, hashes = await view.read(look)
+        before = self._corpus
+        self._corpus, hashes = await view.read(look)
         if hashes is None:
             return
+        # Sources outlive their record by one change, since a new version of it mostly has them too.
+        if before and before.complete and not self._unread:
+            self._forget({citation for citation, owners in self._owners.items() if not owners})
         gone = [each for each, (known, _) in self._records.items() if hashes.get(each) != known]
-        dropped = set()
         for file_id in gone:
             for citation in self._records.pop(file_id)[1]:
                 self._owners[citation].remove(file_id)
-                if not self._owners[citation]:
-                    dropped.add(citation)
         self._unread = {each: new for each, new in hashes.items() if each not in self._records}
-        if dropped:
-            self._forget(dropped)
 
     def _forget(self, citations: set[Citation]) -> None:
         self._unjudged -= citations
-        self._outdated -= citations
         for citation in citations:
             del self._owners[citation]
+            self._outdated.pop(citation, None)
             self._stale_since.pop(citation, None)
-        for path, own in list(self._by_path.items()):
+        for path, own in list(self._by_path.items()) if citations else ():
             if not own.isdisjoint(citations):
                 own -= citations
                 if not own:
@@ -175,15 +189,18 @@ class StaleWatch:
         cited = await view.read(partial(_cited_by, wanted))
         await self._watch({path for own in cited.values() for path in own.values()})
         for file_id in wanted:
-            own = cited.get(file_id, {})
-            self._records[file_id] = self._unread.pop(file_id), [*own]
+            content_hash = self._unread.pop(file_id)
+            # A rebuild may have taken it out, and will bring it back with the same id and hash.
+            if (own := cited.get(file_id)) is None:
+                continue
+            self._records[file_id] = content_hash, [*own]
             for citation, path in own.items():
                 if citation not in self._owners:
                     self._by_path[path].add(citation)
                     self._unjudged.add(citation)
                 self._owners.setdefault(citation, []).append(file_id)
 
-    async def _judge(self, view: View, waiting: set[Citation]) -> None:
+    async def _judge(self, view: View, waiting: Set[Citation]) -> None:
         # The sources of one file go together, so that it is read and parsed once.
         batch: dict[Citation, None] = {}
         for citation in waiting:
@@ -196,14 +213,14 @@ class StaleWatch:
         await self._watch({path for paths in places.values() for path in paths})
         for citation, verdict in verdicts.items():
             if view.described(verdict)["stale"]:
-                since = ALWAYS if citation in self._unjudged else time.monotonic()
+                since = ALWAYS if citation in self._unjudged else self._outdated[citation]
                 self._stale_since.setdefault(citation, since)
             elif verdict.state != "unverifiable":
                 self._stale_since.pop(citation, None)
             for path in places[citation]:
                 self._by_path[path].add(citation)
             self._unjudged.discard(citation)
-            self._outdated.discard(citation)
+            self._outdated.pop(citation, None)
 
     def _cited_path(self, citation: Citation) -> str:
         reference = read_reference(self.root, citation.reference)
@@ -226,17 +243,19 @@ class StaleWatch:
     async def _notice_edits(self) -> None:
         self._inotify.deliver()
         pending = self._pending
-        if pending.needs_sweep or not self._is_heard or not self._folders.isdisjoint(pending.paths):
-            pending.needs_sweep = False
+        paths, needs_sweep = pending.paths, pending.needs_sweep
+        pending.paths, pending.needs_sweep = set(), False
+        # No event tells that a folder above the root was swapped for another.
+        inode, self._root_inode = self._root_inode, _inode(self.root)
+        needs_sweep |= inode != self._root_inode or not self._folders.isdisjoint(paths)
+        if needs_sweep or not self._is_heard:
             with anyio.CancelScope(shield=True):
                 now = await anyio.to_thread.run_sync(self._look_at, self._folders, self._by_path)
-            changed = [
-                p for p, new in now.items() if new == UNTRUSTED or new != self._signatures[p]
-            ]
+            paths |= {p for p, new in now.items() if new == UNTRUSTED or new != self._signatures[p]}
             self._signatures = now
-            self._outdated |= self._citations_of(changed)
-        self._outdated |= self._citations_of(pending.paths)
-        pending.paths = set()
+        else:
+            self._signatures |= dict.fromkeys(paths & self._by_path.keys(), UNTRUSTED)
+        self._outdated |= dict.fromkeys(self._citations_of(paths), time.monotonic())
 
     def _look_at(self, folders: Iterable[str], paths: Iterable[str]) -> dict[str, str]:
         """Watch the folders, and only then take the files' signatures."""
@@ -252,6 +271,12 @@ def _signature(file: str) -> str:
         return trusted_signature(os.stat(file))
     except (OSError, ValueError):
         return "absent"
+
+
+def _inode(folder: str) -> int | None:
+    with suppress(OSError):
+        return os.stat(folder).st_ino
+    return None
 
 
 def _folders_above(path: str) -> Iterable[str]:
