@@ -50,6 +50,7 @@ SAVED_FORMS = {
     "one line": '{"theme":"dark","hooks":{},"mcpServers":{"other":{"command":"x"}}}',
     "comments": '// Mine.\n{\n\t"url": "http://x//y", // Why.\n\t/* é */ "hooks": {\n\t\t'
     '"AfterTool": [{"hooks": [{"command": "fmt"}]} // Last.\n\t\t]\n\t} // End.\n}\n',
+    "exponents": '{"most": 1e+21, "path": "C:\\\\", "glob": "/*.py */"} // "',
     "only a comment": "// Nothing yet.",
     "windows": '\ufeff{\r\n    "big": 1.10e3,\r\n    "hooks": {\r\n    }\r\n}\r\n',
     "UTF-16": '{"name": "Zoë"}'.encode("utf-16"),
@@ -97,6 +98,7 @@ def test_a_server_that_the_user_named_cairn_stays(cli):
     [
         ("claude", ".claude.json", '{"a": 1\n"b": 2}', "line 2"),
         ("claude", ".claude/settings.json", '{"hooks": []}', "`hooks` is not an object"),
+        ("claude", ".claude.json", '{"a": NaN}', "NaN is not JSON"),
         ("cursor", ".cursor/mcp.json", "[]", "no JSON object"),
         ("codex", ".codex/config.toml", "model = ", "Invalid value"),
         ("codex", ".codex/config.toml", "mcp_servers = {}", "cannot add"),
@@ -125,6 +127,7 @@ def test_a_users_hook_needs_no_environment_and_follows_a_new_data_folder(daemon,
     elsewhere = daemon.environment | {"CAIRN_HOME": str(tmp_path / "it's $old")}
     daemon.cli("setup", "claude", "--yes", env=elsewhere)
     daemon.cli("setup", "claude", "--yes")
+    assert "$old" not in (Path.home() / ".claude.json").read_text()
     daemon.cli("remember", "Use one writer", "--kind", "decision", cwd=project.path)
     assert "no hook has run yet" in daemon.cli("doctor").stdout
     (command,) = commands_in(Path.home() / ".claude/settings.json")

@@ -59,7 +59,12 @@ class Connection:
     @property
     def server(self) -> dict[str, Any]:
         command, *arguments = ["cairn"] if self._project else program()
-        server = {"command": command, "args": [*arguments, "mcp", *self.dialect.server_arguments]}
+        arguments += ["mcp", *self.dialect.server_arguments]
+        server: dict[str, Any] = {
+            **self.dialect.server_fields,
+            "command": command,
+            "args": arguments,
+        }
         return server if self._project else server | {"env": {"CAIRN_HOME": str(self._places.home)}}
 
     def hook_commands(self) -> list[str]:
@@ -154,8 +159,8 @@ class Connection:
             after = None if is_new else encode_like(before or b"", text.data.decode())
             return FileChange(path, before, after, ["delete it" if is_new else "take Cairn out"])
         had_server = path == self.servers_file and SERVER in self._servers(text.value)
-        summary = list(self._put_in(path, text))
         try:
+            summary = list(self._put_in(path, text))
             text.value  # noqa: B018
         except ValueError as error:  # Such as TOML whose servers are one inline table.
             raise CairnError(f"cannot add to {path}: {error}; nothing was changed") from None
@@ -178,7 +183,7 @@ class Connection:
             if server is None or not isinstance(server, dict):
                 return server is not None
             # Keys that the user has added to it are theirs.
-            return not undo.get("added_server") or server == server | self.server
+            return server == server | self.server or not self._is_own_server(server, undo)
         return True
 
     def _put_in(self, path: Path, text: SettingsText) -> Iterator[str]:
@@ -209,12 +214,21 @@ class Connection:
         if path == self.hooks_file:
             for place, _ in reversed(list(self._own_hooks(text.value))):
                 _remove_with_empty_parents(text, place)
-        if path == self.servers_file and (server := self._servers(text.value).get(SERVER)):
-            # Without a note, as on a teammate's machine, only an exact match is Cairn's.
-            is_ours = undo.get("added_server", self._project and server == self.server)
-            if is_ours:
-                _remove_with_empty_parents(text, [self._servers_key, SERVER])
+        server = self._servers(text.value).get(SERVER) if path == self.servers_file else None
+        if isinstance(server, dict) and self._is_own_server(server, undo):
+            _remove_with_empty_parents(text, [self._servers_key, SERVER])
         return text.data != before
+
+    def _is_own_server(self, server: dict[str, Any], undo: dict[str, Any]) -> bool:
+        if "added_server" in undo:
+            return bool(undo["added_server"])
+        if self._project:  # As on a teammate's machine.
+            return server == self.server
+        # The note may be in another data folder, which the hooks then name too.
+        home = str(env.get("CAIRN_HOME")) if isinstance(env := server.get("env"), dict) else ""
+        ending = f" --home {shlex.quote(home)}{_NEVER_FAIL}"
+        is_with_hooks = any(command.endswith(ending) for command in self.hook_commands())
+        return is_with_hooks and home != str(self._places.home)
 
     def _own_hooks(self, settings: dict[str, Any]) -> Iterator[tuple[list[Any], dict[str, Any]]]:
         """Each with its place in the settings."""

@@ -6,7 +6,7 @@ Adding only ever inserts, so that it can be undone exactly.
 import json
 import re
 import tomllib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import tomlkit
@@ -14,6 +14,8 @@ import tree_sitter_json
 from tree_sitter import Language, Node, Parser
 
 Path = Sequence[str | int]
+
+_STRING_OR_COMMENT = re.compile(r'"(?:[^"\\]++|\\.)*+"|//[^\n]*|/\*.*?\*/', re.DOTALL)
 
 
 class SettingsText:
@@ -73,11 +75,8 @@ class JsonText(SettingsText):
 
     @property
     def value(self) -> dict[str, Any]:
-        text = bytearray(self.data)
-        for comment in _comments(self._tree()):
-            blank = re.sub(rb"[^\n]", b" ", self.data[comment.start_byte : comment.end_byte])
-            text[comment.start_byte : comment.end_byte] = blank
-        value = json.loads(text.decode()) if text.strip() else {}
+        text = _STRING_OR_COMMENT.sub(_without_comment, self.data.decode())
+        value = json.loads(text, parse_constant=_refuse) if text.strip() else {}
         if not isinstance(value, dict):
             raise ValueError("it holds no JSON object")
         return value
@@ -122,7 +121,8 @@ class JsonText(SettingsText):
             self.data = self.data[:start] + self.data[end:]
 
     def _tree(self) -> Node:
-        return Parser(Language(tree_sitter_json.language())).parse(self.data).root_node
+        data = re.sub(rb"(?<=\d[eE])\+", b"0", self.data)  # The grammar does not know `1e+21`.
+        return Parser(Language(tree_sitter_json.language())).parse(data).root_node
 
     def _top(self) -> Node:
         return _members(self._tree())[0]
@@ -145,9 +145,13 @@ def _nested(path: Path, value: Any) -> Any:
     return value
 
 
-def _comments(node: Node) -> Iterator[Node]:
-    for child in node.named_children:
-        yield from [child] if child.type == "comment" else _comments(child)
+def _without_comment(found: re.Match[str]) -> str:
+    """Blanks take its place, so that an error names the right line and column."""
+    return found[0] if found[0][0] == '"' else re.sub(".", " ", found[0])
+
+
+def _refuse(constant: str) -> None:
+    raise ValueError(f"{constant} is not JSON")
 
 
 def _members(container: Node) -> list[Node]:
