@@ -39,7 +39,9 @@ def configurations() -> dict[str, Any]:
 def instructions() -> str:
     found = configurations()
     lines = [
-        "To connect an agent:" if has_sdk() else f"{SDK_ADVICE}.\nThen, to connect an agent:",
+        *([] if has_sdk() else [f"{SDK_ADVICE}."]),
+        "`cairn setup claude` (or codex, gemini, cursor) installs this server, and hooks that",
+        "bring memory to the agent unasked. To connect the server alone:",
         "",
         f"  Claude Code  {found['claude_code']}",
         f"  Codex        {found['codex']}",

@@ -1,6 +1,6 @@
 """Serve memory, history and tasks to an agent, over MCP on stdin and stdout.
 
-The agent starts this command; --setup says how to tell it to. It needs Cairn's `mcp` extra.
+The agent starts this command, once `cairn setup` has told it to. It needs Cairn's `mcp` extra.
 
 Example:
   cairn mcp --setup
@@ -20,7 +20,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--setup",
         action="store_true",
-        help="print the configuration for Claude Code, Codex, Cursor and VS Code, and exit",
+        help="print how to connect an agent by hand, and exit",
     )
     add_root(parser)
 
@@ -32,7 +32,7 @@ def run(args: argparse.Namespace) -> None:
     if not setup.has_sdk():
         raise CairnError(setup.SDK_ADVICE)
     if sys.stdin.isatty():
-        note("Waiting for an MCP client on stdin; `cairn mcp --setup` says how to connect one.")
+        note("Waiting for an MCP client on stdin; `cairn setup AGENT` connects one.")
     from cairn_client.mcp_bridge.server import bridge_for
 
     bridge_for(args.root).run("stdio")
