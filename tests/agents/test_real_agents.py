@@ -2,7 +2,7 @@
 
 import json
 
-from support.real_agents import each_real_agent
+from support.real_agents import Codex, each_real_agent
 
 FILE = "net/retry.py"
 
@@ -47,3 +47,15 @@ def test_an_agent_is_briefed_told_denied_warned_and_reaffirms(
     assert [each["agent"] for each in listed if each["hooks"] and each["last_hook_at"]] == [
         agent.name
     ]
+
+
+def test_codex_is_briefed_again_after_a_compaction(shared_daemon, project, backoff, tmp_path):
+    agent = Codex(tmp_path / "agent")
+    as_its_user = shared_daemon.environment | {"HOME": str(agent.home)}
+    shared_daemon.cli("setup", "codex", "--yes", env=as_its_user)
+    shared_daemon.cli("brief", cwd=project.path)
+    agent.script(agent.read(FILE), agent.say("The summary so far."), agent.say("Done."))
+    agent.run("Tidy up.", project.path, "-c", "model_auto_compact_token_limit=500")
+    last = agent.requests[-1]
+    assert "The retry delay doubles" not in last
+    assert "It holds 1 record" in last.partition("The summary so far.")[2]

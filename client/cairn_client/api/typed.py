@@ -2924,7 +2924,14 @@ class HooksMethods(Protocol):
         *,
         agent: str,
         moment: Literal[
-            "start", "compact", "prompt", "before_tool", "asking", "after_tool", "stop"
+            "start",
+            "compact",
+            "prompt",
+            "before_tool",
+            "asking",
+            "after_tool",
+            "tool_failed",
+            "stop",
         ],
         conversation: str,
         cwd: str,
@@ -2936,6 +2943,7 @@ class HooksMethods(Protocol):
         call_id: str = ...,
         can_ask: bool = ...,
         wait_ms: int = ...,
+        sent_at: float | None = ...,
         idempotency_key: str = ...,
     ) -> HookAnswer:
         """Answer one event of an agent: with text for its model, a line for its user, or a decision."""
