@@ -145,6 +145,23 @@ def test_a_moved_project_stays_excluded_at_both_places(client, folder, project, 
     assert [texts(client, session) for session in "ab"] == [None, None]
 
 
+def test_a_rewritten_gemini_message_keeps_its_place_and_its_last_text(daemon, folder):
+    def line(n, text):
+        return {"id": str(n), "timestamp": 1e9 + n, "type": "gemini", "content": text}
+
+    cairn, file = daemon.client(), folder / "g.jsonl"
+    header = {"sessionId": "g", "projectHash": "0"}
+    file.write_text(json_lines(header, line(1, "draft"), line(2, "two"), line(1, "better")))
+    cairn.imports.follow(path=str(folder))
+    wait_until(lambda: texts(cairn, "g") == ["better", "two"])
+    append(file, json_lines(line(3, "three"), {"$set": {"messages": [line(1, "best")]}}))
+    wait_until(lambda: texts(cairn, "g") == ["best", "two", "three"])
+    assert json.loads(daemon.cli("import", "--json", file).stdout)["messages_added"] == 0
+    cairn.messages.delete(id=cairn.history.search(query="two")["items"][0]["id"])
+    append(file, json_lines(line(2, "two again"), line(4, "four")))
+    wait_until(lambda: texts(cairn, "g") == ["best", "three", "four"])
+
+
 def test_activity_is_found_counted_once_and_erased(daemon, folder, tmp_path, token):
     cairn, app = daemon.client(), Project.create(tmp_path / "app")
 

@@ -1,12 +1,13 @@
+import gzip
 import json
 import os
 import pty
 import random
 import signal
-import sqlite3
 import subprocess
 import zipfile
-from contextlib import closing, suppress
+from contextlib import suppress
+from pathlib import Path
 from uuid import uuid4
 
 import psutil
@@ -14,6 +15,8 @@ import pytest
 
 from cairnd.transcripts.files import zstd
 from support.daemon import SCRIPTS
+from support.database import query
+from support.release_transcripts import DATABASE, write_transcripts
 from support.transcripts import (
     chatgpt_conversation,
     chatgpt_node,
@@ -200,6 +203,42 @@ def test_what_tools_put_around_a_message_is_left_out(cairn, save, bring, session
     assert said(cairn, report, 2) == [("assistant", "Yew")]
     assert cairn.conversations.get(id=report["conversation_ids"][0])["title"] == "Hedges"
     assert report["lines_not_understood"] == 0
+
+
+def test_a_released_database_gains_what_was_lost_in_its_place(stopped_daemon, tmp_path):
+    packed = (Path(__file__).parents[1] / "releases/7d2a697" / DATABASE).read_bytes()
+    stopped_daemon.places.database.write_bytes(gzip.decompress(packed))
+    stopped_daemon.start()
+    cairn, folder = stopped_daemon.client(), write_transcripts(tmp_path / "in")
+
+    def stored():
+        return [one for n in (1, 2) for one in cairn.messages.list(conversation_id=n)["items"]]
+
+    before = stored()
+    for added in (3, 0):
+        report = json.loads(stopped_daemon.cli("import", "--json", folder).stdout)
+        assert (report["messages_added"], report["conversations_added"]) == (added, 0)
+    assert [one for one in stored() if one in before] == before
+    assert [one["content"] for one in stored()] == [
+        *("Tidy up", "Looking.\n\nIt is messy.", "Spare the docs", "Ask first", "I will."),
+        *("Rename two", "Go on\n<cairn-memory>A record</cairn-memory>", "Done."),
+        *("# Files mentioned by the user:\na\n## My request for Codex:\nTrim", "Trimmed."),
+    ]
+    assert len(cairn.history.search(query="ocelot", activity=True)["activity"]) == 1
+
+
+def test_a_codex_forks_repeats_are_one_hit_and_a_strangers_are_not(cairn, save, bring, session):
+    word = f"w{uuid4().hex}"
+
+    def rollout(n, *metas):
+        lines = [*(codex_line("session_meta", **one) for one in metas), codex_message("user", word)]
+        return save(f"{n}.jsonl", json_lines(*(one | {"timestamp": 1e9 + n} for one in lines)))
+
+    parent, fork = {"id": session}, {"id": f"{session}-1", "forked_from_id": session}
+    bring(rollout(0, parent), rollout(1, fork), rollout(2, {"id": f"{session}-2"}, fork, parent))
+    assert len(cairn.history.search(query=word, kind="message")["items"]) == 1
+    bring(rollout(3, {"id": str(uuid4())}))
+    assert len(cairn.history.search(query=word, kind="message")["items"]) == 2
 
 
 def test_an_early_gemini_session_is_one_document(cairn, save, bring, session):
@@ -452,8 +491,7 @@ def import_under_way(daemon, save):
 
 
 def stored_rows(daemon):
-    with closing(sqlite3.connect(f"file:{daemon.places.database}?mode=ro", uri=True)) as db:
-        return db.execute("SELECT count(*) FROM messages").fetchone()[0]
+    return query(daemon.places.database, "SELECT count(*) FROM messages")[0][0]
 
 
 def test_an_interrupt_ends_the_worker_and_keeps_whole_conversations(daemon, import_under_way):

@@ -745,6 +745,7 @@ class NewActivity(TypedDict):
     source_id: str
     steps: list[ImportedStep]
     title: NotRequired[str | None]
+    forked_from: NotRequired[str | None]
     keep_deleted: NotRequired[bool]
 
 
@@ -1641,6 +1642,7 @@ class TranscriptDetails(TypedDict):
     status: NotRequired[Literal["active", "archived"]]
     folder: NotRequired[str | None]
     created_at: NotRequired[str | None]
+    has_versions: NotRequired[bool]
 
 
 class TurnReport(TypedDict):
@@ -2181,6 +2183,7 @@ class ImportsMethods(Protocol):
         source_id: str,
         steps: builtins.list[ImportedStep],
         title: str | None = ...,
+        forked_from: str | None = ...,
         keep_deleted: bool = ...,
         idempotency_key: str = ...,
     ) -> AddedActivity:

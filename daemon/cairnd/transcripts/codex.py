@@ -67,6 +67,9 @@ class Reader(SessionReader):
                 # Its "user" is another agent, and it may repeat its parent's messages.
                 now.is_subagent = "subagent" in members(payload.get("source"))
                 self.work_in(payload.get("cwd"))
+                self.details.forked_from = text_or_none(payload.get("forked_from_id"))
+            elif number == 2 and now.origin_id != now.session_id:
+                self.details.forked_from = now.origin_id
         elif now.is_subagent:
             return
         elif kind == "turn_context":

@@ -1,8 +1,10 @@
 """Gemini CLI's session files. A message is written again, whole, each time that it changes."""
 
+import hashlib
 import re
 from collections.abc import Iterator
 from contextlib import closing, suppress
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from typing import IO, Any
@@ -81,7 +83,10 @@ class Reader(SessionReader):
             blocks += filter(None, [spoken_or_none(block)])
         texts = message_texts(blocks, _typed if role == "user" else str)
         if not self.now.is_subagent and (text := next(texts, None)):
-            yield from continued(Part(message_id, role, text, time, model), texts, self.skipped)
+            self.details.has_versions = True
+            for part in continued(Part(message_id, role, text, time, model), texts, self.skipped):
+                version = hashlib.sha256(part.text.encode()).hexdigest()[:12]
+                yield replace(part, id=f"{part.id}#v:{version}")
 
     def _note_call(self, message_id: str, time: datetime | None, call: dict[str, Any]) -> None:
         if not (status := _ENDINGS.get(str(call.get("status")))):

@@ -73,6 +73,9 @@ class Details:
     folder: str | None = None
     started: datetime | None = None
     archived: bool = False
+    # Its messages may be rewritten, so a part's id ends in its version.
+    has_versions: bool = False
+    forked_from: str | None = None
     steps: dict[str, Step] = field(default_factory=dict)
 
 

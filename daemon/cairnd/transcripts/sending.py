@@ -82,8 +82,9 @@ class Sender:
         )
         title = details.title and details.title[:DETAIL_LENGTH]
         params = source | {"title": title, "keep_deleted": self._is_following}
+        params["forked_from"] = parent = details.forked_from and details.forked_from[:ID_LENGTH]
         chunks = self._chunks(steps, lambda step: len(step["subject"]) + len(step["output"]))
-        for chunk in chunks if details.steps else [[]] * bool(title):
+        for chunk in chunks if details.steps else [[]] * bool(title or parent):
             self._add_activity(params | {"steps": chunk})
 
     def _add_activity(self, activity: dict[str, Any]) -> None:
@@ -150,8 +151,10 @@ class Sender:
             for parts in chunk:
                 # Messages are ordered by time, and the file's order is the true one.
                 latest = max(latest, parts[0].time or latest)
+                # A new version stands late in the file, and belongs where the first one stood.
+                own_time = parts[0].time if transcript.details.has_versions else None
                 if fresh := _after_last_known(parts, known):
-                    messages.append(_message(fresh, latest))
+                    messages.append(_message(fresh, own_time or latest))
             sent.known += len(chunk) - len(messages)
             if messages:
                 yield messages
@@ -205,6 +208,7 @@ def _details(transcript: Transcript) -> dict[str, Any]:
             "folder": details.folder and details.folder[:DETAIL_LENGTH],
             "status": "archived" if details.archived else "active",
             "created_at": details.started and details.started.isoformat(),
+            "has_versions": details.has_versions,
         }
     }
 

@@ -49,6 +49,7 @@ class NewActivity(Params):
     source_id: Title
     steps: Annotated[list[ImportedStep], Field(max_length=10_000)]
     title: Annotated[Note | None, Field(description="Replaces a title of first words.")] = None
+    forked_from: Annotated[Title | None, Field(description="Its parent's `source_id`.")] = None
     keep_deleted: Annotated[bool, Field(description="Leave out what the user deleted.")] = False
 
 
@@ -152,6 +153,8 @@ def store(tx: Transaction, params: NewActivity, rows: list[dict[str, Any]]) -> i
     if title and title != conversation["title"] == staging.opening(tx, conversation["id"]):
         retitle(tx, conversation["id"], title)
         announce(tx, "conversations", "updated", conversation["id"])
+    if params.forked_from:
+        tx.execute("REPLACE INTO forks VALUES (?, ?)", (conversation["id"], params.forked_from))
     ids = [row["source_id"] for row in rows]
     deleted = set(staging.deleted_ids(tx, *source, ids) if params.keep_deleted else ())
     added, searchable = 0, []

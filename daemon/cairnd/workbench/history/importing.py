@@ -16,7 +16,7 @@ from cairnd.rpc.errors import Conflict, InvalidParams, RpcError
 from cairnd.storage.connection import Snapshot, Transaction
 from cairnd.storage.errors import StorageError
 from cairnd.workbench.fields import Count, Name, Note, Time, Title
-from cairnd.workbench.history import staging
+from cairnd.workbench.history import staging, versions
 from cairnd.workbench.history.conversations import Conversation, ConversationStatus
 from cairnd.workbench.history.documents import DocumentHead, read_head, read_messages
 from cairnd.workbench.history.staging import Slice, StagedImport, sliced
@@ -79,6 +79,9 @@ class TranscriptDetails(Params):
     status: ConversationStatus = "active"
     folder: Annotated[Note | None, Field(description="Where the agent worked.")] = None
     created_at: Time | None = None
+    has_versions: Annotated[
+        bool, Field(description="A message `ID#v:VERSION` replaces the earlier ones of its `ID`.")
+    ] = False
 
 
 class ImportEnd(ById):
@@ -178,6 +181,9 @@ def find_known(db: Snapshot, params: KnownQuery) -> KnownMessages:
     known = staging.stored_ids(db, "visible_messages", conversation_id, params.message_source_ids)
     if params.keep_deleted:
         known += staging.deleted_ids(db, params.source, params.source_id, params.message_source_ids)
+    if conversation_id is not None:
+        source = (params.source, params.source_id)
+        known += versions.unwanted(db, source, params.message_source_ids, params.keep_deleted)
     return KnownMessages(conversation_id=conversation_id, known=known)
 
 
@@ -205,9 +211,12 @@ def commit(
     tx: Transaction, import_id: int, end: DocumentHead | TranscriptDetails
 ) -> ImportedConversation:
     staged = StagedImport.load(tx, import_id)
+    replaced = 0
     if isinstance(end, DocumentHead):
         details, drafts = end.conversation.model_dump(), end.draft_attachments
     else:
+        if end.has_versions:
+            replaced = versions.replace_earlier(tx, staged)
         title = " ".join((end.title or "").split())
         # A transcript may come from another machine, even from Windows.
         is_local = end.folder and os.path.isabs(end.folder)
@@ -218,5 +227,5 @@ def commit(
         staged.conversation_id,
         redactions=staging.commit(tx, staged, details, drafts),
         is_new=bool(staged.is_new),
-        messages_added=staged.added,
+        messages_added=staged.added - replaced,
     )

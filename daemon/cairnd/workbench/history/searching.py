@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import cache, partial
 from itertools import islice
 from typing import Annotated, Literal
 
@@ -191,18 +192,40 @@ def _sources(
 
 
 def _without_repeats(db: Snapshot, matches: list[Match]) -> Iterator[Match]:
-    """Of what was said. A fork repeats its parent's messages, with their ids and times."""
+    """Of what was said. A fork repeats its parent's messages.
+
+    Claude Code keeps their ids and times. Codex keeps neither, but names the parent.
+    """
     seen = set()
+    first_said_in: dict[int, int] = {}
+    origin_of = cache(partial(_origin, db))
     for match in matches:
         if match.kind == "message":
-            sql = "SELECT source_id, created_at, content FROM messages WHERE id = ?"
-            source_id, *said = db.execute(sql, (match.id,)).fetchone()
-            if source_id and (key := hash((source_id, *said))) in seen:
-                continue
+            sql = """SELECT conversation_id, source_id, created_at, role, content
+                     FROM messages WHERE id = ?"""
+            conversation_id, source_id, time, *said = db.execute(sql, (match.id,)).fetchone()
             if source_id:
-                seen.add(key)
+                same_line = hash((source_id, time, *said))
+                same_words = hash((origin_of(conversation_id), *said))
+                first = first_said_in.setdefault(same_words, conversation_id)
+                if same_line in seen or first != conversation_id:
+                    continue
+                seen.add(same_line)
         if match.kind != "activity":
             yield match
+
+
+def _origin(db: Snapshot, conversation_id: int) -> tuple[str, str]:
+    """The source's id for the conversation that this one descends from, or for itself."""
+    sql = "SELECT source, source_id FROM conversations WHERE id = ?"
+    source, source_id = db.execute(sql, (conversation_id,)).fetchone()
+    sql = """SELECT parent_source_id FROM conversations JOIN forks ON conversation_id = id
+             WHERE source = ? AND source_id = ?"""
+    passed = set()
+    while source_id not in passed and (parent := db.value(sql, (source, source_id))):
+        passed.add(source_id)
+        source_id = parent
+    return source, source_id or str(conversation_id)
 
 
 def _activity_hit(db: Snapshot, match: Match, marker: Marker) -> ActivityHit:
