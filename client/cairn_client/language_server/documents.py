@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import math
 import os
 import time
 from collections.abc import Iterable
@@ -21,8 +22,6 @@ if TYPE_CHECKING:
     from cairn_client.client import Client
 
 MOST_RECORDS = 500
-# A note may mention any file, so there is no telling which ones to look at.
-NOTE_SECONDS = 15.0
 NOTE_SUFFIXES = (".md", ".markdown", ".mdx", ".mdc")
 
 Stamps = dict[str, tuple[int, int, int] | None]
@@ -72,12 +71,11 @@ class Document:
     # What the answers were made from: the memory after so many changes, and these files.
     changes_seen: int = -1
     stamps: Stamps = field(default_factory=dict)
-    asked_at: float = 0.0
+    expires_at: float = math.inf
     turn: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     def is_current(self, changes: int) -> bool:
-        is_note = self.answers.record and self.answers.record["kind"] == "note"
-        if is_note and time.monotonic() > self.asked_at + NOTE_SECONDS:
+        if time.monotonic() > self.expires_at:
             return False
         return self.changes_seen == changes and self.stamps == stamps_of(self.stamps)
 

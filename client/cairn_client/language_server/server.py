@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 import os
 import time
 from contextlib import suppress
@@ -11,7 +12,7 @@ from lsprotocol import types as lsp
 from pygls.lsp.server import LanguageServer
 from pygls.uris import to_fs_path
 
-from cairn_client.errors import CairnError
+from cairn_client.errors import CairnError, DaemonUnavailable
 from cairn_client.language_server import code, notes
 from cairn_client.language_server.buffers import Buffer
 from cairn_client.language_server.daemon import Daemon
@@ -29,6 +30,7 @@ from cairn_common.version import VERSION
 # The daemon tells of records, not of code. So the few files that are in view are looked at.
 LOOK_SECONDS = 2.0
 SETTLE_SECONDS = 0.1
+ASK_AGAIN_SECONDS = 15.0
 
 log = logging.getLogger(__name__)
 
@@ -106,16 +108,21 @@ class Server(LanguageServer):
         memory = os.path.join(nearest_checkout(file) or os.path.dirname(file), MEMORY_FOLDER)
         # Taken before asking, so that a save meanwhile is not missed.
         stamps = stamps_of([file, memory, *document.answers.cited_files()])
+        will_last = True
         if memory_root(file) is None:
             document.answers = Answers()
         else:
             try:
                 document.answers = await self.daemon.ask(partial(answers_about, file))
+                # A note may mention any file, so there is no telling which ones to look at.
+                record = document.answers.record
+                will_last = not record or record["kind"] != "note"
             except CairnError as error:
                 # Nothing is shown that may no longer hold. A daemon that returns is a change.
-                document.answers = Answers()
+                document.answers, will_last = Answers(), isinstance(error, DaemonUnavailable)
                 self.window_log_message(lsp.LogMessageParams(lsp.MessageType.Warning, str(error)))
-        document.changes_seen, document.asked_at = changes, time.monotonic()
+        document.changes_seen = changes
+        document.expires_at = math.inf if will_last else time.monotonic() + ASK_AGAIN_SECONDS
         document.stamps = stamps_of(document.answers.cited_files()) | stamps
 
     async def _draw(self, uri: str) -> None:
