@@ -17,8 +17,16 @@ LENS, NOTICE = ".codelens-decoration a", ".notification-list-item"
 PICK = ".quick-input-list .monaco-list-row"
 
 
-def test_a_day_in_vs_code(daemon, project, home, record, client, ask_approval):
-    with vs_code(project.path, home / "vscode", daemon.environment) as code:
+def test_a_day_in_vs_code(stopped_daemon, project, home, request):
+    with vs_code(project.path, home / "vscode", stopped_daemon.environment) as code:
+        code.run("Cairn: Search the Memory")
+        code.shows(NOTICE, "this workspace has no memory")
+        code.lacks(STATUS, "Cairn")
+        assert not stopped_daemon.places.is_locked()
+
+        daemon, client, record, ask_approval = map(
+            request.getfixturevalue, ["daemon", "client", "record", "ask_approval"]
+        )
         code.shows(STATUS, "Cairn: 0 stale")
         search_leads_to_the_record_and_its_code(code)
         a_selection_is_remembered(code, client, project)

@@ -9,6 +9,7 @@ from pathlib import Path
 from urllib.parse import urlencode
 
 import psutil
+from playwright.sync_api import TimeoutError as PlaywrightTimeout
 from playwright.sync_api import expect, sync_playwright
 
 from support.daemon import SCRIPTS
@@ -52,14 +53,22 @@ class VsCode:
     def lacks(self, selector, text=""):
         expect(self.page.locator(selector).filter(has_text=text, visible=True)).to_have_count(0)
 
-    def pick(self, typed, label):
-        """Types into Go to File, where `>` starts a command and `:` a line, and takes a row."""
-        self.page.keyboard.press("F1")
-        self.input.fill(typed)
-        self.shows(".quick-input-list .monaco-list-row", label).click()
-
     def run(self, command):
-        self.pick(f">{command}", command)
+        """Takes it from the palette, and tries again while the window is still loading."""
+        row = self.page.locator(".quick-input-list .monaco-list-row").filter(has_text=command)
+
+        def is_listed():
+            with suppress(PlaywrightTimeout):
+                if self.input.is_visible():  # An open palette keeps its old list.
+                    self.input.press("Escape", timeout=5000)
+                self.page.keyboard.press("F1")
+                self.input.fill(f">{command}", timeout=5000)
+                row.first.wait_for(timeout=5000)
+                return True
+
+        wait_until(is_listed, PATIENCE_SECONDS)
+        row.first.click()
+        self.lacks(".quick-input-list .monaco-list-row", command)
 
     def answer(self, title, text):
         self.shows(".quick-input-title", title)
@@ -102,8 +111,8 @@ def vs_code(folder, scratch, environment, settings=None, **view):
             try:
                 yield VsCode(page)
             except Exception:
-                page.screenshot(path=scratch / "failure.png")
-                print(f"The window at the failure: {scratch / 'failure.png'}")
+                page.screenshot(path=(picture := Path(folder).parent / "failure.png"))
+                print(f"The window at the failure: {picture}")
                 raise
     finally:
         for each in [*process.children(recursive=True), process]:
