@@ -70,6 +70,21 @@ def test_a_file_is_followed_through_every_change_and_a_restart(daemon, folder):
     assert cairn.imports.following()["items"] == []
 
 
+def test_a_torn_first_line_and_a_deleted_file_are_no_problem(client, folder):
+    def status():
+        [followed] = client.imports.following()["items"]
+        return followed["files"], [Path(each["path"]).name for each in followed["problems"]]
+
+    line = prompts("s", "one")
+    (folder / "s.jsonl").write_text(line[:50])
+    (folder / "other.jsonl").write_text('{"no": "transcript"}\n')
+    client.imports.follow(path=str(folder))
+    wait_until(lambda: status() == (2, ["other.jsonl"]))
+    (folder / "other.jsonl").unlink()
+    append(folder / "s.jsonl", line[50:])
+    wait_until(lambda: texts(client, "s") == ["one"] and status() == (1, []))
+
+
 def test_only_new_bytes_are_read(cairn, folder):
     file = folder / "s.jsonl"
     padding = json_lines({"type": "progress", "data": "x" * 10_000})

@@ -21,6 +21,7 @@ from cairnd.transcripts.batches import SMALL_FILE_BYTES, Collector, send_togethe
 from cairnd.transcripts.connection import DaemonConnection, DaemonGone
 from cairnd.transcripts.files import InputFile
 from cairnd.transcripts.importer import Report, import_file, import_paths
+from cairnd.transcripts.json_lines import WHOLE_LINE_CHARACTERS
 from cairnd.transcripts.sending import Sender
 from cairnd.transcripts.sessions import Bookmark
 
@@ -37,11 +38,19 @@ def _read_on(sender: Sender, path: Path, size: int, state: dict[str, Any]) -> di
     digest = _digest(path, size)
     report = Report(dry_run=False)
     import_file(sender, InputFile(path, size, named=False, bookmark=bookmark), report)
+    if report.errors and _has_no_whole_line(path):
+        return {"state": {}, "problem": None}
     problems = [remark.message for remark in report.errors + report.warnings]
     earlier = state["problem"] if has_only_grown else None
     problem = problems[0] if report.errors or report.lines_not_understood else earlier
     state = {"size": size, "digest": digest, "bookmark": vars(bookmark), "problem": problem}
     return {"state": {} if report.errors else state, "problem": problem}
+
+
+def _has_no_whole_line(path: Path) -> bool:
+    with path.open("rb") as file:
+        start = file.readline(WHOLE_LINE_CHARACTERS)
+    return start.startswith(b"{") and not start.endswith(b"\n")
 
 
 def _digest(path: Path, size: int) -> str:

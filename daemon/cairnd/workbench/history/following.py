@@ -228,6 +228,8 @@ class Follower:
         found = await anyio.to_thread.run_sync(lambda: dict(_transcripts(paths or [folder])))
         if paths is None:
             await database.write(partial(_forget_others, folder, list(found)), "bulk")
+        elif gone := [one for one in paths if one.endswith(_SUFFIXES) and one not in found]:
+            await database.write(partial(_forget, folder, gone), "bulk")
         async with self._one_worker:
             jobs = await database.read(partial(_changed, folder, found))
             if not jobs:
@@ -280,6 +282,11 @@ def _note_read(
         # A file that could not be imported has no state, and is tried again at the next sweep.
         signature = _signature(found[path]) if outcome["state"] else ""
         tx.execute(sql, (path, signature, json.dumps(outcome["state"]), outcome["problem"], folder))
+
+
+def _forget(folder: str, paths: list[str], tx: Transaction) -> None:
+    rows = [(folder, path) for path in paths if not UNSTORABLE.search(path)]
+    tx.executemany("DELETE FROM followed_files WHERE folder = ? AND path = ?", rows)
 
 
 def _forget_others(folder: str, paths: list[str], tx: Transaction) -> None:
