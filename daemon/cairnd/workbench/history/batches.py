@@ -57,7 +57,8 @@ class _Prepared:
 async def add_new(call: Call, params: NewTranscripts) -> StoredTranscripts:
     """Store short transcripts, each whole or not at all.
 
-    One is passed over if it was ever imported, or if `imports.admits` refuses any of its folders.
+    One is passed over if it was ever imported, if it repeats a deleted message, or if
+    `imports.admits` refuses any of its folders.
     """
     stored: list[bool] = []
     for group in await anyio.to_thread.run_sync(_grouped, params.transcripts):
@@ -91,6 +92,9 @@ def _store(tx: Transaction, one: _Prepared) -> bool:
     for table in ("conversations", "deleted_imports"):
         if tx.value(f"SELECT 1 FROM {table} WHERE source = ? AND source_id = ?", source):
             return False
+    ids = [message["source_id"] for piece in one.slices for message in piece]
+    if staging.deleted_ids(tx, *source, ids):
+        return False
     if any(following.is_excluded(tx, folder) for folder in whole.folders):
         return False
     import_id = staging.begin(tx, *source)
