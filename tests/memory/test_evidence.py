@@ -110,6 +110,8 @@ def test_a_record_is_as_good_as_its_worst_source(memory, project, revision):
 
 
 def clone(project, folder, *options):
+    # A current git may repack in the background, while a test compares the objects.
+    options += ("--config", "maintenance.auto=false")
     project.git("clone", "--quiet", *options, project.path.as_uri(), folder)
     return Project(folder)
 
