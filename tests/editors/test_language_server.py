@@ -95,6 +95,21 @@ def test_cited_code_has_a_hover_a_lens_and_a_way_to_its_record(nvim, record, cli
     wait_until(lambda: sorted(nvim.lenses()) == [(1, "No more"), (9, "Odd")])
 
 
+def test_a_claim_is_only_text_in_a_hover(nvim, client, project):
+    shown = {
+        "http://a.invalid/` ![x](b.png) `": r"http\://a.invalid/` ![x](b.png) `",
+        "WWW.a.invalid/<img src=x>": r"WWW\.a.invalid/\<img src=x>",
+        "See https://a.invalid/a_b and `http://b/*`": "See https://a.invalid/a_b and `http://b/*`",
+        "# of tries": r"\# of tries",
+        "> 5 fails": r"\> 5 fails",
+        "1. Lock": r"1\. Lock",
+        "-1 or 1.5": "-1 or 1.5",
+    }
+    client.memory.create(root=project.root, title="Odd", claims=[*shown], sources=["retry.py:9"])
+    hover = wait_until(lambda: nvim.hover("step_9 "))
+    assert hover.split("\n\n")[1].split("\n") == [f"- {each}" for each in shown.values()]
+
+
 def test_a_save_that_makes_a_claim_stale_is_shown_until_it_is_reaffirmed(nvim, client, record):
     nvim.api.current.buffer[2] = "  step_3 = '😀'"
     assert "unchanged when last saved" in nvim.hover("step_4 ")

@@ -21,8 +21,18 @@ OPEN, REAFFIRM, CREATE = "cairn.openRecord", "cairn.reaffirmRecord", "cairn.crea
 MOST_HOVERED = 5
 TITLE_WIDTH = 80
 
-# A code span stays as it is. An underscore inside a word means nothing to Markdown.
-_MARKUP = re.compile(r"((?<!`)`[^`]+`(?!`))|[\\`*\[\]<&~]|(?<![^\W_])_|_(?![^\W_])")
+_MARKUP = re.compile(
+    r"""
+    ((?<!`)`[^`]+`(?!`))        # A code span stays as it is.
+    | [\\`*\[\]<&~]
+    | (?<![^\W_])_ | _(?![^\W_])  # Inside a word, an underscore means nothing.
+    # A bare address becomes a link, which would swallow an escape or a span's first backtick.
+    | (?: :(?=//) | (?<=www)\. ) (?=\S*[\\`*\[\]<&~])
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+# Ends just before the mark that would begin a list, a quote, a heading or a rule.
+_BLOCK_START = re.compile(r"^\d+(?=[.)] )|^(?=>|#+ |[+-] |-+$)")
 
 
 class Citation(NamedTuple):
@@ -94,7 +104,8 @@ def _label(citation: Citation) -> str:
 
 
 def _markdown(text: str) -> str:
-    return _MARKUP.sub(lambda found: found[1] or f"\\{found[0]}", one_line(text))
+    inline = _MARKUP.sub(lambda found: found[1] or f"\\{found[0]}", one_line(text))
+    return _BLOCK_START.sub(r"\g<0>\\", inline)
 
 
 def hover(buffer: Buffer, answers: Answers, row: int) -> lsp.Hover | None:
