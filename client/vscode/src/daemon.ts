@@ -2,14 +2,14 @@
 import { execFile } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
-import { type FSWatcher, watch } from "node:fs";
 import { connect } from "node:net";
 import { homedir } from "node:os";
-import { dirname } from "node:path";
 import { promisify } from "node:util";
 import * as vscode from "vscode";
 import * as rpc from "vscode-languageclient/node";
 import type { Reads, Writes } from "./api";
+
+const RETRY_MS = 2000;
 
 export function cairnCommand(): string {
   return vscode.workspace.getConfiguration("cairn").get("command", "cairn");
@@ -35,7 +35,7 @@ export class Daemon implements vscode.Disposable {
   readonly onChange = this.changes.event;
   private link: rpc.MessageConnection | undefined;
   private attempts: Promise<unknown> = Promise.resolve();
-  private watcher: FSWatcher | undefined;
+  private retry: NodeJS.Timeout | undefined;
   private isDisposed = false;
 
   get isConnected(): boolean {
@@ -75,22 +75,20 @@ export class Daemon implements vscode.Disposable {
 
   dispose(): void {
     this.isDisposed = true;
-    this.watcher?.close();
+    clearTimeout(this.retry);
     this.link?.end();
     this.changes.dispose();
   }
 
-  // The socket's folder changes when a daemon starts, so there is no need to poll.
+  // Watching the socket's folder would not do: the file appears before the daemon listens on it,
+  // and the folder itself may not exist yet.
   private awaitDaemon(path: string): void {
+    clearTimeout(this.retry);
     if (this.link || this.isDisposed) return;
-    const attempt = () => void this.attach(path).catch(() => {});
-    this.watcher?.close();
-    try {
-      this.watcher = watch(dirname(path), attempt).on("error", () => {});
-    } catch {
-      return; // No daemon has ever run here.
-    }
-    attempt();
+    this.attach(path).catch(() => {
+      clearTimeout(this.retry);
+      this.retry = setTimeout(() => this.awaitDaemon(path), RETRY_MS);
+    });
   }
 
   // One attempt at a time, so that there is never a second connection.
@@ -120,7 +118,6 @@ export class Daemon implements vscode.Disposable {
     });
     link.listen();
     await link.sendRequest("subscribe", { topics: ["memory", "approvals"] });
-    this.watcher?.close();
     this.link = link;
     this.changes.fire("connection");
     return link;
