@@ -5,7 +5,7 @@ records' claims and diffs of the cited code, and never a conversation's text.
 
 Example:
   cairn report --open
-  cairn report --activity --output build/memory.html
+  cairn report --activity --output memory.html
 """
 
 import argparse
