@@ -3,6 +3,7 @@
 import hashlib
 import re
 import shutil
+import textwrap
 
 import pytest
 
@@ -217,6 +218,16 @@ def test_a_method_under_another_owner_has_changed(memory, project):
     memory.create(id="a", title="It holds", sources=["a.ts::Cat.legs"])
     project.write("a.ts", text.replace("Cat", "Cow"))
     assert said(memory) == {"a.ts::Cat.legs": "changed a.ts::Cow.legs"}
+
+
+def test_a_method_is_followed_to_a_base_class_where_it_was_edited(memory, project):
+    method = textwrap.indent(PARSE, "    ")
+    project.write("a.py", f"class Web:\n{method}")
+    project.commit()
+    memory.create(id="a", title="It holds", sources=["a.py::Web.parse"])
+    project.write("a.py", "class Web(Base): ...\n")
+    project.write("b.py", f"class Base:\n{method.replace('(text)', '(text: str)')}")
+    assert said(memory) == {"a.py::Web.parse": "changed b.py::Base.parse"}
 
 
 def test_a_search_that_runs_out_of_time_hides_no_stale_source(project, monkeypatch):

@@ -10,11 +10,14 @@ from cairnd.code.languages import family_of, suffix_of
 from cairnd.code.source import Code, Piece
 from cairnd.memory.evidence.locating import code_in, line_set, shared_words, similarity
 from cairnd.memory.evidence.matching import Cited, Match
+from cairnd.memory.evidence.references import Reference
 from cairnd.memory.evidence.worktree import Seen, Unverifiable, Worktree
 from cairnd.memory.layout import MEMORY
 
 # The share of their text that two versions of a file, or of a definition, have in common.
 LEAST_SIMILARITY = 0.5
+# More is asked of a definition whose owner differs as well.
+LEAST_WITHOUT_OWNER = 0.8
 MOST_CANDIDATES = 500
 # A file that lacks more of the cited code's words than this allows is not parsed.
 LEAST_PRESENT = 0.85
@@ -59,6 +62,7 @@ class Search:
         intact: list[Match] = []
         edited: list[Match] = []
         adopted: list[Match] = []
+        rewritten: list[Match] = []
         for code in self._candidates(cited, is_file_gone):
             before = self._as_it_was(code.path, cited)
             if before and before.text == code.text:
@@ -76,7 +80,9 @@ class Search:
                 now = cited.changed_in(code) if cited.successors_in(code) else None
                 if now and shared_words(cited.old.lines, now[1].lines) >= LEAST_SIMILARITY:
                     edited.append(Match(*now))
-        return intact, edited or adopted
+            if self._revision and not copies:
+                rewritten += _edited_under_another_owner(cited, code, before)
+        return intact, edited or adopted or rewritten
 
     def is_distinctive(self, match: Match) -> bool:
         has_same_name = posixpath.basename(match.reference.path) == posixpath.basename(self._path)
@@ -143,6 +149,19 @@ class Search:
             return other_name != name, not other.endswith(suffix), other_folder != folder
 
         return sorted(filter(self._may_hold_code, paths), key=unlikeliness)[:MOST_CANDIDATES]
+
+
+def _edited_under_another_owner(cited: Cited, code: Code, before: Code | None) -> list[Match]:
+    """As when a method moves to a new base class, and is edited there."""
+    old, symbol = cited.old, cited.reference.symbol
+    if old is None or symbol is None:
+        return []
+    had = {piece.symbol for piece in before.namesakes(symbol)} if before else set()
+    return [
+        Match(Reference(code.path, symbol=piece.symbol), piece)
+        for piece in code.namesakes(symbol)
+        if piece.symbol not in had and shared_words(old.lines, piece.lines) >= LEAST_WITHOUT_OWNER
+    ]
 
 
 def _symbol_of(match: Match) -> str | None:
