@@ -121,8 +121,12 @@ def test_twenty_times_the_rows_cost_no_more(db):
     grow(db, 1, 100)
     small = [work_of(db, *call)[0] for call in calls]
     grow(db, 101, 2000)
-    # A full-text search visits each segment of its index, and those grow with the logarithm.
-    grown = [c for c, before in zip(calls, small, strict=True) if work_of(db, *c)[0] > 2 * before]
+    grown = [
+        call
+        for call, before in zip(calls, small, strict=True)
+        # A full-text search visits each segment of its index, and those grow with the logarithm.
+        if work_of(db, *call)[0] > (2 if call[0] == "history.search" else 1.5) * before
+    ]
     assert grown == []
 
 
