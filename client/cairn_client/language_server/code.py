@@ -13,6 +13,7 @@ from cairn_client.language_server.buffers import Buffer
 from cairn_client.language_server.documents import Answers
 from cairn_client.records import Hit, badges, check_text
 from cairn_client.terminal.output import one_line
+from cairn_common.wording import shortened
 
 if TYPE_CHECKING:
     from cairn_client.api import typed
@@ -132,7 +133,7 @@ def lenses(buffer: Buffer, answers: Answers) -> list[lsp.CodeLens]:
 
 
 def _short(title: str) -> str:
-    return title if len(title) <= TITLE_WIDTH else f"{title[: TITLE_WIDTH - 1]}…"
+    return shortened(title, TITLE_WIDTH)
 
 
 def diagnostics(buffer: Buffer, answers: Answers) -> list[lsp.Diagnostic]:

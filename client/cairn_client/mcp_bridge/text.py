@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 
 from cairn_client import records
 from cairn_client.api import typed
-from cairn_client.terminal.output import counted, one_line, safe
+from cairn_client.terminal.output import one_line, safe
+from cairn_common.wording import counted
 
 BYTES_PER_TOKEN = 4
 # How many claims, and how many sources, of one record an answer shows.

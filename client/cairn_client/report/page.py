@@ -15,8 +15,9 @@ from markupsafe import Markup
 
 from cairn_client import records
 from cairn_client.report.memory import diff_lines, state_of
-from cairn_client.terminal.output import counted, rounded_dollars, safe
+from cairn_client.terminal.output import rounded_dollars, safe
 from cairn_common.version import VERSION
+from cairn_common.wording import counted
 
 _CODE_SPAN = re.compile(r"`([^`]+)`")
 _WEB_ADDRESS = re.compile(r"https?://[^\s<>\"]+", re.IGNORECASE)

@@ -14,7 +14,6 @@ _REPOSITORY_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMM
 
 CHANGED = ("diff", "--name-only", "--no-renames", "-z")
 PATHS_ON_STDIN = ("--pathspec-from-file=-", "--pathspec-file-nul")
-PATHS_NAMED = 8
 
 
 class GitFailed(CairnError):
@@ -111,11 +110,6 @@ def nul_separated(paths: Iterable[str]) -> bytes:
 def pathspec(paths: Iterable[str]) -> bytes:
     """Literal by a prefix, since the option that does this would reach the user's hooks too."""
     return nul_separated(f":(literal){path}" for path in sorted(paths))
-
-
-def named(paths: list[str]) -> str:
-    more = f" and {len(paths) - PATHS_NAMED} more" if len(paths) > PATHS_NAMED else ""
-    return ", ".join(paths[:PATHS_NAMED]) + more
 
 
 def sendable(text: str) -> str:

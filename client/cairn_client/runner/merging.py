@@ -17,7 +17,6 @@ from cairn_client.runner.git import (
     PATHS_ON_STDIN,
     Git,
     GitFailed,
-    named,
     nul_separated,
     pathspec,
     user_environment,
@@ -26,6 +25,7 @@ from cairn_client.runner.git import (
 from cairn_client.runner.locking import stopping_on_signals, uninterrupted
 from cairn_client.terminal.output import note
 from cairn_common.processes import end_all, family_of
+from cairn_common.wording import first_few
 
 # In git's folder while a merge is under way: HEAD, the branch's commit and the merged tree.
 _INTENT_FILE = "CAIRN_MERGE"
@@ -39,12 +39,14 @@ def merge(git: Git, branch: str, lock: tuple[int, ...]) -> None:
     """The checkout must be clean, and the caller must hold the repository's lock."""
     ref = f"refs/heads/{branch}"
     if paths := _ignored_in_the_way(git, ref):
-        raise CairnError(f"merging would overwrite ignored files ({named(paths)}); move them away")
+        raise CairnError(
+            f"merging would overwrite ignored files ({first_few(paths)}); move them away"
+        )
     head, tip = git.run("rev-parse", "HEAD", ref).split()
     trial = git.attempt("merge-tree", "--write-tree", "--name-only", "--no-messages", head, tip)
     tree, *conflicts = os.fsdecode(trial.stdout).splitlines() or [""]
     if trial.returncode == 1 and conflicts:
-        raise MergeConflict(f"merging would conflict in {named(conflicts)}")
+        raise MergeConflict(f"merging would conflict in {first_few(conflicts)}")
     # Git before 2.38 cannot try a merge out, so there the tree is not known.
     git.path_of(_INTENT_FILE).write_text(f"{head} {tip} {'' if trial.returncode else tree}")
     try:
@@ -100,7 +102,7 @@ def undo_unfinished(git: Git) -> None:
             else:
                 git.run("reset", "--quiet", "--merge")
             left = git.dirty_paths()
-            kept = f" These changes are not the merge's alone, and stay: {named(left)}"
+            kept = f" These changes are not the merge's alone, and stay: {first_few(left)}"
             note(f"The unfinished merge was undone.{kept if left else ''}")
         if git.ask("rev-parse", "--quiet", "--verify", "MERGE_HEAD") == tip:
             git.run("merge", "--quit")

@@ -12,7 +12,7 @@ from cairn_client.client import Client
 from cairn_client.errors import CairnError, Conflict
 from cairn_client.runner import worktrees
 from cairn_client.runner.agent_commands import AgentCommand
-from cairn_client.runner.git import CHANGED, Git, named, open_repository, sendable
+from cairn_client.runner.git import CHANGED, Git, open_repository, sendable
 from cairn_client.runner.janitor import Janitor
 from cairn_client.runner.locking import stopping_on_signals
 from cairn_client.runner.records import made_stale
@@ -20,6 +20,7 @@ from cairn_client.runner.snapshots import OpenTurn
 from cairn_client.runner.steps import Steps
 from cairn_client.terminal.output import note
 from cairn_common.processes import is_alive
+from cairn_common.wording import first_few
 
 # A runner whose run was killed from elsewhere needs a moment to notice.
 LAST_RUNNER_SECONDS = 10.0
@@ -93,12 +94,12 @@ class Runner:
                     ) from None
                 if reverted.issuperset(paths):
                     advice = "undo that yourself, or pass --keep-outside"
-                    raise CairnError(f"cannot put back {named(paths)}; {advice}") from None
+                    raise CairnError(f"cannot put back {first_few(paths)}; {advice}") from None
                 cut_turn[1].restore(paths)
                 reverted.update(paths)
                 continue
             if reverted:
-                note(f"Put back {named(sorted(reverted))}.")
+                note(f"Put back {first_few(sorted(reverted))}.")
             if open_turn:
                 open_turn.close()
             return resumed

@@ -19,12 +19,12 @@ from cairn_client.runner.git import (
     Git,
     GitFailed,
     make_hidden_folder,
-    named,
     open_repository,
     pathspec,
     sendable,
 )
 from cairn_client.runner.locking import repository_lock, uninterrupted
+from cairn_common.wording import first_few
 
 FOLDER = ".cairn-worktrees"
 
@@ -163,14 +163,14 @@ class RunWorktree:
         late_records = self.uncommitted()
         if paths := [path for path in late_records if sendable(path) not in records]:
             raise CairnError(
-                f"the worktree has uncommitted changes ({named(paths)});"
+                f"the worktree has uncommitted changes ({first_few(paths)});"
                 f" commit them in {self.path}, or discard the run"
             )
         if self._has_left_branch():
             raise CairnError(f"{self.path} has left the branch {self.branch}; switch it back")
         if paths := git.dirty_paths():
             raise CairnError(
-                f"your checkout has uncommitted changes ({named(paths)}); commit or stash them"
+                f"your checkout has uncommitted changes ({first_few(paths)}); commit or stash them"
             )
         if git.path_of("MERGE_HEAD").exists():
             raise CairnError("your checkout is in the middle of a merge; finish that first")

@@ -8,7 +8,6 @@ from typing import Any
 from cairn_client import Client
 from cairn_client.terminal.arguments import confirm, given
 from cairn_client.terminal.output import (
-    counted,
     dollars,
     local_time,
     note,
@@ -18,6 +17,7 @@ from cairn_client.terminal.output import (
     show,
 )
 from cairn_client.terminal.waiting import patient_client
+from cairn_common.wording import counted
 
 DEFAULT_LIMIT = 50
 PAGE_ROWS = 1000

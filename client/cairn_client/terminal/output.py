@@ -9,11 +9,13 @@ from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from typing import Any, TypeVar
 
+from cairn_common.wording import shortened
+
 T = TypeVar("T")
 
 # Controls, and the marks that reorder text on screen.
 _UNSAFE = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-_STYLES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "blue": 34, "cyan": 36}
+_STYLES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "cyan": 36}
 
 
 def safe(text: object) -> str:
@@ -79,13 +81,8 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> No
     room = terminal_width()
     for number, row in enumerate([[*map(str.upper, headings)], *cells]):
         line = "  ".join(map(str.ljust, row, widths)).rstrip()
-        if room and len(line) > room:
-            line = line[: room - 1] + "…"
+        line = shortened(line, room) if room else line
         print(styled(line, "dim") if number == 0 else line)
-
-
-def counted(count: int, noun: str, plural: str | None = None) -> str:
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
 def local_time(moment: str, form: str = "%Y-%m-%d %H:%M") -> str:

@@ -7,6 +7,7 @@ from functools import partial
 
 from pydantic_core import from_json
 
+from cairn_common.wording import counted
 from cairnd.feature.call import Call
 from cairnd.feature.checkouts import find_project
 from cairnd.hooks.conversations import Context
@@ -72,7 +73,7 @@ async def brief(view: View, watch: StaleWatch) -> Message:
     stale_files = [*watch.stale_files()]
     corpus, handoffs, decisions, decided, tasks, stale = await view.read(read)
     entries = _entries(await _packet(view, [*map(Choice, handoffs + decisions)]))
-    health = f"It holds {_counted(corpus.records, 'record')}; "
+    health = f"It holds {counted(corpus.records, 'record')}; "
     if not (watch.is_complete and corpus.complete):
         health += f"their sources are still being checked, with {stale} found stale so far."
     elif stale:
@@ -164,7 +165,7 @@ async def stale_notice(view: View, file_ids: list[int]) -> tuple[Message, list[s
     packet = await _packet(view, [*map(Choice, file_ids[:MOST_STALE])])
     message = Message(TOKENS, HOW_TO_ANSWER)
     message.add_entries(
-        f"This change made {_counted(len(ids), 'record')} stale:",
+        f"This change made {counted(len(ids), 'record')} stale:",
         _entries(packet, only_stale=True),
         "({} more: `review_memory`)",
         total=len(ids),
@@ -204,7 +205,3 @@ def _entries(packet: Json, path: str | None = None, *, only_stale: bool = False)
 def _cites(source: Json, root: str, path: str | None) -> bool:
     cited = read_reference(root, source["reference"])
     return source["check"]["file"] == f"{root}/{path}" or (cited is not None and cited.path == path)
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"

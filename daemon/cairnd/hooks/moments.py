@@ -11,6 +11,7 @@ from typing import Annotated, Any, Literal
 import anyio
 from pydantic import Field
 
+from cairn_common.wording import counted
 from cairnd.feature.call import Call
 from cairnd.feature.checkouts import Root, find_project
 from cairnd.feature.daemon import Daemon
@@ -324,7 +325,7 @@ class Turn:
         if left and self.is_on("stop") and not self.notice:
             names = ", ".join(map(name, left[:MOST_NAMED_AT_STOP]))
             names += ", …" * (len(left) > MOST_NAMED_AT_STOP)
-            count = f"{len(left)} record{'s' * (len(left) > 1)}"
+            count = counted(len(left), "record")
             self.notice = f"Cairn: this conversation left {count} stale ({names}); `cairn review`."
 
     def _give(self, root: str, message: Message, *, even_if_empty: bool = False) -> None:

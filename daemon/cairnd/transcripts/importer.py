@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from cairn_common.characters import printable
+from cairn_common.wording import counted
 from cairnd.rpc.errors import InvalidParams, Limit
 from cairnd.transcripts.connection import DaemonConnection
 from cairnd.transcripts.detection import is_blank, read_conversations
@@ -112,7 +113,7 @@ def import_file(sender: Sender, file: InputFile, report: Report) -> None:
         others = f" and {skipped.count - 1:,} more" if skipped.count > 1 else ""
         report.warnings.append(Remark(str(file), f"did not understand {skipped.first}{others}"))
     if skipped.split:
-        split = f"{skipped.split:,} very long message{'s' * (skipped.split > 1)}"
+        split = counted(skipped.split, "very long message")
         report.warnings.append(Remark(str(file), f"split {split} into consecutive ones"))
 
 

@@ -18,9 +18,10 @@ from typing import Any
 from cairn_client import CairnError
 from cairn_client.service import DAEMON_COMMAND
 from cairn_client.terminal.arguments import Actions, UsageError, add_yes, confirm, given
-from cairn_client.terminal.output import counted, note, print_table, safe, show
+from cairn_client.terminal.output import note, print_table, safe, show
 from cairn_client.terminal.waiting import patient_client, progress
 from cairn_common.places import Places, locate
+from cairn_common.wording import counted
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

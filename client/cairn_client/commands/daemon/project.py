@@ -9,7 +9,8 @@ import os
 
 from cairn_client import Client
 from cairn_client.terminal.arguments import Actions
-from cairn_client.terminal.output import counted, note, show
+from cairn_client.terminal.output import note, show
+from cairn_common.wording import counted
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -10,8 +10,9 @@ from typing import Any
 
 from cairn_client import CairnError, Client
 from cairn_client.errors import MethodNotFound
-from cairn_client.terminal.output import counted, print_fields, show
+from cairn_client.terminal.output import print_fields, show
 from cairn_common.checkouts import memory_root
+from cairn_common.wording import counted
 
 EVIDENCE_SECONDS = 4
 

@@ -16,15 +16,8 @@ from cairn_client.records import (
     hits,
     kind_text,
 )
-from cairn_client.terminal.output import (
-    counted,
-    note,
-    one_line,
-    print_json,
-    safe,
-    styled,
-    terminal_width,
-)
+from cairn_client.terminal.output import note, one_line, print_json, safe, styled, terminal_width
+from cairn_common.wording import counted
 
 if TYPE_CHECKING:
     from cairn_client.api import typed

@@ -22,8 +22,9 @@ from cairn_client.commands.memory._display import NO_RECORDS_FOLDER, evidence_li
 from cairn_client.errors import CairnError
 from cairn_client.records import check_text, fate_text, problem_text
 from cairn_client.terminal.arguments import add_root, given
-from cairn_client.terminal.output import counted, note, one_line, print_json
+from cairn_client.terminal.output import note, one_line, print_json
 from cairn_client.terminal.waiting import patient_client
+from cairn_common.wording import counted
 
 if TYPE_CHECKING:
     from cairn_client.api import typed

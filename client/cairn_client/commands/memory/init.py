@@ -17,8 +17,9 @@ from typing import TYPE_CHECKING
 from cairn_client.commands.memory._display import nearby
 from cairn_client.records import fate_text
 from cairn_client.terminal.arguments import add_root, given
-from cairn_client.terminal.output import counted, one_line, print_json, styled
+from cairn_client.terminal.output import one_line, print_json, styled
 from cairn_client.terminal.waiting import patient_client
+from cairn_common.wording import counted, first_few
 
 if TYPE_CHECKING:
     from cairn_client.api import typed
@@ -92,6 +93,4 @@ def _print_mentions(report: typed.MemoryReport, notes: list[typed.FoundNotes]) -
 
 
 def _listed(names: list[str]) -> str:
-    names = list(dict.fromkeys(names))
-    more = len(names) - PLACES_SHOWN
-    return one_line(", ".join(names[:PLACES_SHOWN])) + f" and {more} more" * (more > 0)
+    return one_line(first_few([*dict.fromkeys(names)], PLACES_SHOWN))

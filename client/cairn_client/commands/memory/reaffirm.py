@@ -17,8 +17,9 @@ from cairn_client.commands.memory._options import record_name
 from cairn_client.errors import Conflict, InvalidParams, NotFound, Refused
 from cairn_client.records import resolve_reference
 from cairn_client.terminal.arguments import UsageError, add_root, given
-from cairn_client.terminal.output import counted, note, print_json
+from cairn_client.terminal.output import note, print_json
 from cairn_client.terminal.waiting import patient_client
+from cairn_common.wording import counted
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

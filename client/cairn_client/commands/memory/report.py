@@ -14,8 +14,9 @@ from pathlib import Path
 
 from cairn_client.terminal.arguments import UsageError, add_root
 from cairn_client.terminal.destination import write_output
-from cairn_client.terminal.output import counted, note, print_json, safe
+from cairn_client.terminal.output import note, print_json, safe
 from cairn_client.terminal.waiting import patient_client, progress
+from cairn_common.wording import counted
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

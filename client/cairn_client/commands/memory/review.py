@@ -34,8 +34,9 @@ from cairn_client.commands.memory._display import (
 from cairn_client.errors import Conflict, InvalidParams, NotFound, Refused
 from cairn_client.records import cause_lines, resolve_reference
 from cairn_client.terminal.arguments import add_root, given
-from cairn_client.terminal.output import counted, note, one_line, print_json, safe, styled
+from cairn_client.terminal.output import note, one_line, print_json, safe, styled
 from cairn_client.terminal.waiting import patient_client
+from cairn_common.wording import counted
 
 MOST_RECORDS = 1000
 DIFF_LINES = 30

@@ -18,7 +18,8 @@ from cairn_client.commands.memory._display import print_packet
 from cairn_client.commands.memory._options import add_question, question, record_name
 from cairn_client.records import weakness_text
 from cairn_client.terminal.arguments import add_root, given
-from cairn_client.terminal.output import counted, note, one_line, print_table, safe, show
+from cairn_client.terminal.output import note, one_line, print_table, safe, show
+from cairn_common.wording import counted
 
 if TYPE_CHECKING:
     from cairn_client.api.typed import Explanation, Packet

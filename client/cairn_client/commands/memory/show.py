@@ -13,7 +13,8 @@ from cairn_client.commands.memory._options import record_name
 from cairn_client.records import body_text, fate_text, problem_text, relation_text
 from cairn_client.terminal.arguments import add_root
 from cairn_client.terminal.listing import rows
-from cairn_client.terminal.output import counted, one_line, print_fields, print_json, safe, styled
+from cairn_client.terminal.output import one_line, print_fields, print_json, safe, styled
+from cairn_common.wording import counted
 
 if TYPE_CHECKING:
     from cairn_client.api.typed import MemoryRecord

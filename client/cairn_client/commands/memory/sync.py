@@ -16,8 +16,9 @@ from cairn_client.commands.memory._display import NO_RECORDS_FOLDER
 from cairn_client.commands.memory._options import add_place, place
 from cairn_client.errors import CairnError
 from cairn_client.terminal.arguments import given
-from cairn_client.terminal.output import counted, note, show
+from cairn_client.terminal.output import note, show
 from cairn_client.terminal.waiting import patient_client, progress
+from cairn_common.wording import counted
 
 POLL_SECONDS = 0.3
 

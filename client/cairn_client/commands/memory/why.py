@@ -14,7 +14,8 @@ from cairn_client import Client
 from cairn_client.commands.memory._display import print_packet
 from cairn_client.records import resolve_reference
 from cairn_client.terminal.arguments import UsageError, add_root, given
-from cairn_client.terminal.output import counted, local_time, note, one_line, print_json
+from cairn_client.terminal.output import local_time, note, one_line, print_json
+from cairn_common.wording import counted
 
 # Compilers and grep print a column or a colon after the line.
 _AT_LINE = re.compile(

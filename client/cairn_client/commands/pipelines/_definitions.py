@@ -14,8 +14,9 @@ from cairn_client.errors import CairnError
 from cairn_client.terminal.arguments import Actions, add_yes, confirm
 from cairn_client.terminal.destination import add_output, write_output
 from cairn_client.terminal.listing import rows
-from cairn_client.terminal.output import counted, json_text, note, print_json, show
+from cairn_client.terminal.output import json_text, note, print_json, show
 from cairn_common.decoding import decode
+from cairn_common.wording import counted
 
 
 @dataclass(frozen=True)

@@ -24,11 +24,8 @@ from cairn_client.terminal.arguments import (
     confirm,
 )
 from cairn_client.terminal.listing import rows
-from cairn_client.terminal.output import (
-    counted,
-    note,
-    show,
-)
+from cairn_client.terminal.output import note, show
+from cairn_common.wording import counted
 
 
 def merge(args: argparse.Namespace) -> None:

@@ -21,7 +21,7 @@ from cairn_client.terminal.listing import (
     show_call,
     show_list,
 )
-from cairn_client.terminal.output import counted
+from cairn_common.wording import counted
 
 STATUSES = ("open", "accepted", "fixed", "wontfix")
 SEVERITIES = ("info", "warning")

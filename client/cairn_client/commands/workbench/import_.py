@@ -18,9 +18,10 @@ from pathlib import Path
 from cairn_client import Client
 from cairn_client.terminal.arguments import UsageError, given
 from cairn_client.terminal.listing import Row
-from cairn_client.terminal.output import counted, note, one_line, print_json
+from cairn_client.terminal.output import note, one_line, print_json
 from cairn_client.terminal.waiting import patient_client, progress
 from cairn_common.characters import printable
+from cairn_common.wording import counted
 
 REMARKS_SHOWN = 10
 

@@ -6,6 +6,7 @@ from functools import partial
 from itertools import chain
 from typing import NamedTuple
 
+from cairn_common.wording import counted
 from cairnd.feature.models import timestamp
 from cairnd.memory.answers.flags import conflicts_among, flags_of, successors_by_id
 from cairnd.memory.answers.models import Meaning, Packet
@@ -133,7 +134,7 @@ class Draft:
         record_ids = [record.id for record in records]
         if dropped := len(self.records) - count:
             relations = [r for r in relations if {r["record_id"], r["target"]} & {*record_ids}]
-            lost = _counted(dropped, "lower-ranked record")
+            lost = _so_many_were(dropped, "lower-ranked record")
             cut = f"{lost} left out to fit the max_tokens budget"
             omissions = [*omissions, f"{cut}, beginning with {self.records[count].id}."]
         sources = [*chain.from_iterable(by_record[:count])]
@@ -200,7 +201,7 @@ def _best_passage(record: StoredRecord, matching: Sequence[int]) -> int:
 def _access_limits(view: View, records: Sequence[StoredRecord]) -> list[str]:
     limits = [f"Only the memory of {view.checkout.root} was read."]
     if masked := sum([record.redactions for record in records]):
-        limits.append(f"{_counted(masked, 'secret')} masked in these records, as (redacted).")
+        limits.append(f"{_so_many_were(masked, 'secret')} masked in these records, as (redacted).")
     return limits
 
 
@@ -208,9 +209,11 @@ def _evidence_limitations(sources: Sequence[Json]) -> list[str]:
     states = [source["check"]["state"] for source in sources]
     sentences = []
     if stale := sum(source["check"]["stale"] for source in sources):
-        sentences.append(f"{_counted(stale, 'source')} changed or missing, so claims may be stale.")
+        sentences.append(
+            f"{_so_many_were(stale, 'source')} changed or missing, so claims may be stale."
+        )
     if unverifiable := states.count("unverifiable"):
-        sentences.append(f"{_counted(unverifiable, 'source')} not verifiable.")
+        sentences.append(f"{_so_many_were(unverifiable, 'source')} not verifiable.")
     return [*sentences, _CANDIDATES_ONLY]
 
 
@@ -229,7 +232,7 @@ def _with_freshness(parts: Json, view: View, corpus: Corpus) -> Json:
         "records_folder": has_folder,
         "synced_at": corpus.synced_at,
     }
-    held = f"{corpus.records:,} record{'s' * (corpus.records != 1)}"
+    held = counted(corpus.records, "record")
     if is_complete:
         parts["freshness"] = f"The index is current: it has every save so far, in {held}."
     else:
@@ -248,6 +251,6 @@ def _with_freshness(parts: Json, view: View, corpus: Corpus) -> Json:
     return parts
 
 
-def _counted(count: int, noun: str) -> str:
+def _so_many_were(count: int, noun: str) -> str:
     """The start of a sentence, such as "2 sources were"."""
     return f"1 {noun} was" if count == 1 else f"{count} {noun}s were"

@@ -7,6 +7,7 @@ from typing import Annotated, Literal, NamedTuple
 
 from pydantic import Field
 
+from cairn_common.wording import first_few
 from cairnd.feature.call import Call
 from cairnd.feature.declare import Methods
 from cairnd.memory.answers.coverage import coverage
@@ -30,7 +31,6 @@ MOST_RESULTS = 1000
 MOST_COUNTED = 1000
 MOST_CACHED_RESULTS = 50
 LONGEST_CACHED_QUERY = 500
-MOST_LISTED = 8
 MOST_SHOWN = 3
 # With `wait_ms: 0`, a model that is already running still has time to answer.
 SHORTEST_MODEL_WAIT = 0.05
@@ -200,5 +200,4 @@ def _omissions(
 
 
 def _listed(words: list[str]) -> str:
-    listed = ", ".join(json.dumps(word[:80], ensure_ascii=False) for word in words[:MOST_LISTED])
-    return f"{listed} and {len(words) - MOST_LISTED} more" if len(words) > MOST_LISTED else listed
+    return first_few([json.dumps(word[:80], ensure_ascii=False) for word in words])

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, TypedDict, get_args
 
+from cairn_common.wording import shortened
+
 Kind = Literal["fact", "decision", "handoff", "research"]
 Status = Literal["active", "superseded", "disputed"]
 Predicate = Literal["supports", "contradicts", "supersedes", "implements", "depends-on"]
@@ -133,5 +135,4 @@ class Record:
 
 def quoted(value: object) -> str:
     """A value as a problem shows it."""
-    text = str(value)
-    return repr(text if len(text) <= 80 else text[:79] + "…")
+    return repr(shortened(str(value), 80))

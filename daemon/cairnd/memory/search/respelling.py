@@ -103,11 +103,6 @@ def _respellings(word: str, terms: str) -> Iterator[list[str]]:
         yield [term for term in _containing(word[:4], terms) if _is_part_of(word, own, term)]
 
 
-def as_written(term: str, text: str) -> str | None:
-    """The first word of the text that has this term."""
-    return next((token for token in TOKEN.findall(text) if stem(token) == term), None)
-
-
 def _containing(part: str, terms: str) -> list[str]:
     places = (found.start() + 1 for found in re.finditer(re.escape(part), terms))
     lines = (terms[terms.rfind("\n", 0, at) + 1 : terms.find("\n", at)] for at in places)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from cairn_common.wording import first_few
 from cairnd.pipelines.rules.steps import CommandExit
 from cairnd.text.secrets import mask
 
@@ -35,8 +36,7 @@ def head(text: str) -> str:
 
 
 def listing(items: Sequence[str], separator: str = ", ") -> str:
-    more = f" and {len(items) - LISTED} more" if len(items) > LISTED else ""
-    return separator.join(items[:LISTED]) + more
+    return first_few(items, LISTED, separator)
 
 
 def exit_fault(exit: CommandExit) -> str | None:

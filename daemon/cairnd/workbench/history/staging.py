@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from cairn_common.wording import shortened
 from cairnd.feature.daemon import Daemon
 from cairnd.feature.models import timestamp
 from cairnd.rpc.errors import Conflict, NotFound
@@ -292,7 +293,4 @@ def opening(db: Snapshot, conversation_id: int) -> str:
         " ORDER BY created_at, id LIMIT 1",
         (conversation_id,),
     )
-    words = " ".join((start or "").split())
-    if len(words) > DERIVED_TITLE_LENGTH:
-        words = words[: DERIVED_TITLE_LENGTH - 1].rstrip() + "…"
-    return words or "Untitled"
+    return shortened(" ".join((start or "").split()), DERIVED_TITLE_LENGTH) or "Untitled"
