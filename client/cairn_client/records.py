@@ -10,24 +10,29 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+
+from cairn_common.hints import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from cairn_client.api import typed
 
 PREDICATES = ("supports", "contradicts", "supersedes", "implements", "depends-on")
 
-_PATH_END = re.compile(r"[:#]| lines? | \(|$")
 
-
-class Hit(NamedTuple):
+class Hit:
     """One record of a packet, with its share of the packet's other lists."""
 
-    record: typed.Candidate
-    claims: list[typed.Claim]
-    sources: list[typed.PrimarySource]
-    # Only those between records. The record's flags tell of the others.
-    conflicts: list[typed.RecordConflict]
+    def __init__(self, packet: typed.Packet, record: typed.Candidate) -> None:
+        self.record = record
+        self.claims = [claim for claim in packet["claims"] if claim["record_id"] == record["id"]]
+        self.sources = [s for s in packet["primary_sources"] if s["record_id"] == record["id"]]
+        # Only those between records. The record's flags tell of the others.
+        self.conflicts = [
+            conflict
+            for conflict in packet["conflicts"]
+            if (conflict["relation_id"] or conflict.get("rivals"))
+            and record["id"] in conflict["record_ids"]
+        ]
 
     def sources_for(self, claims: Sequence[typed.Claim]) -> list[typed.PrimarySource]:
         """All sources: the stale ones first, and then those that these claims rest on."""
@@ -41,19 +46,7 @@ class Hit(NamedTuple):
 
 def hits(packet: typed.Packet) -> list[Hit]:
     """The packet's records, in its order."""
-    return [
-        Hit(
-            record,
-            [claim for claim in packet["claims"] if claim["record_id"] == record["id"]],
-            [source for source in packet["primary_sources"] if source["record_id"] == record["id"]],
-            [
-                c
-                for c in packet["conflicts"]
-                if (c["relation_id"] or c.get("rivals")) and record["id"] in c["record_ids"]
-            ],
-        )
-        for record in packet["candidate_records"]
-    ]
+    return [Hit(packet, record) for record in packet["candidate_records"]]
 
 
 def badges(record: typed.Candidate | typed.MemoryRecord | typed.StaleRecord) -> dict[str, str]:
@@ -144,7 +137,7 @@ def problem_text(problem: typed.RecordProblem) -> str:
 
 def resolve_reference(reference: str, folder: str) -> str:
     """A path that exists in the folder is made absolute. Any other is relative to the checkout."""
-    paths = (reference[: end.start()] for end in _PATH_END.finditer(reference))
+    paths = (reference[: end.start()] for end in re.finditer(r"[:#]| lines? | \(|$", reference))
     is_here = any(path and os.path.exists(os.path.join(folder, path)) for path in paths)
     return os.path.join(folder, reference) if is_here else reference
 

@@ -4,7 +4,6 @@ import argparse
 import os
 from collections.abc import Iterator
 from importlib import import_module
-from textwrap import fill
 
 from cairn_client.terminal.arguments import Parser, help_width
 
@@ -76,6 +75,8 @@ def summary_of(parser: argparse.ArgumentParser) -> str:
 
 
 def overview() -> str:
+    from textwrap import fill
+
     width = max(help_width(), 40)
     lines = ["usage: cairn COMMAND [options]", "", "Memory and history for coding agents."]
     lines += ["", "Everyday commands:"]

@@ -1,16 +1,17 @@
-"""Pieces of command lines that many commands share."""
+"""Pieces of command lines that many commands share.
+
+What a search does not need is imported where it is used, since every command waits for this module.
+"""
 
 import argparse
 import os
 import sys
 from collections.abc import Callable, Sequence
-from copy import copy
 from functools import partial
-from textwrap import dedent, fill
-from typing import Any
 
 from cairn_client.errors import CairnError
 from cairn_client.terminal.output import safe, terminal_width
+from cairn_common.hints import Any
 
 Run = Callable[[argparse.Namespace], int | None]
 
@@ -23,8 +24,7 @@ class Parser(argparse.ArgumentParser):
     """A command or an action. Its help is a docstring that ends in `Example:` lines."""
 
     def __init__(self, prog: str, docstring: str | None, **options: Any) -> None:
-        first_line, _, rest = (docstring or "").partition("\n")
-        description, heading, examples = f"{first_line}\n{dedent(rest)}".partition("\nExample")
+        description, heading, examples = (docstring or "").partition("\nExample")
         super().__init__(
             prog,
             description=description.strip(),
@@ -43,6 +43,8 @@ class Parser(argparse.ArgumentParser):
         )
 
     def format_help(self) -> str:
+        from copy import copy
+
         fitted = copy(self)
         fitted.description = _fitted(self.description or "")
         fitted.epilog = _fitted(self.epilog or "")
@@ -60,6 +62,8 @@ class Parser(argparse.ArgumentParser):
 
 def _fitted(text: str) -> str:
     """Wraps prose to the terminal, and leaves a paragraph with indented lines as it is."""
+    from textwrap import fill
+
     width = max(help_width() - 2, 11)
     return "\n\n".join(
         paragraph
@@ -92,9 +96,13 @@ class Actions:
         self, name: str, run: Run, words: dict[str, str] | None = None
     ) -> argparse.ArgumentParser:
         """`words` fill in the docstring of a function that several commands share."""
+        from textwrap import dedent
+
         docstring = (run.__doc__ or "").format_map(words) if words else run.__doc__ or ""
-        summary = docstring.partition("\n")[0].replace("%", "%%")
-        parser = self._group.add_parser(name, help=summary, docstring=docstring)
+        summary, _, rest = docstring.partition("\n")
+        parser = self._group.add_parser(
+            name, help=summary.replace("%", "%%"), docstring=f"{summary}\n{dedent(rest)}"
+        )
         parser.set_defaults(run=run, action_parser=parser)
         return parser
 

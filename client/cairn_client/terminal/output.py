@@ -1,17 +1,21 @@
 """Printing. Data goes to stdout and the rest to stderr; stored text never reaches them raw."""
 
+from __future__ import annotations
+
 import argparse
 import json
 import os
 import re
 import sys
 from collections.abc import Callable, Iterable, Sequence
-from datetime import datetime
-from typing import Any, TypeVar
 
+from cairn_common.hints import TYPE_CHECKING, Any
 from cairn_common.wording import shortened
 
-T = TypeVar("T")
+if TYPE_CHECKING:
+    from typing import TypeVar
+
+    T = TypeVar("T")
 
 # Controls, and the marks that reorder text on screen.
 _UNSAFE = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -86,6 +90,8 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> No
 
 
 def local_time(moment: str, form: str = "%Y-%m-%d %H:%M") -> str:
+    from datetime import datetime
+
     try:
         return datetime.fromisoformat(moment).astimezone().strftime(form)
     except (ValueError, OverflowError):
