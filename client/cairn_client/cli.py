@@ -1,5 +1,6 @@
 """The `cairn` command. It imports only the module of the command that it runs."""
 
+import argparse
 import gc
 import os
 import sys
@@ -56,7 +57,7 @@ def _run(argv: list[str]) -> int:
         note(f"cairn: {_reason(error)}")
         return EXIT_FAILED
     try:
-        return args.run(args) or 0
+        return _carry_out(args)
     except UsageError as error:
         getattr(args, "action_parser", parser).error(str(error))
         return EXIT_USAGE
@@ -69,7 +70,18 @@ def _run(argv: list[str]) -> int:
             print_json({"error": {"code": code, "message": _reason(error), "data": data}})
         return EXIT_FAILED
     finally:
-        _note_version_difference()
+        if version := _other_version():
+            note(f"The daemon is {version} and this client {VERSION}; run `cairn restart`.")
+
+
+def _carry_out(args: argparse.Namespace) -> int:
+    try:
+        return args.run(args) or 0
+    except KeyError as error:
+        if _other_version() is None:
+            raise
+        # Results gain keys from one release to the next.
+        raise CairnError(f"the daemon's answer lacks {error}") from error
 
 
 def _reason(error: Exception) -> str:
@@ -84,8 +96,8 @@ def _reason(error: Exception) -> str:
     return error.strerror
 
 
-def _note_version_difference() -> None:
+def _other_version() -> str | None:
+    """The running daemon's version, unless it is this client's."""
     places = locate()
     noted = places.noted_daemon()
-    if noted and noted[1] != VERSION and places.is_locked():
-        note(f"The daemon is {noted[1]} and this client {VERSION}; run `cairn restart`.")
+    return noted[1] if noted and noted[1] != VERSION and places.is_locked() else None

@@ -225,6 +225,20 @@ def test_a_version_difference_is_reported_and_restart_ends_it(stopped_daemon, cl
     assert cli("config", "get", "k").stdout == "v\n"
 
 
+def test_an_older_daemons_answer_ends_in_advice_and_no_traceback(stopped_daemon, cli):
+    older = (
+        "import cairn_common.version as v; v.VERSION = '0.0.1';"
+        " import cairnd.rpc.envelope as e; encode = e.to_json;"
+        " e.to_json = lambda *a, **k: encode(*a, **k).replace(b'command_pattern', b'other');"
+        " from cairnd.main import main; raise SystemExit(main())"
+    )
+    stopped_daemon.start([sys.executable, "-c", older])
+    assert cli("permissions", status=1).stderr.splitlines() == [
+        "cairn: the daemon's answer lacks 'command_pattern'",
+        f"The daemon is 0.0.1 and this client {VERSION}; run `cairn restart`.",
+    ]
+
+
 def test_logs_rotate_and_hold_no_content(stopped_daemon, cli, home):
     stopped_daemon.start_probed({"process.logs.FILE_BYTES": 3000}, stderr=subprocess.DEVNULL)
     wire = stopped_daemon.wire()
