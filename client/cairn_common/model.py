@@ -2,6 +2,8 @@
 
 from importlib.util import find_spec
 
+from cairn_common.extras import needs_extra
+
 NAME = "Xenova/all-MiniLM-L6-v2"
 REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
 WEIGHTS, TOKENIZER = "model_quantized.onnx", "tokenizer.json"
@@ -13,7 +15,7 @@ FILES = {
     ),
     TOKENIZER: (711_661, "da0e79933b9ed51798a3ae27893d3c5fa4a201126cef75586296df9b4d2c62a0"),
 }
-NEEDS_EXTRA = "search by meaning needs the extra `semantic`: pip install 'cairnd[semantic]'"
+NEEDS_EXTRA = needs_extra("search by meaning", "semantic")
 
 
 def has_extra() -> bool:

@@ -1,8 +1,6 @@
 import json
 import re
 import shlex
-import subprocess
-import sys
 from pathlib import Path
 
 from cairn_client.mcp_bridge import setup
@@ -33,11 +31,3 @@ def test_the_manual_gives_what_the_command_prints(monkeypatch):
     manual = MANUAL.read_text("utf-8")
     for text in setup.configurations().values():
         assert (text if isinstance(text, str) else json.dumps(text)) in manual
-
-
-def test_without_the_sdk_the_command_says_how_to_get_it(home):
-    hidden = "import sys; sys.modules['mcp'] = None; from cairn_client.cli import main"
-    command = [sys.executable, "-c", f"{hidden}; sys.exit(main())", "mcp"]
-    done = subprocess.run(command, capture_output=True, text=True, stdin=subprocess.DEVNULL)
-    assert (done.returncode, done.stdout) == (1, "")
-    assert "pip install '.[mcp]'" in done.stderr

@@ -8,9 +8,10 @@ import sys
 from importlib.util import find_spec
 from typing import Any
 
+from cairn_common.extras import needs_extra
 from cairn_common.places import locate
 
-SDK_ADVICE = "MCP needs Cairn's `mcp` extra: in its source folder, run `pip install '.[mcp]'`"
+SDK_ADVICE = needs_extra("MCP", "mcp")
 FOR_AGENTS_MD = """\
 ## Memory
 - Before you start, call `search_memory`; before you edit a file, `memory_for_file`.

@@ -12,6 +12,7 @@ from importlib.util import find_spec
 
 from cairn_client.errors import CairnError
 from cairn_client.terminal.output import note
+from cairn_common.extras import needs_extra
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -22,10 +23,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     if find_spec("pygls") is None:
-        raise CairnError(
-            "the language server needs Cairn's `lsp` extra: "
-            "in its source folder, run `pip install '.[lsp]'`"
-        )
+        raise CairnError(needs_extra("the language server", "lsp"))
     if sys.stdin.isatty():
         note("Waiting for an editor on stdin; docs/editors.md says how to connect one.")
     from cairn_client.language_server.features import server
