@@ -5,9 +5,13 @@ from pathlib import Path
 
 import pytest
 import yaml
+from hypothesis import given
+from hypothesis import strategies as st
 from pygls.uris import to_fs_path
+from pygls.workspace import PositionCodec
 
 from cairn_client.language_server import completion
+from cairn_client.language_server.buffers import Buffer
 from cairnd.memory.records import record as vocabulary
 from support.lsp import LspNeovim
 from support.programs import needs
@@ -255,3 +259,16 @@ def test_it_is_silent_until_the_project_has_a_memory(start_nvim, project, stoppe
     assert nvim.lenses() == [(1, "It is one")]
     nvim.lua("vim.lsp.stop_client(client)")
     wait_until(lambda: nvim.lua("return exit_status") == 0)
+
+
+@given(st.lists(st.integers(0, 19), unique=True), st.lists(st.integers(0, 19)))
+def test_a_saved_line_is_found_in_an_edited_buffer(deleted, inserted):
+    saved = [f"line {number}" for number in range(20)]
+    rows = [line for number, line in enumerate(saved) if number not in deleted]
+    for place in inserted:
+        rows.insert(place, "new")
+    buffer = Buffer("", "", "\n".join(rows), "\r\n".join(saved), PositionCodec())
+    for number, line in enumerate(saved, 1):
+        found = buffer.range_of(number)
+        assert 0 <= found.start.line <= found.end.line < max(len(rows), 1)
+        assert line not in rows or found.start.line == found.end.line == rows.index(line)
