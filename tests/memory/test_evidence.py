@@ -413,6 +413,48 @@ def test_a_repeated_query_starts_no_process(programs, stopped_daemon, project, t
     assert [states(), states(), log.read_text()] == [expected, expected, started]
 
 
+def state_of(memory, project, word, reference, revision):
+    """The verdict of a new record's first search."""
+    project.record(f"{word}.md", record(word, (reference, revision), title=word))
+    [source] = memory.search(root=project.root, query=word)["primary_sources"]
+    return source["check"]["state"]
+
+
+def test_first_searches_share_one_git_until_the_repository_changes(daemon, project, revision):
+    memory, process = daemon.client().memory, psutil.Process(daemon.process.pid)
+    assert state_of(memory, project, "apple", LINES, revision) == "unchanged"
+    [git] = process.children()
+    assert state_of(memory, project, "banana", LINES, "f" * 40) == "unverifiable"
+    assert process.children() == [git]
+    project.write(NEW, CODE)
+    later = project.commit()
+    assert state_of(memory, project, "cherry", NEW, later) == "unchanged"
+    [successor] = process.children()
+    assert successor != git
+    successor.kill()
+    wait_until(lambda: successor.status() == psutil.STATUS_ZOMBIE)
+    assert state_of(memory, project, "damson", LINES, later) == "unchanged"
+
+
+def test_git_does_not_stay_beside_a_daemon_at_rest(stopped_daemon, project, revision):
+    stopped_daemon.start_probed({"memory.evidence.git.READER_SECONDS": 0.2})
+    memory = stopped_daemon.client().memory
+    assert state_of(memory, project, "apple", LINES, revision) == "unchanged"
+    wait_until(lambda: not psutil.Process(stopped_daemon.process.pid).children())
+    assert state_of(memory, project, "banana", LINES, "f" * 40) == "unverifiable"
+
+
+def test_what_git_showed_for_one_source_vouches_only_for_the_same_bytes(daemon, project, revision):
+    memory = daemon.client().memory
+    assert state_of(memory, project, "apple", LINES, revision) == "unchanged"
+    assert state_of(memory, project, "banana", f"{PATH}:9", revision) == "unchanged"
+    assert state_of(memory, project, "cherry", f"{PATH}:90", revision) == "unverifiable"
+    assert state_of(memory, project, "damson", LINES, f"{revision} dirty") == "unverifiable"
+    assert state_of(memory, project, "elder", f"{PATH}::absent", revision) == "missing"
+    project.write(PATH, EDITED)
+    assert state_of(memory, project, "fig", f"{PATH}:8-9", revision) == "changed"
+
+
 def test_a_git_that_is_absent_or_hangs_costs_only_the_verdict(
     programs, stopped_daemon, project, revision
 ):

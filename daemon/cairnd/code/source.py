@@ -94,7 +94,9 @@ class Code:
 
     @property
     def _line_starts(self) -> list[int]:
-        return self._once("starts", lambda: [0, *accumulate(len(each) + 1 for each in self.lines)])
+        return self._once(
+            "starts", lambda: [0, *accumulate([len(each) + 1 for each in self.lines])]
+        )
 
     def line_at(self, offset: int) -> int:
         return bisect_right(self._line_starts, offset)

@@ -31,7 +31,7 @@ def find_checkout(root: str, field: str = "root") -> Path:
 def find_project(root: str, field: str = "root") -> str:
     """The path that names a repository with all its worktrees: that of its main worktree."""
     checkout = find_checkout(root, field)
-    if (worktree := _worktree_of(checkout)) is None:
+    if (worktree := _worktree_of(str(checkout))) is None:
         return str(checkout)
     own, shared = _git_folders_of(worktree)
     if own == shared:
@@ -86,12 +86,15 @@ def _is_within(path: str, folder: str) -> str:
 
 def git_folders(checkout: str) -> tuple[Path, Path] | None:
     """Git's folder for this worktree, and the one that all worktrees share."""
-    worktree = _worktree_of(Path(checkout))
+    worktree = _worktree_of(checkout)
     return None if worktree is None else _git_folders_of(worktree)
 
 
-def _worktree_of(checkout: Path) -> Path | None:
-    return next((up for up in (checkout, *checkout.parents) if os.path.exists(up / ".git")), None)
+def _worktree_of(folder: str) -> Path | None:
+    while not os.path.exists(f"{folder}/.git"):
+        if folder == (folder := os.path.dirname(folder)):
+            return None
+    return Path(folder)
 
 
 def _git_folders_of(worktree: Path) -> tuple[Path, Path]:

@@ -10,6 +10,7 @@ from cairnd.memory.evidence.locating import (
     code_in,
     hash_of,
     line_set,
+    lines_of,
     pieces_in,
     shared_words,
     similarity,
@@ -71,6 +72,8 @@ class CitationChecker:
         self.seen.append(seen)
         if data is None:
             return self._of_absent_file()
+        if not self.citation.content_hash and self._is_as_committed(data, seen):
+            return CitationVerdict("unchanged", cited=self.reference)
         self._code = code_in(self.reference.path, data)
         if not self.citation.content_hash and self._is_named_by_revision(data):
             pieces = pieces_in(self._code, self.reference) if self.reference.symbol else []
@@ -254,6 +257,17 @@ class CitationChecker:
             return CitationVerdict("changed", now=file, cited=file)
         raise Unverifiable(self._why_no_original)
 
+    def _is_as_committed(self, data: bytes, seen: Seen) -> bool:
+        """Whether git has shown before that the revision has these bytes, with the cited lines."""
+        name, (path, span, symbol) = self.citation.object_name, self.reference
+        if symbol or name is None or name.startswith("refs/"):  # A tag can move.
+            return False
+        return (
+            self.tree.digests.get((name, self.tree.real_path(path))) == seen.digest
+            and not self.citation.is_from_dirty_tree
+            and (span is None or (span.first >= 1 and span.last <= len(lines_of(data))))
+        )
+
     def _is_named_by_revision(self, data: bytes) -> bool:
         if (file_hash := self.citation.file_hash) is None:
             return False
@@ -263,7 +277,7 @@ class CitationChecker:
         as_blob = b"blob %d\0%s" % (len(with_line_feeds), with_line_feeds)
         return any(
             hashlib.new(algorithm, form, usedforsecurity=False).hexdigest().startswith(digest)
-            for form in (data, with_line_feeds, as_blob)
+            for form in {data, with_line_feeds, as_blob}
         )
 
     def _of_absent_file(self) -> CitationVerdict:

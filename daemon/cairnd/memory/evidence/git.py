@@ -1,15 +1,18 @@
 """Git's read-only plumbing. A record's text reaches git as data, and never as an option."""
 
 import os
+import socket
 import subprocess
 import threading
 import time
-from contextlib import suppress
-from typing import IO, NamedTuple, cast
+from typing import Any, ClassVar, NamedTuple
 
 from cairnd.feature.checkouts import git_folders
 
 MOST_BYTES = 16 << 20
+# From its start, so that its caches stay small and the daemon is soon alone again.
+READER_SECONDS = 20
+MOST_SPARE_READERS = 8
 NOT_FETCHED = "git cannot read the file at that revision, as happens in a partial clone"
 
 _COMMAND = (
@@ -23,6 +26,8 @@ _SHARED_STATE = (
     *("FETCH_HEAD", "shallow", "objects", "objects/pack"),
     *("packed-refs", "refs/tags", "reftable"),
 )
+
+State = tuple[int, ...] | None
 
 
 class GitUnavailable(Exception):
@@ -38,7 +43,7 @@ class GitObject(NamedTuple):
     data: bytes
 
 
-def repository_state(root: str) -> tuple[int, ...] | None:
+def repository_state(root: str) -> State:
     """Differs once git may know more than it did. None when there is no repository."""
     if (folders := git_folders(root)) is None:
         return None
@@ -55,13 +60,20 @@ def _modified(path: str) -> int:
 
 
 class Git:
-    """Serves one request, and ends its processes at the deadline."""
+    """Serves one request, and waits for no process beyond its deadline."""
 
     def __init__(self, root: str, seconds: float) -> None:
         self._root = root
         self._deadline = time.monotonic() + seconds
-        self._reader: subprocess.Popen[bytes] | None = None
-        self._alarm: threading.Timer | None = None
+        self._reader: _Reader | None = None
+        self._state: State = ()
+
+    @property
+    def state(self) -> State:
+        """As it was when first asked for."""
+        if self._state == ():
+            self._state = repository_state(self._root)
+        return self._state
 
     @property
     def is_out_of_time(self) -> bool:
@@ -74,23 +86,17 @@ class Git:
 
     def read(self, name: str) -> GitObject | None:
         """An object by a name such as `9fceb02:./src/a.py`, or None when there is none."""
-        reader = self._reader or self._start_reader()
-        requests, replies = cast(IO[bytes], reader.stdin), cast(IO[bytes], reader.stdout)
-        with suppress(BrokenPipeError):
-            requests.write(os.fsencode(name) + b"\n")
-            requests.flush()
-        header = replies.readline().split()
-        if header and not header[-1].isdigit():  # Missing, ambiguous, or a submodule.
-            return None
-        if header and int(header[-1]) <= MOST_BYTES:
-            data = replies.read(int(header[-1]) + 1)
-            if len(data) > int(header[-1]):
-                return GitObject(header[1].decode(), data[:-1])
-        self.close()
         self.check_time()
-        if header:
-            raise GitUnavailable(f"the file was over {MOST_BYTES >> 20} MiB at that revision")
-        raise GitUnavailable(NOT_FETCHED)
+        reader = self._reader or _Reader.take(self._root, self.state)
+        self._reader = None  # One that fails is not asked again.
+        try:
+            found = reader.read(name, self._deadline)
+        except BaseException:
+            reader.end()
+            self.check_time()
+            raise
+        self._reader = reader
+        return found
 
     def paths(self, *arguments: str) -> list[str]:
         return [os.fsdecode(path) for path in self.run(*arguments).split(b"\0") if path]
@@ -102,7 +108,8 @@ class Git:
     def output(self, *arguments: str, given: bytes = b"") -> bytes | None:
         """None when git fails. `given` is its standard input."""
         seconds = self.check_time()
-        with self._start(arguments, subprocess.PIPE if given else subprocess.DEVNULL) as process:
+        stdin = subprocess.PIPE if given else subprocess.DEVNULL
+        with _start(self._root, arguments, stdin) as process:
             try:
                 output = process.communicate(given or None, timeout=seconds)[0]
             except subprocess.TimeoutExpired:
@@ -111,33 +118,97 @@ class Git:
         return output if process.returncode == 0 else None
 
     def close(self) -> None:
-        if self._alarm and self._reader:
-            self._alarm.cancel()
-            with suppress(BrokenPipeError), self._reader:
-                self._reader.kill()
-        self._reader = self._alarm = None
+        if self._reader:
+            self._reader.give_back()
+        self._reader = None
 
-    def _start_reader(self) -> "subprocess.Popen[bytes]":
-        seconds = self.check_time()
-        self._reader = self._start(("cat-file", "--batch"), subprocess.PIPE)
-        self._alarm = threading.Timer(seconds, self._reader.kill)
-        self._alarm.daemon = True
-        self._alarm.start()
-        return self._reader
 
-    def _start(self, arguments: tuple[str, ...], stdin: int) -> "subprocess.Popen[bytes]":
-        # A daemon started from a git hook inherits that one repository's variables.
-        inherited = {
-            k: v for k, v in os.environ.items() if not k.startswith("GIT_") or "CONFIG" in k
-        }
+class _Reader:
+    """A `git cat-file --batch`. It lives on briefly, as starting it costs more than a search."""
+
+    _spare: ClassVar[dict[str, "_Reader"]] = {}
+    _lock = threading.Lock()
+
+    def __init__(self, root: str, state: State) -> None:
+        self._root = root
+        self._state = state
+        # Unlike a pipe, a socket can time out.
+        self._socket, theirs = socket.socketpair()
+        with theirs:
+            try:
+                self._process = _start(root, ("cat-file", "--batch"), theirs, theirs)
+            except GitUnavailable:
+                self._socket.close()
+                raise
+        self._replies = self._socket.makefile("rb")
+        self._is_old = False
+        self._timer = threading.Timer(READER_SECONDS, self._retire)
+        self._timer.daemon = True
+        self._timer.start()
+
+    @classmethod
+    def take(cls, root: str, state: State) -> "_Reader":
+        """Git caches what it has seen, so a reader from before a fetch or a commit will not do."""
+        with cls._lock:
+            spare = cls._spare.pop(root, None)
+        if spare and spare._state == state and spare._process.poll() is None:
+            return spare
+        if spare:
+            spare.end()
+        return cls(root, state)
+
+    def give_back(self) -> None:
+        with self._lock:
+            has_room = len(self._spare) < MOST_SPARE_READERS
+            if has_room and not self._is_old and self._spare.setdefault(self._root, self) is self:
+                return
+        self.end()
+
+    def read(self, name: str, deadline: float) -> GitObject | None:
         try:
-            return subprocess.Popen(
-                [*_COMMAND, *arguments],
-                cwd=self._root,
-                env=inherited | _SETTINGS,
-                stdin=stdin,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.DEVNULL,
-            )
-        except OSError as error:
-            raise GitUnavailable(f"no git: the program cannot be run ({error.strerror})") from None
+            self._socket.settimeout(max(deadline - time.monotonic(), 0.001))
+            self._socket.sendall(os.fsencode(name) + b"\n")
+            if header := self._replies.readline().split():
+                if not header[-1].isdigit():  # Missing, ambiguous, or a submodule.
+                    return None
+                if (size := int(header[-1])) > MOST_BYTES:
+                    limit = f"{MOST_BYTES >> 20} MiB"
+                    raise GitUnavailable(f"the file was over {limit} at that revision")
+                if len(data := self._replies.read(size + 1)) > size:
+                    return GitObject(header[1].decode(), data[:-1])
+        except TimeoutError:
+            raise OutOfTime from None
+        except ConnectionError:
+            pass
+        raise GitUnavailable(NOT_FETCHED)
+
+    def end(self) -> None:
+        self._timer.cancel()
+        with self._socket, self._replies, self._process:
+            self._process.kill()
+
+    def _retire(self) -> None:
+        with self._lock:
+            self._is_old = True
+            if self._spare.get(self._root) is not self:
+                return  # Its user ends it.
+            del self._spare[self._root]
+        self.end()
+
+
+def _start(
+    root: str, arguments: tuple[str, ...], stdin: Any, stdout: Any = subprocess.PIPE
+) -> "subprocess.Popen[bytes]":
+    # A daemon started from a git hook inherits that one repository's variables.
+    inherited = {k: v for k, v in os.environ.items() if not k.startswith("GIT_") or "CONFIG" in k}
+    try:
+        return subprocess.Popen(
+            [*_COMMAND, *arguments],
+            cwd=root,
+            env=inherited | _SETTINGS,
+            stdin=stdin,
+            stdout=stdout,
+            stderr=subprocess.DEVNULL,
+        )
+    except OSError as error:
+        raise GitUnavailable(f"no git: the program cannot be run ({error.strerror})") from None

@@ -3,7 +3,7 @@
 import threading
 import time
 from collections import OrderedDict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import closing
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ from cairnd.memory.evidence.git import GitUnavailable, OutOfTime
 from cairnd.memory.evidence.worktree import Seen, Unverifiable, Worktree
 
 MOST_CACHED = 5000
+MOST_DIGESTS = 1000
 # Missing code can turn up in any file, and no signature covers them all.
 MISSING_SECONDS = 60
 
@@ -33,6 +34,8 @@ class VerdictCache:
     def __init__(self, root: str) -> None:
         self._root = root
         self._known: OrderedDict[Citation, _CachedVerdict] = OrderedDict()
+        # A commit's files never change, so git need not be asked twice for the same one.
+        self._digests: dict[tuple[str, str], bytes] = {}
         self._lock = threading.Lock()
 
     def judge(
@@ -40,6 +43,7 @@ class VerdictCache:
     ) -> dict[Citation, CitationVerdict]:
         """Blocks on files and on git, so call it on a thread."""
         tree = Worktree(self._root, seconds)
+        tree.digests = self._digests
         verdicts: dict[Citation, CitationVerdict] = {}
         searches: list[CitationChecker] = []
         with closing(tree.git):
@@ -52,6 +56,8 @@ class VerdictCache:
             while searches:
                 checker = searches.pop()
                 verdicts[checker.citation] = self._search(checker, verdicts[checker.citation])
+        if len(self._digests) > MOST_DIGESTS:
+            self._digests.clear()
         return verdicts
 
     def moved_into(self, is_wanted: Callable[[str], bool]) -> set[str]:
@@ -60,8 +66,10 @@ class VerdictCache:
             known = [*self._known.values()]
         return {k.seen[0].path for k in known if k.verdict.now and is_wanted(k.verdict.now.path)}
 
-    def at_hand(self, citations: Iterable[Citation]) -> dict[Citation, CitationVerdict] | None:
+    def at_hand(self, citations: Collection[Citation]) -> dict[Citation, CitationVerdict] | None:
         """The verdicts, if a `stat` of each file is enough to vouch for them all."""
+        if not all(map(self._known.__contains__, citations)):
+            return None
         tree, verdicts = Worktree(self._root, 0), {}
         for citation in citations:
             if (verdict := self._recall(tree, citation, may_read=False)) is None:

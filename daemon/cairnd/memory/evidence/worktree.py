@@ -4,7 +4,6 @@ import hashlib
 import os
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
@@ -13,7 +12,7 @@ from cairnd.memory.evidence.git import (
     NOT_FETCHED,
     Git,
     GitUnavailable,
-    repository_state,
+    State,
 )
 from cairnd.memory.files import UNTRUSTED, read_file, relative_inside, signature_of
 from cairnd.memory.records.record import Unreadable
@@ -40,18 +39,25 @@ class Worktree:
     def __init__(self, root: str, seconds: float) -> None:
         self.root = root
         self.git = Git(root, seconds)
+        # Of the files that `read_at` has read, by revision and real path.
+        self.digests: dict[tuple[str, str], bytes] = {}
         # What searches for moved code have learnt, which the next one need not ask again.
         self.line_sets: dict[str, dict[int, int]] = {}
         self._added: dict[str | None, list[str]] = {}
         self._indexes: dict[tuple[str, str | None], PathIndex] = {}
         self._listings: dict[tuple[str, ...], list[str]] = {}
 
-    @cached_property
-    def git_state(self) -> tuple[int, ...] | None:
-        return repository_state(self.root)
+    @property
+    def git_state(self) -> State:
+        return self.git.state
 
     def real_path(self, path: str) -> str:
-        real = relative_inside(self.root, os.path.realpath(os.path.join(self.root, path)))
+        file = self.root  # Which has no link in it, so only the steps below it need a look.
+        for step in path.split("/"):
+            if step in ("", ".", "..") or os.path.islink(file := f"{file}/{step}"):
+                file = os.path.realpath(os.path.join(self.root, path))
+                break
+        real = relative_inside(self.root, file)
         if real is None or "\n" in real:
             raise Unverifiable("the path leads outside the checkout")
         return real
@@ -87,8 +93,9 @@ class Worktree:
         """The file in a commit, or the blob that `name` is. None when the commit lacks the file."""
         if self.git_state is None:
             raise Unverifiable("no git: the checkout is not in a repository")
+        path = self.real_path(path)
         try:
-            found = self.git.read(f"{name}:./{self.real_path(path)}")
+            found = self.git.read(f"{name}:./{path}")
             if found is None:
                 if (found := self.git.read(name)) is None:
                     tag = name.removeprefix("refs/tags/")
@@ -96,7 +103,7 @@ class Worktree:
                     raise Unverifiable(f"unknown revision: git has no {shown} here")
                 if found.kind != "blob":
                     # Git lists the file when only that is absent, and nothing without the trees.
-                    if not (files := self.files_at(name)) or self.real_path(path) in files:
+                    if not (files := self.files_at(name)) or path in files:
                         raise Unverifiable(NOT_FETCHED)
                     return None
         except GitUnavailable as unavailable:
@@ -105,6 +112,7 @@ class Worktree:
             raise Unverifiable("it is a folder")
         if found.data.startswith(_FILTERED):
             raise Unverifiable("git keeps the file through a filter, such as LFS")
+        self.digests[name, path] = hashlib.sha256(found.data).digest()
         return found.data
 
     def files_added_since(self, name: str | None) -> list[str]:
