@@ -9,14 +9,25 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from cairn_common.hints import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from cairn_client.api import typed
 
+KINDS = ("fact", "decision", "handoff", "research")
+STATUSES = ("active", "superseded", "disputed")
 PREDICATES = ("supports", "contradicts", "supersedes", "implements", "depends-on")
+# How a relation reads from its target's side.
+INVERSES = {
+    "supports": "supported by",
+    "contradicts": "contradicted by",
+    "supersedes": "superseded by",
+    "implements": "implemented by",
+    "depends-on": "needed by",
+    "links-to": "linked from",
+}
 
 
 class Hit:
@@ -111,6 +122,11 @@ def check_text(reference: str, check: typed.EvidenceCheck, moved: str = "moved, 
     if now and now != reference:
         return f"{moved} {now}" if state == "moved" else f"{state}, now {now}"
     return f"{state}: {check['reason']}" if check["reason"] else state
+
+
+def states_text(counts: Mapping[str, int]) -> str:
+    """Such as `12 unchanged, 1 moved`. Empty without sources."""
+    return ", ".join(f"{count:,} {state}" for state, count in counts.items() if count)
 
 
 def cause_lines(source: typed.StaleSource) -> list[str]:

@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime
 
-from cairn_client.api.typed import RunDetail
+from cairn_client.api.typed import PhaseAttempt, PhaseDetail, RunDetail
 
 
 def moment(text: str | None) -> float:
@@ -18,6 +18,11 @@ def worked_until(detail: RunDetail, time: str | None) -> float:
         if moment(each["resumed_at"]) <= moment(time)
     )
     return max(moment(time) - moment(detail["run"]["started_at"]) - pauses, 0)
+
+
+def attempts_in_order(detail: RunDetail) -> list[tuple[PhaseDetail, PhaseAttempt]]:
+    attempts = [(phase, each) for phase in detail["phases"] for each in phase["attempts"]]
+    return sorted(attempts, key=lambda pair: pair[1]["started_at"])
 
 
 def duration(start: str, end: str | None) -> str:

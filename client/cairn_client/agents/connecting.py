@@ -5,7 +5,6 @@ import json
 import os
 import re
 import shlex
-import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -16,6 +15,7 @@ from cairn_client.agents.dialects import DIALECTS
 from cairn_client.agents.settings_text import JsonText, SettingsText, TomlText
 from cairn_client.errors import CairnError
 from cairn_client.mcp_bridge.setup import has_sdk, program
+from cairn_client.replacing import replace_file
 from cairn_common.decoding import decode, encode_like
 from cairn_common.places import Places
 
@@ -279,12 +279,5 @@ def _bytes_of(path: Path) -> bytes | None:
 
 
 def _replace(path: Path, data: bytes, new_mode: int) -> None:
-    """An agent that reads the file meanwhile sees the old text or the new."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".cairn-", dir=path.parent) as folder:
-        with open(draft := Path(folder, path.name), "wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.chmod(path.stat().st_mode & 0o777 if path.exists() else new_mode)
-        draft.replace(path)
+    replace_file(path, [data], path.stat().st_mode & 0o777 if path.exists() else new_mode)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from lsprotocol import types as lsp
 
 from cairn_client.language_server.buffers import Buffer
+from cairn_client.records import KINDS, PREDICATES, STATUSES
 from cairn_client.terminal.output import one_line
 
 # By the key that they stand under. A test holds both tables to the daemon's reader and writer.
@@ -18,9 +19,9 @@ KEYS = {
     "retrieval": "id mode query retrieved record_ids relation_ids freshness limitations",
 }
 VALUES = {
-    "kind": "fact decision handoff research",
-    "status": "active superseded disputed",
-    "predicate": "supports contradicts supersedes implements depends-on",
+    "kind": " ".join(KINDS),
+    "status": " ".join(STATUSES),
+    "predicate": " ".join(PREDICATES),
     "type": "repository test command url",
     "mode": "direct full-text vector graph",
 }

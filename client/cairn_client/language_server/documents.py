@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 
 from cairn_client.errors import NotFound
 from cairn_client.records import Hit, hits
-from cairn_common.checkouts import MEMORY_FOLDER, nearest_checkout
+from cairn_common.checkouts import MEMORY_FOLDER
 from cairn_common.decoding import decode
 
 if TYPE_CHECKING:
@@ -25,16 +25,6 @@ MOST_RECORDS = 500
 NOTE_SUFFIXES = (".md", ".markdown", ".mdx", ".mdc")
 
 Stamps = dict[str, tuple[int, int, int] | None]
-
-
-def memory_root(path: str) -> str | None:
-    """The checkout whose memory may cover the path. Without one, the daemon is never asked."""
-    root = nearest_checkout(path)
-    if root is None or os.path.isdir(f"{root}/{MEMORY_FOLDER}"):
-        return root
-    # A submodule may use its parent's memory.
-    parent = nearest_checkout(os.path.dirname(root)) if root != "/" else None
-    return memory_root(parent) if parent and os.path.exists(f"{parent}/.gitmodules") else None
 
 
 def stamps_of(files: Iterable[str]) -> Stamps:

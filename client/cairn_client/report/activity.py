@@ -10,7 +10,7 @@ from typing import Any
 
 from cairn_client import Client
 from cairn_client.api import typed
-from cairn_client.run_times import duration, seconds_text, worked_until
+from cairn_client.run_times import attempts_in_order, duration, seconds_text, worked_until
 from cairn_client.terminal.listing import rows
 
 DAYS = 30
@@ -44,8 +44,7 @@ def read_activity(cairn: Client, root: str) -> dict[str, Any]:
 
 def _run(detail: typed.RunDetail) -> dict[str, Any]:
     run = detail["run"]
-    attempts = [(phase, each) for phase in detail["phases"] for each in phase["attempts"]]
-    attempts.sort(key=lambda pair: pair[1]["started_at"])
+    attempts = attempts_in_order(detail)
     seconds = worked_until(detail, run["ended_at"])
     return {
         "id": run["id"],

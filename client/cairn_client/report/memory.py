@@ -8,19 +8,11 @@ from typing import Any, NamedTuple
 
 from cairn_client import Client
 from cairn_client.api import typed
+from cairn_client.records import INVERSES
 
 MOST_REVIEWED = 100
 SECONDS = 900.0
 
-# How a relation reads from its target's side.
-_INVERSES = {
-    "supports": "supported by",
-    "contradicts": "contradicted by",
-    "supersedes": "superseded by",
-    "implements": "implemented by",
-    "depends-on": "needed by",
-    "links-to": "linked from",
-}
 _HUNK = re.compile(r"@@ -(\d+)\S* \+(\d+)")
 
 
@@ -76,7 +68,7 @@ def _links(relations: Sequence[typed.Relation]) -> dict[str, list[Link]]:
     for relation in relations:
         source, predicate, target = relation["record_id"], relation["predicate"], relation["target"]
         links[source].append(Link(predicate.replace("-", " "), target, predicate))
-        links[target].append(Link(_INVERSES.get(predicate, f"{predicate}, from"), source, None))
+        links[target].append(Link(INVERSES.get(predicate, f"{predicate}, from"), source, None))
     return links
 
 

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from cairn_client.api.typed import PathChange
+from cairn_client.replacing import replace_file
 from cairn_client.runner import records
 from cairn_client.runner.git import Git, nul_separated, sendable, with_parents
 
@@ -221,9 +222,7 @@ class OpenTurn:
     def begin(self, phase: str) -> Snapshot:
         self.close()
         snapshot = Snapshot(self._git.directory, self._git, self._folder)
-        draft = self._file.with_suffix(".new")
-        draft.write_text(json.dumps({"phase": phase, **snapshot.saved()}))
-        draft.replace(self._file)
+        replace_file(self._file, [json.dumps({"phase": phase, **snapshot.saved()}).encode()])
         return snapshot
 
     def find(self) -> tuple[str, Snapshot] | None:

@@ -1,13 +1,12 @@
 """Where an export goes: stdout, or the file of `--output`."""
 
 import argparse
-import os
 import sys
 from collections.abc import Iterable
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from cairn_client.errors import CairnError
+from cairn_client.replacing import replace_file
 
 
 def add_output(parser: argparse.ArgumentParser) -> None:
@@ -26,11 +25,4 @@ def write_output(args: argparse.Namespace, pieces: Iterable[str]) -> None:
     path = path.resolve()
     if not path.parent.is_dir():
         raise CairnError(f"there is no folder {path.parent}")
-    with TemporaryDirectory(dir=path.parent, prefix=".cairn-") as folder:
-        unfinished = Path(folder, path.name)
-        unfinished.touch(0o600)
-        with unfinished.open("w", encoding="utf-8") as file:
-            file.writelines(pieces)
-            file.flush()
-            os.fsync(file.fileno())
-        unfinished.replace(path)
+    replace_file(path, map(str.encode, pieces))

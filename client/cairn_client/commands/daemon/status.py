@@ -10,6 +10,7 @@ from typing import Any
 
 from cairn_client import CairnError, Client
 from cairn_client.errors import MethodNotFound
+from cairn_client.records import states_text
 from cairn_client.terminal.output import print_fields, show
 from cairn_common.checkouts import memory_root
 from cairn_common.wording import counted
@@ -64,7 +65,7 @@ def _told(health: dict[str, Any] | None) -> list[tuple[str, Any]]:
     if "error" in health:
         return [("project", health["root"]), ("memory", f"not checked: {health['error']}")]
     records = counted(health["records"] - health["superseded"], "record")
-    sources = ", ".join(f"{count:,} {state}" for state, count in health["sources"].items() if count)
+    sources = states_text(health["sources"])
     to_do = [
         (health["stale"], "stale record", "cairn review"),
         (health["sources"]["moved"], "moved source", "cairn reaffirm --moved"),

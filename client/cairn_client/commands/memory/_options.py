@@ -3,12 +3,9 @@
 import argparse
 import os
 
-from cairn_client.records import PREDICATES, new_relation, new_sources
+from cairn_client.records import KINDS, PREDICATES, STATUSES, new_relation, new_sources
 from cairn_client.terminal.arguments import UsageError, add_root, given
 from cairn_common.hints import Any
-
-KINDS = ("fact", "decision", "handoff", "research")
-STATUSES = ("active", "superseded", "disputed")
 
 
 def add_place(parser: argparse.ArgumentParser) -> None:

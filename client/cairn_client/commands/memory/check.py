@@ -20,7 +20,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from cairn_client.commands.memory._display import NO_RECORDS_FOLDER, evidence_line, nearby
 from cairn_client.errors import CairnError
-from cairn_client.records import check_text, fate_text, problem_text
+from cairn_client.records import check_text, fate_text, problem_text, states_text
 from cairn_client.terminal.arguments import add_root, given
 from cairn_client.terminal.output import note, one_line, print_json
 from cairn_client.terminal.waiting import patient_client
@@ -149,7 +149,7 @@ def _print_totals(report: typed.MemoryReport) -> None:
     ]
     if warnings := len(report["warnings"]) + len(report["mentions"]):
         totals.append(counted(warnings, "warning"))
-    sources = ", ".join(f"{count:,} {state}" for state, count in report["sources"].items() if count)
+    sources = states_text(report["sources"])
     note(f"{', '.join(totals)}." + f" Sources: {sources}." * bool(sources))
     for limitation in report["limitations"]:
         note(limitation)

@@ -16,18 +16,9 @@ from cairn_client import Client
 from cairn_client.api.typed import Candidate, Packet
 from cairn_client.commands.memory._display import headline, print_caveats
 from cairn_client.commands.memory._options import record_name
-from cairn_client.records import PREDICATES
+from cairn_client.records import INVERSES, PREDICATES
 from cairn_client.terminal.arguments import add_root, given
 from cairn_client.terminal.output import one_line, print_json, styled
-
-_PASSIVE = {
-    "supports": "supported by",
-    "contradicts": "contradicted by",
-    "supersedes": "superseded by",
-    "implements": "implemented by",
-    "depends-on": "needed by",
-    "links-to": "linked from",
-}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -60,7 +51,7 @@ def run(args: argparse.Namespace) -> None:
         print_json(packet)
         return
     if args.format == "mermaid":
-        _print_mermaid(packet, args.predicate or [*_PASSIVE])
+        _print_mermaid(packet, args.predicate or [*INVERSES])
     else:
         start = packet["candidate_records"][0]
         print(_label(start))
@@ -81,7 +72,7 @@ def _print_branches(packet: Packet, parent: Candidate, stem: str) -> None:
     for number, (child, step) in enumerate(children, 1):
         verb = step["predicate"]
         if step["target"] == parent["id"]:
-            verb = _PASSIVE.get(verb, f"is the target of {verb} from")
+            verb = INVERSES.get(verb, f"is the target of {verb} from")
         fork, below = ("└─ ", "   ") if number == len(children) else ("├─ ", "│  ")
         print(f"{stem}{fork}{styled(one_line(verb), 'cyan')} {_label(child)}")
         _print_branches(packet, child, stem + below)

@@ -11,7 +11,8 @@ import argparse
 
 from cairn_client import Client
 from cairn_client.commands.memory._display import print_written
-from cairn_client.commands.memory._options import STATUSES, add_content, content, record_name
+from cairn_client.commands.memory._options import add_content, content, record_name
+from cairn_client.records import STATUSES
 from cairn_client.terminal.arguments import UsageError, given
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from cairn_client.api.typed import PhaseAttempt, PhaseDetail, RunDetail, StaleEvidence, TraceEvent
-from cairn_client.run_times import duration, seconds_text, worked_until
+from cairn_client.run_times import attempts_in_order, duration, seconds_text, worked_until
 from cairn_client.runner.worktrees import is_unsettled
 from cairn_client.terminal.output import (
     local_time,
@@ -115,8 +115,7 @@ def _places(detail: RunDetail) -> Iterator[tuple[str, str]]:
 
 
 def waterfall(detail: RunDetail, width: int) -> Iterator[str]:
-    attempts = [(phase, each) for phase in detail["phases"] for each in phase["attempts"]]
-    attempts.sort(key=lambda pair: pair[1]["started_at"])
+    attempts = attempts_in_order(detail)
     waiting = [phase for phase in detail["phases"] if phase["status"] == "queued"]
     pending = "queued" if detail["run"]["status"] == "running" else "not run"
     # Long names give way, so that a narrow terminal still has room for the bars.

@@ -249,9 +249,8 @@ def kill(args: argparse.Namespace) -> None:
     Example:
       cairn runs kill 12
     """
-    with Client() as cairn:
-        result = cairn.runs.kill(id=args.id)
-    show(args, result, lambda _: note(f"Run {args.id} has ended as {result['status']}."))
+    ended = "Run {id} has ended as {status}.".format_map
+    show_call(args, "runs.kill", {"id": args.id}, lambda run: note(ended(run)))
 
 
 def archive(args: argparse.Namespace) -> None:
