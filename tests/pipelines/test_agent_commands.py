@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from cairn_client.runner.agent_commands import read_output
+from cairn_client.runner.agent_output import read_output
 from support.pipelines import agent_phase, pipeline, turn
 from support.transcripts import claude_line, json_lines, text_block
 

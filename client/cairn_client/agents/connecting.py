@@ -35,8 +35,8 @@ class FileChange:
     undo: dict[str, Any] = field(default_factory=dict)
 
 
-class Connection:
-    """One agent, for this user or for the team of the project at `project`."""
+class AgentSettings:
+    """Those of one agent: this user's, or the team's in the project at `project`."""
 
     def __init__(self, agent: str, places: Places, project: Path | None = None) -> None:
         self.agent, self.dialect = agent, DIALECTS[agent]

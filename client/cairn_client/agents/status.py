@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
-from cairn_client.agents.connecting import Connection
+from cairn_client.agents.connecting import AgentSettings
 from cairn_client.agents.dialects import DIALECTS
 from cairn_client.agents.hook import run_note
 from cairn_client.errors import CairnError
@@ -50,10 +50,10 @@ def agent_statuses(places: Places, folder: str) -> Iterator[AgentStatus]:
             status.last_hook_at = ran.isoformat(timespec="seconds").replace("+00:00", "Z")
         for scope, project in scopes.items():
             try:
-                connection = Connection(agent, places, project)
-                commands = connection.hook_commands()
+                settings = AgentSettings(agent, places, project)
+                commands = settings.hook_commands()
                 status.hooks += [scope] * bool(commands)
-                status.mcp += [scope] * connection.has_server()
+                status.mcp += [scope] * settings.has_server()
                 for program in (shlex.split(command)[0] for command in commands):
                     if os.path.isabs(program) and not os.path.exists(program):
                         status.problem = f"its hooks run {program}, which is gone"

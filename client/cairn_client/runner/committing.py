@@ -5,7 +5,7 @@ from pathlib import Path
 
 from cairn_client.api.typed import CommandExit
 from cairn_client.runner.git import CHANGED, PATHS_ON_STDIN, Git, nul_separated, pathspec, sendable
-from cairn_client.runner.locking import uninterrupted
+from cairn_client.runner.signals import uninterrupted
 
 
 def commit(

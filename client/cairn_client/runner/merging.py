@@ -22,7 +22,7 @@ from cairn_client.runner.git import (
     user_environment,
     with_parents,
 )
-from cairn_client.runner.locking import stopping_on_signals, uninterrupted
+from cairn_client.runner.signals import stopping_on_signals, uninterrupted
 from cairn_client.terminal.output import note
 from cairn_common.processes import end_all, family_of
 from cairn_common.wording import first_few

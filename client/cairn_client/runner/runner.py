@@ -14,8 +14,8 @@ from cairn_client.runner import worktrees
 from cairn_client.runner.agent_commands import AgentCommand
 from cairn_client.runner.git import CHANGED, Git, open_repository, sendable
 from cairn_client.runner.janitor import Janitor
-from cairn_client.runner.locking import stopping_on_signals
 from cairn_client.runner.records import made_stale
+from cairn_client.runner.signals import stopping_on_signals
 from cairn_client.runner.snapshots import OpenTurn
 from cairn_client.runner.steps import Steps
 from cairn_client.terminal.output import note

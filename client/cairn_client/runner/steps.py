@@ -9,7 +9,8 @@ from typing import Any, NoReturn
 from cairn_client.api import typed
 from cairn_client.client import Client
 from cairn_client.errors import CairnError, RpcError
-from cairn_client.runner.agent_commands import AgentCommand, Spending, read_output
+from cairn_client.runner.agent_commands import AgentCommand
+from cairn_client.runner.agent_output import Spending, read_output
 from cairn_client.runner.children import Children
 from cairn_client.runner.committing import commit
 from cairn_client.runner.git import (

@@ -23,7 +23,8 @@ from cairn_client.runner.git import (
     pathspec,
     sendable,
 )
-from cairn_client.runner.locking import repository_lock, uninterrupted
+from cairn_client.runner.locking import repository_lock
+from cairn_client.runner.signals import uninterrupted
 from cairn_common.wording import first_few
 
 FOLDER = ".cairn-worktrees"

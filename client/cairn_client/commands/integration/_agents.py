@@ -6,7 +6,7 @@ from pathlib import Path
 from shlex import quote
 
 from cairn_client import Client
-from cairn_client.agents.connecting import Connection, FileChange
+from cairn_client.agents.connecting import AgentSettings, FileChange
 from cairn_client.agents.dialects import DIALECTS
 from cairn_client.errors import CairnError
 from cairn_client.mcp_bridge.setup import SDK_ADVICE, has_sdk
@@ -45,14 +45,14 @@ def set_up(args: argparse.Namespace) -> None:
       cairn setup {agent} --project
       cairn setup {agent} --remove
     """
-    connection = Connection(args.agent, locate(), _project(args))
-    dialect, changes = connection.dialect, connection.changes(remove=args.remove)
+    settings = AgentSettings(args.agent, locate(), _project(args))
+    dialect, changes = settings.dialect, settings.changes(remove=args.remove)
     say = note if args.json else lambda line: print(safe(line), flush=True)
     for change in changes:
         say(_description(change, args.remove))
     if changes and not args.dry_run:
         confirm(args, f"Change {'these files' if changes[1:] else 'this file'}?")
-        connection.apply(changes)
+        settings.apply(changes)
     approval = dialect.project_approval if args.project else dialect.user_approval
     if changes and args.dry_run:
         say("Nothing was changed.")
@@ -63,7 +63,7 @@ def set_up(args: argparse.Namespace) -> None:
         if not has_sdk():
             say(f"{SDK_ADVICE}. Then run this command again.")
         if dialect.transcripts and not args.dry_run:
-            say(_offer_to_follow(args, str(connection.users_path(dialect.transcripts))))
+            say(_offer_to_follow(args, str(settings.users_path(dialect.transcripts))))
     if args.json:
         files = [{"path": str(each.path), "changes": each.summary} for each in changes]
         next_step = None if args.remove else approval

@@ -13,8 +13,8 @@ from cairn_client.commands.pipelines._run_report import stale_line
 from cairn_client.errors import CairnError, NotFound
 from cairn_client.run_times import moment
 from cairn_client.runner.git import GitFailed
-from cairn_client.runner.locking import uninterrupted
 from cairn_client.runner.records import stale_evidence
+from cairn_client.runner.signals import uninterrupted
 from cairn_client.runner.worktrees import (
     RunWorktree,
     is_unsettled,
