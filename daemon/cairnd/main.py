@@ -10,7 +10,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from cairn_common.errors import CairnError
-from cairn_common.exit_codes import EXIT_ALREADY_RUNNING, EXIT_DATABASE_REFUSED
+from cairn_common.exit_codes import (
+    EXIT_ALREADY_RUNNING,
+    EXIT_DATABASE_REFUSED,
+    EXIT_FAILED,
+    EXIT_INTERRUPTED,
+)
 from cairn_common.places import Places, locate
 from cairn_common.version import VERSION
 from cairnd.process.interpreter import lasting_objects, share_among_threads
@@ -41,9 +46,9 @@ def main() -> int:
         return _serve(places, parent)
     except (CairnError, StorageError, OSError) as error:
         print(f"cairnd: {error}", file=sys.stderr)
-        return parent.status_for_failure(1)
+        return parent.status_for_failure(EXIT_FAILED)
     except KeyboardInterrupt:
-        return 130
+        return EXIT_INTERRUPTED
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -112,4 +117,4 @@ def _report(error: Exception, places: Places, inherited: socket.socket | None) -
                 turn_away(
                     inherited.accept()[0], StorageFailed(f"the daemon cannot start: {reason}")
                 )
-    return EXIT_DATABASE_REFUSED if isinstance(error, DatabaseRefused) else 1
+    return EXIT_DATABASE_REFUSED if isinstance(error, DatabaseRefused) else EXIT_FAILED

@@ -11,6 +11,7 @@ from pathlib import Path
 from pydantic import Field
 
 from cairnd.feature.call import Call
+from cairnd.feature.checkouts import require_absolute
 from cairnd.feature.daemon import Daemon
 from cairnd.feature.declare import Features, Methods
 from cairnd.feature.models import NoParams, Params, Result
@@ -148,8 +149,7 @@ def _size(database: Database) -> int:
 def _target(path: str | None, default_folder: Path, database: Path) -> Path:
     if path is None:
         return backups.new_name(default_folder, "manual")
-    if not os.path.isabs(path):
-        raise InvalidParams("path", f"must be an absolute path, not {path!r}")
+    require_absolute(path, "path")
     if os.path.isdir(path):
         return backups.new_name(Path(path), "manual")
     if os.path.lexists(path):

@@ -5,7 +5,7 @@ import os
 from pydantic import Field
 
 from cairnd.feature.call import Call
-from cairnd.feature.checkouts import find_project
+from cairnd.feature.checkouts import find_project, require_absolute
 from cairnd.feature.declare import Features, Methods
 from cairnd.feature.models import Params, Result
 from cairnd.rpc.errors import InvalidParams
@@ -28,8 +28,7 @@ class ProjectMoved(Result):
 @methods.action("project.move", writes=True)
 async def move_project(call: Call, params: MoveProject) -> ProjectMoved:
     """Give the history of a moved repository to its new path, all of it or none."""
-    if not os.path.isabs(params.old):
-        raise InvalidParams("old", f"must be an absolute path, not {params.old!r}")
+    require_absolute(params.old, "old")
     new = find_project(params.new, "new")
     if new != os.path.realpath(params.new):
         raise InvalidParams("new", f"is inside the project {new}; give that path")

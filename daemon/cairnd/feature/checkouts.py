@@ -13,9 +13,14 @@ from cairnd.storage.connection import Transaction
 Root = Annotated[str, Field(description="Any absolute path inside a checkout.")]
 
 
+def require_absolute(path: str, field: str) -> None:
+    """The daemon does not know a caller's working directory."""
+    if not os.path.isabs(path) or "\0" in path:
+        raise InvalidParams(field, f"must be an absolute path, not {path!r}")
+
+
 def find_checkout(root: str, field: str = "root") -> Path:
-    if not os.path.isabs(root):
-        raise InvalidParams(field, f"must be an absolute path, not {root!r}")
+    require_absolute(root, field)
     if (folder := nearest_checkout(root)) is None:
         raise NotFound(
             f"{root} is not inside a checkout: no folder at or above it has"

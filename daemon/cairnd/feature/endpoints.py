@@ -12,6 +12,7 @@ from cairnd.feature.call import Call
 from cairnd.feature.daemon import Daemon
 from cairnd.feature.declare import Method
 from cairnd.feature.idempotency import AlreadyApplied, Attempt, result_in
+from cairnd.feature.models import faults_in
 from cairnd.rpc import errors
 from cairnd.rpc.dispatch import Endpoint
 from cairnd.rpc.peer import Peer
@@ -75,13 +76,7 @@ def _validated(model: type[BaseModel], raw: dict[str, Any]) -> BaseModel:
         return model.model_validate(raw)
     except ValidationError as error:
         faults = [
-            (".".join(map(str, fault["loc"])) or "params", _reworded(fault["type"], fault["msg"]))
-            for fault in error.errors(include_url=False, include_input=False)[:FAULTS_SHOWN]
+            (place or "params", problem) for place, problem in faults_in(error)[:FAULTS_SHOWN]
         ]
     (field, problem), *others = faults
     raise errors.InvalidParams(field, "; ".join([problem, *map(": ".join, others)]))
-
-
-def _reworded(kind: str, message: str) -> str:
-    plain = {"missing": "is required", "extra_forbidden": "is not a known param"}
-    return plain.get(kind) or message.removeprefix("Value error, ").replace("Input should", "must")

@@ -4,12 +4,19 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Annotated, Any, ClassVar, Generic, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from cairnd.rpc.errors import InvalidParams, NotFound
 from cairnd.storage.connection import Snapshot
 
 T = TypeVar("T")
+
+# By pydantic's type of fault.
+_PROBLEMS = {
+    "missing": "is required",
+    "extra_forbidden": "is not a known param",
+    "model_type": "must be an object",
+}
 
 
 class Params(BaseModel):
@@ -80,7 +87,7 @@ class Paged(Params):
         if self.cursor is None:
             return default
         if not (self.cursor.isascii() and self.cursor.isdigit() and len(self.cursor) < 19):
-            raise InvalidParams("cursor", "pass the `next_cursor` of the previous page")
+            raise bad_cursor()
         return int(self.cursor)
 
     def page(self, rows: list[T], cursor_of: Callable[[T], object]) -> Page[T]:
@@ -88,6 +95,19 @@ class Paged(Params):
         items = rows[: self.limit]
         cursor = str(cursor_of(items[-1])) if len(rows) > self.limit else None
         return Page(items=items, next_cursor=cursor)
+
+
+def faults_in(error: ValidationError) -> list[tuple[str, str]]:
+    """The place and the problem of each, in plain words and without the value."""
+    faults = []
+    for fault in error.errors(include_url=False, include_input=False):
+        problem = fault["msg"].removeprefix("Value error, ").replace("Input should", "must")
+        faults.append((".".join(map(str, fault["loc"])), _PROBLEMS.get(fault["type"], problem)))
+    return faults
+
+
+def bad_cursor() -> InvalidParams:
+    return InvalidParams("cursor", "pass the `next_cursor` of the previous page")
 
 
 def timestamp(moment: datetime | None = None) -> str:

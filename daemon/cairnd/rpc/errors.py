@@ -92,3 +92,11 @@ class Cancelled(RpcError):
     """The client sent `$/cancelRequest`. The code is the one that LSP uses."""
 
     code, kind = -32800, "cancelled"
+
+
+def rebuilt(error: dict[str, Any]) -> RpcError:
+    """The exception for an error object of JSON-RPC."""
+    kind = next((one for one in RpcError.__subclasses__() if one.code == error["code"]), Internal)
+    exception = kind.__new__(kind)  # Some kinds word their own message, and this one is worded.
+    RpcError.__init__(exception, error["message"], **error.get("data", {}))
+    return exception

@@ -9,21 +9,9 @@ from tempfile import SpooledTemporaryFile
 from typing import IO, Any
 
 from cairnd.transcripts.json_stream import JsonStream
-from cairnd.transcripts.long_text import continued, message_texts, spoken_or_none
-from cairnd.transcripts.model import (
-    Details,
-    Part,
-    Skipped,
-    Transcript,
-    Unreadable,
-    text_or_none,
-    time_or_none,
-)
-from cairnd.transcripts.sessions import (
-    members,
-    objects_in,
-    plain,
-)
+from cairnd.transcripts.long_text import continued, message_texts, plain, spoken_or_none
+from cairnd.transcripts.model import Details, Part, Skipped, Transcript, Unreadable
+from cairnd.transcripts.values import members, objects_in, text_or_none, time_or_none
 
 SOURCE = "chatgpt"
 

@@ -6,23 +6,10 @@ from dataclasses import replace
 from typing import Any
 
 from cairnd.transcripts import json_lines
-from cairnd.transcripts.long_text import Text, continued, message_texts, spoken_or_none
-from cairnd.transcripts.model import (
-    Details,
-    Part,
-    Skipped,
-    text_or_none,
-    time_or_none,
-)
-from cairnd.transcripts.sessions import (
-    Bookmark,
-    SessionReader,
-    members,
-    objects_in,
-    plain,
-    total,
-    without_hook_text,
-)
+from cairnd.transcripts.long_text import Text, continued, message_texts, plain, spoken_or_none
+from cairnd.transcripts.model import Details, Part, Skipped
+from cairnd.transcripts.sessions import Bookmark, SessionReader, without_hook_text
+from cairnd.transcripts.values import members, objects_in, text_or_none, time_or_none, total
 
 _TITLE_KEYS = ("customTitle", "aiTitle", "summary")  # best first
 _BOOKKEEPING = (

@@ -7,19 +7,10 @@ from datetime import datetime
 from typing import Any
 
 from cairnd.transcripts import json_lines
-from cairnd.transcripts.long_text import Text, continued, message_texts, spoken_or_none
-from cairnd.transcripts.model import (
-    Part,
-    text_or_none,
-    time_or_none,
-)
-from cairnd.transcripts.sessions import (
-    SessionReader,
-    members,
-    plain,
-    total,
-    without_hook_text,
-)
+from cairnd.transcripts.long_text import Text, continued, message_texts, plain, spoken_or_none
+from cairnd.transcripts.model import Part
+from cairnd.transcripts.sessions import SessionReader, without_hook_text
+from cairnd.transcripts.values import members, text_or_none, time_or_none, total
 
 _LINE_TYPES = (
     *("session_meta", "turn_context", "response_item", "event_msg", "compacted"),

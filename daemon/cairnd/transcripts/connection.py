@@ -5,7 +5,7 @@ from typing import Any
 
 from cairn_common.connection import Connection
 from cairn_common.places import Places
-from cairnd.rpc.errors import Busy, Internal, RpcError
+from cairnd.rpc.errors import Busy, rebuilt
 
 ATTEMPTS = 4
 BACKOFF_SECONDS = 0.1
@@ -46,11 +46,3 @@ class DaemonConnection:
         else:
             self._connection = connection
         return reply
-
-
-def rebuilt(error: dict[str, Any]) -> RpcError:
-    """The exception for an error object of JSON-RPC."""
-    kind = next((one for one in RpcError.__subclasses__() if one.code == error["code"]), Internal)
-    exception = kind.__new__(kind)  # Some kinds word their own message, and this one is worded.
-    RpcError.__init__(exception, error["message"], **error.get("data", {}))
-    return exception

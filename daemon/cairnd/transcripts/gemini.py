@@ -11,16 +11,10 @@ from typing import IO, Any
 
 from cairn_common.decoding import decode
 from cairnd.transcripts.json_stream import JsonStream
-from cairnd.transcripts.long_text import Text, continued, message_texts, spoken_or_none
-from cairnd.transcripts.model import Part, text_or_none, time_or_none
-from cairnd.transcripts.sessions import (
-    SessionReader,
-    members,
-    objects_in,
-    plain,
-    total,
-    without_hook_text,
-)
+from cairnd.transcripts.long_text import Text, continued, message_texts, plain, spoken_or_none
+from cairnd.transcripts.model import Part
+from cairnd.transcripts.sessions import SessionReader, without_hook_text
+from cairnd.transcripts.values import members, objects_in, text_or_none, time_or_none, total
 
 _ROLES = {"user": "user", "gemini": "assistant"}
 _NOTICES = ("info", "warning", "error")

@@ -7,8 +7,9 @@ from itertools import chain
 from typing import IO
 
 from cairn_common.characters import storable
-from cairn_common.cutting import HEADER_LENGTH, safe_cut
-from cairnd.transcripts.model import Part, Skipped, text_or_none
+from cairn_common.cutting import HEADER_LENGTH, LEEWAY, safe_cut
+from cairnd.transcripts.model import Part, Skipped
+from cairnd.transcripts.values import text_or_none
 
 PIECE_CHARACTERS = 1 << 20
 # One emoji makes Python use four bytes for every character of a text, so ASCII may be longer.
@@ -16,6 +17,8 @@ WHOLE_ASCII_CHARACTERS = 6 << 20
 # For text in another script. Chinese and Japanese cost the search index a term per character.
 DENSE_PIECE_CHARACTERS = 128 << 10
 _DENSE_BYTES_PER_CHARACTER = 1.25
+# Of a tool's argument or result. The daemon keeps far less, but masks a text before it cuts it.
+SENT_CHARACTERS = 2 * LEEWAY
 
 
 @dataclass
@@ -42,6 +45,22 @@ Text = str | LongText
 
 def spoken_or_none(value: object) -> Text | None:
     return value if isinstance(value, LongText) else text_or_none(value)
+
+
+def plain(value: object) -> str:
+    """The start of a tool's argument or result, which may be a list of words or of blocks."""
+    if isinstance(value, list):
+        texts = (plain(one.get("text") if isinstance(one, dict) else one) for one in value)
+        value = " ".join(filter(None, texts))
+    elif isinstance(value, LongText):
+        start = ""
+        for piece in value:
+            if len(start := start + piece) > 2 * SENT_CHARACTERS:
+                break
+        value = start
+    text = text_or_none(value) or ""
+    is_long = len(text) > SENT_CHARACTERS + HEADER_LENGTH
+    return text[: safe_cut(text, SENT_CHARACTERS)] if is_long else text
 
 
 def message_texts(blocks: Sequence[Text], typed: Callable[[str], str] = str) -> Iterator[str]:

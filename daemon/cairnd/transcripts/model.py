@@ -2,12 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any
-
-from cairn_common.characters import storable
-
-_LAST_SECOND = 1e11  # As seconds this is in the year 5138, and as milliseconds in 1973.
 
 
 class Unreadable(Exception):
@@ -95,20 +91,3 @@ class Export:
 
     head: dict[str, Any]
     messages: Iterator[Any] = field(repr=False)
-
-
-def text_or_none(value: object) -> str | None:
-    return storable(value) if isinstance(value, str) and value and not value.isspace() else None
-
-
-def time_or_none(value: object) -> datetime | None:
-    """From ISO 8601, Unix seconds or Unix milliseconds."""
-    try:
-        if isinstance(value, str):
-            moment = datetime.fromisoformat(value)
-            return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
-        if isinstance(value, int | float):
-            return datetime.fromtimestamp(value / 1000 if value > _LAST_SECOND else value, UTC)
-    except (ValueError, OverflowError, OSError):
-        pass
-    return None

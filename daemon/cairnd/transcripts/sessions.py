@@ -8,13 +8,10 @@ from datetime import datetime
 from itertools import groupby
 from typing import IO, Any, ClassVar
 
-from cairn_common.cutting import HEADER_LENGTH, LEEWAY, safe_cut
 from cairnd.transcripts import json_lines
-from cairnd.transcripts.long_text import LongText
-from cairnd.transcripts.model import Details, Part, Skipped, Step, Transcript, text_or_none
-
-# The daemon keeps far less, but has to mask a text before it cuts it.
-SENT_CHARACTERS = 2 * LEEWAY
+from cairnd.transcripts.long_text import plain
+from cairnd.transcripts.model import Details, Part, Skipped, Step, Transcript
+from cairnd.transcripts.values import text_or_none
 
 _HOOK_TEXT = re.compile(r"<(cairn-memory|hook_context)>.*?</\1>", re.DOTALL)
 _PATH_KEYS = ("file_path", "notebook_path", "absolute_path")
@@ -139,31 +136,3 @@ def without_hook_text(text: str) -> str:
     """What a hook adds to a prompt is never the user's."""
     rest, found = _HOOK_TEXT.subn("", text)
     return rest.strip() if found else text
-
-
-def plain(value: object) -> str:
-    """The start of a tool's argument or result, which may be a list of words or of blocks."""
-    if isinstance(value, list):
-        texts = (plain(one.get("text") if isinstance(one, dict) else one) for one in value)
-        value = " ".join(filter(None, texts))
-    elif isinstance(value, LongText):
-        start = ""
-        for piece in value:
-            if len(start := start + piece) > 2 * SENT_CHARACTERS:
-                break
-        value = start
-    text = text_or_none(value) or ""
-    is_long = len(text) > SENT_CHARACTERS + HEADER_LENGTH
-    return text[: safe_cut(text, SENT_CHARACTERS)] if is_long else text
-
-
-def members(value: object) -> dict[str, Any]:
-    return value if isinstance(value, dict) else {}
-
-
-def objects_in(value: object) -> list[dict[str, Any]]:
-    return [one for one in value if isinstance(one, dict)] if isinstance(value, list) else []
-
-
-def total(usage: dict[str, Any], *keys: str) -> int:
-    return sum(n for key in keys if isinstance(n := usage.get(key), int) and 0 <= n < 1 << 40)

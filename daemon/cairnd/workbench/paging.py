@@ -6,8 +6,7 @@ from collections.abc import Callable, Generator, Mapping
 from contextlib import closing
 from typing import Any, TypeVar
 
-from cairnd.feature.models import Page, Paged, Row
-from cairnd.rpc.errors import InvalidParams
+from cairnd.feature.models import Page, Paged, Row, bad_cursor
 from cairnd.storage.connection import Snapshot
 
 PAGE_BYTES = 8 << 20
@@ -62,7 +61,7 @@ def page_by_time(
     if params.cursor is not None:
         cursor = _TIME_CURSOR.fullmatch(params.cursor)
         if cursor is None:
-            raise InvalidParams("cursor", "pass the `next_cursor` of the previous page")
+            raise bad_cursor()
         # Two seeks: with one row-value comparison SQLite walks every row that shares the time.
         stretches = [
             {**filters, f"{column} = ?": cursor[1], f"id {beyond} ?": int(cursor[2])},

@@ -122,13 +122,13 @@ def create_task(tx: Transaction, params: NewTask) -> SavedAgentTask:
     """Create a task and its steps in one transaction."""
     if len(params.steps) > params.max_steps:
         raise InvalidParams("steps", f"there are more than max_steps ({params.max_steps})")
-    require_run(tx, params.run_id)
+    _require_run(tx, params.run_id)
     values, redactions = masked(params.model_dump(exclude={"root", "steps"}))
     project = project_for(tx, params.root, params.conversation_id)
     task_id = tx.insert("agent_tasks", **values, project=project)
     for seq, title in enumerate(params.steps, 1):
-        redactions += insert_step(tx, task_id, seq, title)
-    return saved(tx, task_id, redactions, "created")
+        redactions += _insert_step(tx, task_id, seq, title)
+    return _saved(tx, task_id, redactions, "created")
 
 
 @methods.read("tasks.get")
@@ -151,38 +151,38 @@ def list_tasks(db: Snapshot, params: TaskQuery) -> Page[AgentTask]:
 @methods.write("tasks.update")
 def update_task(tx: Transaction, params: TaskChanges) -> SavedAgentTask:
     """Change a task's text, report, step limit or run. Its status follows from its steps."""
-    task = editable(tx, params.id, params.token)
+    task = _editable(tx, params.id, params.token)
     if params.max_steps is not None and params.max_steps < task.total_steps:
         raise InvalidParams("max_steps", f"the task already has {task.total_steps} steps")
-    require_run(tx, params.run_id)
+    _require_run(tx, params.run_id)
     values, redactions = masked(params.changes())
     tx.update("agent_tasks", task.id, **values)
-    return saved(tx, task.id, redactions)
+    return _saved(tx, task.id, redactions)
 
 
 @methods.write("tasks.cancel")
 def cancel_task(tx: Transaction, params: TaskEdit) -> SavedAgentTask:
     """Cancel a task and the steps that have not ended."""
-    task = unfinished(tx, params)
+    task = _unfinished(tx, params)
     tx.execute(
         "UPDATE agent_task_steps SET status = 'cancelled'"
         " WHERE task_id = ? AND status IN ('pending', 'running')",
         (task.id,),
     )
     tx.update("agent_tasks", task.id, status="cancelled")
-    return saved(tx, task.id)
+    return _saved(tx, task.id)
 
 
 @methods.write("tasks.delete")
 def delete_task(tx: Transaction, params: TaskEdit) -> Deleted:
     """Delete a task with its steps and its lock."""
-    editable(tx, params.id, params.token)
+    _editable(tx, params.id, params.token)
     tx.execute("DELETE FROM agent_tasks WHERE id = ?", (params.id,))
     announce(tx, "tasks", "deleted", params.id)
     return Deleted()
 
 
-def editable(db: Snapshot, task_id: int, token: str | None) -> AgentTask:
+def _editable(db: Snapshot, task_id: int, token: str | None) -> AgentTask:
     """The task, if its lock admits the caller.
 
     A token that has been replaced is refused even when no lock is live: its holder was away
@@ -203,26 +203,26 @@ def editable(db: Snapshot, task_id: int, token: str | None) -> AgentTask:
     return task
 
 
-def unfinished(db: Snapshot, edit: TaskEdit) -> AgentTask:
-    task = editable(db, edit.id, edit.token)
+def _unfinished(db: Snapshot, edit: TaskEdit) -> AgentTask:
+    task = _editable(db, edit.id, edit.token)
     if task.status not in ("pending", "running"):
         raise Conflict(f"task {task.id} has ended ({task.status})", status=task.status)
     return task
 
 
-def require_run(db: Snapshot, run_id: int | None) -> None:
+def _require_run(db: Snapshot, run_id: int | None) -> None:
     if run_id is not None:
         AgentRun.load(db, run_id)
 
 
-def insert_step(tx: Transaction, task_id: int, seq: int, title: str) -> int:
+def _insert_step(tx: Transaction, task_id: int, seq: int, title: str) -> int:
     """Return the count of redactions."""
     values, redactions = masked({"title": title})
     tx.insert("agent_task_steps", task_id=task_id, seq=seq, **values)
     return redactions
 
 
-def saved(
+def _saved(
     tx: Transaction, task_id: int, redactions: int = 0, change: Change = "updated"
 ) -> SavedAgentTask:
     announce(tx, "tasks", change, task_id)
@@ -258,7 +258,7 @@ def start_step(tx: Transaction, params: StepStart) -> SavedAgentTask:
     if step.status == "running":
         raise Conflict(f"step {step.seq} of task {task.id} is running; finish it first")
     _update_step(tx, task.id, step.seq, status="running", run_id=params.run_id)
-    return saved(tx, task.id)
+    return _saved(tx, task.id)
 
 
 @methods.write("tasks.finish_step")
@@ -271,7 +271,7 @@ def finish_step(tx: Transaction, params: StepEnd) -> SavedAgentTask:
     values, redactions = masked(params.model_dump(include={"status", "result"}))
     _update_step(tx, task.id, step.seq, **values, run_id=params.run_id or step.run_id)
     _complete_if_done(tx, task.id)
-    return saved(tx, task.id, redactions)
+    return _saved(tx, task.id, redactions)
 
 
 @methods.write("tasks.retry_step")
@@ -280,7 +280,7 @@ def retry_step(tx: Transaction, params: TaskEdit) -> SavedAgentTask:
 
     The step keeps the failure as its result until it ends anew.
     """
-    task = editable(tx, params.id, params.token)
+    task = _editable(tx, params.id, params.token)
     failed = next((step for step in task.steps if step.status == "failed"), None)
     if failed is None:
         raise Conflict(f"task {task.id} has no failed step", status=task.status)
@@ -290,16 +290,16 @@ def retry_step(tx: Transaction, params: TaskEdit) -> SavedAgentTask:
         fields = step.model_dump(include={"seq", "title", "result"})
         tx.insert("agent_task_steps", task_id=task.id, **fields)
     tx.update("agent_tasks", task.id, status="running")
-    return saved(tx, task.id)
+    return _saved(tx, task.id)
 
 
 @methods.write("tasks.add_step")
 def add_step(tx: Transaction, params: NewTaskStep) -> SavedAgentTask:
     """Add a step at the end, up to `max_steps`."""
-    task = unfinished(tx, params)
+    task = _unfinished(tx, params)
     if task.total_steps >= task.max_steps:
         raise Limit(f"task {task.id} has its {task.max_steps} steps; put the rest in a new task")
-    return saved(tx, task.id, insert_step(tx, task.id, task.total_steps + 1, params.title))
+    return _saved(tx, task.id, _insert_step(tx, task.id, task.total_steps + 1, params.title))
 
 
 @methods.write("tasks.rename_step")
@@ -309,7 +309,7 @@ def rename_step(tx: Transaction, params: RenamedStep) -> SavedAgentTask:
     values, redactions = masked({"title": params.title})
     _update_step(tx, task.id, params.seq, **values)
     tx.update("agent_tasks", task.id, title=task.title)  # touches updated_at
-    return saved(tx, task.id, redactions)
+    return _saved(tx, task.id, redactions)
 
 
 @methods.write("tasks.remove_step")
@@ -321,13 +321,13 @@ def remove_step(tx: Transaction, params: PlannedStep) -> SavedAgentTask:
         _update_step(tx, task.id, seq + 1, seq=seq)
     tx.update("agent_tasks", task.id, total_steps=task.total_steps - 1)
     _complete_if_done(tx, task.id)
-    return saved(tx, task.id)
+    return _saved(tx, task.id)
 
 
 def _step_due(tx: Transaction, params: StepStart) -> tuple[AgentTask, AgentTaskStep]:
     """The first step that has not ended, which becomes the task's current one."""
-    task = unfinished(tx, params)
-    require_run(tx, params.run_id)
+    task = _unfinished(tx, params)
+    _require_run(tx, params.run_id)
     step = next((step for step in task.steps if step.status in ("pending", "running")), None)
     if step is None:
         raise Conflict(f"task {task.id} has no steps; add one first")
@@ -338,7 +338,7 @@ def _step_due(tx: Transaction, params: StepStart) -> tuple[AgentTask, AgentTaskS
 
 
 def _with_pending_step(tx: Transaction, params: PlannedStep) -> AgentTask:
-    task = unfinished(tx, params)
+    task = _unfinished(tx, params)
     step = next((step for step in task.steps if step.seq == params.seq), None)
     if step is None:
         raise NotFound(f"task {task.id} has no step {params.seq}")
@@ -393,7 +393,7 @@ class LockRenewal(HeldLock):
 @methods.write("tasks.lock")
 def lock_task(tx: Transaction, params: LockRequest) -> TaskLock:
     """Take a task's lock, if it is free or has expired. Otherwise it is a `conflict`."""
-    editable(tx, params.id, None)
+    _editable(tx, params.id, None)
     tx.execute("DELETE FROM task_locks WHERE task_id = ?", (params.id,))
     lock_id = tx.insert(
         "task_locks",
@@ -409,7 +409,7 @@ def lock_task(tx: Transaction, params: LockRequest) -> TaskLock:
 @methods.write("tasks.renew_lock")
 def renew_lock(tx: Transaction, params: LockRenewal) -> TaskLock:
     """Extend a lock to `ttl_seconds` from now. It works until someone else takes the lock."""
-    editable(tx, params.id, params.token)
+    _editable(tx, params.id, params.token)
     lock_id = tx.value(
         "UPDATE task_locks SET expires_at = ? WHERE task_id = ? RETURNING lock_id",
         (seconds_from_now(params.ttl_seconds), params.id),
@@ -421,7 +421,7 @@ def renew_lock(tx: Transaction, params: LockRenewal) -> TaskLock:
 @methods.write("tasks.unlock")
 def unlock_task(tx: Transaction, params: HeldLock) -> AgentTask:
     """Release a lock."""
-    editable(tx, params.id, params.token)
+    _editable(tx, params.id, params.token)
     tx.execute("DELETE FROM task_locks WHERE task_id = ?", (params.id,))
     announce(tx, "tasks", "updated", params.id)
     return AgentTask.load(tx, params.id)

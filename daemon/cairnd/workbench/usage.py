@@ -10,7 +10,6 @@ from cairnd.feature.models import Page, Paged, Params, Result
 from cairnd.storage.connection import Snapshot, Transaction
 from cairnd.workbench.fields import ScopeFilter
 from cairnd.workbench.paging import where
-from cairnd.workbench.pipeline_spend import PipelineSpend, pipeline_spend
 
 KEPT_DAYS = 90
 
@@ -33,6 +32,13 @@ class ModelSpend(Result):
     runs_without_cost: int
     input_tokens: int | None
     output_tokens: int | None
+
+
+class PipelineSpend(Result):
+    pipeline_id: str
+    runs: int
+    spent_micro_usd: int | None = Field(description="Null when no agent named a cost.")
+    tokens: int
 
 
 class UsageSummary(Result):
@@ -118,7 +124,7 @@ def summarise_usage(db: Snapshot, params: SummaryQuery) -> UsageSummary:
             GROUP BY model ORDER BY 3 DESC, model""",
         values,
     )
-    pipelines = pipeline_spend(db, since, project_or_folder(params.root))
+    pipelines = _pipeline_spend(db, since, project_or_folder(params.root))
     costs = [row["spent_micro_usd"] for row in rows] + [each.spent_micro_usd for each in pipelines]
     known = [cost for cost in costs if cost is not None]
     return UsageSummary(
@@ -157,6 +163,20 @@ def total_tokens(db: Snapshot, params: SummaryQuery) -> TokenUses:
         values,
     )
     return TokenUses(items=[TokenUse(**row) for row in rows])
+
+
+def _pipeline_spend(db: Snapshot, since: str, project: str | None) -> list[PipelineSpend]:
+    """Of the runs that started since that day. Pipelines that spent nothing are left out."""
+    conditions, values = where({"started_at >= ?": since, "project = ?": project})
+    rows = db.all(
+        f"""SELECT pipeline_id, count(*) AS runs, sum(total_tokens) AS tokens,
+                nullif(sum(total_cost_micro_usd), 0) AS spent_micro_usd
+            FROM runs WHERE {conditions} AND NOT deleting
+            GROUP BY pipeline_id HAVING tokens OR spent_micro_usd
+            ORDER BY spent_micro_usd DESC, pipeline_id""",
+        values,
+    )
+    return [PipelineSpend(**row) for row in rows]
 
 
 def _first_day(db: Snapshot, days: int) -> str:

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from cairnd.feature.models import faults_in
 from cairnd.rpc.errors import InvalidParams
 from cairnd.workbench.fields import Count, FilePath, MessageText, Name, Time, Title
 from cairnd.workbench.history.conversations import ConversationStatus
@@ -60,7 +61,7 @@ def read_head(document: dict[str, Any], field: str) -> DocumentHead:
     try:
         return DocumentHead.model_validate(document)
     except ValidationError as error:
-        place, problem = _first_fault(error)
+        place, problem = faults_in(error)[0]
         if place == "version" and isinstance(document.get("version"), int):
             problem = "this Cairn reads only version 1; upgrade it"
         raise InvalidParams(f"{field}.{place}", f"{problem}; nothing was imported") from None
@@ -73,7 +74,7 @@ def read_messages(entries: Sequence[Any], field: str, before: int) -> list[Incom
         try:
             messages.append(IncomingMessage.model_validate(entry))
         except ValidationError as error:
-            place, problem = _first_fault(error)
+            place, problem = faults_in(error)[0]
             number = before + index + 1
             own_id = entry.get("id") if isinstance(entry, dict) else None
             also = f" (id {own_id})" if isinstance(own_id, int) else ""
@@ -83,10 +84,3 @@ def read_messages(entries: Sequence[Any], field: str, before: int) -> list[Incom
                 message_number=number,
             ) from None
     return messages
-
-
-def _first_fault(error: ValidationError) -> tuple[str, str]:
-    fault = error.errors(include_url=False, include_input=False)[0]
-    plain = {"missing": "is required", "model_type": "must be an object"}
-    problem = fault["msg"].removeprefix("Value error, ").replace("Input should", "must")
-    return ".".join(map(str, fault["loc"])), plain.get(fault["type"], problem)

@@ -17,7 +17,7 @@ from watchfiles import awatch
 
 from cairn_common.characters import UNSTORABLE
 from cairnd.feature.call import Call
-from cairnd.feature.checkouts import project_or_folder
+from cairnd.feature.checkouts import project_or_folder, require_absolute
 from cairnd.feature.daemon import Daemon
 from cairnd.feature.declare import Methods
 from cairnd.feature.models import Deleted, NoParams, Params, Result
@@ -327,6 +327,5 @@ def _described(db: Snapshot, path: str) -> FollowedFolder:
 
 
 def _resolved(path: str, field: str) -> str:
-    if not os.path.isabs(path):
-        raise InvalidParams(field, f"must be an absolute path, not {path!r}")
+    require_absolute(path, field)
     return os.path.realpath(path)

@@ -1,7 +1,6 @@
 """Importing files. A short-lived worker parses them, so that the daemon stays small and quick."""
 
 import json
-import os
 import signal
 import sys
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -15,13 +14,13 @@ from anyio.streams.buffered import BufferedByteReceiveStream
 from pydantic import Field
 
 from cairnd.feature.call import Call
+from cairnd.feature.checkouts import require_absolute
 from cairnd.feature.daemon import Daemon
 from cairnd.feature.declare import Methods
 from cairnd.feature.models import Params, Result
 from cairnd.rpc import limits
 from cairnd.rpc.envelope import event_notification
-from cairnd.rpc.errors import Busy, Cancelled, Internal, InvalidParams
-from cairnd.transcripts.connection import rebuilt
+from cairnd.rpc.errors import Busy, Cancelled, Internal, rebuilt
 
 GONE_POLL_SECONDS = 0.1
 
@@ -125,6 +124,5 @@ async def _stop_when_unwanted(call: Call, worker: Process) -> None:
 def _local_path(path: str) -> str:
     if path.startswith("file://"):
         path = unquote(path.removeprefix("file://"), errors="surrogateescape")
-    if not os.path.isabs(path) or "\0" in path:
-        raise InvalidParams("inputs", f"must be an absolute path, not {path!r}")
+    require_absolute(path, "inputs")
     return path

@@ -10,8 +10,7 @@ from pydantic import Field
 
 from cairnd.feature.checkouts import project_or_folder
 from cairnd.feature.declare import Methods
-from cairnd.feature.models import Paged, Result
-from cairnd.rpc.errors import InvalidParams
+from cairnd.feature.models import Paged, Result, bad_cursor
 from cairnd.storage.connection import Snapshot
 from cairnd.text.excerpts import Marker
 from cairnd.text.query import MOST_PARTS, read_query
@@ -129,7 +128,7 @@ def _position(db: Snapshot, cursor: str | None) -> list[int]:
         tables = ("conversations", "messages", "prompts", "activity")
         return [0, *(db.value(f"SELECT ifnull(max(id), 0) FROM {table}") for table in tables)]
     if not _CURSOR.fullmatch(cursor):
-        raise InvalidParams("cursor", "pass the `next_cursor` of the previous page")
+        raise bad_cursor()
     return [int(number) for number in cursor.split(".")]
 
 
