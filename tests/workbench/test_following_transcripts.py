@@ -211,7 +211,10 @@ def test_activity_is_found_counted_once_and_erased(daemon, folder, tmp_path, tok
     assert len(cairn.history.search(query="kettle", kind="message")["items"]) == 1
     assert cairn.history.search(query="kettle", root=app.root)["items"]
     assert "Bash failed" in daemon.cli("history", "ocelot").stdout
-    assert "Mend the kettle (1 edit" in daemon.cli("why", "a.py", "--root", app.root).stdout
+    app.write("a.py", "")
+    (link := tmp_path / "link").symlink_to(app.root)
+    for place, root in [("a.py", app.root), ("a.py", link), (".", app.root)]:
+        assert "Mend the kettle (1 edit" in daemon.cli("why", place, "--root", root).stdout
     [use] = json.loads(daemon.cli("usage", "--days", str(ALWAYS), "--json").stdout)["tokens"]
     assert (use["replies"], use["input_tokens"], use["output_tokens"]) == (1, 7, 30)
     assert cairn.agent_runs.list()["items"] == []

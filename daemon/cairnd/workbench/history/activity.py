@@ -93,18 +93,18 @@ async def add_activity(call: Call, params: NewActivity) -> AddedActivity:
 def find_edits(db: Snapshot, params: EditQuery) -> EditingConversations:
     """List the imported conversations that edited a file, in any worktree, the latest first."""
     checkout = find_checkout(params.root)
+    path = os.path.relpath(os.path.realpath(checkout / params.path), checkout)
+    is_there = "(edited = ?1 OR (edited > ?1 || '/' AND edited < ?1 || '0'))"
+    if path == ".":  # A file outside any checkout is stored by its absolute path.
+        is_there = "edited NOT GLOB '/*'"
     rows = db.all(
-        """SELECT conversation_id, title, count(*) AS edits,
+        f"""SELECT conversation_id, title, count(*) AS edits,
                max(activity.created_at) AS last_edited_at
            FROM activity CROSS JOIN visible_agent_runs AS run ON run.id = run_id
            JOIN visible_conversations AS conversation ON conversation.id = conversation_id
-           WHERE (edited = ?1 OR (edited > ?1 || '/' AND edited < ?1 || '0')) AND project = ?2
+           WHERE {is_there} AND project = ?2
            GROUP BY conversation_id ORDER BY last_edited_at DESC LIMIT ?3""",
-        (
-            os.path.relpath(checkout / params.path, checkout),
-            find_project(params.root),
-            params.limit,
-        ),
+        (path, find_project(params.root), params.limit),
     )
     return EditingConversations(items=[EditingConversation(**row) for row in rows])
 
