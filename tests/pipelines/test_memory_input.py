@@ -58,6 +58,22 @@ def test_a_run_is_listed_on_the_records_it_was_given(bench):
     assert runs_given("decision-backoff", Project.create(bench.folder / "other").root) == []
 
 
+def test_an_agent_hears_every_warning_that_a_search_gives(bench):
+    project = bench.project
+    project.write("src/old.py", "pass\n")
+    project.commit()
+    project.git("rm", "src/old.py")
+    project.commit()
+    project.record("note.md", "# Delay\n\nThe delay is set in `src/old.py`.\n")
+    unlabelled = RECORD.format(revision=bench.base).replace("**Fact**: ", "")
+    project.record("backoff.md", unlabelled.replace("status: active", "status: disputed"))
+    bench.run(RECALLING, agent := bench.agent(turn()), "delay")
+    prompt = agent.calls[0]["prompt"]
+    assert "### Retries back off [DISPUTED]\n" in prompt
+    assert "\n- The delay doubles.\n" in prompt
+    assert "- Out of date: src/old.py deleted\n" in prompt
+
+
 def test_a_project_without_records_runs_all_the_same(bench):
     agent = bench.agent(turn())
     assert bench.run(RECALLING, agent, "")["records"] == []

@@ -112,9 +112,12 @@ def render_packet(packet: Mapping[str, Any]) -> str:
     lines = []
     for record in packet.get("candidate_records", []):
         facts = [f"{key}: {record[key]}" for key in ("id", "status", "evidence") if record.get(key)]
-        lines += [f"### {record.get('title')}", "; ".join(facts)]
+        flags = [*record.get("flags", ()), *["weak"] * bool(record.get("weak"))]
+        badges = "".join(f" [{flag.upper()}]" for flag in flags)
+        lines += [f"### {record.get('title')}{badges}", "; ".join(facts)]
         claims = [each for each in packet.get("claims", []) if each["record_id"] == record["id"]]
-        lines += [f"- {claim['classification']}: {claim['text']}" for claim in claims]
+        for claim in claims:
+            lines.append("- " + ": ".join(filter(None, [claim["classification"], claim["text"]])))
         if section := record.get("section"):
             lines.append(f"Section: {section['heading']} ({record['file']}:{record['line']})")
         if not claims:
@@ -123,6 +126,9 @@ def render_packet(packet: Mapping[str, Any]) -> str:
             if source["record_id"] == record["id"]:
                 state = (source.get("check") or {}).get("state", "not checked")
                 lines.append(f"- Source: {source['reference']} ({state})")
+        for dead in record.get("dead_mentions", ()):
+            now = f" to {dead['now']}" if dead["now"] else ""
+            lines.append(f"- Out of date: {dead['mention']} {dead['reason']}{now}")
         lines.append("")
     lines = lines or ["No record was found for the request."]
     lines += [f"Conflict: {each['reason']}" for each in packet.get("conflicts", [])]
