@@ -6,7 +6,7 @@ import platform
 import sqlite3
 from pathlib import Path
 
-from benchmarks import chart, evidence, hooks, importing, meaning, memory, scale, soak, writes
+from benchmarks import chart, day, evidence, hooks, importing, meaning, memory, scale, soak, writes
 from benchmarks.rig import Report
 
 PARTS = {
@@ -18,6 +18,7 @@ PARTS = {
     "meaning": meaning,
     "evidence": evidence,
     "hooks": hooks,
+    "day": day,
 }
 
 parser = argparse.ArgumentParser(prog="make bench", description=__doc__)

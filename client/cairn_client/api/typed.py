@@ -550,6 +550,14 @@ class HookAnswer(TypedDict):
     notice: str | None
 
 
+class HooksStatus(TypedDict):
+    answered: int
+    past_deadline: int
+    index_behind: int
+    sources_unchecked: int
+    without_model: int
+
+
 class ImportPreview(TypedDict):
     redactions: int
 
@@ -1536,6 +1544,7 @@ class Status(TypedDict):
     database: str
     roots: list[str]
     meaning: MeaningStatus | None
+    hooks: HooksStatus
     queue: int
     wal_bytes: int
     damage_seen: bool

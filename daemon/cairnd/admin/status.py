@@ -26,6 +26,16 @@ class MeaningStatus(Result):
     problem: str | None
 
 
+class HooksStatus(Result):
+    """Counts since the daemon started. All but the first are of answers that lacked time."""
+
+    answered: int = 0
+    past_deadline: int = Field(default=0, description="The rest was left for a later hook.")
+    index_behind: int = Field(default=0, description="The last saves were not yet indexed.")
+    sources_unchecked: int = Field(default=0, description="A first check was still under way.")
+    without_model: int = Field(default=0, description="A prompt was matched by words alone.")
+
+
 class Status(Result):
     version: str
     pid: int
@@ -36,6 +46,7 @@ class Status(Result):
     database: str
     roots: list[str] = Field(default=[], description="The watched checkouts.")
     meaning: MeaningStatus | None = Field(default=None, description="Null while it is off.")
+    hooks: HooksStatus = HooksStatus()
     queue: int = Field(description="Writes that wait for the writer.")
     wal_bytes: int
     damage_seen: bool = Field(description="Whether any work has met damage since the start.")

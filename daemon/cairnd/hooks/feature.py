@@ -14,5 +14,9 @@ async def _start(daemon: Daemon) -> None:
 
 
 FEATURE = Feature(
-    "hooks", modules=[moments.methods, uses.methods], start=_start, on_project_move=uses.move_uses
+    "hooks",
+    modules=[moments.methods, uses.methods],
+    start=_start,
+    status=lambda daemon: {"hooks": daemon.service(moments.Hooks).counts},
+    on_project_move=uses.move_uses,
 )

@@ -8,13 +8,13 @@ from functools import partial
 from pydantic_core import from_json
 
 from cairn_common.wording import counted
-from cairnd.feature.call import Call
 from cairnd.feature.checkouts import find_project
 from cairnd.hooks.conversations import Context
 from cairnd.hooks.staleness import IN_FORCE, StaleWatch, in_force
 from cairnd.hooks.wording import TITLE_BYTES, Entry, Message, entry_of, name, quoted
+from cairnd.memory.answers.models import Meaning
 from cairnd.memory.answers.packet import BYTES_PER_TOKEN, Choice, Draft
-from cairnd.memory.answers.search import MemorySearch, search
+from cairnd.memory.answers.search import Question, draft_answer
 from cairnd.memory.answers.view import View
 from cairnd.memory.evidence.references import read_reference
 from cairnd.memory.index.reads import Index, Json
@@ -26,7 +26,7 @@ BRIEF_TOKENS = 600
 TOKENS = 400
 MOST_FOR_A_PROMPT = 3
 # After this, words alone answer.
-MODEL_MS = 100
+MODEL_SECONDS = 0.1
 MOST_FOR_A_FILE = 8
 MOST_DECISIONS = 6
 MOST_TASKS = 4
@@ -115,16 +115,17 @@ def _task_lines(index: Index) -> Iterator[str]:
             yield f"({more} more; `list_tasks`)"
 
 
-async def for_prompt(call: Call, root: str, prompt: str, context: Context) -> Message:
-    message = Message(TOKENS)
-    if query := _INJECTED.sub("", prompt).strip():
-        question = MemorySearch(
-            root=root, query=query, confident=True, limit=MOST_FOR_A_PROMPT, wait_ms=MODEL_MS
-        )
-        entries = _entries(from_json((await search(call, question)).json))
-        unseen = [entry for entry in entries if not context.has_had(root, entry)]
-        message.add_entries("This may bear on the prompt:", unseen, "({} more: `search_memory`)")
-    return message
+async def for_prompt(view: View, prompt: str, context: Context) -> tuple[Message, Meaning]:
+    message, root = Message(TOKENS), view.checkout.root
+    if not (query := _INJECTED.sub("", prompt).strip()):
+        return message, "off"
+    question = Question(root=root, query=query, confident=True, limit=MOST_FOR_A_PROMPT)
+    nearness = await question.nearness(view.checkout, MODEL_SECONDS)
+    draft = await view.read(partial(draft_answer, question, nearness=nearness))
+    entries = _entries(await _finished(view, draft))
+    unseen = [entry for entry in entries if not context.has_had(root, entry)]
+    message.add_entries("This may bear on the prompt:", unseen, "({} more: `search_memory`)")
+    return message, draft.meaning
 
 
 async def for_files(
@@ -177,7 +178,12 @@ async def _packet(view: View, choices: list[Choice]) -> Json:
     def draft(index: Index) -> Draft:
         return Draft(index, Corpus.of(index.db, index.checkout_id), choices)
 
-    packet = await (await view.read(draft)).packet(view, "direct", "", len(choices))
+    return await _finished(view, await view.read(draft))
+
+
+async def _finished(view: View, draft: Draft) -> Json:
+    draft.mentions = []  # No message shows dead mentions, and git takes long to find them.
+    packet = await draft.packet(view, "direct", "", len(draft.records))
     parsed: Json = from_json(packet.json)
     return parsed
 

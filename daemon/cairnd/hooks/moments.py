@@ -4,6 +4,7 @@ import json
 import logging
 import os
 import time
+from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
@@ -92,6 +93,8 @@ class Hooks:
 
     def __init__(self, daemon: Daemon) -> None:
         self.conversations = Conversations()
+        # For `daemon.status`: how many were answered, and how many lacked time for what.
+        self.counts: Counter[str] = Counter()
         self._daemon = daemon
         self._watches: dict[str, StaleWatch] = {}
         self._inotify: Inotify | None = None
@@ -132,7 +135,8 @@ async def handle(call: Call, params: HookEvent) -> HookAnswer:
     delay = max(time.time() - params.sent_at, 0) if params.sent_at else 0
     deadline = anyio.current_time() + params.wait_ms / 1000 - delay
     switched_off = await call.daemon.database.read(_switched_off)
-    conversation = call.daemon.service(Hooks).conversations.get(params.agent, params.conversation)
+    hooks = call.daemon.service(Hooks)
+    conversation = hooks.conversations.get(params.agent, params.conversation)
     turn = Turn(call, params, conversation, switched_off)
     opinion = await turn.opinion()
     wants_memory = turn.places and params.moment != "asking" and opinion.effect != "deny"
@@ -143,6 +147,7 @@ async def handle(call: Call, params: HookEvent) -> HookAnswer:
             pass
         except Exception:  # The rules' opinion must still reach the agent.
             log.exception("a hook in %s failed", params.cwd)
+    hooks.counts.update(["answered", *turn.shortfalls])
     context = "\n".join(message.text() for _, message in turn.messages)
     return HookAnswer(**dict(opinion), context=context or None, notice=turn.notice)
 
@@ -163,6 +168,7 @@ class Turn:
     # Each with its checkout.
     messages: list[tuple[str, Message]] = field(default_factory=list)
     notice: str | None = None
+    shortfalls: set[str] = field(default_factory=set)
 
     def __post_init__(self) -> None:
         event = self.event
@@ -217,10 +223,12 @@ class Turn:
             self._note_changes(conversation.end_call(self.call_key))
         try:
             if event.moment not in ("compact", "tool_failed"):
-                with anyio.CancelScope(deadline=deadline):
+                with anyio.CancelScope(deadline=deadline) as in_time:
                     async with conversation.lock:
                         for root, paths in self.places.items():
                             await self._answer(root, paths)
+                if in_time.cancelled_caught:
+                    self.shortfalls.add("past_deadline")
                 conversation.last_look = time.monotonic()
         finally:
             if event.moment == "before_tool":
@@ -251,6 +259,10 @@ class Turn:
         if wants_brief or (moment == "stop" and conversation.made_stale.get(root)):
             watch.doubt_the_stale(MOST_DOUBTED)
         await watch.refresh(view, paths)
+        if view.unfinished:
+            self.shortfalls.add("index_behind")
+        if not watch.is_complete:
+            self.shortfalls.add("sources_unchecked")
         if wants_brief:
             self._give(root, await messages.brief(view, watch), even_if_empty=True)
             self.context.is_briefed = True
@@ -261,8 +273,10 @@ class Turn:
             own = [change for change in changes if change.subagent == self.event.subagent]
             notice = await self._give_notice(view, watch, own)
             if moment == "prompt" and self.is_on("prompt"):
-                prompt = self.event.prompt
-                self._give(root, await messages.for_prompt(self.call, root, prompt, self.context))
+                message, meaning = await messages.for_prompt(view, self.event.prompt, self.context)
+                self._give(root, message)
+                if meaning == "unavailable":
+                    self.shortfalls.add("without_model")
             elif paths and self.is_on("file"):
                 await self._give_claims(view, watch, paths, notice)
 
