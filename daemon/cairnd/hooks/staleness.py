@@ -131,8 +131,7 @@ class StaleWatch:
         return list(dict.fromkeys(each for citation in cited for each in self._owners[citation]))
 
     def close(self) -> None:
-        self._pending.is_closed = True
-        self._inotify.keep_only(self._pending, set())
+        self._inotify.close(self._pending)
 
     def _citations_of(self, paths: Iterable[str]) -> set[Citation]:
         return {citation for path in paths for citation in self._by_path.get(path, ())}

@@ -35,6 +35,11 @@ class IgnoredPaths:
         self._answers = {k: v for k, v in self._answers.items() if not is_within(k, places)}
         self._rules = {k: v for k, v in self._rules.items() if not is_within(k, places)}
 
+    def shrink(self, files: Collection[str]) -> None:
+        """Keep only what is ignored, and these files. No later sweep relies on what is left."""
+        self._answers = {k: v for k, v in self._answers.items() if v or k in files}
+        self._rules = {"": UNTRUSTED}
+
     def renewed(self) -> "IgnoredPaths":
         """A copy with the answers that still hold. An abandoned scan may be using this one."""
         fresh, answers, rules = IgnoredPaths(self._root), self._answers.copy(), self._rules.copy()

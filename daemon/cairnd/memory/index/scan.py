@@ -77,12 +77,17 @@ class Scan:
             for folder in folders:
                 if folder in left_out:
                     self._watch_edge(folder)
-                elif (real := os.path.realpath(f"{self.root}/{folder}")) in level[folder]:
+                elif (real := self._real_folder(folder)) in level[folder]:
                     self._skip(folder, _LOOP)
                 else:
                     below |= dict.fromkeys(self._list(folder), level[folder] | {real})
             level = below
         self._drop_second_names()
+
+    def _real_folder(self, folder: str) -> str:
+        path = f"{self.root}/{folder}"
+        # No link to a folder is followed elsewhere.
+        return os.path.realpath(path) if not folder or folder.startswith(MEMORY) else path
 
     def _watch_edge(self, folder: str) -> None:
         """Another checkout's folder comes back into reach when its `.git` goes."""
@@ -121,7 +126,12 @@ class Scan:
         self.before_listing(folder)
         self.folders.add(folder)
         try:
-            names = sorted(os.listdir(f"{self.root}/{folder}"))
+            with os.scandir(f"{self.root}/{folder}") as entries:
+                names = sorted(
+                    entry.name
+                    for entry in entries
+                    if self.scope.may_hold(entry.name) or not entry.is_file(follow_symlinks=False)
+                )
         except OSError as error:
             if error.errno not in _GONE:
                 self._skip(folder or ".", cannot_read(error))

@@ -40,12 +40,17 @@ class Scope:
         self._included_steps = [glob.split("/") for glob in include]
         # Each include's steps up to its first wildcard.
         self._named = {"/".join(takewhile(_is_literal, steps)) for steps in self._included_steps}
+        self._last_steps = {steps[-1] for steps in self._included_steps}
         self.ignored = ignored or IgnoredPaths(root)
         # Anchored, unlike .gitignore: `AGENTS.md` must not mean a walk of the whole checkout.
         self._included = GitIgnoreSpec.from_lines(f"/{glob}" for glob in include)
         self._excluded = GitIgnoreSpec.from_lines(
             glob.removeprefix("./") for glob in globs.get("exclude", ())
         )
+
+    def may_hold(self, name: str) -> bool:
+        """A quick test, which most files of a project fail."""
+        return name.lower().endswith(INCLUDED_SUFFIXES) or name in self._last_steps
 
     def holds_file(self, path: str) -> bool:
         folder, _, name = path.rpartition("/")

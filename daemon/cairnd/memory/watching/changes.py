@@ -11,9 +11,11 @@ import os
 import struct
 import sys
 import threading
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import partial
 
+import anyio
 import anyio.to_thread
 import psutil
 
@@ -22,17 +24,21 @@ from cairnd.memory.index.ignored import IgnoredPaths
 from cairnd.memory.index.scan import Scan
 from cairnd.memory.index.scope import Scope
 from cairnd.memory.layout import CONFIG, MEMORY, RECORDS, is_within
+from cairnd.memory.watching.folders import Folders, Watches
 
-MOST_PATHS = 2000
+MOST_PATHS = 10_000
+# Between two readings of a busy queue. The kernel drops what goes beyond 16,384 events.
+DRAIN_SECONDS = 0.1
 
 _MODIFY, _ATTRIB, _CLOSE_WRITE, _MOVED_FROM, _MOVED_TO = 0x2, 0x4, 0x8, 0x40, 0x80
 _CREATE, _DELETE, _DELETE_SELF, _MOVE_SELF = 0x100, 0x200, 0x400, 0x800
-_OVERFLOW, _ONLY_DIRECTORY = 0x4000, 0x1000000
+_OVERFLOW, _ONLY_DIRECTORY, _IS_DIRECTORY = 0x4000, 0x1000000, 0x40000000
 _WANTED = (
     (_MODIFY | _ATTRIB | _CLOSE_WRITE | _MOVED_FROM | _MOVED_TO)
     | (_CREATE | _DELETE | _DELETE_SELF | _MOVE_SELF)
     | _ONLY_DIRECTORY
 )
+_CHANGE_THEIR_FOLDER = (".git", ".gitignore")
 _EVENT = struct.Struct("iIII")
 # Another machine can write to these without this kernel hearing of it.
 _SHARED_FILE_SYSTEMS = ("nfs", "cifs", "smb", "9p", "fuse", "vboxsf", "virtiofs", "ceph", "afs")
@@ -45,7 +51,10 @@ class PendingChanges:
     paths: set[str] = field(default_factory=set)
     # Events were lost, or there were too many to list: look at everything.
     needs_sweep: bool = True
-    watches: dict[str, int] = field(default_factory=dict)
+    watches: Watches = field(default_factory=Watches)
+    # Asked of what is not a folder, so that a build or a checkout does not fill `paths`.
+    wants_file: Callable[[str], bool] = lambda _path: True
+    on_change: Callable[[], None] = lambda: None
     # An abandoned sweep runs on in its thread, and must add no watch that nobody would release.
     is_closed: bool = False
 
@@ -63,7 +72,7 @@ class Inotify:
         self._queue = open_queue(self._libc)
         self.is_open = self._queue >= 0
         # Checkouts can nest and folders can be linked, so one watch can have several readers.
-        self._readers: dict[int, set[tuple[PendingChanges, str]]] = {}
+        self._readers: set[PendingChanges] = set()
         self._lock = threading.Lock()
 
     def watch(self, pending: PendingChanges, root: str, folder: str) -> bool:
@@ -73,17 +82,29 @@ class Inotify:
                 return False
             path = os.fsencode(f"{root}/{folder}")
             watch: int = self._libc.inotify_add_watch(self._queue, path, _WANTED)
-            if pending.watches.get(folder) != watch:
+            if pending.watches.number_of(folder) != watch:
                 self._release(pending, folder)
-            if watch >= 0:
-                pending.watches[folder] = watch
-                self._readers.setdefault(watch, set()).add((pending, folder))
+                if watch >= 0:
+                    pending.watches.add(folder, watch)
+                    self._readers.add(pending)
             return watch >= 0
 
-    def keep_only(self, pending: PendingChanges, folders: set[str]) -> None:
+    def release(self, pending: PendingChanges, folders: Iterable[str]) -> None:
         with self._lock:
-            for folder in pending.watches.keys() - folders:
+            for folder in [*folders]:
                 self._release(pending, folder)
+
+    def close(self, pending: PendingChanges) -> None:
+        pending.is_closed = True
+        self.release(pending, pending.watches.folders)
+        with self._lock:
+            self._readers.discard(pending)
+
+    async def deliver_as_they_come(self) -> None:
+        while self.is_open:
+            await anyio.wait_readable(self._queue)
+            self.deliver()
+            await anyio.sleep(DRAIN_SECONDS)
 
     def deliver(self) -> None:
         """Hand every queued event to the checkouts that watch its folder."""
@@ -100,25 +121,22 @@ class Inotify:
                     self._deliver(watch, mask, events[offset - size : offset].rstrip(b"\0"))
 
     def _deliver(self, watch: int, mask: int, name: bytes) -> None:
-        if mask & _OVERFLOW:
-            for readers in self._readers.values():
-                for pending, _ in readers:
+        for pending in self._readers:
+            for folder in [""] if mask & _OVERFLOW else pending.watches.folders_of(watch):
+                # An event without a name is about the watched folder itself.
+                path = f"{folder}/{os.fsdecode(name)}".strip("/")
+                if name and not mask & _IS_DIRECTORY and not pending.wants_file(path):
+                    continue
+                if path and len(pending.paths) < MOST_PATHS:
+                    pending.paths.add(path)
+                else:
                     pending.needs_sweep = True
-        for pending, folder in self._readers.get(watch, ()):
-            # An event without a name is about the watched folder itself.
-            if not (name or folder) or len(pending.paths) >= MOST_PATHS:
-                pending.needs_sweep = True
-            elif not name:
-                pending.paths.add(folder)
-            else:
-                pending.paths.add(f"{folder}/{os.fsdecode(name)}" if folder else os.fsdecode(name))
+                pending.on_change()
 
     def _release(self, pending: PendingChanges, folder: str) -> None:
-        if (watch := pending.watches.pop(folder, None)) is not None:
-            self._readers[watch].discard((pending, folder))
-            if not self._readers[watch]:
-                del self._readers[watch]
-                self._libc.inotify_rm_watch(self._queue, watch)
+        watch = pending.watches.pop(folder)
+        if watch is not None and not any(each.watches.folders_of(watch) for each in self._readers):
+            self._libc.inotify_rm_watch(self._queue, watch)
 
 
 def is_on_shared_disk(root: str) -> bool:
@@ -133,18 +151,20 @@ def is_on_shared_disk(root: str) -> bool:
 class ChangeTracker:
     """Knows whether one checkout may have changed, and scans as little as will settle it."""
 
-    def __init__(self, inotify: Inotify, root: str) -> None:
-        self.folders: set[str] = set()
+    def __init__(
+        self, inotify: Inotify, root: str, on_change: Callable[[], None] = lambda: None
+    ) -> None:
+        self.folders = Folders()
         self.has_includes = False
         # When False, inotify may miss a change, so every question needs a sweep.
         self.is_fully_watched = inotify.is_open
         self._inotify = inotify
         self._root = root
-        self._pending = PendingChanges()
+        self._pending = PendingChanges(wants_file=self._wants_file, on_change=on_change)
         self._scope: Scope | None = None
         self._asks_git_again = False
         self._links: dict[str, str] = {}
-        self._edges: set[str] = set()
+        self._edges = Folders()
 
     @property
     def has_records_folder(self) -> bool:
@@ -181,20 +201,24 @@ class ChangeTracker:
         self._scope, self._asks_git_again = None, False
         sweep = partial(self._sweep, known)
         scan, is_watched = await anyio.to_thread.run_sync(sweep, abandon_on_cancel=True)
-        self._inotify.keep_only(pending, scan.folders | scan.edges)
+        self._inotify.release(pending, {*pending.watches.folders} - scan.folders - scan.edges)
         self._scope, self._links, self.is_fully_watched = scan.scope, scan.linked, is_watched
-        self.folders, self._edges = scan.folders, scan.edges
+        self.folders, self._edges = Folders(scan.folders), Folders(scan.edges)
         self.has_includes = scan.scope.has_includes
         return scan, None
 
     def close(self) -> None:
-        self._pending.is_closed = True
-        self._inotify.keep_only(self._pending, set())
+        self._inotify.close(self._pending)
+
+    def _wants_file(self, path: str) -> bool:
+        name = path.rpartition("/")[2]
+        is_special = name in _CHANGE_THEIR_FOLDER or path.startswith(MEMORY)
+        return not self._scope or is_special or self._scope.may_hold(name)
 
     def _affected_by(self, path: str) -> str:
         """A new `.gitignore` or `.git` changes what belongs in its whole folder."""
         folder, _, name = path.rpartition("/")
-        return folder if name in (".git", ".gitignore") and self.has_includes else path
+        return folder if name in _CHANGE_THEIR_FOLDER and self.has_includes else path
 
     def _matters(self, path: str) -> bool:
         if not (scope := self._scope) or path == CONFIG:
@@ -226,7 +250,8 @@ class ChangeTracker:
             if not self._inotify.watch(self._pending, self._root, folder):
                 self.is_fully_watched = False
 
-        scan = Scan(self._root, scope, watch, emptied=places & self.folders | places & self._edges)
+        emptied = {place for place in places if place in self.folders or place in self._edges}
+        scan = Scan(self._root, scope, watch, emptied=emptied)
         if scan.emptied:
             scope.ignored.forget(scan.emptied)
         scan.some(places)
@@ -234,15 +259,13 @@ class ChangeTracker:
 
     def _note_folders(self, scan: Scan) -> None:
         """After a scan of some paths."""
-        if scan.emptied:
-            self.folders, self._edges = (
-                {folder for folder in folders if not is_within(folder, scan.emptied)}
-                for folders in (self.folders, self._edges)
-            )
-        if scan.emptied or scan.folders or scan.edges:
-            self.folders, self._edges = self.folders | scan.folders, self._edges | scan.edges
-        if scan.emptied:
-            self._inotify.keep_only(self._pending, self.folders | self._edges)
+        for known, seen in ((self.folders, scan.folders), (self._edges, scan.edges)):
+            for folder in known.within(scan.emptied) - seen:
+                known.discard(folder)
+            for folder in seen:
+                known.add(folder)
+        watched = self._pending.watches.folders.within(scan.emptied)
+        self._inotify.release(self._pending, watched - scan.folders - scan.edges)
 
     def _sweep(self, known: IgnoredPaths | None) -> tuple[Scan, bool]:
         watched = [not is_on_shared_disk(self._root)]
@@ -255,4 +278,6 @@ class ChangeTracker:
             self._inotify.watch(self._pending, self._root, folder)
         scan = Scan(self._root, Scope(self._root, ignored=known and known.renewed()), watch)
         scan.everything()
+        if all(watched):  # The next sweep is far off.
+            scan.scope.ignored.shrink(scan.files)
         return scan, all(watched)

@@ -2,7 +2,6 @@
 
 import logging
 from collections import Counter
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -19,6 +18,7 @@ from cairnd.memory.layout import packet_path
 from cairnd.memory.notes.mentions import MentionChecker
 from cairnd.memory.vectors.service import Vectors
 from cairnd.memory.watching.changes import ChangeTracker, Inotify
+from cairnd.memory.watching.watcher import Watcher
 from cairnd.process.interpreter import release_free_memory
 from cairnd.text.terms import forget_chunks
 
@@ -36,7 +36,7 @@ class Shared:
     daemon: Daemon
     inotify: Inotify
     workers: anyio.CapacityLimiter
-    folders_changed: Callable[[], None]
+    watcher: Watcher
     vectors: Vectors
 
 
@@ -61,7 +61,9 @@ class Checkout:
         self.id = row_id
         self.root = root
         self.is_complete = is_complete
-        self.tracker = ChangeTracker(shared.inotify, root)
+        self.tracker = ChangeTracker(
+            shared.inotify, root, partial(shared.watcher.note_change, root)
+        )
         self.verdicts = VerdictCache(root)
         self.vectors = shared.vectors
         self.mentions = MentionChecker(root, self.verdicts)
@@ -87,6 +89,11 @@ class Checkout:
                 self._shared.daemon.tasks.start_soon(self._run_rounds)
         return self._next or self.running
 
+    def unheard_folders(self) -> list[str]:
+        """Its folders, if inotify cannot vouch for them."""
+        folders = () if self.tracker.is_fully_watched else self.tracker.folders
+        return [f"{self.root}/{folder}" if folder else self.root for folder in folders]
+
     async def close(self) -> None:
         """Stop watching, and delete the checkout's index."""
         self._is_closed = True
@@ -109,7 +116,7 @@ class Checkout:
         self._is_busy = False
 
     async def _run_round(self, current: Round) -> None:
-        self.running, self._next, folders = current, None, self.tracker.folders
+        self.running, self._next, folders = current, None, self.unheard_folders()
         try:
             with current.scope:
                 await self._update(current)
@@ -120,8 +127,8 @@ class Checkout:
             self.tracker.request_sweep()
         finally:
             # Watch new folders only now, or each file that the round opens would raise an event.
-            if self.tracker.folders != folders:
-                self._shared.folders_changed()
+            if self.unheard_folders() != folders:
+                self._shared.watcher.folders_changed()
             self.running = None
             current.done.set()
 
@@ -132,10 +139,12 @@ class Checkout:
         work = await sync.compare(self._database, self.id, scan, paths)
         current.files = current.files_left = len(work)
         await work.carry_out(self._shared.workers, partial(self._stored, current))
-        self.vectors.note_change(self.id)
+        if current.files or paths is None:
+            self.vectors.note_change(self.id)
         if current.files >= WORTH_MERGING:
             self._needs_merge = True
-        if current.files >= WORTH_MERGING or work.bytes >= WORTH_RELEASING_BYTES:
+        is_large = max(current.files, len(scan.folders)) >= WORTH_MERGING
+        if is_large or work.bytes >= WORTH_RELEASING_BYTES:
             forget_chunks()
             release_free_memory()
         if not self.is_complete:

@@ -1,6 +1,5 @@
 """The checkouts that the daemon watches: each from its first use until it is gone or unused."""
 
-import os
 import time
 from datetime import UTC, datetime, timedelta
 
@@ -21,6 +20,8 @@ from cairnd.storage.errors import StorageError
 
 UNUSED_FOR = timedelta(days=30)
 RECONCILE_SECONDS = 900
+# Of the checkouts with more folders than this, only one is swept each time.
+MANY_FOLDERS = 1000
 TIDY_SECONDS = 6 * 3600
 # How stale `last_used_at` may get, so that searches do not write.
 USE_NOTED_SECONDS = 3600
@@ -35,14 +36,14 @@ class Registry:
     def __init__(self, daemon: Daemon) -> None:
         self.checkouts: dict[str, Checkout] = {}
         self._daemon = daemon
-        self._watcher = Watcher(self._folders, self._on_change)
+        inotify = Inotify()
+        self._watcher = Watcher(inotify, self._unheard_folders, self._on_change)
         workers = anyio.CapacityLimiter(WORKERS + 1)
         self.vectors = Vectors(daemon)
-        self._shared = Shared(
-            daemon, Inotify(), workers, self._watcher.folders_changed, self.vectors
-        )
+        self._shared = Shared(daemon, inotify, workers, self._watcher, self.vectors)
         self._use_noted: dict[str, float] = {}
         self._registering = anyio.Lock()
+        self._reconciled = 0
 
     async def start(self) -> None:
         for row_id, root, is_complete in await self._daemon.database.write(_prepare):
@@ -95,12 +96,8 @@ class Registry:
             self.checkouts[root] = Checkout(self._shared, row_id, root, is_complete=False)
         self._use_noted[root] = time.time()
 
-    def _folders(self) -> list[str]:
-        return [
-            os.path.join(root, folder) if folder else root
-            for root, checkout in self.checkouts.items()
-            for folder in checkout.tracker.folders
-        ]
+    def _unheard_folders(self) -> list[str]:
+        return [folder for each in self.checkouts.values() for folder in each.unheard_folders()]
 
     def _on_change(self, folders: set[str] | None) -> None:
         for root, checkout in self.checkouts.items():
@@ -112,11 +109,16 @@ class Registry:
         cutoff = timestamp(datetime.now(UTC) - UNUSED_FOR)
         sql = "SELECT root, last_used_at < ? FROM checkouts ORDER BY last_used_at DESC"
         rows = await daemon.database.read(lambda db: db.execute(sql, (cutoff,)).fetchall())
+        large = [
+            r for r, each in self.checkouts.items() if len(each.tracker.folders) > MANY_FOLDERS
+        ]
+        self._reconciled += 1
+        spared = {root for at, root in enumerate(large) if at != self._reconciled % len(large)}
         for root, is_unused in rows:
             if (is_unused and self._is_use_unnoted(root)) or not is_checkout(root):
                 await self.forget(root)
             elif (checkout := self.checkouts.get(root)) and (
-                pending := checkout.running or checkout.catch_up(sweep=True)
+                pending := checkout.running or checkout.catch_up(sweep=root not in spared)
             ):
                 await pending.done.wait()
         # Left by a daemon that stopped while it was forgetting a checkout.

@@ -1,6 +1,7 @@
 """Notices changes while nobody is asking, so that the index is ready and subscribers hear of them.
 
-Its events are only hints. Before a question is answered, `ChangeTracker` finds what changed.
+It listens to the daemon's inotify queue, and through watchfiles where that cannot be relied on, as
+on macOS. Events are only hints. Before a question is answered, `ChangeTracker` finds what changed.
 """
 
 import logging
@@ -10,11 +11,14 @@ from collections.abc import Callable, Collection
 import anyio
 from watchfiles import awatch
 
-# watchfiles polls its own buffer at this pace, which is most of the daemon's idle cost.
+from cairnd.memory.watching.changes import Inotify
+
+# A burst of saves gets this long to end. watchfiles also polls its own buffer at this pace.
 STEP_MILLISECONDS = 150
 DEBOUNCE_MILLISECONDS = 600
 QUIET_MILLISECONDS = 2000
 RETRY_SECONDS = 5
+LONGEST_RETRY_SECONDS = 300
 # Starting costs time for every folder, so the more there are, the longer a watch runs at least.
 SECONDS_PER_FOLDER = 0.005
 
@@ -24,26 +28,56 @@ logging.getLogger("watchfiles").setLevel(logging.ERROR)  # It logs every change.
 
 class Watcher:
     def __init__(
-        self, folders: Callable[[], Collection[str]], on_change: Callable[[set[str] | None], None]
+        self,
+        inotify: Inotify,
+        folders: Callable[[], Collection[str]],
+        on_change: Callable[[set[str] | None], None],
     ) -> None:
-        """`on_change` gets the folders in which something happened, or None for any of them."""
+        """`folders` gives those that need watchfiles.
+
+        `on_change` gets the folders in or under which something happened, or None for any.
+        """
+        self._inotify = inotify
         self._folders = folders
         self._on_change = on_change
         self._outdated = anyio.Event()
+        self._changed: set[str] = set()
+        self._has_news = anyio.Event()
+
+    def note_change(self, root: str) -> None:
+        self._changed.add(root)
+        self._has_news.set()
 
     def folders_changed(self) -> None:
         self._outdated.set()
 
     async def run(self) -> None:
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(self._inotify.deliver_as_they_come)
+            tasks.start_soon(self._pass_on_news)
+            tasks.start_soon(self._watch_the_rest)
+
+    async def _pass_on_news(self) -> None:
+        while True:
+            await self._has_news.wait()
+            await anyio.sleep(STEP_MILLISECONDS / 1000)
+            changed, self._changed, self._has_news = self._changed, set(), anyio.Event()
+            self._on_change(changed)
+
+    async def _watch_the_rest(self) -> None:
+        pause = RETRY_SECONDS
         while True:
             self._outdated = anyio.Event()
             try:
                 await self._watch([*filter(os.path.isdir, self._folders())])
+                pause = RETRY_SECONDS
             except Exception as error:  # A name that is not UTF-8 is enough.
                 log.debug("the watcher restarts after %s", type(error).__name__)
                 self._on_change(None)
-                with anyio.move_on_after(RETRY_SECONDS):
+                with anyio.move_on_after(pause):
                     await self._outdated.wait()
+                # Each try costs a sweep, and the limit on watches does not pass by itself.
+                pause = min(2 * pause, LONGEST_RETRY_SECONDS)
 
     async def _watch(self, folders: list[str]) -> None:
         if not folders:
