@@ -447,3 +447,51 @@ def test_notes_about_a_file_are_given_unless_the_agent_loads_them_itself(
     assert "Use a queue" in brief and "Use a bus" not in brief
     assert CLAIM in (about := claude.read()) and "Never sleep" not in about
     assert "Never sleep" in codex.shell(f"cat {FILE}")
+
+
+@pytest.fixture
+def in_a_large_repository(stopped_daemon, project, backoff):
+    stopped_daemon.start_probed({"memory.evidence.git.LARGE_INDEX_BYTES": 0})
+    session = Session(stopped_daemon, project)
+    session.start()
+    return session
+
+
+def after_the_search(session):
+    session.daemon.cli("brief", cwd=session.project.path)
+    return session.shell("true")
+
+
+def test_in_a_large_repository_only_code_that_has_gone_is_told_of_later(
+    in_a_large_repository, backoff, remember, project
+):
+    session, client = in_a_large_repository, in_a_large_repository.daemon.client()
+    jitter = remember("Jitter is small", "It is a tenth.", source=f"{FILE}::jitter")
+    assert jitter in session.edit("0.1", "0.2")
+    assert client.daemon.status()["hooks"]["still_searching"] == 0
+    told = session.edit("def delay", "def pause") + after_the_search(session)
+    assert told.count(f"made 1 record stale:\n- {backoff}") == 1 and "missing" in told
+    assert "stale" not in after_the_search(session)
+
+
+@pytest.mark.parametrize(
+    "move",
+    [
+        "git mv net web",
+        "mkdir web && head -6 net/retry.py > web/wait.py && sed -i 4,5d net/retry.py",
+        "git mv net web && git mv web/retry.py web/wait.py && git -c user.name=A -c user.email=a@b"
+        " commit -qm Move",
+    ],
+)
+def test_in_a_large_repository_moved_code_is_not_called_stale(in_a_large_repository, backoff, move):
+    session = in_a_large_repository
+    assert "stale" not in session.shell(move).lower() + after_the_search(session)
+    assert backoff in session.shell("sed -i s/min/max/ web/*.py") + after_the_search(session)
+
+
+def test_the_status_counts_the_hooks_that_lacked_time(daemon, client, project, backoff):
+    session = Session(daemon, project)
+    session.start()
+    session.too_late("prompt", prompt=CLAIM)
+    counts = client.daemon.status()["hooks"]
+    assert (counts["answered"], counts["past_deadline"]) == (2, 1)

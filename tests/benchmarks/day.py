@@ -1,5 +1,6 @@
 """A working day: 8 agents in 8 worktrees of 100,000 files and 2,000 records, with everything on."""
 
+import re
 import subprocess
 import time
 import uuid
@@ -36,13 +37,16 @@ SHORTFALLS = {
     "past_deadline": "Hooks that reached their deadline",
     "index_behind": "Hooks answered before the index was current",
     "sources_unchecked": "Hooks answered before every source was checked",
+    "still_searching": "Hooks that left a notice to a later one",
     "without_model": "Prompts matched by words alone",
 }
 
 EXPECTED = {
-    "edits": "Edits told of the record that they made stale",
+    "edits": "Edits told at once of the record they made stale",
+    "renames": "Edits that rename cited code, told at once",
+    "turns": "Edits of either kind, told within the turn",
     "switches": "Branch switches told of stale records",
-    "harmless commands": "Harmless commands that raised no notice",
+    "notices": "Records named in notices that were made stale",
     "briefs": "Starts that got a brief",
     "prompts": "Prompts that got the record they ask about",
     "reads": "Reads that got claims about the file",
@@ -59,7 +63,8 @@ class Developer(Agent):
         # Each record is made stale once, so it is known which notice is due.
         self.untouched = [*range(BRANCH_FUNCTIONS, RECORDS)]
         self.chance.shuffle(self.untouched)
-        self.moved = set()
+        self.moved, self.noticed = set(), set()
+        self.edited = {cited_by(number).record_id for number in range(BRANCH_FUNCTIONS)}
         self.due, self.told = Counter(), Counter()
         self.turns, self.prompts = number, 0
 
@@ -72,6 +77,14 @@ class Developer(Agent):
                 self._expect("briefs", "Decisions:" in self.start())
             self._turn()
         return time.monotonic() - began
+
+    def hook(self, label, event, **fields):
+        text = super().hook(label, event, **fields)
+        for notice in re.findall("This change made.*?</cairn-memory>", text, re.DOTALL):
+            for record_id in re.findall(r"^- (\S+)", notice, re.MULTILINE):
+                self._expect("notices", record_id in self.edited)
+                self.noticed.add(record_id)
+        return text
 
     def _turn(self):
         self.turns += 1
@@ -89,7 +102,7 @@ class Developer(Agent):
         self._edit(first, first.line, "    total = sum(items)\n")
         self._read(second)
         if self.turns % 2:  # Now the cited code could be in any other file.
-            self._edit(second, f"def {second.name}(", f"def renamed_{self.turns}(")
+            self._edit(second, f"def {second.name}(", f"def renamed_{self.turns}(", "renames")
         else:
             self._edit(second, second.line, "    total = max(items)\n")
         self._command("make test", self._build)
@@ -97,6 +110,8 @@ class Developer(Agent):
             self._move(self._next_function().path)
         elif self.turns % 2:
             self._switch()
+        for cited in (first, second):
+            self._expect("turns", cited.record_id in self.noticed)
         self._log("assistant", text_block(self.words(80)))
         self.hook("stop", "Stop")
 
@@ -109,19 +124,17 @@ class Developer(Agent):
         told = self._tool("a read", "Read", {"file_path": f"{self.root}/{cited.path}"})
         self._expect("reads", f"About {cited.path}" in told)
 
-    def _edit(self, cited, old, new):
+    def _edit(self, cited, old, new, kind="edits"):
         file = self.tree.path / cited.path
         code = file.read_text()
         assert old in code
         arguments = {"file_path": str(file), "old_string": old, "new_string": new}
-        told = self._tool(
-            "an edit", "Edit", arguments, lambda: file.write_text(code.replace(old, new))
-        )
-        self._expect("edits", f"made 1 record stale:\n- {cited.record_id} " in told)
+        self.edited.add(cited.record_id)
+        self._tool("an edit", "Edit", arguments, lambda: file.write_text(code.replace(old, new)))
+        self._expect(kind, cited.record_id in self.noticed)
 
     def _command(self, command, effect=lambda: None, label="a command"):
-        told = self._tool(label, "Bash", {"command": command}, effect)
-        self._expect("harmless commands", "This change made" not in told)
+        self._tool(label, "Bash", {"command": command}, effect)
 
     def _build(self):
         for part in range(20):

@@ -239,7 +239,7 @@ def test_a_search_that_runs_out_of_time_hides_no_stale_source(project, monkeypat
         Citation("repository", place, revision, None) for place in ("a.py::parse", "b.py::run")
     ]
 
-    def use_up_the_time(tree, _word):
+    def use_up_the_time(tree, *_arguments):
         monkeypatch.setattr(tree.git, "_deadline", 0)
         tree.git.check_time()
 

@@ -216,3 +216,21 @@ def test_a_change_of_folders_is_followed_without_a_sweep(project):
     assert looked_at()[:2] == ({"lib/new", "docs/new"}, {"docs/new/deep/a.md"})
     assert "lib/new/deep" not in tracker.folders
     tracker.close()
+
+
+def test_saves_of_code_and_ignored_folders_start_no_round(project, monkeypatch):
+    monkeypatch.setattr(changes, "MOST_PATHS", 3)
+    project.write(CONFIG, 'include = ["**/*.md"]')
+    project.write(".gitignore", "build/\n")
+    project.write("build/a.md", "zebra")
+    heard = Mock()
+    tracker = ChangeTracker(Inotify(), project.root, heard)
+    anyio.run(tracker.look)
+    for number in range(10):
+        project.write(f"lib/{number}.py", "zebra")
+        project.write(f"build/{number}/a.md", "zebra")
+    assert not tracker.has_changes() and not heard.called
+    project.write("lib/a.md", "zebra")
+    assert tracker.has_changes() and heard.called
+    assert anyio.run(tracker.look)[1] == {"lib/a.md"}
+    tracker.close()

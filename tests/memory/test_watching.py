@@ -24,6 +24,20 @@ def test_a_subscriber_hears_of_a_save_that_nobody_asked_about(cairn, project, me
     assert news == {"root": project.root, "added": ["records/new.md"], "changed": [], "removed": []}
 
 
+def test_a_subscriber_hears_of_a_save_though_another_checkout_emptied_the_queue(
+    cairn, project, memory, tmp_path
+):
+    other = Project.create(tmp_path / "other")
+    for each in (project, other):
+        each.record("old.md", "apples")
+        memory.sync(root=each.root)
+    cairn.call("subscribe", {"topics": [f"memory:{project.root}"]})
+    project.record("new.md", "pears")
+    memory.search(root=other.root, query="pears")
+    assert cairn.next_event(timeout=30)["data"]["added"] == ["records/new.md"]
+    memory.unwatch(root=other.root)
+
+
 def test_sync_counts_what_changed(project, memory, run):
     def counts(**params):
         synced = memory.sync(**params)
@@ -161,6 +175,10 @@ def test_without_a_journal_every_search_sweeps(stopped_daemon, project):
         packet = client.memory.search(root=project.root, query=f'"word{number}x"')
         assert packet["record_ids"] == [f"folder{number % 3}/a"]
         assert packet["index"]["method"] == "sweep"
+    client.call("subscribe", {"topics": [f"memory:{project.root}"]})
+    project.record("unasked.md", "pears")
+    while "records/unasked.md" not in client.next_event(timeout=30)["data"]["added"]:
+        pass
 
 
 def test_rebuilds_that_overlap_leave_a_whole_index(shared_daemon, project, memory):

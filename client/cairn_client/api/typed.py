@@ -555,6 +555,7 @@ class HooksStatus(TypedDict):
     past_deadline: int
     index_behind: int
     sources_unchecked: int
+    still_searching: int
     without_model: int
 
 

@@ -33,6 +33,9 @@ class HooksStatus(Result):
     past_deadline: int = Field(default=0, description="The rest was left for a later hook.")
     index_behind: int = Field(default=0, description="The last saves were not yet indexed.")
     sources_unchecked: int = Field(default=0, description="A first check was still under way.")
+    still_searching: int = Field(
+        default=0, description="A notice waited for a search for moved code."
+    )
     without_model: int = Field(default=0, description="A prompt was matched by words alone.")
 
 

@@ -74,7 +74,7 @@ async def brief(view: View, watch: StaleWatch) -> Message:
     corpus, handoffs, decisions, decided, tasks, stale = await view.read(read)
     entries = _entries(await _packet(view, [*map(Choice, handoffs + decisions)]))
     health = f"It holds {counted(corpus.records, 'record')}; "
-    if not (watch.is_complete and corpus.complete):
+    if not (watch.is_complete and corpus.complete) or watch.is_searching():
         health += f"their sources are still being checked, with {stale} found stale so far."
     elif stale:
         health += f"{stale} {'is' if stale == 1 else 'are'} stale: the cited code has changed."

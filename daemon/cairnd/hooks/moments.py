@@ -25,6 +25,7 @@ from cairnd.hooks.staleness import StaleWatch, in_force
 from cairnd.hooks.uses import count_uses
 from cairnd.hooks.wording import Message, name
 from cairnd.memory.answers.view import View, complete_view, quick_view
+from cairnd.memory.evidence.citation import Citation
 from cairnd.memory.files import relative_inside, signature_of
 from cairnd.memory.index.reads import Index
 from cairnd.memory.layout import MEMORY
@@ -97,12 +98,13 @@ class Hooks:
         self.counts: Counter[str] = Counter()
         self._daemon = daemon
         self._watches: dict[str, StaleWatch] = {}
+        self._citations: dict[Citation, Citation] = {}
         self._inotify: Inotify | None = None
 
     def watch(self, root: str) -> StaleWatch:
         if root not in self._watches:
             self._inotify = self._inotify or Inotify()
-            self._watches[root] = StaleWatch(self._daemon, self._inotify, root)
+            self._watches[root] = StaleWatch(self._daemon, self._inotify, root, self._citations)
         return self._watches[root]
 
     async def drop_unused(self, daemon: Daemon) -> None:
@@ -110,6 +112,8 @@ class Hooks:
         for root, watch in list(self._watches.items()):
             if root not in watched or time.monotonic() - watch.used_at > UNUSED_SECONDS:
                 self._watches.pop(root).close()
+        self._citations.clear()
+        self._citations |= {each: each for w in self._watches.values() for each in w.citations}
 
 
 @methods.action("hooks.brief", writes=False)
@@ -263,6 +267,7 @@ class Turn:
             self.shortfalls.add("index_behind")
         if not watch.is_complete:
             self.shortfalls.add("sources_unchecked")
+        view = watch.for_messages(view)
         if wants_brief:
             self._give(root, await messages.brief(view, watch), even_if_empty=True)
             self.context.is_briefed = True
@@ -285,6 +290,7 @@ class Turn:
     ) -> Message | None:
         """Settles the changes, and returns the notice of what they made stale."""
         root, context, message = watch.root, self.context, None
+        unsettled = [each for each in changes if watch.is_searching(each.began, each.paths)]
         turned = {
             (root, file_id): since
             for change in changes
@@ -298,7 +304,10 @@ class Turn:
             known = self.conversation.made_stale.setdefault(root, [])
             known += [each for each in made_stale if each not in known]
         for change in changes:
-            self.conversation.changes.remove(change)
+            if change in unsettled:
+                self.shortfalls.add("still_searching")
+            else:
+                self.conversation.changes.remove(change)
         return message
 
     async def _give_notice(self, view: View, watch: StaleWatch, changes: list[Change]) -> str:

@@ -2,15 +2,20 @@
 
 Every source is judged once, in the background. After that, inotify names the cited files that have
 changed, and only their sources are judged again. Without inotify, each cited file gets a `stat`.
+
+Code that has left its file may have moved to any other. In a large repository that search takes
+longer than a hook should, so it is made in the background, and the source waits for its verdict.
 """
 
 import json
 import logging
 import os
 import posixpath
+import sys
 import time
-from collections.abc import Collection, Iterable, Set
+from collections.abc import Collection, Iterable, Mapping, Set
 from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice
 
@@ -18,19 +23,26 @@ import anyio
 import anyio.to_thread
 
 from cairnd.feature.daemon import Daemon
-from cairnd.memory.answers.view import View
+from cairnd.memory.answers.changes import STALE, ran_out_of_time
+from cairnd.memory.answers.view import EVIDENCE_SECONDS, View
 from cairnd.memory.evidence.citation import Citation, CitationVerdict
+from cairnd.memory.evidence.git import is_large
 from cairnd.memory.evidence.references import read_reference, read_source
+from cairnd.memory.evidence.verdicts import OUT_OF_TIME
 from cairnd.memory.files import UNTRUSTED, relative_inside, trusted_signature
 from cairnd.memory.index.reads import Index
 from cairnd.memory.search.retrieval import Corpus
 from cairnd.memory.watching.changes import Inotify, PendingChanges, is_on_shared_disk
+from cairnd.memory.watching.folders import Folders
 
 # Hooks wait for a batch to end, so batches are small.
 RECORDS_AT_ONCE = 100
 SOURCES_AT_ONCE = 25
 # A hook waits for new records only this soon after their arrival. A large memory takes longer.
 FIRST_LOOK_SECONDS = 0.8
+SEARCH_SECONDS = 120
+# In a large repository, missing code is looked for again no more often than this.
+DOUBT_SECONDS = 300
 # What was stale when first seen has been so since before any conversation.
 ALWAYS = float("-inf")
 
@@ -50,28 +62,56 @@ log = logging.getLogger(__name__)
 StaleFiles = dict[int, float]
 
 
+@dataclass(frozen=True)
+class _HurriedView(View):
+    """It searches no other files, and takes such verdicts from the watch."""
+
+    searched: Mapping[Citation, CitationVerdict] = field(default_factory=dict)
+
+    async def judge(
+        self, cited: Iterable[Citation], seconds: float = EVIDENCE_SECONDS, thoroughly: bool = False
+    ) -> dict[Citation, CitationVerdict]:
+        wanted = {*cited}
+        verdicts = {each: self.searched[each] for each in wanted if each in self.searched}
+        for citation, verdict in (await super().judge(wanted - {*verdicts}, seconds)).items():
+            verdicts[citation] = OUT_OF_TIME if ran_out_of_time(verdict.reason) else verdict
+        return verdicts
+
+
 class StaleWatch:
-    def __init__(self, daemon: Daemon, inotify: Inotify, root: str) -> None:
+    def __init__(
+        self, daemon: Daemon, inotify: Inotify, root: str, shared: dict[Citation, Citation]
+    ) -> None:
+        """Through `shared`, worktrees hold one copy of each citation between them."""
         self.root = root
         self.used_at = time.monotonic()
         self._daemon = daemon
         self._inotify = inotify
+        self._shared = shared
+        self._is_large = is_large(root)
         self._pending = PendingChanges(needs_sweep=False)
         self._is_heard = inotify.is_open and not is_on_shared_disk(root)
         self._lock = anyio.Lock()
         self._corpus: Corpus | None = None
         self._root_inode: int | None = None
-        # By file id: the record's hash and its sources.
-        self._records: dict[int, tuple[str, list[Citation]]] = {}
-        self._owners: dict[Citation, list[int]] = {}
+        # By file id: the record's hash, and its sources.
+        self._hashes: dict[int, str] = {}
+        self._sources: dict[int, tuple[Citation, ...]] = {}
+        self._owners: dict[Citation, tuple[int, ...]] = {}
         self._unread: dict[int, str] = {}
         self._unjudged: set[Citation] = set()
         # With when the change was noticed, which may be long before it is judged.
         self._outdated: dict[Citation, float] = {}
         self._stale_since: dict[Citation, float] = {}
+        # Those that wait for a search, and those that the running one is for, timed likewise.
+        self._to_search: dict[Citation, float] = {}
+        self._in_search: dict[Citation, float] = {}
+        self._searched: dict[Citation, CitationVerdict] = {}
+        self._searches_done: anyio.Event | None = None
+        self._doubted_at = ALWAYS
         self._by_path: dict[str, set[Citation]] = {}
         self._signatures: dict[str, str] = {}
-        self._folders: set[str] = set()
+        self._folders = Folders()
         self._caught_up = anyio.Event()
         self._caught_up.set()
         self._behind_since = 0.0
@@ -79,6 +119,20 @@ class StaleWatch:
     @property
     def is_complete(self) -> bool:
         return not (self._unread or self._unjudged)
+
+    @property
+    def citations(self) -> Collection[Citation]:
+        return self._owners.keys()
+
+    def is_searching(self, after: float | None = None, paths: Collection[str] = ()) -> bool:
+        """Whether a search may yet add to what `stale_files` answers."""
+        waiting = _among(self._in_search | self._to_search, after) - self._stale_since.keys()
+        return bool(waiting & self._citations_of(paths) if paths else waiting)
+
+    def for_messages(self, view: View) -> View:
+        if not self._is_large:
+            return view
+        return _HurriedView(**vars(replace(view, may_list=False)), searched=self._searched)
 
     @property
     def _is_behind(self) -> bool:
@@ -110,15 +164,19 @@ class StaleWatch:
 
     async def wait_until_complete(self) -> None:
         await self._caught_up.wait()
+        if self._searches_done:
+            await self._searches_done.wait()
 
     def doubt_the_stale(self, most: int) -> None:
         """Missing code may have turned up in a file that nothing cites, and so nothing watches."""
-        if len(self._stale_since) <= most:
+        is_due = not self._is_large or time.monotonic() > self._doubted_at + DOUBT_SECONDS
+        if is_due and len(self._stale_since) <= most:
+            self._doubted_at = time.monotonic()
             self._outdated = self._stale_since | self._outdated
 
     def stale_files(self, after: float | None = None, paths: Collection[str] = ()) -> StaleFiles:
         """Records with a stale source: any, or one that turned stale `after` and cites `paths`."""
-        stale = {c for c, since in self._stale_since.items() if after is None or since > after}
+        stale = _among(self._stale_since, after)
         if paths:
             stale &= self._citations_of(paths)
         return dict(sorted((each, self._stale_since[c]) for c in stale for each in self._owners[c]))
@@ -165,18 +223,19 @@ class StaleWatch:
         # Sources outlive their record by one change, since a new version of it mostly has them too.
         if before and before.complete and not self._unread:
             self._forget({citation for citation, owners in self._owners.items() if not owners})
-        gone = [each for each, (known, _) in self._records.items() if hashes.get(each) != known]
-        for file_id in gone:
-            for citation in self._records.pop(file_id)[1]:
-                self._owners[citation].remove(file_id)
-        self._unread = {each: new for each, new in hashes.items() if each not in self._records}
+        for file_id in [each for each, known in self._hashes.items() if hashes.get(each) != known]:
+            del self._hashes[file_id]
+            for citation in self._sources.pop(file_id):
+                self._owners[citation] = tuple(o for o in self._owners[citation] if o != file_id)
+        self._unread = {each: new for each, new in hashes.items() if each not in self._hashes}
 
     def _forget(self, citations: set[Citation]) -> None:
         self._unjudged -= citations
         for citation in citations:
             del self._owners[citation]
-            self._outdated.pop(citation, None)
-            self._stale_since.pop(citation, None)
+            self._searched.pop(citation, None)
+            for times in (self._outdated, self._stale_since, self._to_search, self._in_search):
+                times.pop(citation, None)
         for path, own in list(self._by_path.items()) if citations else ():
             if not own.isdisjoint(citations):
                 own -= citations
@@ -192,12 +251,13 @@ class StaleWatch:
             # A rebuild may have taken it out, and will bring it back with the same id and hash.
             if (own := cited.get(file_id)) is None:
                 continue
-            self._records[file_id] = content_hash, [*own]
+            own = {self._shared.setdefault(each, each): path for each, path in own.items()}
+            self._hashes[file_id], self._sources[file_id] = sys.intern(content_hash), (*own,)
             for citation, path in own.items():
                 if citation not in self._owners:
                     self._by_path[path].add(citation)
                     self._unjudged.add(citation)
-                self._owners.setdefault(citation, []).append(file_id)
+                self._owners[citation] = (*self._owners.get(citation, ()), file_id)
 
     async def _judge(self, view: View, waiting: Set[Citation]) -> None:
         # The sources of one file go together, so that it is read and parsed once.
@@ -207,19 +267,65 @@ class StaleWatch:
             batch |= dict.fromkeys([citation, *(self._by_path.get(path, set()) & waiting)])
             if len(batch) >= SOURCES_AT_ONCE:
                 break
-        verdicts = await view.judge(islice(batch, 4 * SOURCES_AT_ONCE), thoroughly=True)
-        places = {citation: self._places(verdict) for citation, verdict in verdicts.items()}
-        await self._watch({path for paths in places.values() for path in paths})
+        hurried = replace(view, may_list=not self._is_large)
+        verdicts = await hurried.judge(islice(batch, 4 * SOURCES_AT_ONCE), thoroughly=True)
+        await self._follow(verdicts)
+        # Few of them will be asked about, and all of them take megabytes for each worktree.
+        view.checkout.verdicts.forget(
+            c
+            for c, verdict in verdicts.items()
+            if c in self._unjudged and verdict.state == "unchanged"
+        )
         for citation, verdict in verdicts.items():
-            if view.described(verdict)["stale"]:
-                since = ALWAYS if citation in self._unjudged else self._outdated[citation]
-                self._stale_since.setdefault(citation, since)
-            elif verdict.state != "unverifiable":
-                self._stale_since.pop(citation, None)
-            for path in places[citation]:
-                self._by_path[path].add(citation)
+            since = ALWAYS if citation in self._unjudged else self._outdated[citation]
+            # A search that is under way is for an older file, but the change began back then.
+            since = self._to_search.pop(citation, self._in_search.pop(citation, since))
             self._unjudged.discard(citation)
             self._outdated.pop(citation, None)
+            if self._is_large and ran_out_of_time(verdict.reason):
+                self._to_search[citation] = since
+                if citation not in self._stale_since:
+                    self._searched[citation] = OUT_OF_TIME
+            else:
+                self._note(citation, verdict, since)
+        if self._to_search and not self._searches_done:
+            self._searches_done = anyio.Event()
+            self._daemon.tasks.start_soon(self._search, view, self._searches_done)
+
+    async def _search(self, view: View, done: anyio.Event) -> None:
+        try:
+            while self._to_search and not self._pending.is_closed:
+                async with self._lock:  # So that a hook's sources share one search.
+                    self._in_search, self._to_search = self._to_search, {}
+                verdicts = await view.judge(self._in_search, SEARCH_SECONDS, thoroughly=True)
+                async with self._lock:
+                    verdicts = {c: verdicts[c] for c in self._in_search}
+                    await self._follow(verdicts)
+                    for citation, verdict in verdicts.items():
+                        self._note(citation, verdict, self._in_search.pop(citation))
+        except Exception:  # The next hook tries again.
+            log.exception("searching for the sources of %s failed", self.root)
+            self._outdated |= self._in_search
+        finally:
+            self._searches_done = None
+            done.set()
+
+    async def _follow(self, verdicts: dict[Citation, CitationVerdict]) -> None:
+        places = {citation: self._places(verdict) for citation, verdict in verdicts.items()}
+        await self._watch({path for paths in places.values() for path in paths})
+        for citation, paths in places.items():
+            for path in paths:
+                self._by_path[path].add(citation)
+
+    def _note(self, citation: Citation, verdict: CitationVerdict, since: float) -> None:
+        if verdict.state in STALE:
+            self._stale_since.setdefault(citation, since)
+        elif verdict.state != "unverifiable":
+            self._stale_since.pop(citation, None)
+        if self._is_large and verdict.state not in ("unchanged", "unverifiable"):
+            self._searched[citation] = verdict
+        else:
+            self._searched.pop(citation, None)
 
     def _cited_path(self, citation: Citation) -> str:
         reference = read_reference(self.root, citation.reference)
@@ -233,10 +339,11 @@ class StaleWatch:
         return {place.path, real or place.path}
 
     async def _watch(self, paths: set[str]) -> None:
-        if new := paths - self._by_path.keys():
-            folders = {folder for path in new for folder in _folders_above(path)} - self._folders
+        if new := {sys.intern(path) for path in paths if path not in self._by_path}:
+            folders = {up for path in new for up in _folders_above(path) if up not in self._folders}
             self._signatures |= await anyio.to_thread.run_sync(self._look_at, folders, new)
-            self._folders |= folders
+            for folder in folders:
+                self._folders.add(folder)
             self._by_path |= {path: set() for path in new}
 
     async def _notice_edits(self) -> None:
@@ -246,7 +353,7 @@ class StaleWatch:
         pending.paths, pending.needs_sweep = set(), False
         # No event tells that a folder above the root was swapped for another.
         inode, self._root_inode = self._root_inode, _inode(self.root)
-        needs_sweep |= inode != self._root_inode or not self._folders.isdisjoint(paths)
+        needs_sweep |= inode != self._root_inode or any(path in self._folders for path in paths)
         if needs_sweep or not self._is_heard:
             with anyio.CancelScope(shield=True):
                 now = await anyio.to_thread.run_sync(self._look_at, self._folders, self._by_path)
@@ -263,6 +370,10 @@ class StaleWatch:
             if not self._inotify.watch(self._pending, self.root, folder):
                 self._is_heard &= not os.path.isdir(f"{self.root}/{folder}")
         return {path: _signature(f"{self.root}/{path}") for path in paths}
+
+
+def _among(times: dict[Citation, float], after: float | None) -> set[Citation]:
+    return {citation for citation, since in times.items() if after is None or since > after}
 
 
 def _signature(file: str) -> str:

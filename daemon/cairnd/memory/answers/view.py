@@ -41,6 +41,8 @@ class View:
     # How many records were added, changed and removed since the last view.
     news: Mapping[str, int] = field(default_factory=dict)
     must_be_whole: bool = False
+    # If not, a verdict that needs a search of other files is out of time at once.
+    may_list: bool = True
 
     async def read(self, work: Callable[[Index], T], seconds: float = DEADLINE_SECONDS) -> T:
         checkout = self.checkout
@@ -60,7 +62,9 @@ class View:
         may_skip_thread = not thoroughly and len(citations) <= MOST_INLINE
         if may_skip_thread and (known := verdicts.at_hand(citations)) is not None:
             return known
-        judge = partial(verdicts.judge, citations, seconds, thoroughly=thoroughly)
+        judge = partial(
+            verdicts.judge, citations, seconds, thoroughly=thoroughly, may_list=self.may_list
+        )
         return await anyio.to_thread.run_sync(judge, abandon_on_cancel=True)
 
     async def checked_sources(

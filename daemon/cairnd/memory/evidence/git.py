@@ -5,6 +5,7 @@ import socket
 import subprocess
 import threading
 import time
+from contextlib import suppress
 from typing import Any, ClassVar, NamedTuple
 
 from cairnd.feature.checkouts import git_folders
@@ -13,6 +14,8 @@ MOST_BYTES = 16 << 20
 # From its start, so that its caches stay small and the daemon is soon alone again.
 READER_SECONDS = 20
 MOST_SPARE_READERS = 8
+# The index of some 20,000 files. From there on, looking at them all takes a noticeable time.
+LARGE_INDEX_BYTES = 2 << 20
 NOT_FETCHED = "git cannot read the file at that revision, as happens in a partial clone"
 
 _COMMAND = (
@@ -50,6 +53,13 @@ def repository_state(root: str) -> State:
     own, shared = folders
     files = [f"{own}/{name}" for name in _WORKTREE_STATE]
     return tuple(map(_modified, files + [f"{shared}/{name}" for name in _SHARED_STATE]))
+
+
+def is_large(root: str) -> bool:
+    with suppress(OSError):
+        folders = git_folders(root)
+        return folders is not None and os.path.getsize(folders[0] / "index") > LARGE_INDEX_BYTES
+    return False
 
 
 def _modified(path: str) -> int:

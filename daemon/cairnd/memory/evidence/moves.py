@@ -96,7 +96,7 @@ class Search:
         words = _words_of(cited.old) if cited.old else set()
         named = _WORD.findall((cited.own_name or "").encode())
         if longest := max(named or sorted(words), key=len, default=b"").decode() or cited.own_name:
-            paths = self._tree.files_holding(longest)
+            paths = self._tree.files_holding(longest, self._revision, self._path)
         elif is_file_gone:
             paths = self._tree.files_added_since(self._revision)
         else:

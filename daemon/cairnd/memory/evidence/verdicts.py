@@ -39,10 +39,15 @@ class VerdictCache:
         self._lock = threading.Lock()
 
     def judge(
-        self, citations: Iterable[Citation], seconds: float, *, thoroughly: bool = False
+        self,
+        citations: Iterable[Citation],
+        seconds: float,
+        *,
+        thoroughly: bool = False,
+        may_list: bool = True,
     ) -> dict[Citation, CitationVerdict]:
         """Blocks on files and on git, so call it on a thread."""
-        tree = Worktree(self._root, seconds)
+        tree = Worktree(self._root, seconds, may_list=may_list)
         tree.digests = self._digests
         verdicts: dict[Citation, CitationVerdict] = {}
         searches: list[CitationChecker] = []
@@ -59,6 +64,11 @@ class VerdictCache:
         if len(self._digests) > MOST_DIGESTS:
             self._digests.clear()
         return verdicts
+
+    def forget(self, citations: Iterable[Citation]) -> None:
+        with self._lock:
+            for citation in citations:
+                self._known.pop(citation, None)
 
     def moved_into(self, is_wanted: Callable[[str], bool]) -> set[str]:
         """The cited paths whose code was last seen to have moved to a wanted path."""

@@ -12,10 +12,15 @@ from cairnd.memory.evidence.git import (
     NOT_FETCHED,
     Git,
     GitUnavailable,
+    OutOfTime,
     State,
+    is_large,
 )
 from cairnd.memory.files import UNTRUSTED, read_file, relative_inside, signature_of
 from cairnd.memory.records.record import Unreadable
+
+# With more changed files than this, git is quicker at reading them all.
+MOST_READ_FOR_A_WORD = 5000
 
 _FILTERED = (b"version https://git-lfs.", b"\0GITCRYPT")
 
@@ -36,8 +41,10 @@ class Worktree:
     # A git tree, for a subclass that reads its files from there.
     name = ""
 
-    def __init__(self, root: str, seconds: float) -> None:
+    def __init__(self, root: str, seconds: float, *, may_list: bool = True) -> None:
+        """Without `may_list`, whatever needs a list of all files is out of time."""
         self.root = root
+        self._may_list = may_list
         self.git = Git(root, seconds)
         # Of the files that `read_at` has read, by revision and real path.
         self.digests: dict[tuple[str, str], bytes] = {}
@@ -138,7 +145,12 @@ class Worktree:
             self._indexes["lost", name] = PathIndex(files, lambda path: not self._exists(path))
         return self._indexes["lost", name]
 
-    def files_holding(self, word: str) -> list[str]:
+    def files_holding(self, word: str, since: str | None, also: str) -> list[str]:
+        """It may leave out those that are as they were in the commit `since`, but not `also`."""
+        if since and not self.name and is_large(self.root):
+            changed = self._changed_since(since)
+            if changed is not None and len(changed) <= MOST_READ_FOR_A_WORD:
+                return [path for path in sorted({*changed, also}) if self._holds(path, word)]
         options = ("-l", "-z", "-I", "-F", "--no-color", "--no-textconv", "--no-full-name")
         where = (self.name,) if self.name else ("--untracked",)
         found = self._paths("grep", *options, "--no-recurse-submodules", "-e", word, *where)
@@ -147,6 +159,26 @@ class Worktree:
     def files_at(self, name: str) -> list[str]:
         return self._paths("ls-tree", "-r", "-z", "--name-only", name)
 
+    def _changed_since(self, name: str) -> list[str] | None:
+        options = ("-z", "--name-only", "--no-renames", "--relative", "--ignore-submodules")
+        # By way of HEAD, so that the files are looked at once for all revisions.
+        if not self.git.read(f"{name}^{{commit}}") or not self.git.read("HEAD"):
+            return None
+        return [
+            *self._paths("diff-tree", "-r", *options, name, "HEAD", "--"),
+            *self._paths("diff-index", *options, "HEAD", "--"),
+            *self._paths("ls-files", "-z", "--others", "--exclude-standard"),
+        ]
+
+    def _holds(self, path: str, word: str) -> bool:
+        """Like `git grep -I`, it passes over links and binary files."""
+        self.git.check_time()
+        with suppress(OSError, Unreadable, Unverifiable):
+            if self.real_path(path) == path:
+                data = read_file(f"{self.root}/{path}", MOST_BYTES)[0]
+                return word.encode() in data and b"\0" not in data[:8000]
+        return False
+
     def _exists(self, path: str) -> bool:
         """Git's index still lists a file that was deleted and not staged."""
         if self.name:
@@ -154,6 +186,8 @@ class Worktree:
         return os.path.lexists(f"{self.root}/{path}")
 
     def _paths(self, *arguments: str) -> list[str]:
+        if not self._may_list:
+            raise OutOfTime
         if arguments not in self._listings:
             listed = []
             with suppress(GitUnavailable):
