@@ -17,6 +17,7 @@ from cairnd.memory.evidence.git import (
     is_large,
 )
 from cairnd.memory.files import UNTRUSTED, read_file, relative_inside, signature_of
+from cairnd.memory.layout import MEMORY
 from cairnd.memory.records.record import Unreadable
 
 # With more changed files than this, git is quicker at reading them all.
@@ -145,12 +146,12 @@ class Worktree:
             self._indexes["lost", name] = PathIndex(files, lambda path: not self._exists(path))
         return self._indexes["lost", name]
 
-    def files_holding(self, word: str, since: str | None, also: str) -> list[str]:
-        """It may leave out those that are as they were in the commit `since`, but not `also`."""
-        if since and not self.name and is_large(self.root):
+    def files_holding(self, word: str, since: str | None, cited: str) -> list[str]:
+        """Beside `cited`, it may leave out records, and files untouched since that commit."""
+        if since and not self.name and not cited.startswith(MEMORY) and is_large(self.root):
             changed = self._changed_since(since)
             if changed is not None and len(changed) <= MOST_READ_FOR_A_WORD:
-                return [path for path in sorted({*changed, also}) if self._holds(path, word)]
+                return [path for path in sorted({*changed, cited}) if self._holds(path, word)]
         options = ("-l", "-z", "-I", "-F", "--no-color", "--no-textconv", "--no-full-name")
         where = (self.name,) if self.name else ("--untracked",)
         found = self._paths("grep", *options, "--no-recurse-submodules", "-e", word, *where)
@@ -160,15 +161,17 @@ class Worktree:
         return self._paths("ls-tree", "-r", "-z", "--name-only", name)
 
     def _changed_since(self, name: str) -> list[str] | None:
+        """Outside the memory folder. None if it names no commit."""
         options = ("-z", "--name-only", "--no-renames", "--relative", "--ignore-submodules")
         # By way of HEAD, so that the files are looked at once for all revisions.
         if not self.git.read(f"{name}^{{commit}}") or not self.git.read("HEAD"):
             return None
-        return [
+        changed = [
             *self._paths("diff-tree", "-r", *options, name, "HEAD", "--"),
             *self._paths("diff-index", *options, "HEAD", "--"),
             *self._paths("ls-files", "-z", "--others", "--exclude-standard"),
         ]
+        return [path for path in changed if not path.startswith(MEMORY)]
 
     def _holds(self, path: str, word: str) -> bool:
         """Like `git grep -I`, it passes over links and binary files."""
