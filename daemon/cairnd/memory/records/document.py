@@ -60,7 +60,7 @@ class Document:
         fields, lines = self._top(), entry_lines(entry)
         entries = fields.get(key)
         if entries and isinstance(entries, list):
-            place = fields.places[key]
+            place = fields.place_of(key)
             if getattr(place.first, "flow_style", None) is not False:
                 raise CannotEdit(f"`{key}` is not a list with a dash before each entry")
             dash = next(
@@ -74,7 +74,7 @@ class Document:
         if isinstance(entries, Fields):
             raise CannotEdit(f"`{key}` is not a list")
         self._set(fields, key, "")
-        place = self._top().places[key]
+        place = self._top().place_of(key)
         self._replace_value(place, "")
         indent = " " * (place.key.start_mark.column + 2)
         self._insert(place.key.start_mark.line + 1, [indent + line for line in lines])
@@ -146,14 +146,14 @@ class Document:
         if fields.is_inline:
             raise CannotEdit(f"line {fields.line} has its keys between braces")
         if key in fields:
-            self._replace_value(fields.places[key], inline(value))
+            self._replace_value(fields.place_of(key), inline(value))
             return
         if after not in fields:
             after = max(fields, key=fields.line_of, default=None)
         if after is None:
             self._insert(self._front().body_line - 1, [f"{key}: {inline(value)}"])
             return
-        place = fields.places[after]
+        place = fields.place_of(after)
         line = f"{' ' * place.key.start_mark.column}{key}: {inline(value)}"
         self._insert(self._line_after(place), [line])
 

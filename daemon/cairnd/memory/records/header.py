@@ -4,6 +4,7 @@ import calendar
 import re
 from collections.abc import Iterator, Sequence
 from datetime import date, datetime
+from functools import lru_cache
 
 from cairnd.memory.records.record import (
     EXECUTION_KEYS,
@@ -42,8 +43,11 @@ NULLS = ("", "~", "null", "Null", "NULL")
 
 def read_moment(text: str) -> str | None:
     """A date as YYYY-MM-DD, or a timestamp as it was typed."""
-    if len(text) > LONGEST_MOMENT:
-        return None
+    return _moment(text) if len(text) <= LONGEST_MOMENT else None
+
+
+@lru_cache(maxsize=512)  # A record repeats its date, and shares it with others.
+def _moment(text: str) -> str | None:
     try:
         for form in _DATE_FORMS:
             if parts := form.fullmatch(text.lower()):

@@ -44,10 +44,14 @@ class Fields(dict[str, Any]):
     def __init__(self, line: int = 1, is_inline: bool = False) -> None:
         self.line = line
         self.is_inline = is_inline
-        self.places: dict[str, Place] = {}
+        # Plain tuples, which are much quicker to make than a `Place`.
+        self.places: dict[str, tuple[Any, Any, Any]] = {}
+
+    def place_of(self, key: str) -> Place:
+        return Place(*self.places[key])
 
     def line_of(self, key: str) -> int:
-        return self.places[key].key.start_mark.line + 1 if key in self.places else self.line
+        return self.places[key][0].start_mark.line + 1 if key in self.places else self.line
 
     def absorb(self, other: "Fields") -> None:
         for key, value in other.items():
@@ -117,11 +121,19 @@ class _Builder:
 
     def _mapping(self, start: Any, depth: int) -> Fields:
         fields = Fields(start.start_mark.line + 1, bool(start.flow_style))
-        while type(key := self.next_event()) is not MappingEndEvent:
-            name = self.value(key, depth)
-            name = name.lower() if isinstance(name, str) else "?"
-            fields[name] = self.value(first := self.next_event(), depth)
-            fields.places[name] = Place(key, first, self._last)
+        next_event, places = self.next_event, fields.places
+        while type(key := next_event()) is not MappingEndEvent:
+            # Nearly every key and value is plain text, which is spared the call of `value`.
+            if type(key) is ScalarEvent and key.anchor is None and depth <= DEEPEST:
+                name = key.value.lower()
+            else:
+                name = self.value(key, depth)
+                name = name.lower() if isinstance(name, str) else "?"
+            if type(first := next_event()) is ScalarEvent and first.anchor is None:
+                fields[name], self._last = first.value, first
+            else:
+                fields[name] = self.value(first, depth)
+            places[name] = key, first, self._last
         self._last = key if start.flow_style else self._last
         if "<<" in fields:
             merged = fields.pop("<<")
