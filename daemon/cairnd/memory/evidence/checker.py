@@ -56,7 +56,8 @@ class CitationChecker:
         self.is_open_ended = False
         self._code: Code | None = None
         self._is_edited = False
-        self._has_asked_git = False
+        self._has_asked_git = self._has_looked_for_old = False
+        self._committed: bytes | None = None
         self._old_file: Code | None = None
         self._old: Piece | None = None
         self._why_no_original = ""
@@ -72,13 +73,12 @@ class CitationChecker:
         self.seen.append(seen)
         if data is None:
             return self._of_absent_file()
-        if not self.citation.content_hash and self._is_as_committed(data, seen):
-            return CitationVerdict("unchanged", cited=self.reference)
-        self._code = code_in(self.reference.path, data)
-        if not self.citation.content_hash and self._is_named_by_revision(data):
-            pieces = pieces_in(self._code, self.reference) if self.reference.symbol else []
+        if not self.citation.content_hash and self._is_same_file(data, seen):
+            symbol, path = self.reference.symbol, self.reference.path
+            pieces = pieces_in(code_in(path, data), self.reference) if symbol else []
             span = pieces[0].span if pieces else None
             return CitationVerdict("unchanged", span=span, cited=self.reference)
+        self._code = code_in(self.reference.path, data)
         verdict = self._in(self._code)
         if verdict.state not in ("unchanged", "moved") and (cited := self._cited()):
             self.wants_search = not (cited.old and self._is_edited)
@@ -121,13 +121,20 @@ class CitationChecker:
         return self._cited_with_old_text() or self._recorded()
 
     def _cited_with_old_text(self) -> Cited | None:
-        if not self._has_asked_git:
-            self._old_file = file = self._read_old_file()
+        if not self._has_looked_for_old:
+            data = self._old_data()
+            self._old_file = file = None if data is None else code_in(self.reference.path, data)
             self._old = cited_piece(file, self.citation, self.reference) if file else None
-            self._has_asked_git = True
+            self._has_looked_for_old = True
         return self._old and Cited.of(self.reference, self._old)
 
-    def _read_old_file(self) -> Code | None:
+    def _old_data(self) -> bytes | None:
+        if not self._has_asked_git:
+            self._committed = self._read_old_file()
+            self._has_asked_git = True
+        return self._committed
+
+    def _read_old_file(self) -> bytes | None:
         citation, name = self.citation, self.citation.object_name
         try:
             if citation.is_from_dirty_tree and not citation.content_hash:
@@ -144,7 +151,7 @@ class CitationChecker:
             return None
         # Only an abbreviated or full hash is sure to mean the same tomorrow.
         self.needs_git_state = name.startswith("refs/")
-        return code_in(self.reference.path, data)
+        return data
 
     def _in(self, code: Code) -> CitationVerdict:
         """The verdict, taking this for the cited file."""
@@ -257,16 +264,16 @@ class CitationChecker:
             return CitationVerdict("changed", now=file, cited=file)
         raise Unverifiable(self._why_no_original)
 
-    def _is_as_committed(self, data: bytes, seen: Seen) -> bool:
-        """Whether git has shown before that the revision has these bytes, with the cited lines."""
+    def _is_same_file(self, data: bytes, seen: Seen) -> bool:
+        """Whether the revision has these very bytes, so that no code need be compared."""
         name, (path, span, symbol) = self.citation.object_name, self.reference
-        if symbol or name is None or name.startswith("refs/"):  # A tag can move.
-            return False
-        return (
-            self.tree.digests.get((name, self.tree.real_path(path))) == seen.digest
-            and not self.citation.is_from_dirty_tree
-            and (span is None or (span.first >= 1 and span.last <= len(lines_of(data))))
-        )
+        has_lines = span is None or (span.first >= 1 and span.last <= len(lines_of(data)))
+        if symbol or not has_lines or name is None or self.citation.is_from_dirty_tree:
+            return self._is_named_by_revision(data)
+        known = self.tree.digests.get((name, self.tree.real_path(path)))
+        if known == seen.digest and not name.startswith("refs/"):  # A tag can move.
+            return True
+        return self._is_named_by_revision(data) or self._old_data() == data
 
     def _is_named_by_revision(self, data: bytes) -> bool:
         if (file_hash := self.citation.file_hash) is None:
