@@ -30,7 +30,7 @@ relations:{relations}
 sources:
   - id: source-1
     type: repository
-    reference: src/module_{module}.py:{first}-{last}
+    reference: src/{module}.py:{first}-{last}
     retrieved: 2026-{month:02}-{day:02}
     freshness: current
     revision: {revision}
@@ -86,7 +86,8 @@ def record_id(number):
 
 
 def render(number, words, revision):
-    rng = words.rng
+    """Without a revision, it cites a file and a commit that do not exist."""
+    rng, has_code = words.rng, revision is not None
     first = rng.randint(1, LINES - 30)
     relations = " []"
     if number:
@@ -103,8 +104,10 @@ def render(number, words, revision):
     return RECORD.format(
         id=record_id(number), kind=KINDS[number % 4], month=rng.randint(1, 12),
         day=rng.randint(1, 28), confidence=rng.randint(50, 100),
-        tags=words(2).replace(" ", ", "), relations=relations, module=rng.randrange(MODULES),
-        first=first, last=first + 30, revision=revision,
+        tags=words(2).replace(" ", ", "), relations=relations,
+        module=f"module_{rng.randrange(MODULES)}" if has_code else words(1),
+        first=first, last=first + 30,
+        revision=revision if has_code else f"{rng.getrandbits(160):040x}",
         result=words(6), query=words(3),
         title=words(6).capitalize(), claims=claims, scope=words(20), gaps=words(12),
         notes=words(25),
@@ -112,14 +115,12 @@ def render(number, words, revision):
 
 
 class Corpus:
-    def __init__(self, folder, count):
-        self.project = Project.create(folder)
+    def __init__(self, folder, count, has_code=True):
+        """Without code it is a folder of records alone, in no repository."""
+        self.project = Project.create(folder) if has_code else Project(folder)
         self.root, self.records = self.project.root, self.project.records
         self.words = Words(random.Random(1))
-        for module in range(MODULES):
-            lines = (f"{self.words(1)} = {self.words(1)}({line})\n" for line in range(LINES))
-            self.project.write(f"src/module_{module}.py", "".join(lines))
-        self.revision = self.project.commit()
+        self.revision = self._commit_code() if has_code else None
         self.records.mkdir(parents=True)
         self.queries = []
         for number in range(count):
@@ -128,6 +129,12 @@ class Corpus:
                 # Three words of one claim, so that every engine has a record to find.
                 claim = text.split("**: ", 1)[1].split(". (", 1)[0].split()
                 self.queries.append(" ".join(self.words.rng.sample(claim, 3)))
+
+    def _commit_code(self):
+        for module in range(MODULES):
+            lines = (f"{self.words(1)} = {self.words(1)}({line})\n" for line in range(LINES))
+            self.project.write(f"src/module_{module}.py", "".join(lines))
+        return self.project.commit()
 
     def text(self, number):
         return render(number, self.words, self.revision)
