@@ -1,1 +1,1 @@
-"""The daemon as a process: its log, its interpreter, its parent and its service manager."""
+"""The daemon as a process: its log, its interpreter, its parent and its workers."""

@@ -13,6 +13,7 @@ from pathlib import Path
 import anyio
 from anyio.abc import TaskGroup
 
+from cairn_common.inodes import identity_of
 from cairnd.rpc import limits
 from cairnd.rpc.budget import Budget
 from cairnd.rpc.dispatch import Dispatcher
@@ -50,11 +51,11 @@ class Listener:
         self.socket = inherited or _bound(path)
         self.socket.setblocking(False)
         # An inherited socket's file may have been deleted, and a dead socket left at its path.
-        self._identity = _identity(path) if self._is_own or _is_listened_on(path) else None
+        self._identity = identity_of(path) if self._is_own or _is_listened_on(path) else None
 
     @property
     def is_reachable(self) -> bool:
-        return self._identity is not None and _identity(self.path) == self._identity
+        return self._identity is not None and identity_of(self.path) == self._identity
 
     def close(self) -> None:
         if self._is_own and self.is_reachable:
@@ -97,14 +98,6 @@ def _is_listened_on(path: Path) -> bool:
     with socket.socket(socket.AF_UNIX) as probe:
         probe.setblocking(False)
         return probe.connect_ex(os.fsencode(path)) != errno.ECONNREFUSED
-
-
-def _identity(path: Path) -> tuple[int, int] | None:
-    try:
-        found = path.stat()
-    except OSError:
-        return None
-    return found.st_dev, found.st_ino
 
 
 class Server:

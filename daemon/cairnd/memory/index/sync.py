@@ -6,7 +6,6 @@ Files are read in slices: on a thread when they are few, and in worker processes
 import json
 import logging
 import os
-import pickle
 import subprocess
 import sys
 from collections import deque
@@ -23,7 +22,7 @@ from cairnd.memory.index.entries import MOST_BYTES, Entry, Job, read_slice
 from cairnd.memory.index.scan import Scan
 from cairnd.memory.index.schema import drop_checkout
 from cairnd.memory.index.store import Changes, purge_some, store_entries
-from cairnd.memory.index.worker import LENGTH, framed
+from cairnd.process.pickling import framed, next_message
 from cairnd.storage.connection import Snapshot
 from cairnd.storage.database import Database
 
@@ -94,9 +93,7 @@ async def _read_in_worker(
                 while slices and len(sent) < 2:
                     sent.append(slices.popleft())
                     await worker.stdin.send(framed((root, sent[-1])))
-                size = LENGTH.unpack(await replies.receive_exactly(LENGTH.size))[0]
-                entries = pickle.loads(await replies.receive_exactly(size))
-                await store(entries)
+                await store(await next_message(replies))
                 sent.popleft()
     except (OSError, anyio.IncompleteRead, anyio.BrokenResourceError) as error:
         log.warning("a parse worker failed (%s); going on without it", type(error).__name__)

@@ -2,20 +2,12 @@
 
 import gc
 import os
-import pickle
-import struct
 import sys
 
 from cairnd.memory.index.entries import read_slice
 from cairnd.process.interpreter import ALLOCATIONS_PER_COLLECTION
+from cairnd.process.pickling import framed, messages_in
 from cairnd.text import terms
-
-LENGTH = struct.Struct("!I")
-
-
-def framed(message: object) -> bytes:
-    data = pickle.dumps(message)
-    return LENGTH.pack(len(data)) + data
 
 
 def _serve() -> None:
@@ -23,8 +15,7 @@ def _serve() -> None:
     terms.CACHED_CHARACTERS *= 4  # This process is short-lived, so it can afford more.
     gc.freeze()
     gc.set_threshold(ALLOCATIONS_PER_COLLECTION)
-    while header := sys.stdin.buffer.read(LENGTH.size):
-        root, jobs = pickle.loads(sys.stdin.buffer.read(*LENGTH.unpack(header)))
+    for root, jobs in messages_in(sys.stdin.buffer):
         sys.stdout.buffer.write(framed(read_slice(root, jobs)))
         sys.stdout.buffer.flush()
 

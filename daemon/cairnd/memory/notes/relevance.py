@@ -9,6 +9,7 @@ from typing import Literal
 
 from pathspec import GitIgnoreSpec
 
+from cairn_common.inodes import is_same_file
 from cairnd.memory.index.reads import Index
 from cairnd.memory.notes.agent_files import (
     IMPORTING,
@@ -70,7 +71,9 @@ class Relevance:
         root, folder = self._index.root, posixpath.dirname(note)
         others = [posixpath.join(base, name) for base in {"", folder} for name in INSTRUCTION_NAMES]
         aliases = [
-            n for n in (*others, *INSTRUCTION_FILES) if _is_same(f"{root}/{n}", f"{root}/{note}")
+            n
+            for n in (*others, *INSTRUCTION_FILES)
+            if is_same_file(f"{root}/{n}", f"{root}/{note}")
         ]
         applies = note in self._covering or self._is_for_all(note)
         return {a for n in (note, *aliases) for a in agents_loading(n, self._path, applies=applies)}
@@ -97,13 +100,6 @@ class Relevance:
     def _rows(self, sql: str, path: str = "") -> list[tuple[int, str, str, int]]:
         arguments = {"checkout": self._index.checkout_id, "path": path}
         return self._index.db.execute(sql, arguments).fetchall()
-
-
-def _is_same(file: str, other: str) -> bool:
-    try:
-        return os.path.samefile(file, other)
-    except OSError:
-        return False
 
 
 @lru_cache(maxsize=2048)

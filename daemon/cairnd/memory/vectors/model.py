@@ -4,9 +4,7 @@ Queries come on one socket. Passages come on another, whose thread has a low pri
 """
 
 import os
-import pickle
 import socket
-import struct
 import sys
 import threading
 from dataclasses import dataclass, field
@@ -23,9 +21,9 @@ from numpy.typing import NDArray
 
 from cairn_common.model import TOKENIZER, WEIGHTS
 from cairnd.process.interpreter import lasting_objects, release_free_memory, share_among_threads
+from cairnd.process.pickling import framed, messages_in
 from cairnd.text.query import is_stop_word
 
-LENGTH = struct.Struct("!I")
 DIMENSIONS = 384
 MOST_TOKENS = 256
 # Vectors are kept as bytes, and so many at a time are widened to floats for a comparison.
@@ -128,10 +126,8 @@ def _serve(model: Model, descriptor: int, niceness: int) -> None:
     try:
         os.nice(niceness)  # On Linux, only this thread's.
         with socket.socket(fileno=descriptor).makefile("rwb") as stream:
-            while header := stream.read(LENGTH.size):
-                name, arguments = pickle.loads(stream.read(*LENGTH.unpack(header)))
-                answer = pickle.dumps(getattr(model, name)(*arguments))
-                stream.write(LENGTH.pack(len(answer)) + answer)
+            for name, arguments in messages_in(stream):
+                stream.write(framed(getattr(model, name)(*arguments)))
                 stream.flush()
                 if name != "compare":
                     release_free_memory()

@@ -1,7 +1,6 @@
 """The daemon's end of the model's process, which starts on demand and ends when idle."""
 
 import os
-import pickle
 import socket
 import subprocess
 import sys
@@ -13,7 +12,7 @@ import anyio
 from anyio.abc import TaskStatus, UNIXSocketStream
 from anyio.streams.buffered import BufferedByteStream
 
-from cairnd.memory.index.worker import LENGTH, framed
+from cairnd.process.pickling import framed, next_message
 
 # Longer than a person takes over a reply, since a hook does not wait for a start.
 IDLE_SECONDS = 600.0
@@ -72,8 +71,7 @@ class Worker:
         try:
             with anyio.fail_after(CALL_SECONDS):
                 await stream.send(framed((name, arguments)))
-                [size] = LENGTH.unpack(await stream.receive_exactly(LENGTH.size))
-                return pickle.loads(await stream.receive_exactly(size))
+                return await next_message(stream)
         except (
             OSError,
             anyio.IncompleteRead,

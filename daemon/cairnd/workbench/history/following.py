@@ -16,6 +16,7 @@ from pydantic import Field
 from watchfiles import awatch
 
 from cairn_common.characters import UNSTORABLE
+from cairn_common.inodes import identity_of
 from cairnd.feature.call import Call
 from cairnd.feature.checkouts import project_or_folder, require_absolute
 from cairnd.feature.daemon import Daemon
@@ -187,7 +188,7 @@ class Follower:
     async def _watch(self, folder: str) -> None:
         """Return when it is time for a sweep, or folders were added or replaced."""
         done = anyio.Event()
-        inode, deadline = _inode(folder), anyio.current_time() + SWEEP_SECONDS
+        identity, deadline = identity_of(folder), anyio.current_time() + SWEEP_SECONDS
         watched = await anyio.to_thread.run_sync(_to_watch, folder)
         batches = awatch(
             *watched,
@@ -219,7 +220,7 @@ class Follower:
                 if is_first:
                     has_grown |= watched != await anyio.to_thread.run_sync(_to_watch, folder)
                 is_first = False
-                if has_grown or _inode(folder) != inode or anyio.current_time() > deadline:
+                if has_grown or identity_of(folder) != identity or anyio.current_time() > deadline:
                     done.set()
 
     async def _catch_up(self, folder: str, paths: set[str] | None) -> None:
@@ -299,12 +300,6 @@ def _forget_others(folder: str, paths: list[str], tx: Transaction) -> None:
 
 def _signature(status: os.stat_result) -> str:
     return f"{status.st_ino}:{status.st_size}:{status.st_mtime_ns}"
-
-
-def _inode(folder: str) -> int | None:
-    with suppress(OSError):
-        return os.stat(folder).st_ino
-    return None
 
 
 def _paths(db: Snapshot) -> list[str]:

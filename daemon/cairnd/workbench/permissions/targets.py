@@ -10,6 +10,7 @@ from pathlib import PurePosixPath
 from urllib.parse import unquote
 
 from cairn_common.checkouts import is_checkout
+from cairn_common.inodes import is_same_file
 from cairn_common.places import Places
 from cairnd.feature.checkouts import find_checkout, find_project
 from cairnd.rpc.errors import InvalidParams, NotFound
@@ -131,7 +132,7 @@ def _from_checkout(path: str, checkout: str) -> str:
     for ancestor in (*reversed(written.parents), written):
         if not os.path.exists(ancestor):
             break
-        if _is_same(str(ancestor), checkout):
+        if is_same_file(str(ancestor), checkout):
             return str(checkout / written.relative_to(ancestor))
     return path
 
@@ -151,11 +152,4 @@ def _is_protected(path: str, checkout: str, guarded: list[str]) -> bool:
 
 
 def _ignores_case(folder: str) -> bool:
-    return folder != folder.swapcase() and _is_same(folder.swapcase(), folder)
-
-
-def _is_same(one: str, other: str) -> bool:
-    try:
-        return os.path.samefile(one, other)
-    except OSError:
-        return False
+    return folder != folder.swapcase() and is_same_file(folder.swapcase(), folder)
