@@ -113,7 +113,7 @@ async def use_up_descriptors(call: Call, params: Amount) -> Anything:
             os.close(descriptor)
 
 
-if __name__ == "__main__":
+def serve():
     for name, value in json.loads(sys.argv.pop(1)).items():
         module_name, _, constant = name.rpartition(".")
         module = import_module(f"cairnd.{module_name}")
@@ -121,3 +121,7 @@ if __name__ == "__main__":
         setattr(module, constant, value)
     app.FEATURES = (*app.FEATURES, Feature("probe", [methods], [Topic("probe", "")]))
     sys.exit(main())
+
+
+if __name__ == "__main__":
+    serve()
