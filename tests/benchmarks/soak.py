@@ -146,13 +146,14 @@ class Loads:
         self.daemon.cli("runs", "discard", run["id"], "--yes", cwd=self.small.path)
 
     def look_over(self, client, _):
-        """A worktree that comes and goes, and the review queue."""
+        """A worktree that comes and goes, and a review whose edits are then undone."""
         tree = self.folder / f"tree-{uuid.uuid4()}"
         self.small.git("worktree", "add", "--detach", tree)
         client.hooks.brief(root=str(tree))
         self.daemon.cli("report", "-o", self.folder / "report.html", cwd=tree)
         self.small.git("worktree", "remove", "--force", tree)
         client.memory.review(root=self.root)
+        self.corpus.project.git("restore", "src")
 
 
 def measure(report):

@@ -19,24 +19,26 @@ from cairnd.memory.files import never_open
 from cairnd.memory.vectors.pieces import drop_unused
 from cairnd.memory.watching.registry import Registry
 from cairnd.memory.writing import create, journal, update
-from cairnd.process.interpreter import release_free_memory
+from cairnd.process.interpreter import WorkMeter, release_free_memory
 
 _READING = (search, explain, records, checks, review, citations, graph, overview)
 
-PARSES_KEPT_SECONDS = 120
+RELEASE_SECONDS = 120
 
 
 async def _start(daemon: Daemon) -> None:
     never_open(str(daemon.database.path))
     registry = Registry(daemon)
     daemon.provide(registry)
-    daemon.every(PARSES_KEPT_SECONDS, _forget_parses)
+    daemon.provide(WorkMeter())
+    daemon.every(RELEASE_SECONDS, _release_memory)
     await registry.start()
     await journal.recover(daemon)
 
 
-async def _forget_parses(daemon: Daemon) -> None:
-    if forget_code():
+async def _release_memory(daemon: Daemon) -> None:
+    has_worked = daemon.service(WorkMeter).has_worked()
+    if forget_code() or has_worked:
         release_free_memory()
 
 

@@ -3,6 +3,7 @@
 import ctypes
 import gc
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -13,6 +14,8 @@ SWITCH_SECONDS = 0.001
 # Freed blocks of this size go back to the system. Left alone, glibc raises the size to that of
 # the largest block freed so far.
 RETURNED_BLOCK_BYTES = 2 << 20
+# An idle daemon uses less CPU time than this between two looks.
+WORKED_SECONDS = 0.5
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 _libc = ctypes.CDLL(None)
@@ -41,3 +44,13 @@ def release_free_memory() -> None:
     gc.collect()
     if hasattr(_libc, "malloc_trim"):
         _libc.malloc_trim(0)
+
+
+class WorkMeter:
+    def __init__(self) -> None:
+        self._seconds = time.process_time()
+
+    def has_worked(self) -> bool:
+        """Since it was last asked."""
+        before, self._seconds = self._seconds, time.process_time()
+        return self._seconds - before > WORKED_SECONDS

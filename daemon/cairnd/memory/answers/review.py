@@ -82,8 +82,7 @@ async def review(call: Call, params: ReviewMemory) -> ReviewQueue:
     """
     view = await complete_view(call, params.root)
     seconds = params.seconds or SECONDS
-    found = await survey(view, params.paths, seconds, params.ids)
-    current = [each for each in found if not each.is_superseded]
+    current = await survey(view, params.paths, seconds, params.ids, _may_need_review)
     stale = [each for each in current if each.has(*STALE)]
     items, undiffed = await anyio.to_thread.run_sync(partial(_queue, view, stale, params, seconds))
     late = sum(ran_out_of_time(v.reason) for each in current for _, v in each.sources)
@@ -94,6 +93,11 @@ async def review(call: Call, params: ReviewMemory) -> ReviewQueue:
         moved=[each.record.id for each in current if each.has("moved") and not each.has(*STALE)],
         unchecked=late + undiffed,
     )
+
+
+def _may_need_review(each: Surveyed) -> bool:
+    """Editors ask after every save, and holding all of 10,000 records would take 50 MB."""
+    return not each.is_superseded and any(v.state != "unchanged" for _, v in each.sources)
 
 
 def _queue(

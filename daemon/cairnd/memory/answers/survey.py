@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Annotated, NamedTuple
@@ -45,7 +45,11 @@ class Surveyed(NamedTuple):
 
 
 async def survey(
-    view: View, paths: list[str] | None, seconds: float, ids: list[str] | None = None
+    view: View,
+    paths: list[str] | None,
+    seconds: float,
+    ids: list[str] | None = None,
+    is_wanted: Callable[[Surveyed], bool] = lambda _: True,
 ) -> list[Surveyed]:
     """In the order of their paths. Of a record that only cites `paths`, only those sources."""
     deadline, root = time.monotonic() + seconds, view.checkout.root
@@ -66,7 +70,8 @@ async def survey(
                 ]
                 if not sources:
                     continue
-            found.append(Surveyed(record, superseded, sources))
+            if is_wanted(surveyed := Surveyed(record, superseded, sources)):
+                found.append(surveyed)
     return found
 
 

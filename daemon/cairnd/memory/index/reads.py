@@ -77,7 +77,8 @@ class StoredRecord:
         """Each with the record's id."""
         if key == "sources":
             return [{"record_id": self.id, **source} for source in self.sources]
-        items: list[Json] = from_json(self.claims_json if key == "claims" else self.retrievals_json)
+        text = self.claims_json if key == "claims" else self.retrievals_json
+        items: list[Json] = from_json(text, cache_strings="keys")
         return items
 
 
