@@ -2,6 +2,7 @@
 
 import shutil
 from datetime import date
+from hashlib import sha256
 
 import pytest
 
@@ -53,6 +54,16 @@ def test_an_unverifiable_source_becomes_verifiable(memory, project, revision):
     project.record("a.md", record("a", (LINES, "N/A"), ("N/A", "N/A", "command")))
     memory.reaffirm(id="a", references={"source-2": PATH})
     assert pinned(memory) == [(LINES, "unchanged"), (PATH, "unchanged")]
+
+
+def test_a_symbol_that_was_pinned_under_a_wrong_owner_is_refused(memory, project):
+    method = "  legs() {\n    return 4;\n  }"
+    project.write("b.ts", f"class Horse {{\n{method}\n}}\n")
+    pin = f"    content_hash: sha256:{sha256(method.encode()).hexdigest()}\n    revision"
+    project.record("a.md", record("a", ("b.ts::Unicorn.legs", "N/A")).replace("    revision", pin))
+    assert pinned(memory) == [("b.ts::Unicorn.legs", "unverifiable")]
+    with pytest.raises(Conflict, match=r"it has Horse\.legs"):
+        memory.reaffirm(id="a")
 
 
 def test_loose_references_that_still_hold_are_kept(memory, project, revision):

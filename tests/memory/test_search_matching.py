@@ -206,9 +206,11 @@ def test_a_pasted_image_is_not_indexed_and_lines_keep_their_numbers(memory, proj
     assert memory.search(query=f'"{scrap}"')["record_ids"] == []
 
 
-def test_the_end_of_a_long_unspaced_text_is_found(memory, project):
-    project.record("a.md", "我们决定" * 50_000 + "连接池")
+def test_the_end_of_3_mb_of_unspaced_text_is_found_in_little_memory(daemon, memory, project):
+    project.record("a.md", "我们决定" * 250_000 + "连接池")
+    memory.sync()
     assert "[连接池]" in memory.search(query="连接池")["candidate_records"][0]["excerpt"]
+    assert daemon.peak_megabytes() < 160
 
 
 def test_query_prints_the_packet_and_falls_back_to_plain(project, run):

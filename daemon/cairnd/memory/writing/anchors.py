@@ -33,7 +33,7 @@ class Anchors:
         except Unverifiable as reason:
             raise InvalidParams(field, f"{reference.path}: {reason}") from None
         if data is None:
-            advice = 'for a command, set the source\'s type to "command"'
+            advice = 'for a command, use --command, or set the source\'s type to "command"'
             raise InvalidParams(
                 field, f"there is no file {reference.path} in {tree.root}; {advice}"
             )

@@ -76,7 +76,9 @@ def _followed(
         return anchors.pin(str(_place_now(tree, source, verdict)), "references")
     try:
         fields = anchors.pin(source["reference"], "references")
-    except InvalidParams:
+    except InvalidParams as error:
+        if verdict.state == "unverifiable" and cited.symbol and Citation.of(source).content_hash:
+            raise _refusal(source, f"which cannot be pinned ({error.message})", None) from None
         return {}  # Such as prose in place of a symbol, or a range that overshoots the file.
     commit = Citation.of(source).object_name
     if verdict.state == "unverifiable" and cited.span and commit and "/" not in commit:
