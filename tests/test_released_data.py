@@ -25,6 +25,9 @@ REJUVENATE = """
     UPDATE checkouts SET last_used_at = strftime('%Y-%m-%dT%H:%M:%fZ');
     UPDATE usage_ledger SET day = date();
 """
+REJUVENATE_HOOKS = "UPDATE hook_conversations SET updated_at = strftime('%Y-%m-%dT%H:%M:%fZ')"
+# A start settles the interrupted save, and forgets the transcripts, whose folder is gone.
+PASSING_TABLES = {"record_saves", "followed_files"}
 # Moved above, or worked out afresh. The test of rows covers those that are stored.
 UNSTABLE_KEYS = {"expires_at", "day", "indexed_at", "reason"}
 UNSTABLE_COLUMNS = {"word_parts", "last_used_at"}
@@ -45,6 +48,8 @@ def database(release, stopped_daemon, project):
     path.write_bytes(gzip.decompress((release / "cairn.db.gz").read_bytes()))
     with closing(sqlite3.connect(path, isolation_level=None)) as db:
         db.executescript(REJUVENATE)
+        if "hook_conversations" in tables_in(path):
+            db.execute(REJUVENATE_HOOKS)
         for table, columns in tables_in(path).items():
             for column in PATH_COLUMNS.intersection(columns):
                 move = f"UPDATE {table} SET {column} = ? WHERE {column} = ?"
@@ -97,7 +102,9 @@ def test_every_row_is_kept_and_an_interrupted_delete_is_finished(database, stopp
     durable = {
         table: [column for column in columns if column not in UNSTABLE_COLUMNS]
         for table, columns in tables_in(database).items()
-        if not table.startswith("memory_") and not table.endswith("_fts")
+        if not table.startswith("memory_")
+        and not table.endswith("_fts")
+        and table not in PASSING_TABLES
     }
     before = rows_in(database, durable)
     stopped_daemon.start()
@@ -134,14 +141,17 @@ def test_records_and_history_are_found_and_evidence_is_judged(upgraded, project)
         assert len(upgraded.history.search(query=words, kind=kind)["items"]) == 1, kind
 
 
-def test_work_that_was_under_way_goes_on(upgraded):
+def test_work_that_was_under_way_goes_on(database, upgraded):
     assert upgraded.prompts.create(**RETRIED_WRITE)["id"] == 1
     with pytest.raises(Conflict):
         upgraded.tasks.lock(id=1, holder="another")
     imported = upgraded.imports.commit(id=1)["id"]
     [message] = upgraded.messages.list(conversation_id=imported)["items"]
     assert message["content"] == "Half imported"
-    assert upgraded.messages.append(conversation_id=1, role="user", content="And now?")["id"] == 5
+    [[last]] = query(database, "SELECT seq FROM sqlite_sequence WHERE name = 'messages'")
+    added = upgraded.messages.append(conversation_id=1, role="user", content="And now?")
+    assert added["id"] == last + 1 > 4
+    assert query(database, "SELECT 1 FROM record_saves") == []
 
 
 def test_a_run_is_resumed_from_its_trace(database, stopped_daemon, project, tmp_path):

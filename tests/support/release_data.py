@@ -15,13 +15,15 @@ import shutil
 import sqlite3
 import subprocess
 import sys
-import time
 from contextlib import closing
 from pathlib import Path
 
 from cairn_client import Client
+from support import model
 from support.pipelines import StandIn, agent_phase, code_phase, pipeline, turn
 from support.project import GIT_ENVIRONMENT, Project
+from support.transcripts import claude_line, codex_line, codex_message, json_lines
+from support.waiting import wait_until
 
 # The database holds paths, so they lie in a place that says nothing about the machine.
 SCRATCH = Path("/tmp/cairn-release")
@@ -47,6 +49,11 @@ LIST_METHODS = {
     "events": {"run_id": 1},
     "memory": {"root": ROOT},
 }
+# The rows that the release did not write: only a crash in a long delete or in a save leaves them.
+LEFT_BY_A_CRASH = """
+    INSERT INTO pending_deletions VALUES ('conversation', 3);
+    INSERT INTO record_saves (checkout_id, steps, result) VALUES (1, '[]', 'null');
+"""
 
 
 def write_records(cairn, project):
@@ -71,6 +78,7 @@ def write_records(cairn, project):
     cairn.memory.create(root=ROOT, id="old", title="Fixed delay", claims=[{"text": "It is 1 s."}])
     cairn.memory.supersede(root=ROOT, id="old", by="unchanged")
     project.record("broken.md", "---\nid: [\n---\n")
+    project.record("note.md", "# Layout\n\nStart at `src/unchanged.py`.\n")
     project.write("src/moved.py", "import time\n\n" + code.replace("delay", "moved_delay"))
     project.write("src/changed.py", code.replace("delay", "changed_delay").replace("30", "60"))
     (project.path / "src/missing.py").unlink()
@@ -124,17 +132,61 @@ def write_pipeline_run(cairn):
     stand_in = StandIn(SCRATCH / "bin", "claude", [turn(summary="The delay doubles.")])
     # Through a link, since the run keeps the runner's command line.
     (SCRATCH / "venv").symlink_to(sys.prefix)
+    command("run", "trial", "retries delay", "--agent-command", stand_in.path)
+    assert cairn.pipelines.save(pipeline=pipeline(code_phase("test", ["true"]), id="short"))["ok"]
+    command("run", "short", "twice")
+    command("runs", "resume", "2", "--from", "test")
+    runs = (1, 2)
+    wait_until(lambda: all(p["ended_at"] for n in runs for p in cairn.runs.get(id=n)["processes"]))
+
+
+def write_hooks(cairn):
+    rule = {"preset": "coding", "root": ROOT, "effect": "deny", "tool_pattern": "execute_command"}
+    cairn.permissions.add(**rule, command_pattern="git push *")
+    command("setup", "semantic", "--model", model.FOLDER)
+    cairn.memory.sync(root=ROOT, vectors=True)
+    talk = {"agent": "claude", "conversation": "talk", "cwd": ROOT}
+    cairn.hooks.handle(
+        **talk, moment="after_tool", tool="Read", input={"file_path": "src/moved.py"}
+    )
+    cairn.hooks.handle(**talk, moment="before_tool", tool="Bash", input={"command": "git push -f"})
+    wait_until(lambda: cairn.hooks.uses(root=ROOT, record_id="moved")["times_given"])
+    cairn.agent_runs.finish(id=2)  # The hook's, which would otherwise end in a later test.
+
+
+def write_followed_transcripts(cairn):
+    edit = {"type": "tool_use", "id": "t", "name": "Edit", "input": {"file_path": f"{ROOT}/a.py"}}
+    done = {"type": "tool_result", "tool_use_id": "t", "content": "Edited."}
+    turns = [("user", "Add jitter"), ("assistant", [edit]), ("user", [done])]
+    files = {
+        "edit": [claude_line("edit", str(n), *each, cwd=ROOT) for n, each in enumerate(turns)],
+        "deleted": [claude_line("deleted", "0", "user", "Forget the tapir")],
+        "fork": [
+            codex_line("session_meta", id="fork", forked_from_id="parent"),
+            codex_message("user", "Try another way"),
+        ],
+    }
+    (folder := SCRATCH / "transcripts").mkdir()
+    for name, lines in files.items():
+        (folder / f"{name}.jsonl").write_text(json_lines(*lines))
+    cairn.imports.follow(path=str(folder))
+    wait_until(lambda: cairn.imports.following()["items"][0]["files"] == len(files))
+    [hit] = cairn.history.search(query="tapir", kind="message")["items"]
+    cairn.conversations.delete(id=hit["conversation_id"])
+
+
+def command(*arguments):
     python = [SCRATCH / "venv/bin/python", "-m", "cairn_client"]
-    run = ["run", "trial", "retries delay", "--agent-command", stand_in.path]
-    subprocess.run([*python, *run], cwd=ROOT, stdin=subprocess.DEVNULL, check=True)
-    while not all(process["ended_at"] for process in cairn.runs.get(id=1)["processes"]):
-        time.sleep(0.1)
+    subprocess.run([*python, *arguments], cwd=ROOT, stdin=subprocess.DEVNULL, check=True)
 
 
 def questions(cairn):
     yield from ((f"{area}.list", params) for area, params in LIST_METHODS.items())
     for area in ("conversations", "agent_runs", "tasks", "runs"):
         yield f"{area}.get", {"id": 1}
+    yield "runs.get", {"id": 2}
+    yield "hooks.uses", {"root": ROOT, "record_id": "moved"}
+    yield "history.search", {"query": "a.py", "activity": True}
     yield "pipelines.get", {"id": "trial"}
     yield "agents.get", {"name": "reader"}
     yield "runs.for_record", {"root": ROOT, "record_id": "unchanged"}
@@ -150,16 +202,16 @@ def main(folder):
             write_history(cairn)
             write_agent_work(cairn)
             write_pipeline_run(cairn)
+            write_hooks(cairn)
+            write_followed_transcripts(cairn)
             export = cairn.conversations.export(id=1)
             answers = [[*asked, cairn.call(*asked)] for asked in questions(cairn)]
         finally:
             cairn.daemon.shutdown()
-        while cairn.places.is_locked():
-            time.sleep(0.05)
+        wait_until(lambda: not cairn.places.is_locked())
     database = Path(DATA, "cairn.db")
     with closing(sqlite3.connect(database, isolation_level=None)) as db:
-        # The one row that the release did not write: only a crash in a long delete leaves it.
-        db.execute("INSERT INTO pending_deletions VALUES ('conversation', 3)")
+        db.executescript(LEFT_BY_A_CRASH)
     for method, _, answer in answers:
         if method == "conversations.list":
             answer["items"] = [item for item in answer["items"] if item["id"] != 3]
