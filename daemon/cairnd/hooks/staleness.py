@@ -14,7 +14,6 @@ import posixpath
 import sys
 import time
 from collections.abc import Collection, Iterable, Mapping, Set
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice
@@ -22,10 +21,11 @@ from itertools import islice
 import anyio
 import anyio.to_thread
 
+from cairn_common.inodes import identity_of
 from cairnd.feature.daemon import Daemon
-from cairnd.memory.answers.changes import STALE, ran_out_of_time
+from cairnd.memory.answers.changes import ran_out_of_time
 from cairnd.memory.answers.view import EVIDENCE_SECONDS, View
-from cairnd.memory.evidence.citation import Citation, CitationVerdict
+from cairnd.memory.evidence.citation import STALE, Citation, CitationVerdict
 from cairnd.memory.evidence.git import is_large
 from cairnd.memory.evidence.references import read_reference, read_source
 from cairnd.memory.evidence.verdicts import OUT_OF_TIME
@@ -93,7 +93,7 @@ class StaleWatch:
         self._is_heard = inotify.is_open and not is_on_shared_disk(root)
         self._lock = anyio.Lock()
         self._corpus: Corpus | None = None
-        self._root_inode: int | None = None
+        self._root_inode: tuple[int, int] | None = None
         # By file id: the record's hash, and its sources.
         self._hashes: dict[int, str] = {}
         self._sources: dict[int, tuple[Citation, ...]] = {}
@@ -352,7 +352,7 @@ class StaleWatch:
         paths, needs_sweep = pending.paths, pending.needs_sweep
         pending.paths, pending.needs_sweep = set(), False
         # No event tells that a folder above the root was swapped for another.
-        inode, self._root_inode = self._root_inode, _inode(self.root)
+        inode, self._root_inode = self._root_inode, identity_of(self.root)
         needs_sweep |= inode != self._root_inode or any(path in self._folders for path in paths)
         if needs_sweep or not self._is_heard:
             with anyio.CancelScope(shield=True):
@@ -381,12 +381,6 @@ def _signature(file: str) -> str:
         return trusted_signature(os.stat(file))
     except (OSError, ValueError):
         return "absent"
-
-
-def _inode(folder: str) -> int | None:
-    with suppress(OSError):
-        return os.stat(folder).st_ino
-    return None
 
 
 def _folders_above(path: str) -> Iterable[str]:

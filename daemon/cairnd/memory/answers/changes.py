@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from cairnd.memory.evidence.checker import CitationChecker, reference_of
-from cairnd.memory.evidence.citation import Citation, CitationVerdict
+from cairnd.memory.evidence.citation import STALE, Citation, CitationVerdict
 from cairnd.memory.evidence.differences import trace_change
 from cairnd.memory.evidence.git import GitUnavailable, OutOfTime
 from cairnd.memory.evidence.locating import Lines, lines_of, span_in, text_at
@@ -16,7 +16,6 @@ from cairnd.memory.index.reads import Json
 from cairnd.memory.records.record import Source
 from cairnd.text.secrets import mask
 
-STALE = ("changed", "missing")
 MOST_COMMITS = 5
 MOST_TEXT_BYTES = 200_000
 

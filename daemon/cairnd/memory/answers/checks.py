@@ -11,13 +11,13 @@ from pydantic import Field
 from cairnd.feature.call import Call
 from cairnd.feature.declare import Methods
 from cairnd.feature.models import Result
-from cairnd.memory.answers.changes import STALE, ran_out_of_time
+from cairnd.memory.answers.changes import ran_out_of_time
 from cairnd.memory.answers.models import DeadMention, EvidenceCheck, RecordProblem
 from cairnd.memory.answers.succession import rival_successors, rivalry_text
 from cairnd.memory.answers.survey import Survey, Surveyed, is_under, prefixes_of, survey
 from cairnd.memory.answers.touched import narrowed
 from cairnd.memory.answers.view import View, complete_view
-from cairnd.memory.evidence.citation import BEST_TO_WORST
+from cairnd.memory.evidence.citation import BEST_TO_WORST, STALE
 from cairnd.memory.files import read_file
 from cairnd.memory.index.entries import MOST_BYTES
 from cairnd.memory.index.reads import Index, Json

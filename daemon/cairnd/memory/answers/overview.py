@@ -14,13 +14,13 @@ from pydantic import Field
 from cairnd.feature.call import Call
 from cairnd.feature.declare import Methods
 from cairnd.feature.models import Result
-from cairnd.memory.answers.changes import STALE, ran_out_of_time
+from cairnd.memory.answers.changes import ran_out_of_time
 from cairnd.memory.answers.flags import conflicts_among, flags_of
 from cairnd.memory.answers.models import Flag, InCheckout, RecordConflict, Relation
 from cairnd.memory.answers.succession import rivalries
 from cairnd.memory.answers.survey import RECORDS_AT_ONCE, Surveyed, survey
 from cairnd.memory.answers.view import View, complete_view
-from cairnd.memory.evidence.citation import State, worst
+from cairnd.memory.evidence.citation import STALE, State, worst
 from cairnd.memory.evidence.git import Git, GitUnavailable, OutOfTime
 from cairnd.memory.evidence.references import read_source
 from cairnd.memory.index.links import Links

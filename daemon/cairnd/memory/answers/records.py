@@ -27,7 +27,7 @@ from cairnd.memory.answers.packet import MOST_RELATIONS
 from cairnd.memory.answers.succession import is_superseded, rivalries
 from cairnd.memory.answers.survey import RECORDS_AT_ONCE
 from cairnd.memory.answers.view import View, complete_view
-from cairnd.memory.evidence.citation import Citation, CitationVerdict, State, worst
+from cairnd.memory.evidence.citation import STALE, Citation, CitationVerdict, State, worst
 from cairnd.memory.evidence.differences import trace_change
 from cairnd.memory.evidence.worktree import Worktree
 from cairnd.memory.files import read_file
@@ -163,7 +163,7 @@ def _from_files(
         for source, owned in zip(record.sources, record.owned("sources"), strict=True):
             citation = Citation.of(source)
             verdict, diff = verdicts[citation], None
-            if verdict.state in ("changed", "missing"):
+            if verdict.state in STALE:
                 verdict, diff = trace_change(tree, citation, verdict)
             sources.append(owned | {"check": view.described(verdict) | {"diff": diff}})
     states = [verdict.state for verdict in verdicts.values()]

@@ -11,7 +11,6 @@ from cairnd.feature.call import Call
 from cairnd.feature.declare import Methods
 from cairnd.feature.models import Result
 from cairnd.memory.answers.changes import (
-    STALE,
     Change,
     GitTree,
     change_of,
@@ -23,7 +22,7 @@ from cairnd.memory.answers.mentions import touched_mentions
 from cairnd.memory.answers.models import Claim, PrimarySource, RecordSummary
 from cairnd.memory.answers.survey import Survey, Surveyed, survey
 from cairnd.memory.answers.view import View, complete_view
-from cairnd.memory.evidence.citation import Citation
+from cairnd.memory.evidence.citation import STALE, Citation
 from cairnd.memory.evidence.worktree import Worktree
 from cairnd.memory.index.reads import Json
 

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from contextlib import closing, suppress
 from dataclasses import replace
 
-from cairnd.memory.answers.changes import STALE, GitTree, change_of, judge_in, ran_out_of_time
+from cairnd.memory.answers.changes import GitTree, change_of, judge_in, ran_out_of_time
 from cairnd.memory.answers.survey import Surveyed, files_of
-from cairnd.memory.evidence.citation import Citation, CitationVerdict
+from cairnd.memory.evidence.citation import STALE, Citation, CitationVerdict
 from cairnd.memory.evidence.git import GitUnavailable, OutOfTime
 from cairnd.memory.evidence.worktree import Unverifiable, Worktree
 from cairnd.memory.index.reads import Json

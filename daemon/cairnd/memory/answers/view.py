@@ -11,7 +11,7 @@ import anyio
 import anyio.to_thread
 
 from cairnd.feature.call import Call
-from cairnd.memory.evidence.citation import Citation, CitationVerdict
+from cairnd.memory.evidence.citation import STALE, Citation, CitationVerdict
 from cairnd.memory.index.reads import Index, Json, StoredRecord
 from cairnd.memory.notes.mentions import TOO_SLOW, DeadMentions, Mention
 from cairnd.memory.search.retrieval import Corpus
@@ -98,7 +98,7 @@ class View:
         first_line, last_line = verdict.span or (place and place.span) or (None, None)
         return {
             "state": verdict.state,
-            "stale": verdict.state in ("changed", "missing"),
+            "stale": verdict.state in STALE,
             "cosmetic": verdict.is_cosmetic,
             "reason": verdict.reason,
             "now": verdict.now and str(verdict.now),

@@ -4,7 +4,7 @@ import hashlib
 import re
 
 from cairnd.code.source import Code, Piece
-from cairnd.memory.evidence.citation import Citation, CitationVerdict
+from cairnd.memory.evidence.citation import STALE, Citation, CitationVerdict
 from cairnd.memory.evidence.git import NOT_FETCHED
 from cairnd.memory.evidence.locating import (
     code_in,
@@ -16,7 +16,7 @@ from cairnd.memory.evidence.locating import (
     similarity,
 )
 from cairnd.memory.evidence.matching import Cited, Match
-from cairnd.memory.evidence.moves import LEAST_SIMILARITY, Search
+from cairnd.memory.evidence.moves import LEAST_SIMILARITY, MoveSearch
 from cairnd.memory.evidence.originals import cited_piece, committed_since, lines_pinned_for
 from cairnd.memory.evidence.references import FILE_TYPES, Reference, is_url, read_reference
 from cairnd.memory.evidence.worktree import Seen, Unverifiable, Worktree
@@ -73,7 +73,7 @@ class CitationChecker:
         self.seen.append(seen)
         if data is None:
             return self._of_absent_file()
-        if not self.citation.content_hash and self._is_same_file(data, seen):
+        if not self.citation.content_hash and self._has_same_bytes(data, seen):
             symbol, path = self.reference.symbol, self.reference.path
             pieces = pieces_in(code_in(path, data), self.reference) if symbol else []
             span = pieces[0].span if pieces else None
@@ -94,9 +94,9 @@ class CitationChecker:
             self._old = committed_since(self.tree, self.citation, self.reference)
             verdict = self._in(code) if self._old and code else first
         cited = self._cited()
-        if cited is None or self._is_edited or verdict.state not in ("changed", "missing"):
+        if cited is None or self._is_edited or verdict.state not in STALE:
             return verdict
-        search = Search(self.tree, self.reference.path, self._known_revision)
+        search = MoveSearch(self.tree, self.reference.path, self._known_revision)
         if code is None and (renamed := self._in_renamed_file(search, cited)):
             verdict = renamed
         if verdict.state != "moved" and not self._is_edited:
@@ -264,7 +264,7 @@ class CitationChecker:
             return CitationVerdict("changed", now=file, cited=file)
         raise Unverifiable(self._why_no_original)
 
-    def _is_same_file(self, data: bytes, seen: Seen) -> bool:
+    def _has_same_bytes(self, data: bytes, seen: Seen) -> bool:
         """Whether the revision has these very bytes, so that no code need be compared."""
         name, (path, span, symbol) = self.citation.object_name, self.reference
         has_lines = span is None or (span.first >= 1 and span.last <= len(lines_of(data)))
@@ -302,13 +302,13 @@ class CitationChecker:
         name = self.citation.object_name
         if not (self.citation.content_hash and name and self.tree.files_at(name)):
             return None
-        search = Search(self.tree, self.reference.path, name)
+        search = MoveSearch(self.tree, self.reference.path, name)
         if (code := search.like_named_file()) and (match := self._untouched_in(code)):
             self.seen.append(search.seen[code.path])
             return self._found(match) if search.is_distinctive(match) else None
         return None
 
-    def _in_renamed_file(self, search: Search, cited: Cited) -> CitationVerdict | None:
+    def _in_renamed_file(self, search: MoveSearch, cited: Cited) -> CitationVerdict | None:
         old = cited.old and cited.old.code
         if code := search.like_named_file():
             match = self._untouched_in(code) or cited.match_in(code)
@@ -320,7 +320,7 @@ class CitationChecker:
                 return self._in(code)
         return self._in(code) if old and (code := search.similar_file(old)) else None
 
-    def _in_other_files(self, search: Search, cited: Cited) -> CitationVerdict | None:
+    def _in_other_files(self, search: MoveSearch, cited: Cited) -> CitationVerdict | None:
         intact, edited = search.arrivals(cited, is_file_gone=self._code is None)
         if len(intact) == 1:
             return self._found(intact[0])

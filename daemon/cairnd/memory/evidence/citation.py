@@ -9,6 +9,7 @@ from cairnd.memory.records.record import Source
 
 State = Literal["unchanged", "moved", "unverifiable", "changed", "missing"]
 BEST_TO_WORST: tuple[State, ...] = ("unchanged", "moved", "unverifiable", "changed", "missing")
+STALE: tuple[State, ...] = ("changed", "missing")
 
 # `9fceb02`, `commit 9fceb02` or `main@9fceb02`, with any remark, but not `9fceb02~1` or a date.
 _HEX_NAME = re.compile(

@@ -28,7 +28,7 @@ _WORD = re.compile(rb"\w{3,100}")
 _BEFORE_A_USE = re.compile(rb"(?:\w|!|\b(?:return|await|new) )\Z")
 
 
-class Search:
+class MoveSearch:
     def __init__(self, tree: Worktree, path: str, revision: str | None) -> None:
         """`revision` is the cited commit, if git has it. It tells what is new from what is not."""
         self._tree, self._path, self._revision = tree, path, revision

@@ -8,8 +8,8 @@ import re
 from collections.abc import Mapping
 from contextlib import closing, suppress
 
-from cairnd.memory.answers.changes import STALE, change_of, ran_out_of_time
-from cairnd.memory.evidence.citation import Citation, CitationVerdict
+from cairnd.memory.answers.changes import change_of, ran_out_of_time
+from cairnd.memory.evidence.citation import STALE, Citation, CitationVerdict
 from cairnd.memory.evidence.git import GitUnavailable, OutOfTime
 from cairnd.memory.evidence.locating import Lines, code_in, lines_of, span_in, text_at
 from cairnd.memory.evidence.references import FILE_TYPES, Reference, read_reference, read_source

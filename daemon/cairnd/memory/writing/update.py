@@ -8,11 +8,10 @@ from pydantic import Field
 from cairnd.feature.call import Call
 from cairnd.feature.declare import Methods
 from cairnd.feature.models import Deleted
-from cairnd.memory.answers.changes import STALE
 from cairnd.memory.answers.models import OneRecord
 from cairnd.memory.answers.packet import MOST_RELATIONS
 from cairnd.memory.answers.view import complete_view
-from cairnd.memory.evidence.citation import Citation
+from cairnd.memory.evidence.citation import STALE, Citation
 from cairnd.memory.records.document import CannotEdit, Document
 from cairnd.memory.records.record import Kind, Status
 from cairnd.memory.writing import parts
