@@ -49,6 +49,24 @@ def test_a_deleted_file_is_a_warning_with_its_commit(memory, project, run):
     assert dead(memory) == {}
 
 
+def test_a_removal_belongs_to_its_branch(memory, project):
+    project.write("AGENTS.md", "See `src/retry.py`, `src/net/`, `src/net/x.py` and `docs/tool.sh`.")
+    project.git("rm", "docs/tool.sh")
+    shared = project.commit()
+    removals = {}
+    for branch in ("one", "two"):
+        project.git("switch", "--create", branch, "main")
+        project.git("rm", "src/retry.py")
+        removals[branch] = {"src/retry.py": project.commit(branch)}
+    for branch in ("one", "two", "main", "one"):
+        project.git("switch", branch)
+        found = {each["mention"]: each["commit"] for each in memory.check()["mentions"]}
+        assert found == {"docs/tool.sh": shared} | removals.get(branch, {})
+    project.git("switch", "main")
+    (project.path / "src/net").rename(project.path / "src/web")
+    assert dead(memory).keys() == {"docs/tool.sh", "src/net/"}
+
+
 def test_renames_are_followed(memory, project):
     project.write("AGENTS.md", "See `src/retry.py`, `src/net/` and [the pool](src/net/pool.py#L2).")
     project.git("mv", "src/retry.py", "src/again.py")

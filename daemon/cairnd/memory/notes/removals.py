@@ -19,6 +19,7 @@ MOST_DELETED = 100_000
 MOST_RENAMES = 8
 # Git skips the search for edited renames in a commit that adds and deletes more files than this.
 RENAME_LIMIT = 2000
+PATHS_AT_ONCE = 100
 
 _DIFF = ("-z", "--name-status", "--relative", "--no-ext-diff", "--no-color")
 
@@ -95,7 +96,7 @@ class Removals:
         if not (head := git.run("rev-parse", "--verify", "--quiet", "HEAD").decode().strip()):
             return found
         self._read_history(git, head)
-        in_head = with_folders(git.paths("ls-tree", "-r", "-z", "--name-only", head))
+        in_head = self._in_head(git, paths)
         commits = {
             path: None if path in in_head else self._deleted[path]
             for path in paths
@@ -104,31 +105,44 @@ class Removals:
         if not commits:
             return found
         # A sparse checkout leaves files out, and so does a fresh clone with what a build makes.
-        tracked = git.paths("ls-files", "-z", "-t")
+        tracked = _tracked_with(git, {*map(posixpath.basename, commits)})
         left_out = with_folders([entry[2:] for entry in tracked if entry[0] == "S"])
         left_out |= {*map(posixpath.normpath, ignored_among(self._root, _with_slashes(commits)))}
         by_name = defaultdict(list)
         for path in with_folders([entry[2:] for entry in tracked]):
             by_name[posixpath.basename(path)].append(path)
         for path in commits.keys() - left_out:
-            now = self._follow(git, path, in_head)
+            now = self._follow(git, path, path in in_head)
             commit, time = commits[path] or (None, math.inf)
             found[path] = Removal(commit, now, by_name[posixpath.basename(path)], time)
         return found
+
+    def _in_head(self, git: Git, paths: list[str]) -> set[str]:
+        """Those that the commit has, as files or as folders, and the folders above them."""
+        # One bad path would make git refuse all.
+        paths = [p for p in paths if p.partition("/")[0] not in ("", "..") and "\0" not in p]
+        command = ("ls-tree", "-t", "-z", "--name-only", self._head, "--")
+        return with_folders(
+            found
+            for at in range(0, len(paths), PATHS_AT_ONCE)
+            for found in git.paths(*command, *paths[at : at + PATHS_AT_ONCE])
+        )
 
     def _read_history(self, git: Git, head: str) -> None:
         """All of it: with a few hundred paths to look for, git would take many times as long."""
         if head == self._head:
             return
-        is_ahead = self._head and git.output("merge-base", "--is-ancestor", self._head, head) == b""
+        # After a switch of branches, only the commits that differ are taken out or read.
+        left = git.output("rev-list", f"{head}..{self._head}", "--") if self._head else None
+        is_known, undone = left is not None, {*(left or b"").decode().split()}
         output = git.output(
             *("log", *_DIFF, "--format=%H %at", "--no-show-signature", "--no-renames"),
-            *("--diff-filter=AD", f"{self._head}..{head}" if is_ahead else head, "--"),
+            *("--diff-filter=AD", f"{self._head}..{head}" if is_known else head, "--"),
         )
         if output is None:
             raise GitUnavailable("git cannot read the history, as happens in a partial clone")
         deleted: dict[str, _Commit] = {}
-        written = dict(self.first_written) if is_ahead else {}
+        written = dict(self.first_written) if is_known else {}
         commit, fields = _Commit("", 0), iter(os.fsdecode(output).split("\0"))
         for field in map(str.strip, fields):
             if field == "D":
@@ -141,19 +155,20 @@ class Removals:
                 commit_id, _, time = field.partition(" ")
                 commit = _Commit(commit_id, int(time or 0))
         self.first_written = written
-        for path, commit in self._deleted.items() if is_ahead else ():
-            deleted.setdefault(path, commit)
+        for path, commit in self._deleted.items() if is_known else ():
+            if commit.id not in undone:
+                deleted.setdefault(path, commit)
         self._head, self._deleted = head, dict(islice(deleted.items(), MOST_DELETED))
 
-    def _follow(self, git: Git, path: str, in_head: set[str]) -> str | None:
+    def _follow(self, git: Git, path: str, is_in_head: bool) -> str | None:
         """Where a chain of renames has taken the path."""
         for _ in range(MOST_RENAMES):
-            commit = None if path in in_head else self._deleted.get(path)
+            commit = None if is_in_head else self._deleted.get(path)
             if (renamed := _new_name(path, self._changes(git, commit and commit.id))) is None:
                 return None
             if os.path.lexists(f"{self._root}/{renamed}"):
                 return renamed
-            path = renamed
+            path, is_in_head = renamed, renamed in self._in_head(git, [renamed])
         return None
 
     def _changes(self, git: Git, commit: str | None) -> dict[str, str | None]:
@@ -169,6 +184,13 @@ class Removals:
                 old = next(fields)
                 changes[old] = next(fields) if status.startswith("R") else None
         return self._renames[commit]
+
+
+def _tracked_with(git: Git, names: set[str]) -> list[str]:
+    """The files with one of the names in their path, each after a status letter and a space."""
+    wanted = {*map(os.fsencode, names)}
+    entries = git.run("ls-files", "-z", "-t").split(b"\0")
+    return [os.fsdecode(each) for each in entries if not wanted.isdisjoint(each[2:].split(b"/"))]
 
 
 def _new_name(path: str, changes: dict[str, str | None]) -> str | None:
