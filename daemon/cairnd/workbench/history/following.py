@@ -31,6 +31,8 @@ from cairnd.workbench.history.reading import FileProblem, running_worker
 # watchfiles polls its own buffer at this pace, whatever the number of files.
 STEP_MILLISECONDS = 400
 DEBOUNCE_MILLISECONDS = 1000
+# Each reading starts a process. While agents keep writing, the pause after it grows to this.
+LONGEST_PAUSE_SECONDS = 4
 # Events can be lost, so every file is looked at this often.
 SWEEP_SECONDS = 900
 RETRY_SECONDS = 3
@@ -210,7 +212,7 @@ class Follower:
 
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(stop_when_cancelled)
-            is_first = True
+            is_first, pause = True, 0.0
             async for batch in batches:
                 # Whatever happened before the watch began was missed.
                 paths = {path for _, path in batch if not _is_linked_folder(path)}
@@ -220,6 +222,8 @@ class Follower:
                 if is_first:
                     has_grown |= watched != await anyio.to_thread.run_sync(_to_watch, folder)
                 is_first = False
+                await anyio.sleep(pause if paths else 0)
+                pause = min(pause + 0.5, LONGEST_PAUSE_SECONDS) if paths else 0
                 if has_grown or identity_of(folder) != identity or anyio.current_time() > deadline:
                     done.set()
 
