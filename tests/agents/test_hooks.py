@@ -489,6 +489,17 @@ def test_in_a_large_repository_moved_code_is_not_called_stale(in_a_large_reposit
     assert backoff in session.shell("sed -i s/min/max/ web/*.py") + after_the_search(session)
 
 
+def test_in_a_new_worktree_the_brief_waits_for_the_records(stopped_daemon, project, backoff):
+    stopped_daemon.start_probed(
+        {"hooks.moments.INDEX_SECONDS": 0, "hooks.staleness.FIRST_LOOK_SECONDS": 0}
+    )
+    session = Session(stopped_daemon, project)
+    told = session.context("SessionStart", source="startup")
+    stopped_daemon.client().memory.sync(root=project.root)
+    told += session.context("UserPromptSubmit", prompt="Hello")
+    assert told.count("It holds") == told.count("It holds 1 record") == 1
+
+
 def test_the_status_counts_the_hooks_that_lacked_time(daemon, client, project, backoff):
     session = Session(daemon, project)
     session.start()

@@ -217,10 +217,13 @@ def arrive(report, daemon, trees):
     """The first hook in each new worktree, which has to be indexed and checked."""
     client, first, ready = daemon.client(timeout=None), [], []
     for tree in trees:
-        began = time.perf_counter()
-        first.append(milliseconds(Agent(daemon, tree.root, 0).start))
+        began, agent = time.perf_counter(), Agent(daemon, tree.root, 0)
+        told = agent.start()
+        first += agent.times["start"]
         assert "none is stale" in client.hooks.brief(root=tree.root)["text"]
         ready.append(time.perf_counter() - began)
+        told += agent.hook("prompt", "UserPromptSubmit", prompt="Hello")
+        assert "Decisions:" in told
         client.memory.sync(root=tree.root, vectors=True)
     report.figure("The first hook in a new worktree, at most", max(first), "ms", at_most=1800)
     report.figure("Until it is indexed and checked, p50", median(ready), "s")

@@ -260,6 +260,8 @@ class Turn:
         wants_brief = (
             takes_text and root == self.home and self.is_on("brief") and not self.context.is_briefed
         )
+        # A brief is given once, so in a new worktree it waits until the records are in.
+        wants_brief &= view.checkout.is_complete
         if wants_brief or (moment == "stop" and conversation.made_stale.get(root)):
             watch.doubt_the_stale(MOST_DOUBTED)
         await watch.refresh(view, paths)
