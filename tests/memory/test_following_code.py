@@ -4,14 +4,18 @@ import hashlib
 import re
 import shutil
 import textwrap
+from contextlib import closing
 
 import pytest
 
 from cairnd.code import source
 from cairnd.code.parsing import parse
+from cairnd.memory.answers.changes import judge_in
 from cairnd.memory.evidence.citation import Citation
+from cairnd.memory.evidence.large_worktree import LargeWorktree
 from cairnd.memory.evidence.verdicts import VerdictCache
 from cairnd.memory.evidence.worktree import Worktree
+from cairnd.memory.writing.anchors import Anchors
 from support.records import record
 
 PARSE = "def parse(text):\n    scheme, rest = text.split('://', 1)\n    return scheme, rest\n"
@@ -193,6 +197,22 @@ def test_verdicts(memory, project, before, after, expected, history):
     if history == "shallow":
         forget_history(project)
     assert said(memory) == expected
+
+
+@pytest.mark.parametrize(("before", "after", "expected"), CASES.values(), ids=CASES)
+def test_a_large_repository_gives_the_same_verdicts(project, before, after, expected):
+    write(project, before)
+    project.commit()
+    with closing(Anchors(project.root)) as anchors:
+        cited = [Citation.of({"type": "repository"} | anchors.pin(each, "")) for each in expected]
+    for path in before:
+        (project.path / path).unlink()
+    write(project, after)
+    for step in (("status",), ("add", "--all"), ("commit", "--allow-empty", "-m", "Change")):
+        project.git(*step)
+        small, large = Worktree(project.root, 60), LargeWorktree(project.root, 60, may_list=True)
+        with closing(small.git), closing(large.git):
+            assert [judge_in(large, c) for c in cited] == [judge_in(small, c) for c in cited]
 
 
 def test_a_twin_that_was_always_there_is_no_move(memory, project):

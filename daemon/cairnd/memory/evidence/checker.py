@@ -300,7 +300,7 @@ class CitationChecker:
     def _only_renamed(self) -> CitationVerdict | None:
         """After a folder's rename most files are as they were, so their old text is not needed."""
         name = self.citation.object_name
-        if not (self.citation.content_hash and name and self.tree.files_at(name)):
+        if not (self.citation.content_hash and name and self.tree.has_files_at(name)):
             return None
         search = MoveSearch(self.tree, self.reference.path, name)
         if (code := search.like_named_file()) and (match := self._untouched_in(code)):

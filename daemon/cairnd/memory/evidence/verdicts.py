@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from cairnd.memory.evidence.checker import CitationChecker, reference_of
 from cairnd.memory.evidence.citation import Citation, CitationVerdict
-from cairnd.memory.evidence.git import GitUnavailable, OutOfTime
+from cairnd.memory.evidence.git import GitUnavailable, OutOfTime, is_large
+from cairnd.memory.evidence.large_worktree import LargeWorktree
 from cairnd.memory.evidence.worktree import Seen, Unverifiable, Worktree
 
 MOST_CACHED = 5000
@@ -47,7 +48,8 @@ class VerdictCache:
         may_list: bool = True,
     ) -> dict[Citation, CitationVerdict]:
         """Blocks on files and on git, so call it on a thread."""
-        tree = Worktree(self._root, seconds, may_list=may_list)
+        root = self._root
+        tree = LargeWorktree(root, seconds, may_list) if is_large(root) else Worktree(root, seconds)
         tree.digests = self._digests
         verdicts: dict[Citation, CitationVerdict] = {}
         searches: list[CitationChecker] = []

@@ -12,16 +12,10 @@ from cairnd.memory.evidence.git import (
     NOT_FETCHED,
     Git,
     GitUnavailable,
-    OutOfTime,
     State,
-    is_large,
 )
 from cairnd.memory.files import UNTRUSTED, read_file, relative_inside, signature_of
-from cairnd.memory.layout import MEMORY
 from cairnd.memory.records.record import Unreadable
-
-# With more changed files than this, git is quicker at reading them all.
-MOST_READ_FOR_A_WORD = 5000
 
 _FILTERED = (b"version https://git-lfs.", b"\0GITCRYPT")
 
@@ -42,10 +36,8 @@ class Worktree:
     # A git tree, for a subclass that reads its files from there.
     name = ""
 
-    def __init__(self, root: str, seconds: float, *, may_list: bool = True) -> None:
-        """Without `may_list`, whatever needs a list of all files is out of time."""
+    def __init__(self, root: str, seconds: float) -> None:
         self.root = root
-        self._may_list = may_list
         self.git = Git(root, seconds)
         # Of the files that `read_at` has read, by revision and real path.
         self.digests: dict[tuple[str, str], bytes] = {}
@@ -110,8 +102,7 @@ class Worktree:
                     shown = f"commit {name[:12]}" if tag == name else f"tag {tag}"
                     raise Unverifiable(f"unknown revision: git has no {shown} here")
                 if found.kind != "blob":
-                    # Git lists the file when only that is absent, and nothing without the trees.
-                    if not (files := self.files_at(name)) or path in files:
+                    if not self._surely_lacks(name, path):
                         raise Unverifiable(NOT_FETCHED)
                     return None
         except GitUnavailable as unavailable:
@@ -129,7 +120,7 @@ class Worktree:
             if name is None:
                 listed = self._paths("ls-files", "-z", "--cached", "--others", "--exclude-standard")
             else:
-                before = set(self.files_at(name))
+                before = set(self._files_at(name))
                 listed = [path for path in self.files_added_since(None) if path not in before]
             self._added[name] = listed
         return self._added[name]
@@ -142,45 +133,29 @@ class Worktree:
     def lost_by_name(self, name: str) -> "PathIndex":
         """The files of that revision that are gone."""
         if ("lost", name) not in self._indexes:
-            files = self.files_at(name)
+            files = self._maybe_lost(name)
             self._indexes["lost", name] = PathIndex(files, lambda path: not self._exists(path))
         return self._indexes["lost", name]
 
     def files_holding(self, word: str, since: str | None, cited: str) -> list[str]:
         """Beside `cited`, it may leave out records, and files untouched since that commit."""
-        if since and not self.name and not cited.startswith(MEMORY) and is_large(self.root):
-            changed = self._changed_since(since)
-            if changed is not None and len(changed) <= MOST_READ_FOR_A_WORD:
-                return [path for path in sorted({*changed, cited}) if self._holds(path, word)]
         options = ("-l", "-z", "-I", "-F", "--no-color", "--no-textconv", "--no-full-name")
         where = (self.name,) if self.name else ("--untracked",)
         found = self._paths("grep", *options, "--no-recurse-submodules", "-e", word, *where)
         return [path.removeprefix(f"{self.name}:") for path in found]
 
-    def files_at(self, name: str) -> list[str]:
+    def has_files_at(self, name: str) -> bool:
+        return bool(self._files_at(name))
+
+    def _files_at(self, name: str) -> list[str]:
         return self._paths("ls-tree", "-r", "-z", "--name-only", name)
 
-    def _changed_since(self, name: str) -> list[str] | None:
-        """Outside the memory folder. None if it names no commit."""
-        options = ("-z", "--name-only", "--no-renames", "--relative", "--ignore-submodules")
-        # By way of HEAD, so that the files are looked at once for all revisions.
-        if not self.git.read(f"{name}^{{commit}}") or not self.git.read("HEAD"):
-            return None
-        changed = [
-            *self._paths("diff-tree", "-r", *options, name, "HEAD", "--"),
-            *self._paths("diff-index", *options, "HEAD", "--"),
-            *self._paths("ls-files", "-z", "--others", "--exclude-standard"),
-        ]
-        return [path for path in changed if not path.startswith(MEMORY)]
+    def _maybe_lost(self, name: str) -> list[str]:
+        return self._files_at(name)
 
-    def _holds(self, path: str, word: str) -> bool:
-        """Like `git grep -I`, it passes over links and binary files."""
-        self.git.check_time()
-        with suppress(OSError, Unreadable, Unverifiable):
-            if self.real_path(path) == path:
-                data = read_file(f"{self.root}/{path}", MOST_BYTES)[0]
-                return word.encode() in data and b"\0" not in data[:8000]
-        return False
+    def _surely_lacks(self, name: str, path: str) -> bool:
+        """Git lists a file when only its text is absent, and nothing without the trees."""
+        return self.has_files_at(name) and path not in self._files_at(name)
 
     def _exists(self, path: str) -> bool:
         """Git's index still lists a file that was deleted and not staged."""
@@ -189,8 +164,6 @@ class Worktree:
         return os.path.lexists(f"{self.root}/{path}")
 
     def _paths(self, *arguments: str) -> list[str]:
-        if not self._may_list:
-            raise OutOfTime
         if arguments not in self._listings:
             listed = []
             with suppress(GitUnavailable):
