@@ -204,6 +204,8 @@ class StaleWatch:
                         await self._read(view, islice(self._unread, RECORDS_AT_ONCE))
                     else:
                         await self._judge(view, self._unjudged)
+            # An emptied table keeps its size, and a copy does not.
+            self._unread, self._unjudged = {**self._unread}, {*self._unjudged}
         except Exception:  # The next hook tries again.
             log.exception("checking the sources of %s failed", self.root)
         finally:

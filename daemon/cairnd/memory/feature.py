@@ -39,6 +39,7 @@ async def _start(daemon: Daemon) -> None:
 async def _release_memory(daemon: Daemon) -> None:
     has_worked = daemon.service(WorkMeter).has_worked()
     if forget_code() or has_worked:
+        await daemon.database.drop_caches()
         release_free_memory()
 
 

@@ -67,6 +67,11 @@ class Database:
     readers: "Readers"
     guard: FileGuard
 
+    async def drop_caches(self) -> None:
+        """Each connection keeps up to 2 MB of pages, which the system has cached too."""
+        await self.readers.drop_caches()
+        await self.write(_drop_cache, "bulk")
+
     async def read(self, work: Callable[[Snapshot], T], seconds: float = DEADLINE_SECONDS) -> T:
         with self._storage_errors():
             return await self.readers.read(work, seconds)
@@ -185,6 +190,14 @@ class Readers:
                     self._idle.append(thread)
         finally:
             self._demand -= 1
+
+    async def drop_caches(self) -> None:
+        for thread in [*self._idle]:
+            await thread.run(_drop_cache)
+
+
+def _drop_cache(db: Snapshot) -> None:
+    db.execute("PRAGMA shrink_memory")
 
 
 @dataclass(slots=True)
