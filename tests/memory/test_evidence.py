@@ -9,6 +9,8 @@ import subprocess
 import psutil
 import pytest
 
+from cairnd.memory.evidence.citation import Citation
+from cairnd.memory.evidence.verdicts import VerdictCache
 from support.code import CITED, CODE, HEAD, LINES, PATH, TAIL
 from support.project import Project
 from support.records import record
@@ -453,6 +455,20 @@ def test_what_git_showed_for_one_source_vouches_only_for_the_same_bytes(daemon, 
     assert state_of(memory, project, "elder", f"{PATH}::absent", revision) == "missing"
     project.write(PATH, EDITED)
     assert state_of(memory, project, "fig", f"{PATH}:8-9", revision) == "changed"
+
+
+def test_a_glance_reaches_only_the_verdicts_that_need_no_text(project, revision, tmp_path):
+    def at_hand(root, reference, type_="repository"):
+        citation = Citation(type_, reference, revision, None)
+        found = VerdictCache(root).at_hand([citation])
+        return found and found[citation].state
+
+    assert at_hand(project.root, "https://example.invalid", "url") == "unverifiable"
+    assert at_hand(project.root, LINES) is None
+    project.git("mv", PATH, "moved.py")
+    assert at_hand(project.root, LINES) is None
+    (without_git := tmp_path / "plain").mkdir()
+    assert at_hand(str(without_git), LINES) == "missing"
 
 
 def test_a_git_that_is_absent_or_hangs_costs_only_the_verdict(

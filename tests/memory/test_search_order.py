@@ -132,3 +132,11 @@ def test_explain_blames_no_other_file_for_an_unknown_id(project, memory):
             memory.explain(query="x", id=unknown)
     with pytest.raises(NotFound, match="is not indexed"):
         memory.explain(query="x", id="planning")
+
+
+def test_equal_matches_are_chosen_by_path_and_not_by_age(memory, project):
+    for numbers in (range(30, 60), range(10, 30)):
+        for number in numbers:
+            project.record(f"n{number}.md", "# Note\n\nA needle.\n")
+        found = memory.search(query="needle")["record_ids"]
+    assert found == [f"n{number}" for number in range(10, 20)]

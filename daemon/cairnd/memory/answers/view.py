@@ -26,7 +26,7 @@ FIRST_INDEX_SECONDS = 5.0
 CATCH_UP_SECONDS = 20.0
 EVIDENCE_SECONDS = 4.0
 MENTIONS_SECONDS = 1.0
-# Up to this many cached verdicts are confirmed inline, which is quicker than using a thread.
+# Up to this many verdicts are looked for inline, which is quicker than using a thread.
 MOST_INLINE = 100
 
 T = TypeVar("T")

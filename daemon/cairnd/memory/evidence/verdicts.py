@@ -3,7 +3,7 @@
 import threading
 import time
 from collections import OrderedDict
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Iterable
 from contextlib import closing
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ from cairnd.memory.evidence.checker import CitationChecker, reference_of
 from cairnd.memory.evidence.citation import Citation, CitationVerdict
 from cairnd.memory.evidence.git import GitUnavailable, OutOfTime, is_large
 from cairnd.memory.evidence.large_worktree import LargeWorktree
-from cairnd.memory.evidence.worktree import Seen, Unverifiable, Worktree
+from cairnd.memory.evidence.worktree import Glance, Seen, Unverifiable, Worktree
 
 MOST_CACHED = 5000
 MOST_DIGESTS = 1000
@@ -78,13 +78,15 @@ class VerdictCache:
             known = [*self._known.values()]
         return {k.seen[0].path for k in known if k.verdict.now and is_wanted(k.verdict.now.path)}
 
-    def at_hand(self, citations: Collection[Citation]) -> dict[Citation, CitationVerdict] | None:
-        """The verdicts, if a `stat` of each file is enough to vouch for them all."""
-        if not all(map(self._known.__contains__, citations)):
-            return None
-        tree, verdicts = Worktree(self._root, 0), {}
+    def at_hand(self, citations: Iterable[Citation]) -> dict[Citation, CitationVerdict] | None:
+        """The verdicts, if a `stat` of each file is enough to reach them or to vouch for them."""
+        tree, verdicts = Glance(self._root), {}
+        searches: list[CitationChecker] = []
         for citation in citations:
-            if (verdict := self._recall(tree, citation, may_read=False)) is None:
+            known = self._recall(tree, citation, may_read=False)
+            if (
+                verdict := known or self._reach(tree, citation, searches)
+            ) is OUT_OF_TIME or searches:
                 return None
             verdicts[citation] = verdict
         return verdicts
@@ -115,7 +117,7 @@ class VerdictCache:
             never = CitationVerdict("unverifiable", str(reason))
             return self._remember(citation, _CachedVerdict(never, [], False, None, None))
         try:
-            tree.git.check_time()
+            tree.check_time()
             _ = tree.git_state  # Read before git is asked, so that a fetch meanwhile shows.
             verdict = checker.first_verdict()
         except Unverifiable as reason:

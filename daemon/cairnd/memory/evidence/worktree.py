@@ -51,6 +51,9 @@ class Worktree:
     def git_state(self) -> State:
         return self.git.state
 
+    def check_time(self) -> None:
+        self.git.check_time()
+
     def real_path(self, path: str) -> str:
         file = self.root  # Which has no link in it, so only the steps below it need a look.
         for step in path.split("/"):
@@ -170,6 +173,24 @@ class Worktree:
                 listed = [] if self.git_state is None else self.git.paths(*arguments)
             self._listings[arguments] = listed
         return self._listings[arguments]
+
+
+class Glance(Worktree):
+    """Looks only at which files exist. Reading one, or asking git, is out of time."""
+
+    def __init__(self, root: str) -> None:
+        super().__init__(root, 0)
+
+    def check_time(self) -> None:
+        pass
+
+    def read(self, path: str) -> tuple[bytes | None, Seen]:
+        try:
+            os.stat(f"{self.root}/{self.real_path(path)}")
+        except OSError as error:
+            if isinstance(error, FileNotFoundError | NotADirectoryError):
+                return None, Seen(path)
+        raise OutOfTime
 
 
 class PathIndex:

@@ -48,6 +48,9 @@ MOST_RESPELLED = 8
 # The body has the tags too. Their own column is only for `tags:web`.
 _COLUMN_WEIGHTS = f"{TITLE_FREQUENCY}, 1, 1, 0"
 _FILES = "memory_files f INDEXED BY memory_files_for_ties"
+_FIRST_BY_PATH = (
+    f"SELECT f.id FROM json_each(?) CROSS JOIN {_FILES} ON f.id = value ORDER BY f.path LIMIT ?"
+)
 _counts = IndexCache[int](most=5000)
 
 
@@ -234,19 +237,25 @@ class Search:
     def _best(self, expression: str, size: int, filters: RecordFilters) -> list[int]:
         table, (where, arguments) = self._table, filters.where()
         matches = f"{self._matches} AND {where}" if arguments else f"FROM {table}(?)"
-        # Ties go by path, and not by the order of indexing. Only the front needs its paths read.
         sql = f"""
-            SELECT id FROM (
-                SELECT {table}.rowid AS id, bm25({table}, {_COLUMN_WEIGHTS}) AS cost {matches}
-                ORDER BY cost LIMIT {TIE_ROOM * size}
-            ) CROSS JOIN {_FILES} USING (id) ORDER BY cost, path LIMIT {size}
+            SELECT {table}.rowid, bm25({table}, {_COLUMN_WEIGHTS}) AS cost {matches}
+            ORDER BY cost LIMIT {TIE_ROOM * size}
         """
         try:
-            return self.db.column(sql, (expression, *arguments))
+            rows = self.db.execute(sql, (expression, *arguments)).fetchall()
         except sqlite3.OperationalError as error:
             if self.plan.expression is None or error.sqlite_errorcode != sqlite3.SQLITE_ERROR:
                 raise
             raise syntax_error(str(error).removeprefix("fts5: ")) from None
+        if len(rows) <= size:
+            return [file_id for file_id, _ in rows]
+        # Ties for the last places go by path, and not by the order of indexing.
+        first_left_out = rows[size][1]
+        best = [file_id for file_id, cost in rows if cost < first_left_out]
+        if len(best) < size:
+            tied = [file_id for file_id, cost in rows if cost == first_left_out]
+            best += self.db.column(_FIRST_BY_PATH, (json.dumps(tied), size - len(best)))
+        return best
 
 
 def _any_of(units: Sequence[Unit]) -> str:

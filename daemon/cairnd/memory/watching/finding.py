@@ -2,7 +2,7 @@
 
 import os
 
-from cairn_common.checkouts import is_home, memory_root
+from cairn_common.checkouts import MEMORY_FOLDER, is_home, memory_root
 from cairnd.feature.checkouts import find_checkout
 from cairnd.rpc.errors import NotFound
 
@@ -10,6 +10,8 @@ from cairnd.rpc.errors import NotFound
 def find_memory(path: str) -> str:
     """The root whose records answer for the path, and take the records that are written there."""
     nearest = str(find_checkout(path))
+    if os.path.isdir(f"{nearest}/{MEMORY_FOLDER}"):
+        return nearest
     if root := memory_root(nearest):
         return root
     if is_home(nearest) and _folder_of(path) != nearest:
