@@ -19,6 +19,7 @@ from benchmarks.rig import (
     running_daemon,
     scratch,
 )
+from cairnd.memory.feature import RELEASE_SECONDS
 from support.daemon import SCRIPTS
 
 RECORDS = 10_000
@@ -166,7 +167,7 @@ def _at_rest(report, daemon, folder):
     for number in range(CHECKOUTS - 1):
         small = Corpus(folder / f"small-{number}", 50)
         client.memory.search(root=small.root, query=small.queries[0])
-    time.sleep(IDLE_SECONDS / 2)
+    time.sleep(RELEASE_SECONDS + 5)  # By then it has given back what the work took.
     before = cpu_seconds(daemon)
     time.sleep(IDLE_SECONDS)
     share = (cpu_seconds(daemon) - before) / IDLE_SECONDS * 100
