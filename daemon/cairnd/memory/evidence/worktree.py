@@ -12,6 +12,7 @@ from cairnd.memory.evidence.git import (
     NOT_FETCHED,
     Git,
     GitUnavailable,
+    OutOfTime,
     State,
 )
 from cairnd.memory.files import UNTRUSTED, read_file, relative_inside, signature_of
