@@ -1,4 +1,5 @@
 import shutil
+import signal
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,6 +11,9 @@ from support.daemon import DaemonProcess
 from support.project import Project
 
 pytest_plugins = ["support.skips"]
+
+# A shell's background job ignores Ctrl-C, and so would every command that the tests start.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile(
     "seeded",
