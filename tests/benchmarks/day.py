@@ -99,12 +99,12 @@ class Developer(Agent):
         )
         self._command("grep -rn weigh_ packages/p1 | head")
         self._read(first)
-        self._edit(first, first.line, "    total = sum(items)\n")
+        if self.turns % 2:
+            self._edit(first, first.line, "    total = sum(items)\n")
+        else:  # Now the cited code could be in any other file.
+            self._edit(first, f"def {first.name}(", f"def renamed_{self.turns}(", "renames")
         self._read(second)
-        if self.turns % 2:  # Now the cited code could be in any other file.
-            self._edit(second, f"def {second.name}(", f"def renamed_{self.turns}(", "renames")
-        else:
-            self._edit(second, second.line, "    total = max(items)\n")
+        self._edit(second, second.line, "    total = max(items)\n")
         self._command("make test", self._build)
         if self.turns % 4 == 0:
             self._move(self._next_function().path)

@@ -158,7 +158,7 @@ class StaleWatch:
             if self._is_behind and self._caught_up.is_set():
                 self._caught_up, self._behind_since = anyio.Event(), time.monotonic()
                 self._daemon.tasks.start_soon(self._catch_up, view)
-        if not self.is_complete:
+        if not self.is_complete and not view.unfinished:  # Or the hook has waited once already.
             with anyio.move_on_after(self._behind_since + FIRST_LOOK_SECONDS - time.monotonic()):
                 await self._caught_up.wait()
 
@@ -273,11 +273,8 @@ class StaleWatch:
         verdicts = await hurried.judge(islice(batch, 4 * SOURCES_AT_ONCE), thoroughly=True)
         await self._follow(verdicts)
         # Few of them will be asked about, and all of them take megabytes for each worktree.
-        view.checkout.verdicts.forget(
-            c
-            for c, verdict in verdicts.items()
-            if c in self._unjudged and verdict.state == "unchanged"
-        )
+        if new := self._unjudged & verdicts.keys():
+            view.checkout.verdicts.forget(c for c in new if verdicts[c].state == "unchanged")
         for citation, verdict in verdicts.items():
             since = ALWAYS if citation in self._unjudged else self._outdated[citation]
             # A search that is under way is for an older file, but the change began back then.

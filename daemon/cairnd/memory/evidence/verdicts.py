@@ -69,6 +69,7 @@ class VerdictCache:
 
     def forget(self, citations: Iterable[Citation]) -> None:
         with self._lock:
+            self._digests.clear()
             for citation in citations:
                 self._known.pop(citation, None)
 

@@ -3,6 +3,7 @@
 import errno
 import os
 import stat
+import sys
 from collections import defaultdict
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
@@ -77,17 +78,14 @@ class Scan:
             for folder in folders:
                 if folder in left_out:
                     self._watch_edge(folder)
-                elif (real := self._real_folder(folder)) in level[folder]:
+                elif folder and not folder.startswith(MEMORY):  # No link leads on from here.
+                    below |= dict.fromkeys(self._list(folder), level[folder])
+                elif (real := os.path.realpath(f"{self.root}/{folder}")) in level[folder]:
                     self._skip(folder, _LOOP)
                 else:
                     below |= dict.fromkeys(self._list(folder), level[folder] | {real})
             level = below
         self._drop_second_names()
-
-    def _real_folder(self, folder: str) -> str:
-        path = f"{self.root}/{folder}"
-        # No link to a folder is followed elsewhere.
-        return os.path.realpath(path) if not folder or folder.startswith(MEMORY) else path
 
     def _watch_edge(self, folder: str) -> None:
         """Another checkout's folder comes back into reach when its `.git` goes."""
@@ -136,7 +134,8 @@ class Scan:
             if error.errno not in _GONE:
                 self._skip(folder or ".", cannot_read(error))
             return []
-        return [f"{folder}/{name}" for name in names] if folder else names
+        # Worktrees have the same paths. Copies would be freed, but leave holes in the heap.
+        return [sys.intern(f"{folder}/{name}" if folder else name) for name in names]
 
     def _note(self, path: str, found: os.stat_result) -> bool:
         is_folder = stat.S_ISDIR(found.st_mode)
