@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from support.daemon import SCRIPTS
+from support.project import Project
 
 CLAIM = "The retry delay doubles on each attempt, up to 30 s."
 FILE = "net/retry.py"
@@ -498,6 +499,18 @@ def test_in_a_new_worktree_the_brief_waits_for_the_records(stopped_daemon, proje
     stopped_daemon.client().memory.sync(root=project.root)
     told += session.context("UserPromptSubmit", prompt="Hello")
     assert told.count("It holds") == told.count("It holds 1 record") == 1
+
+
+def test_each_worktree_is_judged_by_its_own_files(started, backoff, project, tmp_path):
+    project.commit()
+    sessions = {}
+    for name in ("same", "edited"):
+        project.git("worktree", "add", tmp_path / name)
+        sessions[name] = Session(started.daemon, Project(tmp_path / name))
+    replace(tmp_path / "edited" / FILE, "min", "max")
+    assert "1 is stale" in sessions["edited"].start()
+    assert "none is stale" in sessions["same"].start()
+    assert backoff in sessions["same"].shell(f"sed -i s/min/max/ {FILE}")
 
 
 def test_the_status_counts_the_hooks_that_lacked_time(daemon, client, project, backoff):

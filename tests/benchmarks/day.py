@@ -25,7 +25,7 @@ from support.daemon import DaemonProcess
 from support.transcripts import claude_line, json_lines, text_block
 
 AGENTS = 8
-WORK_SECONDS = 180
+WORK_SECONDS = 150
 # The model's time before each tool call. A user takes twice as long over a prompt.
 PAUSE_SECONDS = (1, 4)
 TURNS_PER_CONVERSATION = 3

@@ -294,9 +294,16 @@ class _RecentVersions:
                 self._kept[key] = Code(*key, lines)
                 self._size += len(key[1]) + BYTES_PER_FILE
             self._kept.move_to_end(key)
-            while self._size > MOST_KEPT_BYTES and len(self._kept) > FEWEST_KEPT_FILES:
-                self._size -= len(self._kept.popitem(last=False)[1].text) + BYTES_PER_FILE
+            self._drop_oldest(MOST_KEPT_BYTES)
             return self._kept[key]
+
+    def trim(self, most_bytes: int) -> None:
+        with self._lock:
+            self._drop_oldest(most_bytes)
+
+    def _drop_oldest(self, most_bytes: int) -> None:
+        while self._size > most_bytes and len(self._kept) > FEWEST_KEPT_FILES:
+            self._size -= len(self._kept.popitem(last=False)[1].text) + BYTES_PER_FILE
 
     def forget(self) -> bool:
         """Drop them all, and say whether there was any."""
@@ -307,4 +314,4 @@ class _RecentVersions:
 
 
 _recent = _RecentVersions()
-code_of, forget_code = _recent.get, _recent.forget
+code_of, trim_code, forget_code = _recent.get, _recent.trim, _recent.forget

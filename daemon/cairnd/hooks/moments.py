@@ -24,8 +24,8 @@ from cairnd.hooks.conversations import Change, Context, Conversation, Conversati
 from cairnd.hooks.staleness import StaleWatch, in_force
 from cairnd.hooks.uses import count_uses
 from cairnd.hooks.wording import Message, name
+from cairnd.hooks.worktrees import SharedCitations
 from cairnd.memory.answers.view import View, complete_view, quick_view
-from cairnd.memory.evidence.citation import Citation
 from cairnd.memory.files import relative_inside, signature_of
 from cairnd.memory.index.reads import Index
 from cairnd.memory.layout import MEMORY
@@ -98,7 +98,7 @@ class Hooks:
         self.counts: Counter[str] = Counter()
         self._daemon = daemon
         self._watches: dict[str, StaleWatch] = {}
-        self._citations: dict[Citation, Citation] = {}
+        self._citations = SharedCitations()
         self._inotify: Inotify | None = None
 
     def watch(self, root: str) -> StaleWatch:
@@ -112,8 +112,7 @@ class Hooks:
         for root, watch in list(self._watches.items()):
             if root not in watched or time.monotonic() - watch.used_at > UNUSED_SECONDS:
                 self._watches.pop(root).close()
-        self._citations.clear()
-        self._citations |= {each: each for w in self._watches.values() for each in w.citations}
+        self._citations.keep_only(s for each in self._watches.values() for s in each.sources)
 
 
 @methods.action("hooks.brief", writes=False)

@@ -22,7 +22,9 @@ import anyio
 import anyio.to_thread
 
 from cairn_common.inodes import identity_of
+from cairnd.code.source import trim_code
 from cairnd.feature.daemon import Daemon
+from cairnd.hooks.worktrees import SharedCitations, Sources
 from cairnd.memory.answers.changes import ran_out_of_time
 from cairnd.memory.answers.view import EVIDENCE_SECONDS, View
 from cairnd.memory.evidence.citation import STALE, Citation, CitationVerdict
@@ -41,6 +43,8 @@ SOURCES_AT_ONCE = 25
 # A hook waits for new records only this soon after their arrival. A large memory takes longer.
 FIRST_LOOK_SECONDS = 0.8
 SEARCH_SECONDS = 120
+# A full cache of parses takes 40 MB, and what is allocated meanwhile keeps much of that resident.
+PARSED_BYTES_KEPT = 64 << 10
 # In a large repository, missing code is looked for again no more often than this.
 DOUBT_SECONDS = 300
 # What was stale when first seen has been so since before any conversation.
@@ -80,9 +84,8 @@ class _HurriedView(View):
 
 class StaleWatch:
     def __init__(
-        self, daemon: Daemon, inotify: Inotify, root: str, shared: dict[Citation, Citation]
+        self, daemon: Daemon, inotify: Inotify, root: str, shared: SharedCitations
     ) -> None:
-        """Through `shared`, worktrees hold one copy of each citation between them."""
         self.root = root
         self.used_at = time.monotonic()
         self._daemon = daemon
@@ -95,8 +98,7 @@ class StaleWatch:
         self._corpus: Corpus | None = None
         self._root_inode: tuple[int, int] | None = None
         # By file id: the record's hash, and its sources.
-        self._hashes: dict[int, str] = {}
-        self._sources: dict[int, tuple[Citation, ...]] = {}
+        self._records: dict[int, Sources] = {}
         self._owners: dict[Citation, tuple[int, ...]] = {}
         self._unread: dict[int, str] = {}
         self._unjudged: set[Citation] = set()
@@ -121,8 +123,8 @@ class StaleWatch:
         return not (self._unread or self._unjudged)
 
     @property
-    def citations(self) -> Collection[Citation]:
-        return self._owners.keys()
+    def sources(self) -> Iterable[Sources]:
+        return self._records.values()
 
     def is_searching(self, after: float | None = None, paths: Collection[str] = ()) -> bool:
         """Whether a search may yet add to what `stale_files` answers."""
@@ -225,11 +227,11 @@ class StaleWatch:
         # Sources outlive their record by one change, since a new version of it mostly has them too.
         if before and before.complete and not self._unread:
             self._forget({citation for citation, owners in self._owners.items() if not owners})
-        for file_id in [each for each, known in self._hashes.items() if hashes.get(each) != known]:
-            del self._hashes[file_id]
-            for citation in self._sources.pop(file_id):
+        gone = [each for each, (known, _) in self._records.items() if hashes.get(each) != known]
+        for file_id in gone:
+            for citation in self._records.pop(file_id)[1]:
                 self._owners[citation] = tuple(o for o in self._owners[citation] if o != file_id)
-        self._unread = {each: new for each, new in hashes.items() if each not in self._hashes}
+        self._unread = {each: new for each, new in hashes.items() if each not in self._records}
 
     def _forget(self, citations: set[Citation]) -> None:
         self._unjudged -= citations
@@ -253,11 +255,10 @@ class StaleWatch:
             # A rebuild may have taken it out, and will bring it back with the same id and hash.
             if (own := cited.get(file_id)) is None:
                 continue
-            own = {self._shared.setdefault(each, each): path for each, path in own.items()}
-            self._hashes[file_id], self._sources[file_id] = sys.intern(content_hash), (*own,)
-            for citation, path in own.items():
+            self._records[file_id] = _, citations = self._shared.one_copy(content_hash, own)
+            for citation in citations:
                 if citation not in self._owners:
-                    self._by_path[path].add(citation)
+                    self._by_path[own[citation]].add(citation)
                     self._unjudged.add(citation)
                 self._owners[citation] = (*self._owners.get(citation, ()), file_id)
 
@@ -269,12 +270,8 @@ class StaleWatch:
             batch |= dict.fromkeys([citation, *(self._by_path.get(path, set()) & waiting)])
             if len(batch) >= SOURCES_AT_ONCE:
                 break
-        hurried = replace(view, may_list=not self._is_large)
-        verdicts = await hurried.judge(islice(batch, 4 * SOURCES_AT_ONCE), thoroughly=True)
+        verdicts = await self._verdicts(view, [*islice(batch, 4 * SOURCES_AT_ONCE)])
         await self._follow(verdicts)
-        # Few of them will be asked about, and all of them take megabytes for each worktree.
-        if new := self._unjudged & verdicts.keys():
-            view.checkout.verdicts.forget(c for c in new if verdicts[c].state == "unchanged")
         for citation, verdict in verdicts.items():
             since = ALWAYS if citation in self._unjudged else self._outdated[citation]
             # A search that is under way is for an older file, but the change began back then.
@@ -290,6 +287,19 @@ class StaleWatch:
         if self._to_search and not self._searches_done:
             self._searches_done = anyio.Event()
             self._daemon.tasks.start_soon(self._search, view, self._searches_done)
+
+    async def _verdicts(self, view: View, cited: list[Citation]) -> dict[Citation, CitationVerdict]:
+        verdicts: dict[Citation, CitationVerdict] = {}
+        if new := [each for each in cited if each in self._unjudged]:
+            verdicts = await anyio.to_thread.run_sync(self._shared.unchanged, self.root, new)
+        if rest := [each for each in cited if each not in verdicts]:
+            verdicts |= await replace(view, may_list=not self._is_large).judge(
+                rest, thoroughly=True
+            )
+            trim_code(PARSED_BYTES_KEPT)
+            if new:  # Few of these verdicts will be asked for, and all of them take megabytes.
+                self._shared.intact_in |= view.checkout.verdicts.take_unchanged(new)
+        return verdicts
 
     async def _search(self, view: View, done: anyio.Event) -> None:
         try:

@@ -67,11 +67,18 @@ class VerdictCache:
             self._digests.clear()
         return verdicts
 
-    def forget(self, citations: Iterable[Citation]) -> None:
+    def take_unchanged(self, citations: Iterable[Citation]) -> dict[Citation, bytes]:
+        """Forget those that rest on their file alone and are unchanged, and give its digest."""
+        digests = {}
         with self._lock:
             self._digests.clear()
             for citation in citations:
-                self._known.pop(citation, None)
+                known = self._known.get(citation)
+                if known and known.verdict.state == "unchanged" and not known.needs_git_state:
+                    del self._known[citation]
+                    if len(known.seen) == 1 and (digest := known.seen[0].digest):
+                        digests[citation] = digest
+        return digests
 
     def moved_into(self, is_wanted: Callable[[str], bool]) -> set[str]:
         """The cited paths whose code was last seen to have moved to a wanted path."""
