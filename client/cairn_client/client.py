@@ -7,11 +7,11 @@ import os
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any, Self
 
 from cairn_client.api import WRITES
 from cairn_client.errors import Busy, CairnError, DaemonUnavailable, OutcomeUnknown, rebuilt
 from cairn_common.connection import Connection
-from cairn_common.hints import TYPE_CHECKING, Any, Self
 from cairn_common.places import locate
 
 DEFAULT_TIMEOUT_SECONDS = 30.0

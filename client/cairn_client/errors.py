@@ -1,8 +1,9 @@
 """One error tree, which tells "never sent" from "outcome unknown" from "the daemon said no"."""
 
+from typing import Any
+
 from cairn_common.errors import CairnError as CairnError
 from cairn_common.errors import DaemonUnavailable as DaemonUnavailable
-from cairn_common.hints import Any
 
 
 class OutcomeUnknown(CairnError):

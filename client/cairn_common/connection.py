@@ -5,9 +5,9 @@ import os
 import socket
 import time
 from collections.abc import Callable
+from typing import Any, Self
 
 from cairn_common.errors import DaemonUnavailable
-from cairn_common.hints import Any, Self
 from cairn_common.places import Places, require_own_folder
 
 

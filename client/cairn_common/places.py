@@ -7,9 +7,9 @@ import os
 import stat
 import sys
 import time
+from typing import TYPE_CHECKING
 
 from cairn_common.errors import DaemonUnavailable
-from cairn_common.hints import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from pathlib import Path

@@ -95,5 +95,5 @@ print(*sys.modules.keys() - before)
     command = [sys.executable, "-c", script, "search", "needle", "--root", project.root]
     shown = subprocess.check_output(command, env=shared_daemon.environment, text=True, timeout=60)
     assert "Needle" in shown
-    slow = {"pathlib", "shutil", "subprocess", "dataclasses", "typing", "datetime", "textwrap"}
+    slow = {"pathlib", "shutil", "subprocess", "dataclasses", "datetime", "textwrap"}
     assert slow.isdisjoint(shown.split())

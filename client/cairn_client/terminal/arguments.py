@@ -8,10 +8,10 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Any
 
 from cairn_client.errors import CairnError
 from cairn_client.terminal.output import safe, terminal_width
-from cairn_common.hints import Any
 
 Run = Callable[[argparse.Namespace], int | None]
 

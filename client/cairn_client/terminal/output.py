@@ -1,21 +1,16 @@
 """Printing. Data goes to stdout and the rest to stderr; stored text never reaches them raw."""
 
-from __future__ import annotations
-
 import argparse
 import json
 import os
 import re
 import sys
 from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeVar
 
-from cairn_common.hints import TYPE_CHECKING, Any
 from cairn_common.wording import shortened
 
-if TYPE_CHECKING:
-    from typing import TypeVar
-
-    T = TypeVar("T")
+T = TypeVar("T")
 
 # Controls, and the marks that reorder text on screen.
 _UNSAFE = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import os
 import re
+from typing import TYPE_CHECKING
 
 from cairn_client.records import (
     Hit,
@@ -16,7 +17,6 @@ from cairn_client.records import (
     kind_text,
 )
 from cairn_client.terminal.output import note, one_line, print_json, safe, styled, terminal_width
-from cairn_common.hints import TYPE_CHECKING
 from cairn_common.wording import counted
 
 if TYPE_CHECKING:

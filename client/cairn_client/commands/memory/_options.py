@@ -2,10 +2,10 @@
 
 import argparse
 import os
+from typing import Any
 
 from cairn_client.records import KINDS, PREDICATES, STATUSES, new_relation, new_sources
 from cairn_client.terminal.arguments import UsageError, add_root, given
-from cairn_common.hints import Any
 
 
 def add_place(parser: argparse.ArgumentParser) -> None:

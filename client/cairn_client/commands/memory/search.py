@@ -11,6 +11,7 @@ Example:
 from __future__ import annotations
 
 import argparse
+from typing import TYPE_CHECKING
 
 from cairn_client import Client
 from cairn_client.commands.memory._display import print_packet
@@ -18,7 +19,6 @@ from cairn_client.commands.memory._options import add_question, question, record
 from cairn_client.records import weakness_text
 from cairn_client.terminal.arguments import add_root, given
 from cairn_client.terminal.output import note, one_line, print_table, safe, show
-from cairn_common.hints import TYPE_CHECKING
 from cairn_common.wording import counted
 
 if TYPE_CHECKING:

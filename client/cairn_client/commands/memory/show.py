@@ -5,6 +5,7 @@ Example:
 """
 
 import argparse
+from typing import TYPE_CHECKING
 
 from cairn_client import Client
 from cairn_client.commands.memory._display import INDENT, diff_lines, headline, nearby, source_line
@@ -13,7 +14,6 @@ from cairn_client.records import body_text, fate_text, problem_text, relation_te
 from cairn_client.terminal.arguments import add_root
 from cairn_client.terminal.listing import rows
 from cairn_client.terminal.output import one_line, print_fields, print_json, safe, styled
-from cairn_common.hints import TYPE_CHECKING
 from cairn_common.wording import counted
 
 if TYPE_CHECKING:
