@@ -58,7 +58,10 @@ class LargeWorktree(Worktree):
 
     def _edited(self) -> list[str]:
         """Also deleted, or only touched."""
-        return self._paths("diff-files", *_DIFF, "--ignore-submodules")
+        # Git would start 20 threads, and take every core from the hooks.
+        return self._paths(
+            "-c", "core.preloadIndex=false", "diff-files", *_DIFF, "--ignore-submodules"
+        )
 
     def _untracked(self) -> list[str]:
         return self._paths("ls-files", "-z", "--others", "--exclude-standard")
