@@ -294,13 +294,15 @@ def _percent_of_a_core(daemon, meanwhile, *arguments):
 
 
 def _own_cpu(daemon):
-    return sum(psutil.Process(daemon.process.pid).cpu_times()[:2])
+    """From Linux's clock for the process, since ticks are too coarse for an idle one."""
+    return time.clock_gettime(~daemon.process.pid << 3 | 2)
 
 
 def _cpu_with_children(daemon):
     """Also those that have ended."""
-    process, seconds = psutil.Process(daemon.process.pid), 0
-    for each in (process, *process.children()):
+    process = psutil.Process(daemon.process.pid)
+    seconds = _own_cpu(daemon) + sum(process.cpu_times()[2:4])
+    for child in process.children():
         with suppress(psutil.Error):
-            seconds += sum(each.cpu_times()[:4])
+            seconds += sum(child.cpu_times()[:4])
     return seconds
