@@ -67,6 +67,20 @@ def test_a_removal_belongs_to_its_branch(memory, project):
     assert dead(memory).keys() == {"docs/tool.sh", "src/net/"}
 
 
+def test_a_branchs_removal_hides_no_earlier_one(memory, project):
+    project.write("AGENTS.md", "See `src/retry.py`.")
+    project.git("rm", "src/retry.py")
+    first = project.commit()
+    project.git("switch", "--create", "other")
+    project.write("src/retry.py", CODE)
+    project.commit()
+    project.git("rm", "src/retry.py")
+    second = project.commit()
+    assert [each["commit"] for each in memory.check()["mentions"]] == [second]
+    project.git("switch", "main")
+    assert [each["commit"] for each in memory.check()["mentions"]] == [first]
+
+
 def test_renames_are_followed(memory, project):
     project.write("AGENTS.md", "See `src/retry.py`, `src/net/` and [the pool](src/net/pool.py#L2).")
     project.git("mv", "src/retry.py", "src/again.py")

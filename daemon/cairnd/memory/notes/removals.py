@@ -48,6 +48,8 @@ class Removals:
         self._lock = threading.Lock()
         # The last commit to delete each file, or a file in each folder, in the history of `_head`.
         self._deleted: dict[str, _Commit] = {}
+        # Their last deletion was on a branch that has been left, and may hide an earlier one.
+        self._in_doubt: set[str] = set()
         # When a Markdown file of each name was first committed. The name outlasts a move.
         self.first_written: dict[str, int] = {}
         self._head = ""
@@ -97,6 +99,9 @@ class Removals:
             return found
         self._read_history(git, head)
         in_head = self._in_head(git, paths)
+        if self._in_doubt.intersection(paths) - in_head - self._deleted.keys():
+            self._head = ""
+            self._read_history(git, head)
         commits = {
             path: None if path in in_head else self._deleted[path]
             for path in paths
@@ -155,8 +160,12 @@ class Removals:
                 commit_id, _, time = field.partition(" ")
                 commit = _Commit(commit_id, int(time or 0))
         self.first_written = written
-        for path, commit in self._deleted.items() if is_known else ():
-            if commit.id not in undone:
+        if not is_known:
+            self._deleted, self._in_doubt = {}, set()
+        for path, commit in self._deleted.items():
+            if commit.id in undone:
+                self._in_doubt.add(path)
+            else:
                 deleted.setdefault(path, commit)
         self._head, self._deleted = head, dict(islice(deleted.items(), MOST_DELETED))
 
