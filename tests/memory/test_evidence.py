@@ -5,6 +5,7 @@ import hashlib
 import os
 import shutil
 import subprocess
+import time
 
 import psutil
 import pytest
@@ -347,6 +348,25 @@ def test_checks_run_no_program_of_the_repository_and_write_nothing(
     assert not (tmp_path / "was-run").exists()
 
 
+@pytest.mark.parametrize("driver", ["mark.clean", "Mark.2.process", "a=b.clean"])
+def test_a_look_for_edited_files_runs_no_filter(stopped_daemon, project, tmp_path, driver):
+    stopped_daemon.start_probed({"memory.evidence.git.LARGE_INDEX_BYTES": 0})
+    name, memory = driver.rpartition(".")[0], stopped_daemon.client().memory
+    project.write(PATH, CODE)
+    project.write(NEW, HEAD)
+    # Git reads a file that is no older than its index, since the times prove nothing then.
+    os.utime(project.write("recent.py", TAIL), (0, time.time() + 3600))
+    project.write(".gitattributes", f"*.py filter={name}\n")
+    project.record("a.md", record("a", (f"{PATH}::delay", project.commit())))
+    project.git("config", f"filter.{driver}", f"touch {tmp_path}/was-run; cat")
+    project.git("config", f"filter.{name}.required", "true")
+    project.write(PATH, HEAD + TAIL)
+    project.write(NEW, HEAD + CITED)
+    assert memory.get(root=project.root, id="a")["evidence"] == "moved"
+    assert memory.check(root=project.root, since="HEAD")["sources"]["moved"] == 1
+    assert not (tmp_path / "was-run").exists()
+
+
 def test_the_daemons_own_database_is_never_opened(client, home):
     checkout = Project(home)
     checkout.git("init")
@@ -436,6 +456,19 @@ def test_first_searches_share_one_git_until_the_repository_changes(daemon, proje
     successor.kill()
     wait_until(lambda: successor.status() == psutil.STATUS_ZOMBIE)
     assert state_of(memory, project, "damson", LINES, later) == "unchanged"
+
+
+def test_a_line_break_in_a_folders_name_misleads_no_later_search(daemon, project, revision):
+    memory = daemon.client().memory
+    project.record("a.md", record("a", (LINES, revision)))
+    (project.path / PATH).unlink()
+    project.write("two\nlines/retry.py", HEAD)
+    project.write("other.py", TAIL)
+    later = project.commit()
+    assert memory.review(root=project.root)["total"] == 1
+    project.write("other.py", CODE)
+    assert state_of(memory, project, "apple", "other.py", later) == "changed"
+    assert state_of(memory, project, "banana", "other.py:3", later) == "moved"
 
 
 def test_git_does_not_stay_beside_a_daemon_at_rest(stopped_daemon, project, revision):

@@ -71,7 +71,9 @@ def _differing(before: GitTree, after: Worktree) -> set[str]:
     if isinstance(after, GitTree):
         return set(before.git.paths("diff-tree", *options, before.name, after.name))
     untracked = before.git.paths("ls-files", "-z", "--others", "--exclude-standard")
-    return {*before.git.paths("diff-index", *options, before.name, "--"), *untracked}
+    # To tell whether a submodule is dirty, git would run that one's filters.
+    command = (*before.git.without_filters(), "diff-index", "--ignore-submodules=dirty")
+    return {*before.git.paths(*command, *options, before.name, "--"), *untracked}
 
 
 def _record_in(tree: Worktree, path: str) -> Record | None:

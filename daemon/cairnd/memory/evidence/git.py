@@ -23,6 +23,7 @@ _COMMAND = (
     *("-c", "core.fsmonitor=false", "-c", "protocol.allow=never"),
 )
 _SETTINGS = {"GIT_ALLOW_PROTOCOL": "none", "GIT_NO_LAZY_FETCH": "1", "GIT_TERMINAL_PROMPT": "0"}
+_EMPTY = "GIT_EMPTY_VALUE"
 # Any fetch, commit, tag or `git add` touches one of these.
 _WORKTREE_STATE = ("HEAD", "index", "FETCH_HEAD", "logs/HEAD", "reftable")
 _SHARED_STATE = (
@@ -97,6 +98,8 @@ class Git:
     def read(self, name: str) -> GitObject | None:
         """An object by a name such as `9fceb02:./src/a.py`, or None when there is none."""
         self.check_time()
+        if "\n" in name:  # Git would answer twice, and later questions get the wrong file.
+            return None
         reader = self._reader or _Reader.take(self._root, self.state)
         self._reader = None  # One that fails is not asked again.
         try:
@@ -110,6 +113,13 @@ class Git:
 
     def paths(self, *arguments: str) -> list[str]:
         return [os.fsdecode(path) for path in self.run(*arguments).split(b"\0") if path]
+
+    def without_filters(self) -> list[str]:
+        """Options for a comparison with the working tree, which would run the files' filters."""
+        keys = self.paths("config", "-z", "--name-only", "--get-regexp", r"^filter\.")
+        # `-c` ends a key at its first `=`, and the other form needs git 2.31.
+        forms = ([f"--config-env={k}={_EMPTY}"] if "=" in k else ["-c", f"{k}="] for k in keys)
+        return [option for form in forms for option in form]
 
     def run(self, *arguments: str) -> bytes:
         """The output, or nothing when git fails."""
@@ -215,7 +225,7 @@ def _start(
         return subprocess.Popen(
             [*_COMMAND, *arguments],
             cwd=root,
-            env=inherited | _SETTINGS,
+            env=inherited | _SETTINGS | {_EMPTY: ""},
             stdin=stdin,
             stdout=stdout,
             stderr=subprocess.DEVNULL,

@@ -4,6 +4,7 @@ Listing and reading every file is quicker for a small one, since it takes fewer 
 """
 
 from contextlib import suppress
+from functools import cached_property
 
 from cairnd.memory.evidence.git import MOST_BYTES, GitUnavailable, OutOfTime
 from cairnd.memory.evidence.worktree import Unverifiable, Worktree
@@ -58,10 +59,12 @@ class LargeWorktree(Worktree):
 
     def _edited(self) -> list[str]:
         """Also deleted, or only touched."""
+        return self._paths(*self._plainly, "diff-files", *_DIFF, "--ignore-submodules")
+
+    @cached_property
+    def _plainly(self) -> list[str]:
         # Git would start 20 threads, and take every core from the hooks.
-        return self._paths(
-            "-c", "core.preloadIndex=false", "diff-files", *_DIFF, "--ignore-submodules"
-        )
+        return ["-c", "core.preloadIndex=false", *self.git.without_filters()]
 
     def _untracked(self) -> list[str]:
         return self._paths("ls-files", "-z", "--others", "--exclude-standard")
