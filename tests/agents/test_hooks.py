@@ -519,3 +519,12 @@ def test_the_status_counts_the_hooks_that_lacked_time(daemon, client, project, b
     session.too_late("prompt", prompt=CLAIM)
     counts = client.daemon.status()["hooks"]
     assert (counts["answered"], counts["past_deadline"]) == (2, 1)
+
+
+def test_in_a_large_repository_the_brief_command_looks_for_missing_code_again(
+    in_a_large_repository, backoff, project
+):
+    session, code = in_a_large_repository, (project.path / FILE).read_text()
+    assert "made 1 record stale" in session.shell(f"rm {FILE}") + after_the_search(session)
+    project.write("web/retry.py", code)
+    assert "none is stale" in session.daemon.cli("brief", cwd=project.path).stdout

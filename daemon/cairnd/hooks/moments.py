@@ -120,7 +120,7 @@ async def brief(call: Call, params: ForBrief) -> Brief:
     """The text that an agent is given when it starts, with every source checked."""
     view = await complete_view(call, params.root)
     watch = call.daemon.service(Hooks).watch(view.checkout.root)
-    watch.doubt_the_stale(MOST_DOUBTED)
+    watch.doubt_the_stale(MOST_DOUBTED, is_due=True)
     await watch.refresh(view)
     await watch.wait_until_complete()
     return Brief(text=(await messages.brief(view, watch)).text())

@@ -169,9 +169,9 @@ class StaleWatch:
         if self._searches_done:
             await self._searches_done.wait()
 
-    def doubt_the_stale(self, most: int) -> None:
+    def doubt_the_stale(self, most: int, *, is_due: bool = False) -> None:
         """Missing code may have turned up in a file that nothing cites, and so nothing watches."""
-        is_due = not self._is_large or time.monotonic() > self._doubted_at + DOUBT_SECONDS
+        is_due |= not self._is_large or time.monotonic() > self._doubted_at + DOUBT_SECONDS
         if is_due and len(self._stale_since) <= most:
             self._doubted_at = time.monotonic()
             self._outdated = self._stale_since | self._outdated
