@@ -189,6 +189,7 @@ def measure(report):
         later = levels[PERIODS // 2 :]
         report.figure("The medians' range in the second half", max(later) - min(later), "MB", 2)
         assert client.db.check()["ok"]
+        assert not any(outcome.result()[1] for outcome in running.values()), "rounds have failed"
 
 
 def _sample(daemon, client):
