@@ -11,7 +11,7 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks.hooks import Agent, report_times
+from benchmarks.hooks import OWN_SESSION, Agent, report_times
 from benchmarks.monorepo import BRANCH_FUNCTIONS, RECORDS, Monorepo, Prose, cited_by
 from benchmarks.rig import (
     median,
@@ -144,12 +144,14 @@ class Developer(Agent):
         """Its records stay true, as the code is only elsewhere."""
         self.moved.add(path)
         command = ("mv", path, path.replace("module_", "moved_"))
-        self._command(" ".join(["git", *command]), lambda: self.tree.git(*command), "a git mv")
+        self._command(
+            " ".join(["git", *command]), lambda: self.tree.git(*command, **OWN_SESSION), "a git mv"
+        )
 
     def _switch(self):
         def switch():
-            self.tree.git("commit", "--all", "--message", "Work")
-            self.tree.git("switch", self.branches[0])
+            self.tree.git("commit", "--all", "--message", "Work", **OWN_SESSION)
+            self.tree.git("switch", self.branches[0], **OWN_SESSION)
 
         self.branches.reverse()
         command = f"git commit -am Work && git switch {self.branches[0]}"
@@ -188,7 +190,7 @@ def measure(report):
         print(f"Not measured: {model.ABSENT}.")
         return
     with scratch() as folder, closing(DaemonProcess(folder / "home")) as daemon:
-        daemon.start_probed(SHORTER_WAITS, stderr=subprocess.DEVNULL)
+        daemon.start_probed(SHORTER_WAITS, stderr=subprocess.DEVNULL, **OWN_SESSION)
         repository = Monorepo(folder / "main")
         client = set_up(daemon, repository.project.root, folder / "transcripts")
         with ThreadPoolExecutor(1) as thread:  # The model reads the records meanwhile.
@@ -237,7 +239,7 @@ def work(report, daemon, agents):
         time.monotonic(),
     )
     own = _own_cpu(daemon)
-    with memory_samples(daemon.process.pid) as samples, ThreadPoolExecutor(AGENTS) as threads:
+    with memory_samples(daemon.process.pid, 1) as samples, ThreadPoolExecutor(AGENTS) as threads:
         hours = sum(threads.map(lambda agent: agent.work(WORK_SECONDS), agents)) / 3600
     seconds = time.monotonic() - began
     spent, own = _cpu_with_children(daemon) - spent, _own_cpu(daemon) - own

@@ -16,6 +16,8 @@ RECORDS = 10_000
 CONVERSATIONS = 25
 TURNS = 4
 PYTHON = [sys.executable, "-c", "import socket,json,argparse"]
+# Linux shares the cores between sessions, and each agent's terminal is one, as is the daemon.
+OWN_SESSION = {"start_new_session": True}
 
 
 class Agent:
@@ -26,6 +28,8 @@ class Agent:
         self.times = defaultdict(list)
         self.injected_bytes = 0
         self.session = None
+        self._options = {"env": daemon.environment, "capture_output": True, "check": True}
+        self._options |= OWN_SESSION
 
     def hook(self, label, event, **fields):
         payload = {"hook_event_name": event, "session_id": self.session, "cwd": self.root} | fields
@@ -33,9 +37,7 @@ class Agent:
         done = subprocess.run(
             [SCRIPTS / "cairn", "hook", "claude"],
             input=json.dumps(payload).encode(),
-            env=self.daemon.environment,
-            capture_output=True,
-            check=True,
+            **self._options,
         )
         self.times[label].append((time.perf_counter() - began) * 1000)
         output = json.loads(done.stdout or "{}").get("hookSpecificOutput", {})
@@ -44,8 +46,7 @@ class Agent:
         return text
 
     def python(self):
-        options = {"env": self.daemon.environment, "capture_output": True, "check": True}
-        self.times["Python"].append(milliseconds(subprocess.run, PYTHON, **options))
+        self.times["Python"].append(milliseconds(subprocess.run, PYTHON, **self._options))
 
     def start(self):
         self.session = str(uuid.uuid4())

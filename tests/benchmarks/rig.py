@@ -61,11 +61,11 @@ def megabytes(pid):
 
 
 @contextmanager
-def memory_samples(pid):
+def memory_samples(pid, seconds=0.1):
     samples, finished = [megabytes(pid)], threading.Event()
 
     def sample():
-        while not finished.wait(0.1):
+        while not finished.wait(seconds):
             samples.append(megabytes(pid))
 
     sampler = threading.Thread(target=sample)

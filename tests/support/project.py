@@ -24,7 +24,7 @@ class Project:
         project.git("init", "--initial-branch=main")
         return project
 
-    def git(self, *arguments):
+    def git(self, *arguments, **options):
         return subprocess.run(
             ["git", *map(str, arguments)],
             cwd=self.path,
@@ -32,6 +32,7 @@ class Project:
             check=True,
             capture_output=True,
             text=True,
+            **options,
         ).stdout.strip()
 
     def write(self, name, content):
