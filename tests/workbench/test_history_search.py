@@ -163,6 +163,12 @@ def test_a_huge_message_shows_its_match(cairn):
     assert "[okapi] was [chosen]" in hit["excerpt"]
 
 
+def test_the_names_in_a_huge_message_are_found_in_little_memory(daemon):
+    stored(client := daemon.client(), ["ab cd " * 1_000_000 + "parseOkapi"])
+    assert daemon.peak_megabytes() < 160
+    assert client.history.search(query="okapi")["items"]
+
+
 def test_old_terms_are_renewed_from_where_the_last_daemon_stopped(daemon):
     stored(daemon.client(), ["the colour"] * 600)
     daemon.stop()

@@ -7,6 +7,7 @@ them, the two give history every term that `text.terms` gives memory.
 import re
 import threading
 from functools import lru_cache
+from itertools import chain
 
 import Stemmer
 
@@ -16,6 +17,7 @@ from cairnd.text.terms import LONGEST_TERM, RULES_VERSION, UNSPACED_RUN, parts_o
 VERSION = f"1, {RULES_VERSION}"
 
 _PIECE = re.compile(r".{1,10000}\S{0,100}")
+_WHOLE_WORDS = re.compile(r".{1,100000}\S*", re.DOTALL)
 _ASCII_NAME = re.compile(r"[A-Za-z0-9]++(?:[-_'’][A-Za-z0-9]++)*+(?:\+\+|#)?")
 _TWO_NUMBERS = re.compile(r"[0-9][^0-9]++[0-9]")
 _OTHER_LETTER = re.compile(r"[^\W\0-\x7f]|[\u0300-\u036f]")
@@ -52,7 +54,9 @@ def _all_terms(line: str) -> str:
 
 
 def _names(text: str) -> list[str]:
-    return [name for name in dict.fromkeys(_ASCII_NAME.findall(text)) if len(name) <= LONGEST_TERM]
+    # In pieces, since a list of every word in 25 MB would take 200 MB.
+    found = (_ASCII_NAME.findall(piece[0]) for piece in _WHOLE_WORDS.finditer(text))
+    return [name for name in dict.fromkeys(chain.from_iterable(found)) if len(name) <= LONGEST_TERM]
 
 
 @lru_cache(maxsize=10_000)
