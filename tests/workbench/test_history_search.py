@@ -163,9 +163,10 @@ def test_a_huge_message_shows_its_match(cairn):
     assert "[okapi] was [chosen]" in hit["excerpt"]
 
 
-def test_the_names_in_a_huge_message_are_found_in_little_memory(daemon):
-    stored(client := daemon.client(), ["ab cd " * 1_000_000 + "parseOkapi"])
-    assert daemon.peak_megabytes() < 160
+def test_a_huge_message_is_masked_and_indexed_in_little_memory(daemon):
+    before = daemon.peak_megabytes()
+    stored(client := daemon.client(), ["ab cd " * 1_000_000 + "parseOkapi 😀"])
+    assert daemon.peak_megabytes() - before < 65
     assert client.history.search(query="okapi")["items"]
 
 

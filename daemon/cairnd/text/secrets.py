@@ -83,7 +83,8 @@ def _label(name: object) -> str | None:
 def _secrets(text: str) -> list[Secret]:
     if len(text) < len(_SHORTEST_TOKEN) and "@" not in text:
         return []  # Only a password in a URL can be shorter than a token.
-    lowered = text.lower()
+    # The hints are ASCII, and `lower` takes up to 16 bytes for each character of other text.
+    lowered = text.encode("ascii", "replace").decode().lower()
     found = [*_tokens(text), *_placed_secrets(text, lowered)]
     if "authorization" in lowered or "bearer" in lowered:
         found += _authorizations(text)
