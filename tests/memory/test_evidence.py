@@ -194,23 +194,25 @@ def ref_formats():
 
 
 @pytest.mark.parametrize("ref_format", ref_formats())
-def test_a_tag_is_followed_when_it_is_made_or_moved(memory, tmp_path, monkeypatch, ref_format):
+@pytest.mark.parametrize("tag", ["v1.0", "api/v1.0"])
+def test_a_tag_is_followed_when_it_is_made_or_moved(memory, tmp_path, monkeypatch, ref_format, tag):
     monkeypatch.setenv("GIT_DEFAULT_REF_FORMAT", ref_format)
     project = Project.create(tmp_path / "tagged")
     assert (project.path / ".git/reftable").is_dir() == (ref_format == "reftable")
     project.write(PATH, CODE)
     first = project.commit()
+    project.git("tag", "api/v0.9")
     project.write(PATH, EDITED)
-    project.record("a.md", record("a", (LINES, "v1.0")))
+    project.record("a.md", record("a", (LINES, tag)))
     project.commit()
 
     def evidence():
         return memory.search(root=project.root, query="holds")["candidate_records"][0]["evidence"]
 
     assert evidence() == "unverifiable"
-    project.git("tag", "v1.0", first)
+    project.git("tag", tag, first)
     assert evidence() == "changed"
-    project.git("tag", "--force", "v1.0", "HEAD")
+    project.git("tag", "--force", tag, "HEAD")
     assert evidence() == "unchanged"
 
 

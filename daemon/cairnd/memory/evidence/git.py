@@ -78,6 +78,7 @@ class Git:
         self._deadline = time.monotonic() + seconds
         self._reader: _Reader | None = None
         self._state: State = ()
+        self._tag_times: dict[str, int] = {}
 
     @property
     def state(self) -> State:
@@ -85,6 +86,15 @@ class Git:
         if self._state == ():
             self._state = repository_state(self._root)
         return self._state
+
+    def state_for(self, name: str | None) -> State:
+        """Also of a tag such as `api/v1.0`, which can move without touching `refs/tags`."""
+        if self.state is None or name is None or name.count("/") <= 2:
+            return self.state
+        if name not in self._tag_times:
+            folders = git_folders(self._root)
+            self._tag_times[name] = _modified(f"{folders[1]}/{name}") if folders else 0
+        return (*self.state, self._tag_times[name])
 
     @property
     def is_out_of_time(self) -> bool:

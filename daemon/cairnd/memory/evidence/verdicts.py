@@ -108,7 +108,7 @@ class VerdictCache:
             return None
         if known.expires_at and (thoroughly or time.monotonic() > known.expires_at):
             return None
-        if known.needs_git_state and known.git_state != tree.git_state:
+        if known.needs_git_state and known.git_state != tree.git.state_for(citation.object_name):
             return None
         for index, seen in enumerate(known.seen):
             if (again := tree.seen_again(seen, may_read)) is None:
@@ -126,7 +126,8 @@ class VerdictCache:
             return self._remember(citation, _CachedVerdict(never, [], False, None, None))
         try:
             tree.check_time()
-            _ = tree.git_state  # Read before git is asked, so that a fetch meanwhile shows.
+            # Read before git is asked, so that a fetch meanwhile shows.
+            tree.git.state_for(citation.object_name)
             verdict = checker.first_verdict()
         except Unverifiable as reason:
             return CitationVerdict("unverifiable", str(reason))
@@ -146,7 +147,7 @@ class VerdictCache:
 
     def _settle(self, checker: CitationChecker, verdict: CitationVerdict) -> CitationVerdict:
         expires_at = time.monotonic() + MISSING_SECONDS if checker.is_open_ended else None
-        git = checker.needs_git_state, checker.tree.git_state
+        git = checker.needs_git_state, checker.tree.git.state_for(checker.citation.object_name)
         return self._remember(
             checker.citation, _CachedVerdict(verdict, checker.seen, *git, expires_at)
         )
