@@ -55,6 +55,7 @@ def _all_terms(line: str) -> str:
 
 def _names(text: str) -> list[str]:
     # In pieces, since a list of every word in 25 MB would take 200 MB.
+    # `finditer` alone would do too, at about half the speed.
     found = (_ASCII_NAME.findall(piece[0]) for piece in _WHOLE_WORDS.finditer(text))
     return [name for name in dict.fromkeys(chain.from_iterable(found)) if len(name) <= LONGEST_TERM]
 
