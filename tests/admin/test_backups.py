@@ -73,8 +73,8 @@ def test_the_daily_backup_finds_damage_and_status_shows_it(daemon, cli, home, pa
     wreck_page(home / "cairn.db", page)
     daemon.start_probed(
         {
-            "storage.file_guard.READ_AFTER_CRASH_BYTES": 0,
-            "admin.database.FIRST_BACKUP_SECONDS": 0,
+            "READ_AFTER_CRASH_BYTES": 0,
+            "FIRST_BACKUP_SECONDS": 0,
         }
     )
     wait_until(lambda: "is damaged" in daemon.places.log.read_text())

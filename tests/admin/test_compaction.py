@@ -2,6 +2,7 @@ from contextlib import closing
 
 import pytest
 
+from cairnd import limits
 from cairnd.admin.database import compact_file
 from cairnd.storage import search_indexes
 from cairnd.storage.connection import open_reader, open_writer
@@ -48,7 +49,7 @@ def test_any_number_of_compactions_leaves_the_search_indexes_sound(tmp_path):
 
 @pytest.mark.parametrize("options", ["", ", content = ''"])
 def test_an_index_that_is_filled_anew_holds_the_same_words(tmp_path, monkeypatch, options):
-    monkeypatch.setattr(search_indexes, "_LARGEST_STRUCTURE_BYTES", 0)
+    monkeypatch.setattr(limits, "FTS_STRUCTURE_BYTES", 0)
     rows = [(3, "Zebra c++ apple", "naïve 山 b a b"), (5, "", None), (9, None, "x" * 40_000)]
     with closing(open_writer(tmp_path / "db")) as db:
         db.execute(
@@ -65,7 +66,7 @@ def test_an_index_that_is_filled_anew_holds_the_same_words(tmp_path, monkeypatch
 
 
 def test_the_real_indexes_answer_alike_once_filled_anew(stopped_daemon, project):
-    stopped_daemon.start_probed({"storage.search_indexes._LARGEST_STRUCTURE_BYTES": 0})
+    stopped_daemon.start_probed({"FTS_STRUCTURE_BYTES": 0})
     client = stopped_daemon.client()
     project.record("deploys.md", "# Deploys\n\nReleases agreed on retryDelay in C++ ship 山.\n")
     talk = client.conversations.create(title="Kept")["id"]

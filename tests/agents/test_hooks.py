@@ -491,9 +491,7 @@ def test_in_a_large_repository_moved_code_is_not_called_stale(in_a_large_reposit
 
 
 def test_in_a_new_worktree_the_brief_waits_for_the_records(stopped_daemon, project, backoff):
-    stopped_daemon.start_probed(
-        {"hooks.moments.INDEX_SECONDS": 0, "hooks.staleness.FIRST_LOOK_SECONDS": 0}
-    )
+    stopped_daemon.start_probed({"HOOK_INDEX_SECONDS": 0, "hooks.staleness.FIRST_LOOK_SECONDS": 0})
     session = Session(stopped_daemon, project)
     told = session.context("SessionStart", source="startup")
     stopped_daemon.client().memory.sync(root=project.root)

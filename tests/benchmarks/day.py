@@ -32,7 +32,7 @@ TURNS_PER_CONVERSATION = 3
 REST_SECONDS = 30
 NEW_FOLDERS = 20
 # What ends after minutes without use does so sooner, though never between two prompts.
-SHORTER_WAITS = {"memory.vectors.worker.IDLE_SECONDS": 30, "memory.feature.RELEASE_SECONDS": 30}
+SHORTER_WAITS = {"MODEL_IDLE_SECONDS": 30, "RELEASE_SECONDS": 30}
 SHORTFALLS = {
     "past_deadline": "Hooks that reached their deadline",
     "index_behind": "Hooks answered before the index was current",

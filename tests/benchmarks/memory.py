@@ -19,7 +19,7 @@ from benchmarks.rig import (
     running_daemon,
     scratch,
 )
-from cairnd.memory.feature import RELEASE_SECONDS
+from cairnd.limits import RELEASE_SECONDS
 from support.daemon import SCRIPTS
 
 RECORDS = 10_000

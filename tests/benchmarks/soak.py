@@ -31,19 +31,12 @@ MINUTES = float(os.environ.get("SOAK_MINUTES", "20"))
 # A day passes in five minutes. Chores of an hour or less run each half minute.
 DAY, CHORE = 300, 30
 TIMERS = {
-    "admin.database.BACKUP_INTERVAL_SECONDS": DAY,
-    "admin.database.FIRST_BACKUP_SECONDS": DAY,
-    "admin.feature.CHORE_SECONDS": CHORE,
-    "feature.idempotency.KEPT_SECONDS": DAY,
-    "hooks.feature.CHORE_SECONDS": CHORE,
-    "hooks.moments.UNUSED_SECONDS": 3 * DAY,
-    "memory.notes.mentions.BRANCH_SECONDS": DAY,
-    "memory.watching.registry.RECONCILE_SECONDS": CHORE,
-    "memory.watching.registry.TIDY_SECONDS": DAY / 4,
-    "memory.watching.registry.USE_NOTED_SECONDS": CHORE,
-    "workbench.feature.TIDY_SECONDS": CHORE,
-    "workbench.history.following.SWEEP_SECONDS": CHORE,
-    "workbench.permissions.hooks.IDLE_RUN_SECONDS": CHORE,
+    "DAY_SECONDS": DAY,
+    "FIRST_BACKUP_SECONDS": DAY,
+    "CHORE_SECONDS": CHORE,
+    "HOOK_UNUSED_SECONDS": 3 * DAY,
+    "VECTOR_TIDY_SECONDS": DAY / 4,
+    "IDLE_RUN_SECONDS": CHORE,
 }
 COLUMNS = (
     *("daemon MB", "SQLite", "malloc used", "malloc free", "Python", "files", "objects k"),

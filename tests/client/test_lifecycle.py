@@ -240,7 +240,7 @@ def test_an_older_daemons_answer_ends_in_advice_and_no_traceback(stopped_daemon,
 
 
 def test_logs_rotate_and_hold_no_content(stopped_daemon, cli, home):
-    stopped_daemon.start_probed({"process.logs.FILE_BYTES": 3000}, stderr=subprocess.DEVNULL)
+    stopped_daemon.start_probed({"LOG_FILE_BYTES": 3000}, stderr=subprocess.DEVNULL)
     wire = stopped_daemon.wire()
     for _ in range(40):
         reply = wire.ask(request("probe.fail", padding="my private words"))

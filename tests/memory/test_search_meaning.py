@@ -171,7 +171,7 @@ def test_a_hook_starts_a_cold_worker_for_the_next_prompt(
 
 def test_the_worker_exits_when_idle_and_removal_leaves_nothing(stopped_daemon, project):
     daemon = stopped_daemon
-    daemon.start_probed({"memory.vectors.worker.IDLE_SECONDS": 0.2})
+    daemon.start_probed({"MODEL_IDLE_SECONDS": 0.2})
     model.turn_on(daemon)
     daemon.cli("sync", "--vectors", cwd=project.path)
     wait_until(lambda: not workers(daemon))

@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 from cairn_client.errors import Limit
-from cairnd.rpc import limits
+from cairnd import limits
 from support.daemon import request
 from support.probing import ENDLESS, cancel, kind, put
 from support.skips import UNPRIVILEGED
@@ -83,7 +83,7 @@ def test_an_oversized_frame_gets_its_reason_in_either_framing(daemon, client):
 
 
 def test_an_oversized_reply_is_refused(stopped_daemon):
-    stopped_daemon.start_probed({"rpc.limits.REPLY_BYTES": MIB})
+    stopped_daemon.start_probed({"REPLY_BYTES": MIB})
     wire = stopped_daemon.wire()
     assert kind(wire.ask(request("probe.text", size=MIB))) == "limit"
     replies = wire.ask([request("probe.text", n, size=MIB // 2) for n in range(4)])
@@ -91,7 +91,7 @@ def test_an_oversized_reply_is_refused(stopped_daemon):
 
 
 def test_a_half_sent_frame_times_out_and_an_idle_connection_does_not(stopped_daemon):
-    stopped_daemon.start_probed({"rpc.limits.HALF_FRAME_SECONDS": 0.2})
+    stopped_daemon.start_probed({"HALF_FRAME_SECONDS": 0.2})
     idle, half = stopped_daemon.wire(), stopped_daemon.wire()
     idle.ask(json.dumps(request("daemon.status")).encode() + b"\n ")
     half.socket.sendall(b'{"jsonrpc": "2.0", ')
@@ -101,7 +101,7 @@ def test_a_half_sent_frame_times_out_and_an_idle_connection_does_not(stopped_dae
 
 
 def test_a_refused_client_that_never_pauses_is_dropped(stopped_daemon):
-    stopped_daemon.start_probed({"rpc.limits.FRAME_BYTES": MIB, "rpc.peer.LINGER_SECONDS": 0.1})
+    stopped_daemon.start_probed({"FRAME_BYTES": MIB, "LINGER_SECONDS": 0.1})
     wire = stopped_daemon.wire()
     with pytest.raises((BrokenPipeError, ConnectionResetError)):
         for _ in range(20_000):
@@ -120,7 +120,7 @@ def test_many_unfinished_frames_share_one_budget(daemon, client):
 
 
 def test_nothing_runs_that_arrived_as_its_connection_was_refused(stopped_daemon):
-    stopped_daemon.start_probed({"rpc.limits.BUFFERED_BYTES": MIB})
+    stopped_daemon.start_probed({"BUFFERED_BYTES": MIB})
     client, refused, other = stopped_daemon.client(), stopped_daemon.wire(), stopped_daemon.wire()
     for wire, size in ((refused, MIB - 101_000), (other, 100_000)):
         wire.socket.sendall(b'"' + b"x" * size)
@@ -139,7 +139,7 @@ def test_nothing_runs_that_arrived_as_its_connection_was_refused(stopped_daemon)
 
 
 def test_clients_that_never_read_are_cut_off(stopped_daemon):
-    stopped_daemon.start_probed({"rpc.limits.UNREAD_SECONDS": 600})
+    stopped_daemon.start_probed({"UNREAD_SECONDS": 600})
     wires = [stopped_daemon.wire() for _ in range(8)]
     for wire in wires:
         wire.send_together(request("probe.text", n, size=MIB) for n in range(64))
@@ -150,7 +150,7 @@ def test_clients_that_never_read_are_cut_off(stopped_daemon):
 
 
 def test_a_client_that_reads_too_late_is_told_why_it_was_cut_off(stopped_daemon):
-    stopped_daemon.start_probed({"rpc.limits.BUFFERED_BYTES": MIB})
+    stopped_daemon.start_probed({"BUFFERED_BYTES": MIB})
     late = stopped_daemon.wire()
     late.send_together(request("probe.text", n, size=50_000) for n in range(60))
     wait_until(lambda: has_news(late))
@@ -160,7 +160,7 @@ def test_a_client_that_reads_too_late_is_told_why_it_was_cut_off(stopped_daemon)
 
 
 def test_a_client_that_only_sends_is_dropped_in_the_end(stopped_daemon):
-    stopped_daemon.start_probed({"rpc.limits.UNREAD_SECONDS": 0.2})
+    stopped_daemon.start_probed({"UNREAD_SECONDS": 0.2})
     wire = stopped_daemon.wire()
     with pytest.raises((BrokenPipeError, ConnectionResetError)):
         for n in range(100_000):
@@ -169,7 +169,7 @@ def test_a_client_that_only_sends_is_dropped_in_the_end(stopped_daemon):
 
 
 def test_requests_in_flight_are_capped_and_can_still_be_cancelled(stopped_daemon):
-    stopped_daemon.start_probed({"rpc.limits.ROOM_SECONDS": 0.1, "rpc.limits.IN_FLIGHT_BYTES": MIB})
+    stopped_daemon.start_probed({"ROOM_SECONDS": 0.1, "IN_FLIGHT_BYTES": MIB})
     wire = stopped_daemon.wire()
     wire.send_together(request("probe.wait", n) for n in range(65))
     refusal = wire.receive()
@@ -218,7 +218,7 @@ def test_running_out_of_descriptors_is_said_and_survived(probed):
 
 
 def test_runaway_queries_end_and_starve_nobody(stopped_daemon):
-    stopped_daemon.start_probed({"storage.database.JAM_SECONDS": 0.3})
+    stopped_daemon.start_probed({"JAM_SECONDS": 0.3})
     greedy, client = stopped_daemon.wire(), stopped_daemon.client()
     greedy.send_together(request("probe.read", n, statements=[ENDLESS]) for n in range(8))
     greedy.ask(request("daemon.status"))

@@ -123,7 +123,7 @@ def test_everything_is_owner_only_whatever_the_umask(stopped_daemon, home):
 
 
 def test_a_large_file_is_read_whole_after_a_crash_only_once_damage_was_seen(stopped_daemon, home):
-    daemon, every_file_is_large = stopped_daemon, {"storage.file_guard.READ_AFTER_CRASH_BYTES": 0}
+    daemon, every_file_is_large = stopped_daemon, {"READ_AFTER_CRASH_BYTES": 0}
     page = root_page(create(home / "cairn.db"), "app_settings")
     daemon.start()
     daemon.client().conversations.create(title="In the log")

@@ -11,9 +11,9 @@ from support.waiting import wait_until
 
 MIB = 1 << 20
 ALWAYS_URGENT = {
-    "storage.database.WAL_STEP_BYTES": 1,
-    "storage.database.WAL_URGENT_BYTES": 1,
-    "storage.database.LONG_WAIT_SECONDS": 3600,
+    "WAL_STEP_BYTES": 1,
+    "WAL_URGENT_BYTES": 1,
+    "WAL_WAIT_SECONDS": 3600,
 }
 
 

@@ -71,7 +71,7 @@ class DaemonProcess:
         wait_until(listening).close()
 
     def start_probed(self, constants=None, **options):
-        """Start with the `probe.*` methods, and constants such as `rpc.limits.BATCH` changed."""
+        """Start with the `probe.*` methods, and some of `cairnd.limits` changed."""
         self.start([sys.executable, PROBED_DAEMON, json.dumps(constants or {})], **options)
 
     def stop(self, signal_number=signal.SIGTERM):

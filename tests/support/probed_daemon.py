@@ -116,7 +116,7 @@ async def use_up_descriptors(call: Call, params: Amount) -> Anything:
 def serve():
     for name, value in json.loads(sys.argv.pop(1)).items():
         module_name, _, constant = name.rpartition(".")
-        module = import_module(f"cairnd.{module_name}")
+        module = import_module(f"cairnd.{module_name or 'limits'}")
         assert hasattr(module, constant), name
         setattr(module, constant, value)
     app.FEATURES = (*app.FEATURES, Feature("probe", [methods], [Topic("probe", "")]))

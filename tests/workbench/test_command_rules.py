@@ -151,9 +151,7 @@ def test_every_path_of_a_patch_is_judged(project, tmp_path, rule, judge):
 
 
 def test_the_run_of_a_conversation_ends_once_it_is_idle(stopped_daemon, project):
-    stopped_daemon.start_probed(
-        {"workbench.permissions.hooks.IDLE_RUN_SECONDS": 0, "workbench.feature.TIDY_SECONDS": 0.05}
-    )
+    stopped_daemon.start_probed({"IDLE_RUN_SECONDS": 0, "CHORE_SECONDS": 0.05})
     with stopped_daemon.client() as cairn:
         own = cairn.agent_runs.create(model="m")["id"]
         cairn.agent_steps.append(run_id=own, kind="model_turn")

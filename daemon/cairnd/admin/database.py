@@ -10,6 +10,7 @@ from pathlib import Path
 
 from pydantic import Field
 
+from cairnd import limits
 from cairnd.feature.call import Call
 from cairnd.feature.checkouts import require_absolute
 from cairnd.feature.daemon import Daemon
@@ -18,12 +19,9 @@ from cairnd.feature.models import NoParams, Params, Result
 from cairnd.rpc.errors import Busy, Conflict, InvalidParams, StorageFailed
 from cairnd.storage import backups, search_indexes
 from cairnd.storage.connection import Snapshot, Transaction, side_file
-from cairnd.storage.database import LONG_WAIT_SECONDS, Database, truncate_wal
+from cairnd.storage.database import Database, truncate_wal
 from cairnd.storage.errors import DatabaseBusy, DatabaseDamaged, ReadTimedOut, StorageError
 from cairnd.storage.inspection import problems_in
-
-BACKUP_INTERVAL_SECONDS = 24 * 3600
-FIRST_BACKUP_SECONDS = 3600
 
 methods = Methods()
 log = logging.getLogger(__name__)
@@ -138,7 +136,7 @@ def compact_file(tx: Transaction, give_up: Callable[[], bool]) -> None:
                 tx.execute("BEGIN IMMEDIATE")
                 search_indexes.merge_into_one(tx, index)
         tx.execute("VACUUM")
-    if not truncate_wal(tx, LONG_WAIT_SECONDS, give_up):
+    if not truncate_wal(tx, limits.WAL_WAIT_SECONDS, give_up):
         raise DatabaseBusy("a long read or another program still holds the old pages; retry")
 
 
@@ -187,7 +185,7 @@ def _is_due(db: Snapshot, database: Path, folder: Path) -> bool:
     last = max((moment for moment in made if moment <= now), default=None)
     if last is None:
         created = db.value("SELECT strftime('%s', min(applied_at)) FROM schema_version")
-        return bool(made) or abs(now - int(created)) >= FIRST_BACKUP_SECONDS
+        return bool(made) or abs(now - int(created)) >= limits.FIRST_BACKUP_SECONDS
     files = [file.stat() for file in (database, side_file(database, "-wal")) if file.exists()]
     changed = any(found.st_size and found.st_mtime > last for found in files)
-    return changed and now - last >= BACKUP_INTERVAL_SECONDS
+    return changed and now - last >= limits.DAY_SECONDS

@@ -5,10 +5,10 @@ from functools import partial
 
 from pydantic import Field
 
+from cairnd import limits
 from cairnd.feature.call import Call
 from cairnd.feature.declare import Features, Methods, Replay
 from cairnd.feature.models import Params, Result
-from cairnd.rpc import limits
 from cairnd.rpc.envelope import event_notification
 from cairnd.rpc.errors import InvalidParams, Limit, RpcError
 from cairnd.rpc.peer import Peer

@@ -14,12 +14,12 @@ from typing import Any
 from pydantic import BaseModel
 from pydantic_core import to_json
 
+from cairnd import limits
 from cairnd.feature.daemon import Daemon
 from cairnd.feature.models import Row
 from cairnd.rpc.errors import Conflict, InvalidParams, NotFound
 from cairnd.storage.connection import Snapshot, Transaction
 
-KEPT_SECONDS = 24 * 3600
 KEY_LENGTH = 200
 HASH_BYTES = 16
 SWEPT_AT_A_TIME = 2000
@@ -54,7 +54,7 @@ class Attempt:
     def remember(self, tx: Transaction, receipt: str) -> None:
         tx.execute(
             "INSERT OR REPLACE INTO idempotency_keys VALUES (?, ?, ?, ?)",
-            (self.key_hash, self.request_hash, receipt, int(time.time()) + KEPT_SECONDS),
+            (self.key_hash, self.request_hash, receipt, int(time.time()) + limits.DAY_SECONDS),
         )
 
 

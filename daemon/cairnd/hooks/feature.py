@@ -1,16 +1,15 @@
+from cairnd import limits
 from cairnd.feature.daemon import Daemon
 from cairnd.feature.declare import Feature
 from cairnd.hooks import moments, uses
 from cairnd.hooks.conversations import forget_old_conversations
 
-CHORE_SECONDS = 900
-
 
 async def _start(daemon: Daemon) -> None:
     hooks = moments.Hooks(daemon)
     daemon.provide(hooks)
-    daemon.every(CHORE_SECONDS, hooks.drop_unused)
-    daemon.every(CHORE_SECONDS, forget_old_conversations)
+    daemon.every(limits.CHORE_SECONDS, hooks.drop_unused)
+    daemon.every(limits.CHORE_SECONDS, forget_old_conversations)
 
 
 FEATURE = Feature(

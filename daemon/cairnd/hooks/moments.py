@@ -13,6 +13,7 @@ import anyio
 from pydantic import Field
 
 from cairn_common.wording import counted
+from cairnd import limits
 from cairnd.feature.call import Call
 from cairnd.feature.checkouts import Root, find_project
 from cairnd.feature.daemon import Daemon
@@ -41,10 +42,7 @@ from cairnd.text.tool_calls import READ_TOOLS, WRITE_TOOLS, ToolUse, read_tool_c
 MOST_FILES = 8
 MOST_DOUBTED = 100
 MOST_NAMED_AT_STOP = 3
-INDEX_SECONDS = 0.5
 STORE_SECONDS = 0.05
-# A tool call may wait for its user's approval over a weekend.
-UNUSED_SECONDS = 3 * 24 * 3600
 
 methods = Methods()
 log = logging.getLogger(__name__)
@@ -110,7 +108,7 @@ class Hooks:
     async def drop_unused(self, daemon: Daemon) -> None:
         watched = daemon.service(Registry).checkouts
         for root, watch in list(self._watches.items()):
-            if root not in watched or time.monotonic() - watch.used_at > UNUSED_SECONDS:
+            if root not in watched or time.monotonic() - watch.used_at > limits.HOOK_UNUSED_SECONDS:
                 self._watches.pop(root).close()
         self._citations.keep_only(s for each in self._watches.values() for s in each.sources)
 
@@ -251,7 +249,7 @@ class Turn:
         moment, conversation = self.event.moment, self.conversation
         # Only these: one that ends from now on may have changed files that this turn does not see.
         changes = [change for change in conversation.changes if change.root == root]
-        view = await quick_view(self.call, root, INDEX_SECONDS)
+        view = await quick_view(self.call, root, limits.HOOK_INDEX_SECONDS)
         if moment in ("start", "stop") and self.is_on("prompt"):  # A prompt comes next.
             view.checkout.vectors.warm_up(view.checkout.id)
         watch = self.call.daemon.service(Hooks).watch(root)

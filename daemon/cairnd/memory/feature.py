@@ -1,5 +1,6 @@
 from typing import Any
 
+from cairnd import limits
 from cairnd.code.source import forget_code
 from cairnd.feature.daemon import Daemon
 from cairnd.feature.declare import Feature, Topic
@@ -23,15 +24,13 @@ from cairnd.process.interpreter import WorkMeter, release_free_memory
 
 _READING = (search, explain, records, checks, review, citations, graph, overview)
 
-RELEASE_SECONDS = 120
-
 
 async def _start(daemon: Daemon) -> None:
     never_open(str(daemon.database.path))
     registry = Registry(daemon)
     daemon.provide(registry)
     daemon.provide(WorkMeter())
-    daemon.every(RELEASE_SECONDS, _release_memory)
+    daemon.every(limits.RELEASE_SECONDS, _release_memory)
     await registry.start()
     await journal.recover(daemon)
 

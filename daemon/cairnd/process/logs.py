@@ -8,7 +8,8 @@ from logging.handlers import RotatingFileHandler
 from pathlib import Path
 from typing import Any
 
-FILE_BYTES = 1 << 20
+from cairnd import limits
+
 OLDER_FILES = 3
 
 
@@ -31,7 +32,9 @@ def start_logging(path: Path) -> None:
     """Log to the file, and to stderr for whoever runs the daemon in the foreground."""
     logging.raiseExceptions = False  # A full disk must not turn each line into a traceback.
     formatter = _Formatter("%(asctime)s %(levelname)s %(message)s", "%Y-%m-%dT%H:%M:%SZ")
-    file = _LogFile(path, "a", FILE_BYTES, OLDER_FILES, "utf-8", True, "backslashreplace")
+    file = _LogFile(
+        path, "a", limits.LOG_FILE_BYTES, OLDER_FILES, "utf-8", True, "backslashreplace"
+    )
     for handler in (file, logging.StreamHandler(sys.stderr)):
         handler.setFormatter(formatter)
         logging.root.addHandler(handler)

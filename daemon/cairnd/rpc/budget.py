@@ -3,7 +3,7 @@
 import gc
 from typing import Protocol
 
-from cairnd.rpc import limits
+from cairnd import limits
 
 # Requests and buffers this small are bounded by the caps on their number alone.
 SMALL_REQUEST_BYTES = 4 << 10

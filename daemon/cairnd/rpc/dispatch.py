@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from cairnd.rpc import limits
+from cairnd import limits
 from cairnd.rpc.envelope import Request, encode_response, error_response, named_params
 from cairnd.rpc.errors import Internal, Limit, MethodNotFound, RpcError
 from cairnd.rpc.peer import Peer

@@ -7,7 +7,7 @@ from typing import Any, Generic, NoReturn, TypeVar
 from pydantic_core import to_json
 
 from cairn_common.characters import UNSTORABLE
-from cairnd.rpc import limits
+from cairnd import limits
 from cairnd.rpc.errors import InvalidParams, InvalidRequest, Limit, ParseError, RpcError
 from cairnd.rpc.storable import TooDeep, Unstorable, require_storable, scalar_fault
 

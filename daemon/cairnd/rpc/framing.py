@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from cairnd.rpc import limits
+from cairnd import limits
 from cairnd.rpc.errors import Limit, ParseError
 
 _HEADER_PREFIX = b"content-"

@@ -10,13 +10,11 @@ import anyio
 import anyio.lowlevel
 from anyio.abc import TaskGroup
 
-from cairnd.rpc import limits
+from cairnd import limits
 from cairnd.rpc.budget import SMALL_BUFFER_BYTES, Budget
 from cairnd.rpc.envelope import error_response
 from cairnd.rpc.errors import Busy, Limit, ParseError, RpcError
 from cairnd.rpc.framing import Framer
-
-LINGER_SECONDS = 2.0
 
 RECEIVE_BYTES = 64 << 10
 
@@ -93,7 +91,7 @@ class Peer:
 
     async def linger(self) -> None:
         """Let a refused client finish sending, or it would see a broken pipe and not the reason."""
-        with anyio.move_on_after(LINGER_SECONDS), suppress(OSError):
+        with anyio.move_on_after(limits.LINGER_SECONDS), suppress(OSError):
             self._socket.shutdown(socket.SHUT_WR)
             while await self._reader.receive():
                 pass

@@ -9,7 +9,7 @@ import anyio
 import anyio.lowlevel
 from anyio.abc import TaskGroup
 
-from cairnd.rpc import limits
+from cairnd import limits
 from cairnd.rpc.budget import Budget
 from cairnd.rpc.dispatch import Dispatcher
 from cairnd.rpc.envelope import (

@@ -14,7 +14,7 @@ import anyio
 from anyio.abc import TaskGroup
 
 from cairn_common.inodes import identity_of
-from cairnd.rpc import limits
+from cairnd import limits
 from cairnd.rpc.budget import Budget
 from cairnd.rpc.dispatch import Dispatcher
 from cairnd.rpc.envelope import error_response

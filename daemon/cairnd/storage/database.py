@@ -18,6 +18,7 @@ from typing import Any, Literal, TypeVar, cast
 import anyio
 import anyio.lowlevel
 
+from cairnd import limits
 from cairnd.storage.connection import (
     BUSY_TIMEOUT_SECONDS,
     ConnectionThread,
@@ -34,8 +35,6 @@ from cairnd.storage.migrations import migrate, require_capable_sqlite, stored_ve
 POOL_SIZE = 4
 LONG_READS = 2
 DEADLINE_SECONDS = 10.0
-# When slow queries have held every reader for this long while others wait, one of them is ended.
-JAM_SECONDS = 2.0
 
 QUEUE_LIMIT = 1024
 GROUP_LIMIT = 256
@@ -48,11 +47,7 @@ ARRIVAL_TURNS = 6
 # bare: outside any transaction, as checkpoints and VACUUM need.
 Lane = Literal["grouped", "bulk", "bare"]
 
-WAL_STEP_BYTES = 16 << 20
-# Past this size writes wait for as long as a read may last; below it, only for a moment.
-WAL_URGENT_BYTES = 64 << 20
 BRIEF_WAIT_SECONDS = 0.25
-LONG_WAIT_SECONDS = DEADLINE_SECONDS + 1
 CHECKPOINT_ATTEMPT_MS = 50
 
 T = TypeVar("T")
@@ -163,7 +158,7 @@ class Readers:
 
         def must_end() -> bool:
             now = time.monotonic()
-            jammed = self._demand > POOL_SIZE and now > self._last_turn_at + JAM_SECONDS
+            jammed = self._demand > POOL_SIZE and now > self._last_turn_at + limits.JAM_SECONDS
             if jammed and seconds <= DEADLINE_SECONDS:
                 self._last_turn_at = now
                 return True
@@ -340,7 +335,7 @@ class Wal:
 
     def __init__(self, database: Path) -> None:
         self._path = side_file(database, "-wal")
-        self._trim_at = WAL_STEP_BYTES
+        self._trim_at = limits.WAL_STEP_BYTES
         # Backups and checks under way. They have no deadline, so writes do not wait for them.
         self.long_reads = anyio.Semaphore(LONG_READS)
 
@@ -354,7 +349,7 @@ class Wal:
     @property
     def is_overgrown(self) -> bool:
         size = self.size
-        self._trim_at = min(self._trim_at, size + WAL_STEP_BYTES)
+        self._trim_at = min(self._trim_at, size + limits.WAL_STEP_BYTES)
         return size > self._trim_at
 
     def trim(self, tx: Transaction, give_up: Callable[[], bool]) -> None:
@@ -362,14 +357,14 @@ class Wal:
             return self.long_reads.value < LONG_READS
 
         try:
-            if self.size > WAL_URGENT_BYTES and not has_long_reads():
+            if self.size > limits.WAL_URGENT_BYTES and not has_long_reads():
                 # A long read may also begin during the wait.
-                truncate_wal(tx, LONG_WAIT_SECONDS, lambda: has_long_reads() or give_up())
+                truncate_wal(tx, limits.WAL_WAIT_SECONDS, lambda: has_long_reads() or give_up())
             else:
                 truncate_wal(tx, BRIEF_WAIT_SECONDS, give_up)
         finally:
             # A reader that never lets go must not slow every later write.
-            self._trim_at = self.size + WAL_STEP_BYTES
+            self._trim_at = self.size + limits.WAL_STEP_BYTES
 
 
 def truncate_wal(tx: Transaction, seconds: float, give_up: Callable[[], bool]) -> bool:

@@ -5,6 +5,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
+from cairnd import limits
 from cairnd.storage import backups
 from cairnd.storage.connection import Transaction, side_file
 from cairnd.storage.errors import DatabaseRefused, StorageError
@@ -17,9 +18,6 @@ RECOVERY_ADVICE = (
     " each keeps this file."
 )
 
-# A crash does not damage a WAL database, so reading it all is only a precaution. Past this size
-# that would keep clients waiting for seconds.
-READ_AFTER_CRASH_BYTES = 256 << 20
 
 log = logging.getLogger(__name__)
 
@@ -127,7 +125,10 @@ class SoundnessNote:
         except OSError:
             return False
         if side_file(self._database, "-wal").exists():
-            return noted.startswith(f"{found.st_ino} ") and found.st_size > READ_AFTER_CRASH_BYTES
+            return (
+                noted.startswith(f"{found.st_ino} ")
+                and found.st_size > limits.READ_AFTER_CRASH_BYTES
+            )
         return noted == _fingerprint(found)
 
     def renew(self) -> None:

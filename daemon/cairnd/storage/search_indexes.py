@@ -3,6 +3,7 @@
 import re
 import sqlite3
 
+from cairnd import limits
 from cairnd.storage.connection import DERIVED_PREFIX, Snapshot, quoted
 from cairnd.storage.errors import StorageError, is_damage, translated
 
@@ -12,7 +13,6 @@ _CONTENTLESS = re.compile(r"\bcontent\s*=\s*''")
 _VARINT = re.compile(rb"[\x80-\xff]*[\0-\x7f]")
 # Rows of an index's `_data` table, and the format that an empty one has.
 _TOTALS_ROW, _STRUCTURE_ROW, _FORMAT = 1, 10, 4
-_LARGEST_STRUCTURE_BYTES = 256  # About 120 levels. Newer versions of SQLite stop at 64.
 
 
 def declared_in(db: sqlite3.Connection) -> dict[str, str]:
@@ -34,7 +34,7 @@ def merge_into_one(db: Snapshot, index: str) -> None:
     """
     command(db, index, "optimize")
     size = f"SELECT length(block) FROM {quoted(f'{index}_data')} WHERE id = {_STRUCTURE_ROW}"
-    if db.value(size) > _LARGEST_STRUCTURE_BYTES:
+    if db.value(size) > limits.FTS_STRUCTURE_BYTES:
         if _CONTENTLESS.search(declared_in(db)[index]):
             _refill_from_own_words(db, index)
         else:

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from cairnd import limits
 from cairnd.feature.checkouts import has_moved, move_rows, new_path
 from cairnd.feature.daemon import Daemon
 from cairnd.feature.declare import Feature
@@ -26,8 +27,6 @@ from cairnd.workbench.history import (
 from cairnd.workbench.permissions import approvals, checks, hooks, rules
 from cairnd.workbench.search.renewal import note_empty_tables, renew_terms
 
-TIDY_SECONDS = 900
-
 
 async def _start(daemon: Daemon) -> None:
     daemon.provide(ToolRules(partial(hooks.judge, daemon)))
@@ -35,12 +34,12 @@ async def _start(daemon: Daemon) -> None:
     await follower.resume()
     start_sweep(daemon, agent_runs.owners, agent_runs.fail_orphaned_run)
     daemon.every(RESTART_SECONDS, approvals.expire_approvals)
-    daemon.every(TIDY_SECONDS, deletion.finish_pending)
-    daemon.every(TIDY_SECONDS, staging.discard_abandoned)
-    daemon.every(TIDY_SECONDS, approvals.forget_old_approvals)
+    daemon.every(limits.CHORE_SECONDS, deletion.finish_pending)
+    daemon.every(limits.CHORE_SECONDS, staging.discard_abandoned)
+    daemon.every(limits.CHORE_SECONDS, approvals.forget_old_approvals)
     await note_empty_tables(daemon)
-    daemon.every(TIDY_SECONDS, renew_terms)
-    daemon.every(TIDY_SECONDS, hooks.finish_idle_runs)
+    daemon.every(limits.CHORE_SECONDS, renew_terms)
+    daemon.every(limits.CHORE_SECONDS, hooks.finish_idle_runs)
 
 
 def _move_project(tx: Transaction, old: str, new: str) -> int:

@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from cairnd import limits
 from cairnd.memory.evidence.citation import Citation
 from cairnd.memory.evidence.git import GitUnavailable, OutOfTime
 from cairnd.memory.evidence.references import Reference, read_reference
@@ -19,8 +20,6 @@ from cairnd.memory.layout import packet_path
 from cairnd.memory.notes.removals import Removal, Removals
 
 SECONDS_PER_SYMBOL = 10
-# For this long after a removal, an author may have been on a branch that still had the file.
-BRANCH_SECONDS = 24 * 3600
 TOO_SLOW = "Git's history is still being read, so dead mentions are not shown; ask again."
 _SHALLOW = (
     "This clone is shallow, so Cairn cannot tell whether {count} absent {paths} that notes mention"
@@ -127,7 +126,7 @@ class MentionChecker:
         if (
             mention.is_in_adr
             and mention.role == "code"
-            and written_at > removed_at + BRANCH_SECONDS
+            and written_at > removed_at + limits.DAY_SECONDS
         ):
             return None
         if now and not os.path.lexists(f"{self._root}/{now}"):

@@ -12,10 +12,9 @@ import anyio
 from anyio.abc import TaskStatus, UNIXSocketStream
 from anyio.streams.buffered import BufferedByteStream
 
+from cairnd import limits
 from cairnd.process.pickling import framed, next_message
 
-# Longer than a person takes over a reply, since a hook does not wait for a start.
-IDLE_SECONDS = 600.0
 # A worker that takes this long over one call is stuck.
 CALL_SECONDS = 120.0
 
@@ -67,7 +66,7 @@ class Worker:
         """Call a method of `model.Model`. Do not cancel it: the next call would get its reply."""
         stream = self._lanes[lane]
         self._calls += 1
-        self._life.deadline = anyio.current_time() + IDLE_SECONDS + CALL_SECONDS
+        self._life.deadline = anyio.current_time() + limits.MODEL_IDLE_SECONDS + CALL_SECONDS
         try:
             with anyio.fail_after(CALL_SECONDS):
                 await stream.send(framed((name, arguments)))
@@ -83,7 +82,7 @@ class Worker:
         finally:
             self._calls -= 1
             if not self._calls:
-                self._life.deadline = anyio.current_time() + IDLE_SECONDS
+                self._life.deadline = anyio.current_time() + limits.MODEL_IDLE_SECONDS
 
     def end(self) -> None:
         self.has_ended = True

@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 import anyio
 
 from cairn_common.checkouts import is_checkout
+from cairnd import limits
 from cairnd.feature.daemon import Daemon
 from cairnd.feature.models import timestamp
 from cairnd.memory.index.schema import prepare_index
@@ -19,12 +20,8 @@ from cairnd.storage.connection import Transaction
 from cairnd.storage.errors import StorageError
 
 UNUSED_FOR = timedelta(days=30)
-RECONCILE_SECONDS = 900
 # Of the checkouts with more folders than this, only one is swept each time.
 MANY_FOLDERS = 1000
-TIDY_SECONDS = 6 * 3600
-# How stale `last_used_at` may get, so that searches do not write.
-USE_NOTED_SECONDS = 3600
 
 _ORPHANS = """
     SELECT checkout_id FROM memory_checkouts UNION SELECT checkout_id FROM memory_files
@@ -49,9 +46,9 @@ class Registry:
         for row_id, root, is_complete in await self._daemon.database.write(_prepare):
             self.checkouts[root] = Checkout(self._shared, row_id, root, bool(is_complete))
         await self.vectors.reload([])
-        self._daemon.every(TIDY_SECONDS, self.vectors.tidy)
+        self._daemon.every(limits.VECTOR_TIDY_SECONDS, self.vectors.tidy)
         self._daemon.tasks.start_soon(self._watcher.run)
-        self._daemon.every(RECONCILE_SECONDS, self._reconcile)
+        self._daemon.every(limits.CHORE_SECONDS, self._reconcile)
 
     async def open(self, any_path: str) -> Checkout:
         """The checkout that holds the path, which is watched from now on."""
@@ -77,7 +74,7 @@ class Registry:
         return True
 
     def _is_use_unnoted(self, root: str) -> bool:
-        return time.time() - self._use_noted.get(root, 0) > USE_NOTED_SECONDS
+        return time.time() - self._use_noted.get(root, 0) > limits.CHORE_SECONDS
 
     async def _register(self, root: str) -> None:
         sql = (

@@ -17,6 +17,7 @@ from watchfiles import awatch
 
 from cairn_common.characters import UNSTORABLE
 from cairn_common.inodes import identity_of
+from cairnd import limits
 from cairnd.feature.call import Call
 from cairnd.feature.checkouts import project_or_folder, require_absolute
 from cairnd.feature.daemon import Daemon
@@ -33,8 +34,6 @@ STEP_MILLISECONDS = 400
 DEBOUNCE_MILLISECONDS = 1000
 # Each reading starts a process. While agents keep writing, the pause after it grows to this.
 LONGEST_PAUSE_SECONDS = 4
-# Events can be lost, so every file is looked at this often.
-SWEEP_SECONDS = 900
 RETRY_SECONDS = 3
 LONGEST_RETRY_SECONDS = 300
 PROBLEMS_SHOWN = 10
@@ -190,7 +189,7 @@ class Follower:
     async def _watch(self, folder: str) -> None:
         """Return when it is time for a sweep, or folders were added or replaced."""
         done = anyio.Event()
-        identity, deadline = identity_of(folder), anyio.current_time() + SWEEP_SECONDS
+        identity, deadline = identity_of(folder), anyio.current_time() + limits.CHORE_SECONDS
         watched = await anyio.to_thread.run_sync(_to_watch, folder)
         batches = awatch(
             *watched,

@@ -13,12 +13,12 @@ from anyio.abc import Process
 from anyio.streams.buffered import BufferedByteReceiveStream
 from pydantic import Field
 
+from cairnd import limits
 from cairnd.feature.call import Call
 from cairnd.feature.checkouts import require_absolute
 from cairnd.feature.daemon import Daemon
 from cairnd.feature.declare import Methods
 from cairnd.feature.models import Params, Result
-from cairnd.rpc import limits
 from cairnd.rpc.envelope import event_notification
 from cairnd.rpc.errors import Busy, Cancelled, Internal, rebuilt
 

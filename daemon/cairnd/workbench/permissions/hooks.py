@@ -12,6 +12,7 @@ from typing import Annotated, Any
 import anyio.to_thread
 from pydantic import Field
 
+from cairnd import limits
 from cairnd.feature.call import Call
 from cairnd.feature.daemon import Daemon
 from cairnd.feature.declare import Methods
@@ -35,8 +36,6 @@ from cairnd.workbench.permissions.rules import has_own_rules, rules_for
 from cairnd.workbench.permissions.targets import Locator
 
 PRESET = "coding"
-# No agent reliably says when a conversation is over.
-IDLE_RUN_SECONDS = 3600
 STORED_COMMAND_LENGTH = 10_000
 # The agent waits for the answer, and gives up on it soon.
 STORE_WITHIN_SECONDS = 0.5
@@ -170,7 +169,7 @@ async def finish_idle_runs(daemon: Daemon) -> None:
     idle = """SELECT id FROM visible_agent_runs AS run
               WHERE status = 'running' AND agent_conversation IS NOT NULL AND ? > (
                   SELECT created_at FROM agent_steps WHERE run_id = run.id ORDER BY seq DESC)"""
-    since = (seconds_from_now(-IDLE_RUN_SECONDS),)
+    since = (seconds_from_now(-limits.IDLE_RUN_SECONDS),)
 
     def finish(tx: Transaction) -> None:
         for run_id in tx.column(idle, since):
