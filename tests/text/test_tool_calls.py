@@ -54,6 +54,34 @@ def test_the_files_of_agents_tools():
     assert files("Grep", path="src") == files("Read", file_path=7) == files("Bash") == []
 
 
+@pytest.mark.parametrize(
+    ("tool", "arguments", "globs"),
+    [
+        ("Grep", {"glob": "*.{ts,js},.env !*.md"}, ["*.{ts,js}", ".env"]),
+        ("grep_search", {"include_pattern": "*.pem"}, ["*.pem"]),
+        ("read_many_files", {"include": ["a b.md", "src/**"]}, ["a b.md", "src/**"]),
+        ("Glob", {"glob_pattern": ".env"}, []),
+    ],
+)
+def test_the_globs_that_pick_what_a_tool_prints(tool, arguments, globs):
+    assert read_tool_call(tool, arguments).globs == globs
+
+
+@pytest.mark.parametrize(
+    ("agent", "tool", "more", "leaves"),
+    [
+        ("claude", "Monitor", {}, False),
+        ("claude", "Bash", {"dangerouslyDisableSandbox": False}, False),
+        ("claude", "Bash", {"dangerouslyDisableSandbox": True}, True),
+        ("codex", "Bash", {}, True),
+        ("", "exec_command", {"sandbox_permissions": "require_escalated"}, True),
+    ],
+)
+def test_a_command_that_may_leave_the_sandbox(agent, tool, more, leaves):
+    use = read_tool_call(tool, {"command": "pytest", **more}, agent=agent)
+    assert (use.tool, use.may_leave_sandbox) == ("execute_command", leaves)
+
+
 PIECES = [*"ab  \n\t;&|()#'\"\\=!{}$`", "a ", "b ", " a", "&&", "\\\n", " 2>&1", "\r", "$(b)"]
 # Neither a nor b exists, so bash hands every command that it would run to this function.
 REPORT = 'command_not_found_handle() { printf "%s\\0" "$*" >&9; }; exec 9>&1; PATH=/nowhere\n'

@@ -3,7 +3,7 @@
 import re
 import shlex
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from cairnd.text.shell import CommandLine, FileUse, parse_command_line, path_from
@@ -20,7 +20,7 @@ _AGENTS_NAMES = {
     "edit_file": "Edit MultiEdit NotebookEdit edit replace replace_string_in_file"
     " apply_patch ApplyPatch",
     "execute_command": "Bash PowerShell Shell Execute bash shell exec_command run_shell_command"
-    " run_in_terminal",
+    " run_in_terminal Monitor",
 }
 _OUR_NAMES = {name: ours for ours, names in _AGENTS_NAMES.items() for name in names.split()}
 _PATCH_TOOLS = ("apply_patch", "ApplyPatch")
@@ -29,6 +29,8 @@ _PATH_KEYS = (
     *("dir_path", "paths"),
 )
 _FOLDER_KEYS = ("workdir", "cwd", "dir_path", "directory", "working_directory")
+# The arguments whose globs pick the files that a tool prints. `Glob` prints only their names.
+_GLOB_KEYS = ("glob", "include", "include_pattern", "includePattern", "glob_pattern")
 _PATCHED_FILE = re.compile(r"^[ \t]*\*\*\* (Add File|Update File|Delete File|Move to):(.+)", re.M)
 
 
@@ -45,7 +47,12 @@ class ToolUse:
     name: str
     tool: str
     paths: list[ToolPath]
+    # Each of its commands knows the folder that it runs in.
     command_line: CommandLine | None
+    # It prints the files that these pick, below each of its paths or else the working directory.
+    globs: list[str] = field(default_factory=list)
+    # If the agent asks about this call, a yes may lift its sandbox.
+    may_leave_sandbox: bool = False
 
     def files(self) -> list[FileUse]:
         """The files that the call certainly reads or edits. A shell's globs are not expanded."""
@@ -65,7 +72,9 @@ def agents_tool_names(tool: str) -> list[str]:
     return _AGENTS_NAMES.get(tool, "").split()
 
 
-def read_tool_call(name: str, arguments: Mapping[str, Any], cwd: str = "") -> ToolUse:
+def read_tool_call(
+    name: str, arguments: Mapping[str, Any], cwd: str = "", agent: str = ""
+) -> ToolUse:
     """Relative paths are joined to `cwd`. An argument of an unexpected type is passed over."""
     tool = our_tool_name(name)
     if name in _PATCH_TOOLS:
@@ -86,14 +95,35 @@ def read_tool_call(name: str, arguments: Mapping[str, Any], cwd: str = "") -> To
         command = shlex.join(map(str, command))
     # An editing tool's command, such as `str_replace`, is not for a shell.
     if not isinstance(command, str) or tool in READ_TOOLS | WRITE_TOOLS:
-        return ToolUse(name, tool, paths, None)
+        return ToolUse(name, tool, paths, None, _globs(name, tool, arguments))
 
     line = parse_command_line(command, folder)
     line.is_plain &= name != "PowerShell"  # Its quotes and escapes are not bash's.
     for one in line.commands:
         if one.words[:1] == ["apply_patch"]:
             one.files += [FileUse(path, "edit") for _, path in _patched(command, one.folder)]
-    return ToolUse(name, tool, paths, line)
+    return ToolUse(name, tool, paths, line, may_leave_sandbox=_may_leave_sandbox(agent, arguments))
+
+
+def _globs(name: str, tool: str, arguments: Mapping[str, Any]) -> list[str]:
+    if name == "read_many_files":
+        return _texts(arguments, "include", "paths")
+    if tool != "search_files" or name.lower() == "glob":
+        return []
+    # Claude Code takes several in one text: `*.ts *.tsx`, or `*.ts,*.tsx`.
+    several = [re.split(r"\s+|,(?![^{]*\})", text) for text in _texts(arguments, *_GLOB_KEYS)]
+    return [glob for globs in several for glob in globs if glob and not glob.startswith("!")]
+
+
+def _may_leave_sandbox(agent: str, arguments: Mapping[str, Any]) -> bool:
+    return (
+        # Codex asks about a command in order to run it unconfined, and its event does not say so.
+        agent == "codex"
+        or bool(arguments.get("dangerouslyDisableSandbox"))
+        or bool(arguments.get("with_escalated_permissions"))
+        or bool(arguments.get("additional_permissions"))
+        or arguments.get("sandbox_permissions") not in (None, "use_default")
+    )
 
 
 def _texts(arguments: Mapping[str, Any], *keys: str) -> list[str]:
