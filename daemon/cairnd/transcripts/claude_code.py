@@ -48,6 +48,9 @@ class Reader(SessionReader):
         self._summaries: dict[str, str] = {}
         self._uuids: set[str] = set()
         self._plans: dict[str, str] = {}
+        # For each line, the prompt that was typed after it.
+        self._prompt_after: dict[str, str] = {}
+        self._resumed_after = self.now.line_id
         # Prompts typed while the agent works. One that was delivered waits for the next reply,
         # because some versions also record it as an attachment.
         self._queued: list[str] = []
@@ -69,7 +72,7 @@ class Reader(SessionReader):
         role, message = _speech(line)
         if role:
             self._enter(text_or_none(line.get("sessionId")))
-            self.work_in(line.get("cwd"))
+            self.work_in(line.get("cwd"), line.get("gitBranch"))
         self._note_title(line)
         if line["type"] == "queue-operation":
             self._note_queue(number, line)
@@ -97,11 +100,23 @@ class Reader(SessionReader):
                 model=text_or_none(message.get("model")),
                 reply_id=text_or_none(message.get("id")) if role == "assistant" else None,
             )
+            if line["type"] == "user" and (parent := text_or_none(line.get("parentUuid"))):
+                self._note_prompt(parent, first.id)
             yield from continued(first, texts, self.skipped)
+
+    def _note_prompt(self, parent: str, prompt_id: str) -> None:
+        """A rewind shows only as a second prompt after the same line."""
+        if parent not in self._uuids and parent != self._resumed_after:
+            self.require_start()
+        earlier = self._prompt_after.get(parent, prompt_id)
+        if earlier != prompt_id and prompt_id not in self.standing:
+            self.rewind_to(earlier)
+        self._prompt_after[parent] = prompt_id
 
     def _enter(self, session_id: str | None) -> None:
         if session_id and self.now.session_id not in (None, session_id):
             self.details, self._uuids = Details(), set()
+            self.standing.clear()
         self.now.session_id = session_id or self.now.session_id
 
     def _note_title(self, line: dict[str, Any]) -> None:
@@ -112,6 +127,7 @@ class Reader(SessionReader):
             self._summaries[leaf] = titles.pop("summary")
         if uuid := text_or_none(line.get("uuid")):
             self._uuids.add(uuid)
+            self.now.line_id = uuid
             if uuid in self._summaries:
                 titles["summary"] = self._summaries[uuid]
         self._titles |= titles

@@ -8,8 +8,8 @@ from typing import Any
 
 from cairnd.transcripts import json_lines
 from cairnd.transcripts.long_text import Text, continued, message_texts, plain, spoken_or_none
-from cairnd.transcripts.model import Part
-from cairnd.transcripts.sessions import SessionReader, without_hook_text
+from cairnd.transcripts.model import Part, Skipped
+from cairnd.transcripts.sessions import Bookmark, SessionReader, without_hook_text
 from cairnd.transcripts.values import members, text_or_none, time_or_none, total
 
 _LINE_TYPES = (
@@ -45,6 +45,10 @@ def recognises(line: dict[str, Any]) -> bool:
 class Reader(SessionReader):
     source = "codex"
 
+    def __init__(self, skipped: Skipped, file_stem: str, bookmark: Bookmark | None) -> None:
+        super().__init__(skipped, file_stem, bookmark)
+        self._prompts: list[str] = []
+
     def take(self, number: int, line: dict[str, Any]) -> Iterator[Part]:
         kind, payload = _unwrapped(line)
         time, now = time_or_none(line.get("timestamp")), self.now
@@ -57,7 +61,7 @@ class Reader(SessionReader):
                 now.session_id, self.details.started = now.origin_id, time
                 # Its "user" is another agent, and it may repeat its parent's messages.
                 now.is_subagent = "subagent" in members(payload.get("source"))
-                self.work_in(payload.get("cwd"))
+                self.work_in(payload.get("cwd"), members(payload.get("git")).get("commit_hash"))
                 self.details.forked_from = text_or_none(payload.get("forked_from_id"))
             elif number == 2 and now.origin_id != now.session_id:
                 self.details.forked_from = now.origin_id
@@ -75,6 +79,8 @@ class Reader(SessionReader):
             if said := next(texts, None):
                 known_by = next(message_texts(blocks, _identifying_text), "") if is_user else said
                 part_id = json_lines.stand_in_id(number, role, known_by)
+                if is_user:
+                    self._prompts.append(part_id)
                 first = Part(part_id, role, said, time, None if is_user else now.model)
                 yield from continued(first, texts, self.skipped)
         elif kind == "response_item" and (call_id := text_or_none(payload.get("call_id"))):
@@ -85,6 +91,10 @@ class Reader(SessionReader):
             self.details.title = text_or_none(event.get("thread_name"))
         elif event.get("type") == "task_started":
             self.cancel_calls()
+        elif event.get("type") == "thread_rolled_back":
+            self.require_start()
+            for _ in range(min(total(event, "num_turns"), len(self._prompts))):
+                self.rewind_to(self._prompts.pop())
         elif usage := members(members(event.get("info")).get("last_token_usage")):
             # The event is repeated, and only the running total tells one reply from the next.
             so_far = total(members(event["info"].get("total_token_usage")), "total_tokens")

@@ -48,7 +48,10 @@ class Reader(SessionReader):
             self.now.is_subagent = line.get("kind") == "subagent"
             self.details.started = time_or_none(line.get("startTime"))
         elif any(key in line for key in _AMENDMENTS):
-            # What was rewound, or dropped from the model's context, was still said.
+            if rewound := text_or_none(line.get("$rewindTo")):
+                self.require_start()
+                self.rewind_to(rewound[:400])
+            # What was only dropped from the model's context was still said.
             changes = members(line.get("$set"))
             self.details.title = text_or_none(changes.get("summary")) or self.details.title
             for message in objects_in(changes.get("messages")):
@@ -60,6 +63,7 @@ class Reader(SessionReader):
 
     def _message(self, message_id: str, line: dict[str, Any]) -> Iterator[Part]:
         role, time = _ROLES[line["type"]], time_or_none(line.get("timestamp"))
+        self.standing.setdefault(message_id, [])  # A rewind may name one that has no text.
         model = text_or_none(line.get("model"))
         self.now.model = model or self.now.model
         if tokens := members(line.get("tokens")):

@@ -14,6 +14,10 @@ class Unrecognised(Unreadable):
     """The file is in none of the known formats."""
 
 
+class NeedsStart(Exception):
+    """A line refers to lines before the bookmark, so the file must be read from its start."""
+
+
 @dataclass
 class Skipped:
     """The lines, or the entries of a list, that a reader did not understand."""
@@ -73,6 +77,10 @@ class Details:
     has_versions: bool = False
     forked_from: str | None = None
     steps: dict[str, Step] = field(default_factory=dict)
+    # The ids of the parts that the user took back.
+    rewound: list[str] = field(default_factory=list)
+    # The commit or branch that each folder had, which outlives a removed worktree.
+    revisions: dict[str | None, str] = field(default_factory=dict)
 
 
 @dataclass

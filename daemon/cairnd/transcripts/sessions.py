@@ -10,7 +10,7 @@ from typing import IO, Any, ClassVar
 
 from cairnd.transcripts import json_lines
 from cairnd.transcripts.long_text import plain
-from cairnd.transcripts.model import Details, Part, Skipped, Step, Transcript
+from cairnd.transcripts.model import Details, NeedsStart, Part, Skipped, Step, Transcript
 from cairnd.transcripts.values import text_or_none
 
 _HOOK_TEXT = re.compile(r"<(cairn-memory|hook_context)>.*?</\1>", re.DOTALL)
@@ -36,6 +36,8 @@ class Bookmark:
     folder: str | None = None
     model: str | None = None
     is_subagent: bool = False
+    # Of the last line that had one.
+    line_id: str | None = None
 
 
 class SessionReader:
@@ -49,6 +51,8 @@ class SessionReader:
         self.now = replace(bookmark) if bookmark else Bookmark()
         self.details = Details(folder=self.now.folder)
         self.open_calls: dict[str, list[Step]] = {}
+        # The messages that still stand, in order, each with the ids of its versions.
+        self.standing: dict[str, list[str]] = {}
         self._file_stem = file_stem
 
     def take(self, number: int, line: dict[str, Any]) -> Iterable[Part]:
@@ -76,17 +80,31 @@ class SessionReader:
         for number, line in self.lines(text):
             for part in self.take(number, line):
                 part.folder = now.folder
+                self.standing.setdefault(part.id.partition("#v:")[0], []).append(part.id)
                 yield now.session_id or self._file_stem, self.details, part
-            if now.session_id and (self.details.steps or self.details.title):
-                yield now.session_id, self.details, None
+            details = self.details
+            if now.session_id and (details.steps or details.title or details.rewound):
+                yield now.session_id, details, None
             if bookmark and not self.is_unfinished():
                 vars(bookmark).update(vars(now), position=text.tell(), line=number)
         for part in () if bookmark else self.last_parts():
+            part.folder = now.folder
             yield now.session_id or self._file_stem, self.details, part
 
-    def work_in(self, folder: object) -> None:
+    def work_in(self, folder: object, revision: object = None) -> None:
         self.now.folder = text_or_none(folder) or self.now.folder
         self.details.folder = self.details.folder or self.now.folder
+        if revision and (name := text_or_none(revision)):
+            self.details.revisions.setdefault(self.now.folder, name[:200])
+
+    def require_start(self) -> None:
+        if self.now.position:
+            raise NeedsStart
+
+    def rewind_to(self, message_id: str) -> None:
+        """The user took back this message and all after it."""
+        while message_id in self.standing:
+            self.details.rewound += self.standing.popitem()[1]
 
     def count_tokens(self, reply_id: str, time: datetime | None, *tokens: int) -> None:
         """`tokens` are all of the input, the part of it that was cached, and the output."""

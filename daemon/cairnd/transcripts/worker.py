@@ -22,6 +22,7 @@ from cairnd.transcripts.connection import DaemonConnection, DaemonGone
 from cairnd.transcripts.files import InputFile
 from cairnd.transcripts.importer import Report, import_file, import_paths
 from cairnd.transcripts.json_lines import WHOLE_LINE_CHARACTERS
+from cairnd.transcripts.model import NeedsStart
 from cairnd.transcripts.sending import Sender
 from cairnd.transcripts.sessions import Bookmark
 
@@ -37,7 +38,10 @@ def _read_on(sender: Sender, path: Path, size: int, state: dict[str, Any]) -> di
     bookmark = Bookmark(**state["bookmark"]) if has_only_grown else Bookmark()
     digest = _digest(path, size)
     report = Report(dry_run=False)
-    import_file(sender, InputFile(path, size, named=False, bookmark=bookmark), report)
+    try:
+        import_file(sender, InputFile(path, size, named=False, bookmark=bookmark), report)
+    except NeedsStart:
+        return _read_on(sender, path, size, {})
     if report.errors and _has_no_whole_line(path):
         return {"state": {}, "problem": None}
     problems = [remark.message for remark in report.errors + report.warnings]
