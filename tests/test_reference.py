@@ -13,7 +13,7 @@ def test_generated_files_are_current():
 
 
 def test_every_method_is_documented_and_discoverable(client):
-    declared = [method for feature in FEATURES for method in feature.methods]
+    declared = [method for feature in FEATURES for method in feature.public_methods]
     assert [method.name for method in declared if not method.doc] == []
     discovered = [method["name"] for method in client.rpc.discover()["methods"]]
     assert discovered == [method.name for method in declared]

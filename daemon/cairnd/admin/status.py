@@ -67,7 +67,7 @@ class OpenRpcDocument(RootModel[dict[str, Any]]):
 async def status(call: Call, params: NoParams) -> Status:
     """Report the daemon's version, process, files and load."""
     daemon, features = call.daemon, call.daemon.service(Features)
-    names = [method.name for feature in features for method in feature.methods]
+    names = [method.name for feature in features for method in feature.public_methods]
     added: dict[str, Any] = {}
     for feature in features:
         added |= feature.status(daemon) if feature.status else {}

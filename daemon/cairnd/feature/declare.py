@@ -42,7 +42,10 @@ class Method:
 class Methods:
     """The methods of one module."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, internal: bool = False) -> None:
+        # Only Cairn's own processes call these, so they may change in any release. They are left
+        # out of `rpc.discover`, the manual and the typed client.
+        self.internal = internal
         self.declared: list[Method] = []
 
     def read(self, name: str) -> Callable[[ReadHandler], ReadHandler]:
@@ -107,6 +110,10 @@ class Feature:
     def methods(self) -> Iterator[Method]:
         for module in self.modules:
             yield from module.declared
+
+    @property
+    def public_methods(self) -> list[Method]:
+        return [one for module in self.modules if not module.internal for one in module.declared]
 
 
 class Features(tuple[Feature, ...]):

@@ -16,7 +16,7 @@ IDEMPOTENCY_KEY = {
 
 
 def describe(features: Sequence[Feature]) -> dict[str, Any]:
-    methods = [method for feature in features for method in feature.methods]
+    methods = [method for feature in features for method in feature.public_methods]
     models: list[tuple[Any, JsonSchemaMode]] = [(m.params, "validation") for m in methods]
     models += [(method.result, "serialization") for method in methods]
     references, definitions = models_json_schema(
@@ -45,7 +45,7 @@ def describe(features: Sequence[Feature]) -> dict[str, Any]:
     return {
         "openrpc": "1.3.2",
         "info": {"title": "Cairn", "version": VERSION},
-        "methods": [entry(feature, method) for feature in features for method in feature.methods],
+        "methods": [entry(feature, one) for feature in features for one in feature.public_methods],
         "components": {"schemas": schemas},
         "x-topics": {topic.name: topic.doc for feature in features for topic in feature.topics},
     }
