@@ -13,7 +13,7 @@ setup: .venv/.ready
 
 # As an installed package has it, also where PYTHONDONTWRITEBYTECODE is set.
 bytecode: setup
-	@$(BIN)/python -m compileall -q daemon client/cairn_client client/cairn_common sql
+	@$(BIN)/python -m compileall -q daemon client/cairn_* sql
 
 # For the tests and benchmarks of search by meaning. Without it, those tests skip.
 model: setup

@@ -6,7 +6,7 @@ from graphlib import TopologicalSorter
 import grimp
 import pytest
 
-PACKAGES = ("cairnd", "cairn_client", "cairn_common")
+PACKAGES = ("cairnd", "cairn_agents", "cairn_client", "cairn_common")
 
 
 @pytest.fixture(scope="module")

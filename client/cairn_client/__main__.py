@@ -4,9 +4,15 @@ import sys
 def main() -> int:
     # A hook runs at every step of an agent, so it is spared the imports of the other commands.
     if sys.argv[1:2] == ["hook"] and {"-h", "--help"}.isdisjoint(sys.argv):
-        from cairn_client.agents import hook
+        from cairn_client import hook
+        from cairn_common.places import locate
 
-        hook.main(sys.argv[2:])
+        # Without argparse, whose exit status for a usage error would block the agent.
+        match [word for word in sys.argv[2:] if word != "--json"]:
+            case [agent, "--home", home] | ["--home", home, agent]:
+                hook.main(agent, locate(home).home_name)
+            case words:
+                hook.main(" ".join(words), locate().home_name)
     from cairn_client import cli
 
     return cli.main()

@@ -1,10 +1,15 @@
 import json
 import os
+import shlex
 import subprocess
 import tomllib
 from pathlib import Path
 
 import pytest
+
+from cairn_common.connection import Connection
+from support.daemon import SCRIPTS
+from support.waiting import wait_until
 
 AGENTS = ["claude", "codex", "gemini", "cursor"]
 GEMINI = ".gemini/settings.json"
@@ -137,6 +142,44 @@ def test_a_users_hook_needs_no_environment_and_follows_a_new_data_folder(daemon,
     )
     assert "Use one writer" in done.stdout
     assert "a hook last ran" in daemon.cli("doctor").stdout
+
+
+def refusal_by(command, project):
+    """What the hook says, run as an agent runs it, of a call that a rule denies."""
+    payload = {"hook_event_name": "PreToolUse", "cwd": project.root, "tool_name": "Bash"}
+    payload["tool_input"] = {"command": 'git push "é\\" 😀\n'}
+    text = json.dumps(payload, ensure_ascii=False).encode()
+    done = subprocess.run(command, shell=True, env={}, input=text, capture_output=True, check=True)
+    output = json.loads(done.stdout)
+    return output.get("systemMessage") or output["hookSpecificOutput"]["permissionDecision"]
+
+
+def test_the_installed_hook_applies_rules_also_without_a_daemon_or_its_script(daemon, project):
+    rule = {"effect": "deny", "tool_pattern": "*", "command_pattern": "git push *"}
+    daemon.client().permissions.add(root=project.root, preset="coding", **rule)
+    daemon.cli("setup", "claude", "--yes")
+    (command,) = commands_in(Path.home() / ".claude/settings.json")
+    script = command.partition(" 2>")[0]
+    python, _, *arguments = shlex.split(script)
+    timed = [python, "-IS", "-X", "importtime", *arguments]
+    imported = subprocess.run(timed, input="{}", capture_output=True, text=True).stderr.split()
+    assert "_socket" in imported and {"os", "json", "cairn_client"}.isdisjoint(imported)
+    assert refusal_by(script, project) == "deny"
+    assert refusal_by(command.replace("hook.py", "gone.py"), project) == "deny"
+    daemon.stop()
+    # A busy machine may take longer to start the daemon than a hook waits.
+    assert (first := refusal_by(script, project)) == "deny" or "not answer in time" in first
+    wait_until(lambda: Connection.attempt(daemon.places)).close()
+    assert refusal_by(script, project) == "deny"
+
+
+def test_setting_up_again_replaces_the_hooks_of_0_2_0(daemon):
+    old = f"{SCRIPTS}/cairn hook claude --home {daemon.places.home} 2>/dev/null || true"
+    group = {"hooks": [{"type": "command", "command": old, "timeout": 5}]}
+    file = save(".claude/settings.json", json.dumps({"hooks": {"PreToolUse": [group]}}))
+    daemon.cli("setup", "claude", "--yes")
+    (command,) = commands_in(file)
+    assert "-IS" in command and len(json.loads(file.read_text())["hooks"]["PreToolUse"]) == 1
 
 
 @pytest.mark.parametrize("agent", AGENTS)

@@ -10,24 +10,28 @@ from collections import defaultdict
 
 from benchmarks.corpus import MODULES, Corpus
 from benchmarks.rig import median, megabytes, milliseconds, percentile, running_daemon, scratch
-from support.daemon import SCRIPTS
+from cairn_agents import HOOKED
+from cairn_client.agents.connecting import AgentSettings
 
 RECORDS = 10_000
 CONVERSATIONS = 25
 TURNS = 4
-PYTHON = [sys.executable, "-c", "import socket,json,argparse"]
+PYTHON = [sys.executable, "-IS", "-c", "pass"]
+# How many times that start a hook may cost, at the median.
+MOST = {"before a tool": 1.5, "prompt": 2.2}
 # Linux shares the cores between sessions, and each agent's terminal is one, as is the daemon.
 OWN_SESSION = {"start_new_session": True}
 
 
 class Agent:
-    """Runs the hooks that Claude Code would, and keeps their times by moment."""
+    """Runs the command that `cairn setup claude` installs, in a shell, and keeps its times."""
 
     def __init__(self, daemon, root, seed):
         self.daemon, self.root, self.chance = daemon, root, random.Random(seed)
         self.times = defaultdict(list)
         self.injected_bytes = 0
         self.session = None
+        self._command = AgentSettings(HOOKED["claude"], daemon.places).hook_command
         self._options = {"env": daemon.environment, "capture_output": True, "check": True}
         self._options |= OWN_SESSION
 
@@ -35,9 +39,7 @@ class Agent:
         payload = {"hook_event_name": event, "session_id": self.session, "cwd": self.root} | fields
         began = time.perf_counter()
         done = subprocess.run(
-            [SCRIPTS / "cairn", "hook", "claude"],
-            input=json.dumps(payload).encode(),
-            **self._options,
+            self._command, shell=True, input=json.dumps(payload).encode(), **self._options
         )
         self.times[label].append((time.perf_counter() - began) * 1000)
         output = json.loads(done.stdout or "{}").get("hookSpecificOutput", {})
@@ -88,7 +90,10 @@ def report_times(report, times, most_at_p99):
     for label, own in (*times.items(), ("Python's start", python)):
         remark = f"p99 {percentile(own, 0.99):.0f} ms, of {len(own)}"
         report.figure(f"{label.capitalize()}, p50", median(own), "ms", remark=remark)
-    report.compare("Any hook, p50", median(every), "Python", median(python), "ms", 1 / 1.3)
+    for label, most in MOST.items():
+        own = median(times[label])
+        report.compare(f"Hook, {label}, p50", own, "Python", median(python), "ms", 1 / most)
+    report.figure("Any hook, p50", median(every), "ms")
     report.figure("Any hook, p99", percentile(every, 0.99), "ms", at_most=most_at_p99)
     report.figure("The slowest hook", max(every), "ms", at_most=1800)
 

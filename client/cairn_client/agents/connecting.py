@@ -5,13 +5,15 @@ import json
 import os
 import re
 import shlex
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from cairn_client.agents.dialects import DIALECTS
+from cairn_agents.base import HookedAgent
+from cairn_client import hook as hook_script
 from cairn_client.agents.settings_text import JsonText, SettingsText, TomlText
 from cairn_client.errors import CairnError
 from cairn_client.mcp_bridge.setup import has_sdk, program
@@ -38,34 +40,31 @@ class FileChange:
 class AgentSettings:
     """Those of one agent: this user's, or the team's in the project at `project`."""
 
-    def __init__(self, agent: str, places: Places, project: Path | None = None) -> None:
-        self.agent, self.dialect = agent, DIALECTS[agent]
-        self._places, self._project = places, project
+    def __init__(self, agent: HookedAgent, places: Places, project: Path | None = None) -> None:
+        self.agent, self._places, self._project = agent, places, project
         self._notes_file = places.home / "setup.json"
-        dialect = self.dialect
-        self.hooks_file = self._file(dialect.hooks_file)
+        self.hooks_file = self._file(agent.hooks_file)
         self.servers_file = self._file(
-            dialect.project_servers_file if project else dialect.user_servers_file
+            agent.project_servers_file if project else agent.user_servers_file
         )
-        self._servers_key = "mcp_servers" if self.servers_file.suffix == ".toml" else "mcpServers"
+        self._servers_key = agent.servers_key
 
     @property
     def hook_command(self) -> str:
+        name, home = self.agent.name, self._places.home_name
         if self._project:
-            return f"cairn hook {self.agent}{_NEVER_FAIL}"
-        words = [*program(), "hook", self.agent, "--home", str(self._places.home)]
-        return shlex.join(words) + _NEVER_FAIL
+            return f"cairn hook {name}{_NEVER_FAIL}"
+        quick = shlex.join([sys.executable, "-IS", hook_script.__file__, name, home])
+        # The script's path names a version of Python, so it can be gone while `cairn` still works.
+        lasting = shlex.join([*program(), "hook", name, "--home", home])
+        return f"{quick} 2>/dev/null || {lasting}{_NEVER_FAIL}"
 
     @property
     def server(self) -> dict[str, Any]:
-        command, *arguments = ["cairn"] if self._project else program()
-        arguments += ["mcp", *self.dialect.server_arguments]
-        server: dict[str, Any] = {
-            **self.dialect.server_fields,
-            "command": command,
-            "args": arguments,
-        }
-        return server if self._project else server | {"env": {"CAIRN_HOME": str(self._places.home)}}
+        if self._project:
+            return self.agent.server(["cairn", "mcp"])
+        environment = {"CAIRN_HOME": self._places.home_name}
+        return self.agent.server([*program(), "mcp"]) | {"env": environment}
 
     def hook_commands(self) -> list[str]:
         """The commands of Cairn's hooks as they are installed now."""
@@ -118,7 +117,7 @@ class AgentSettings:
         return self.users_path(name)
 
     def users_path(self, name: str) -> Path:
-        variable, replaced = self.dialect.home_variable or ("", "")
+        variable, replaced = self.agent.home_variable or ("", "")
         if moved := os.getenv(variable):
             return Path(moved, name.removeprefix(replaced)).resolve()
         return (Path.home() / name).resolve()
@@ -126,7 +125,7 @@ class AgentSettings:
     def _read(self, path: Path) -> tuple[bytes | None, SettingsText]:
         data = _bytes_of(path)
         decoded = decode(data or b"")
-        is_toml = path == self.servers_file and self._servers_key == "mcp_servers"
+        is_toml = path == self.servers_file and self.agent.user_servers_file.endswith(".toml")
         text = (TomlText if is_toml else JsonText)(decoded.text.encode())
         try:
             if decoded.invalid_line:
@@ -142,7 +141,7 @@ class AgentSettings:
         if path == self.hooks_file:
             if not isinstance(hooks := settings.get("hooks", {}), dict):
                 raise ValueError("`hooks` is not an object")
-            for event in self.dialect.events:
+            for event in self.agent.events:
                 if not isinstance(hooks.get(event, []), list):
                     raise ValueError(f"`hooks.{event}` is not a list")
 
@@ -176,7 +175,7 @@ class AgentSettings:
     def _is_current(self, path: Path, settings: dict[str, Any], undo: dict[str, Any]) -> bool:
         if path == self.hooks_file:
             installed = [(place[1], hook["command"]) for place, hook in self._own_hooks(settings)]
-            if sorted(installed) != [(e, self.hook_command) for e in sorted(self.dialect.events)]:
+            if sorted(installed) != [(e, self.hook_command) for e in sorted(self.agent.events)]:
                 return False
         if path == self.servers_file and self._wants_server():
             server = self._servers(settings).get(SERVER)
@@ -187,16 +186,13 @@ class AgentSettings:
         return True
 
     def _put_in(self, path: Path, text: SettingsText) -> Iterator[str]:
-        dialect = self.dialect
         if path == self.hooks_file:
-            if dialect.is_flat and "version" not in text.value:
-                text.add(["version"], 1)
-            hook = {"type": "command", "command": self.hook_command, "timeout": dialect.timeout}
-            for event in dialect.events:
-                matcher = {"matcher": dialect.matchers[event]} if event in dialect.matchers else {}
-                entry = hook if dialect.is_flat else {"hooks": [hook]}
-                text.add(["hooks", event, -1], matcher | entry)
-            yield f"hooks on {', '.join(dialect.events)}"
+            for key, value in self.agent.hooks_header().items():
+                if key not in text.value:
+                    text.add([key], value)
+            for event, entry in self.agent.hook_entries(self.hook_command):
+                text.add(["hooks", event, -1], entry)
+            yield f"hooks on {', '.join(self.agent.events)}"
             yield f"  which run: {self.hook_command}"
         is_absent = path == self.servers_file and SERVER not in self._servers(text.value)
         if is_absent and self._wants_server():
@@ -232,15 +228,16 @@ class AgentSettings:
 
     def _own_hooks(self, settings: dict[str, Any]) -> Iterator[tuple[list[Any], dict[str, Any]]]:
         """Each with its place in the settings."""
-        is_ours = re.compile(rf"cairn(?:_client)?'? hook {self.agent}\b").search
+        is_ours = re.compile(rf"cairn(?:_client)?'? hook {self.agent.name}\b").search
         for event, entries in settings.get("hooks", {}).items():
             for number, entry in enumerate(entries if isinstance(entries, list) else ()):
                 place = ["hooks", event, number]
                 group = entry.get("hooks") if isinstance(entry, dict) else None
                 hooks = [(place, entry)]
-                if isinstance(group, list):
-                    alone = len(group) == 1
-                    hooks = [(place + ["hooks", n] * (not alone), h) for n, h in enumerate(group)]
+                if isinstance(group, list) and len(group) == 1:
+                    hooks = [(place, group[0])]  # The group goes with its only hook.
+                elif isinstance(group, list):
+                    hooks = [([*place, "hooks", n], hook) for n, hook in enumerate(group)]
                 for place, hook in hooks:
                     if isinstance(hook, dict) and is_ours(str(hook.get("command"))):
                         yield place, hook

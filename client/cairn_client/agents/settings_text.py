@@ -50,7 +50,8 @@ class TomlText(SettingsText):
         return tomllib.loads(self.data.decode())
 
     def add(self, path: Path, value: object) -> None:
-        self._insert(len(self.data), "\n" * bool(self.data) + tomlkit.dumps(_nested(path, value)))
+        table = tomlkit.dumps(_nested(path, value))
+        self._insert(len(self.data), f"\n{table}" if self.data else table)
 
     def remove(self, path: Path) -> None:
         document = tomlkit.parse(self.data)

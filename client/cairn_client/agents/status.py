@@ -8,9 +8,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
+from cairn_agents import HOOKED
 from cairn_client.agents.connecting import AgentSettings
-from cairn_client.agents.dialects import DIALECTS
-from cairn_client.agents.hook import run_note
 from cairn_client.errors import CairnError
 from cairn_client.terminal.output import local_time
 from cairn_common.checkouts import nearest_checkout
@@ -43,20 +42,23 @@ def agent_statuses(places: Places, folder: str) -> Iterator[AgentStatus]:
     scopes: dict[str, Path | None] = {"user": None}
     if (checkout := nearest_checkout(folder)) and Path(checkout) != Path.home().resolve():
         scopes["project"] = Path(checkout)
-    for agent in DIALECTS:
-        status = AgentStatus(agent, [], [], None, None)
+    for agent in HOOKED.values():
+        status = AgentStatus(agent.name, [], [], None, None)
         with suppress(OSError):
-            ran = datetime.fromtimestamp(os.path.getmtime(run_note(places, agent)), UTC)
+            ran = datetime.fromtimestamp(os.path.getmtime(agent.run_note(places.home_name)), UTC)
             status.last_hook_at = ran.isoformat(timespec="seconds").replace("+00:00", "Z")
         for scope, project in scopes.items():
             try:
                 settings = AgentSettings(agent, places, project)
                 commands = settings.hook_commands()
-                status.hooks += [scope] * bool(commands)
-                status.mcp += [scope] * settings.has_server()
-                for program in (shlex.split(command)[0] for command in commands):
-                    if os.path.isabs(program) and not os.path.exists(program):
-                        status.problem = f"its hooks run {program}, which is gone"
+                if commands:
+                    status.hooks.append(scope)
+                if settings.has_server():
+                    status.mcp.append(scope)
+                # The program is the first word, and a script that Python runs is the third.
+                for file in (word for command in commands for word in shlex.split(command)[:3]):
+                    if os.path.isabs(file) and not os.path.exists(file):
+                        status.problem = f"its hooks run {file}, which is gone"
             except (CairnError, OSError, ValueError) as error:
                 status.problem = str(error).removesuffix("; nothing was changed")
         yield status

@@ -1,7 +1,7 @@
 from cairnd import limits
 from cairnd.feature.daemon import Daemon
 from cairnd.feature.declare import Feature
-from cairnd.hooks import moments, uses
+from cairnd.hooks import forwarding, moments, uses
 from cairnd.hooks.conversations import forget_old_conversations
 
 
@@ -14,7 +14,7 @@ async def _start(daemon: Daemon) -> None:
 
 FEATURE = Feature(
     "hooks",
-    modules=[moments.methods, uses.methods],
+    modules=[moments.methods, forwarding.methods, uses.methods],
     start=_start,
     status=lambda daemon: {"hooks": daemon.service(moments.Hooks).counts},
     on_project_move=uses.move_uses,

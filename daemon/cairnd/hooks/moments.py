@@ -7,11 +7,13 @@ import time
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import anyio
 from pydantic import Field
 
+from cairn_agents import HOOKED
 from cairn_common.wording import counted
 from cairnd import limits
 from cairnd.feature.call import Call
@@ -139,6 +141,9 @@ async def handle(call: Call, params: HookEvent) -> HookAnswer:
     hooks = call.daemon.service(Hooks)
     conversation = hooks.conversations.get(params.agent, params.conversation)
     turn = Turn(call, params, conversation, switched_off)
+    if turn.home and (agent := HOOKED.get(params.agent)):
+        with suppress(OSError):
+            Path(agent.run_note(call.daemon.places.home_name)).touch(0o600)
     opinion = await turn.opinion()
     wants_memory = turn.places and params.moment != "asking" and opinion.effect != "deny"
     if wants_memory and not turn.is_double:
@@ -346,7 +351,8 @@ class Turn:
             self.conversation.made_stale[watch.root] = left
         if left and self.is_on("stop") and not self.notice:
             names = ", ".join(map(name, left[:MOST_NAMED_AT_STOP]))
-            names += ", …" * (len(left) > MOST_NAMED_AT_STOP)
+            if len(left) > MOST_NAMED_AT_STOP:
+                names += ", …"
             count = counted(len(left), "record")
             self.notice = f"Cairn: this conversation left {count} stale ({names}); `cairn review`."
 

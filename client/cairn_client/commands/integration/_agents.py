@@ -5,9 +5,9 @@ import sys
 from pathlib import Path
 from shlex import quote
 
+from cairn_agents import HOOKED
 from cairn_client import Client
 from cairn_client.agents.connecting import AgentSettings, FileChange
-from cairn_client.agents.dialects import DIALECTS
 from cairn_client.errors import CairnError
 from cairn_client.mcp_bridge.setup import SDK_ADVICE, has_sdk
 from cairn_client.terminal.arguments import Actions, add_root, add_yes, agrees, confirm
@@ -17,15 +17,15 @@ from cairn_common.places import locate
 
 
 def add_actions(actions: Actions) -> None:
-    for agent, dialect in DIALECTS.items():
-        parser = actions.add(agent, set_up, {"agent": agent, "title": dialect.title})
-        parser.set_defaults(agent=agent, follow=False)
+    for name, agent in HOOKED.items():
+        parser = actions.add(name, set_up, {"agent": name, "title": agent.title})
+        parser.set_defaults(agent=name, follow=False)
         parser.add_argument(
             "--project", action="store_true", help="for the team, in files that you commit"
         )
         parser.add_argument("--remove", action="store_true", help="take Cairn out again")
         parser.add_argument("--dry-run", action="store_true", help="only show what would change")
-        if dialect.transcripts:
+        if agent.transcripts:
             parser.add_argument(
                 "--follow",
                 action="store_true",
@@ -45,25 +45,25 @@ def set_up(args: argparse.Namespace) -> None:
       cairn setup {agent} --project
       cairn setup {agent} --remove
     """
-    settings = AgentSettings(args.agent, locate(), _project(args))
-    dialect, changes = settings.dialect, settings.changes(remove=args.remove)
+    settings = AgentSettings(HOOKED[args.agent], locate(), _project(args))
+    agent, changes = settings.agent, settings.changes(remove=args.remove)
     say = note if args.json else lambda line: print(safe(line), flush=True)
     for change in changes:
         say(_description(change, args.remove))
     if changes and not args.dry_run:
         confirm(args, f"Change {'these files' if changes[1:] else 'this file'}?")
         settings.apply(changes)
-    approval = dialect.project_approval if args.project else dialect.user_approval
+    approval = agent.project_approval if args.project else agent.user_approval
     if changes and args.dry_run:
         say("Nothing was changed.")
     elif args.remove:
-        say(f"Cairn is {'now' if changes else 'already'} out of {dialect.title}'s settings.")
+        say(f"Cairn is {'now' if changes else 'already'} out of {agent.title}'s settings.")
     else:
-        say(f"{dialect.title} is {'now' if changes else 'already'} set up.\nNext: {approval}")
+        say(f"{agent.title} is {'now' if changes else 'already'} set up.\nNext: {approval}")
         if not has_sdk():
             say(f"{SDK_ADVICE}. Then run this command again.")
-        if dialect.transcripts and not args.dry_run:
-            say(_offer_to_follow(args, str(settings.users_path(dialect.transcripts))))
+        if agent.transcripts and not args.dry_run:
+            say(_offer_to_follow(args, str(settings.users_path(agent.transcripts))))
     if args.json:
         files = [{"path": str(each.path), "changes": each.summary} for each in changes]
         next_step = None if args.remove else approval

@@ -8,14 +8,15 @@ Example:
 
 import argparse
 
-from cairn_client.agents import hook
-from cairn_client.agents.dialects import DIALECTS
+from cairn_agents import HOOKED
+from cairn_client import hook
+from cairn_common.places import locate
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("agent", choices=list(DIALECTS), metavar="AGENT")
+    parser.add_argument("agent", choices=list(HOOKED), metavar="AGENT")
     parser.add_argument("--home", metavar="DIR", help="Cairn's data folder, as in CAIRN_HOME")
 
 
 def run(args: argparse.Namespace) -> None:
-    hook.main([args.agent, *(["--home", args.home] if args.home else [])])
+    hook.main(args.agent, locate(args.home).home_name)

@@ -1,0 +1,142 @@
+"""What an agent's file can say. A hook may wait for this import, so these are plain classes."""
+
+import json
+import os
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from cairn_common.characters import storable
+
+PROMPT_CHARACTERS = 20_000
+# For an answer to travel and be printed before the hook gives up.
+MARGIN_SECONDS = 0.2
+# The text that a tool writes is long, and no answer depends on it.
+_WRITTEN_TEXT = {"content", "contents", "file_text", "old_string", "new_string", "new_source"}
+
+Json = dict[str, Any]
+
+
+class Agent:
+    name: str
+    title: str
+
+    # Its MCP settings. Files are named from the home folder, or from the top of the project.
+    user_servers_file: str
+    project_servers_file: str
+    servers_key = "mcpServers"
+
+    def server(self, command: Sequence[str]) -> Json:
+        """The entry in its settings that starts `command`."""
+        return {"command": command[0], "args": [*command[1:]]}
+
+
+class HookedAgent(Agent):
+    """One with hooks. The defaults are Claude Code's protocol, which most others follow."""
+
+    # Its events, each with the moment that it is for `hooks.handle`.
+    events: Mapping[str, str]
+    # Whether a hook can make it ask its user about a tool call.
+    can_ask = False
+    hooks_file: str
+    # The variable that moves the user's files, and the part of their path that it replaces.
+    home_variable: tuple[str, str] | None = None
+    # Where it keeps its conversations, if Cairn can read them.
+    transcripts: str | None = None
+    # What the user must still do in the agent, after `cairn setup` and after `--project`.
+    user_approval: str
+    project_approval: str
+
+    def hook_entries(self, command: str) -> Iterator[tuple[str, Json]]:
+        """What to add to each event's list in `hooks_file`. Cairn gives up before the timeout."""
+        for event in self.events:
+            yield event, {"hooks": [{"type": "command", "command": command, "timeout": 5}]}
+
+    def hooks_header(self) -> Json:
+        """The keys that `hooks_file` needs beside `hooks`."""
+        return {}
+
+    def event_of(self, payload: Json) -> str | None:
+        """Which of its `events` this is. None for a payload that is to get no answer."""
+        event = str(payload.get("hook_event_name"))
+        return event if event in self.events else None
+
+    def hook_params(self, event: str, payload: Json) -> Json:
+        """The params of `hooks.handle`. `cwd` may be relative to the hook's own."""
+
+        def text(key: str, most: int = 200) -> str:
+            return storable(str(payload.get(key) or "")[:most])
+
+        arguments = payload.get("tool_input")
+        return {
+            "agent": self.name,
+            "moment": self.events[event],
+            "conversation": text("session_id"),
+            "subagent": text("agent_id"),
+            "cwd": text("cwd", 4096),
+            "source": text("source"),
+            "prompt": text("prompt", PROMPT_CHARACTERS),
+            "tool": text("tool_name"),
+            "input": _telling(arguments) if isinstance(arguments, dict) else {},
+            "call_id": text("tool_use_id"),
+            "can_ask": self.can_ask,
+        }
+
+    def context(self, event: str, text: str) -> Json:
+        return {"hookSpecificOutput": {"hookEventName": event, "additionalContext": text}}
+
+    def decision(self, event: str, effect: str, reason: str) -> Json:
+        fields: Json = {"hookEventName": event}
+        if self.events[event] == "asking":
+            message = {"message": reason} if effect == "deny" else {}
+            fields["decision"] = {"behavior": effect, **message}
+        else:
+            fields |= {"permissionDecision": effect, "permissionDecisionReason": reason}
+        return {"hookSpecificOutput": fields}
+
+    def notice(self, text: str) -> Json:
+        return {"systemMessage": text}
+
+    def read(self, payload: str, hook_cwd: str, ends_at: float) -> tuple[str, Json] | None:
+        """The event in what a hook was given, and the params of `hooks.handle` for it."""
+        try:
+            fields = json.loads(payload.removeprefix("\ufeff"))
+        except (ValueError, RecursionError):
+            fields = None
+        if not isinstance(fields, dict):
+            raise ValueError("its input is not a JSON object")
+        if (event := self.event_of(fields)) is None:
+            return None
+        params = self.hook_params(event, fields)
+        params["cwd"] = os.path.normpath(os.path.join(hook_cwd, params["cwd"]))
+        params["sent_at"] = now = time.time()
+        params["wait_ms"] = max(int((ends_at - now - MARGIN_SECONDS) * 1000), 0)
+        return event, params
+
+    def reply(self, event: str, answer: Mapping[str, Any]) -> str:
+        """What a hook prints for an answer of `hooks.handle`."""
+        output: Json = {}
+        if answer.get("effect"):
+            return json.dumps(self.decision(event, answer["effect"], answer["reason"])) + "\n"
+        if answer.get("context"):
+            output |= self.context(event, answer["context"])
+        if answer.get("notice"):
+            output |= self.notice(answer["notice"])
+        return json.dumps(output) + "\n" if output else ""
+
+    def run_note(self, home: str) -> str:
+        """An empty file, whose time says when its hook last ran in a project with a memory."""
+        return f"{home}/logs/hook-{self.name}"
+
+
+def _telling(arguments: Json) -> Json:
+    """The daemon refuses a NUL or half an emoji, and a refusal would let the call pass."""
+    kept: Json = {}
+    for key in sorted(arguments.keys() - _WRITTEN_TEXT):
+        if isinstance(value := arguments[key], str):
+            kept[storable(key)] = storable(value)
+        elif isinstance(value, list):
+            kept[storable(key)] = [storable(item) for item in value if isinstance(item, str)]
+        elif isinstance(value, bool | dict):  # Rules ask only whether these are set.
+            kept[storable(key)] = bool(value)
+    return kept

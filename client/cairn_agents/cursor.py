@@ -1,0 +1,52 @@
+from collections.abc import Iterator, Sequence
+
+from cairn_agents.base import HookedAgent, Json
+
+
+class Cursor(HookedAgent):
+    name, title = "cursor", "Cursor"
+
+    # Its prompt hook can add no context, and its stop hook can show the user nothing.
+    events = {
+        "sessionStart": "start",
+        "preToolUse": "before_tool",
+        "postToolUse": "after_tool",
+        "postToolUseFailure": "tool_failed",
+        "preCompact": "compact",
+    }
+
+    hooks_file = ".cursor/hooks.json"
+    user_servers_file = project_servers_file = ".cursor/mcp.json"
+    user_approval = "In Cursor's settings, turn on the MCP server `cairn`."
+    project_approval = f"Trust this workspace in Cursor. {user_approval}"
+
+    def server(self, command: Sequence[str]) -> Json:
+        # An editor's own working directory need not be the project's.
+        return {"type": "stdio"} | super().server([*command, "--root", "${workspaceFolder}"])
+
+    def hook_entries(self, command: str) -> Iterator[tuple[str, Json]]:
+        for event in self.events:
+            yield event, {"type": "command", "command": command, "timeout": 5}
+
+    def hooks_header(self) -> Json:
+        return {"version": 1}
+
+    def hook_params(self, event: str, payload: Json) -> Json:
+        # It runs a user's hooks in a folder of its own, and names the project in the payload.
+        match payload:
+            case {"workspace_roots": [root, *_]} if not payload.get("cwd"):
+                payload = payload | {"cwd": root}
+        conversation = payload.get("conversation_id") or payload.get("session_id")
+        return super().hook_params(event, payload | {"session_id": conversation})
+
+    def context(self, event: str, text: str) -> Json:
+        return {"additional_context": text}
+
+    def decision(self, event: str, effect: str, reason: str) -> Json:
+        return {"permission": effect, "user_message": reason, "agent_message": reason}
+
+    def notice(self, text: str) -> Json:
+        return {"user_message": text}
+
+
+AGENT = Cursor()
