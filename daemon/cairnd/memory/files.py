@@ -35,6 +35,8 @@ def path_state(path: str) -> str:
         found = os.stat(path)
     except OSError as error:
         return f"error {error.errno}"
+    except ValueError:
+        return "no such path can exist"
     # A folder's own watch reports what is in it, so only its identity matters.
     is_folder = stat.S_ISDIR(found.st_mode)
     return f"{found.st_dev} {found.st_ino}" if is_folder else trusted_signature(found)

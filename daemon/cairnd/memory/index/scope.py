@@ -77,7 +77,7 @@ class Scope:
 
     def out_of_reach(self, paths: Iterable[str]) -> set[str]:
         """Those that only a wildcard leads to, and that git ignores or that are other checkouts."""
-        wild = [path for path in paths if not self._is_named(path)]
+        wild = [path for path in paths if not self.is_named(path)]
         ignored = self.ignored.among([*wild, *filter(None, self._named)] if wild else [])
         # All of a folder is ignored with it. One that is named outright is wanted all the same.
         wanted = tuple(f"{named}/" for named in self._named if named in ignored)
@@ -88,7 +88,7 @@ class Scope:
             or os.path.lexists(f"{self._root}/{path}/.git")
         }
 
-    def _is_named(self, path: str) -> bool:
+    def is_named(self, path: str) -> bool:
         if path in (MEMORY, RECORDS, CONFIG) or is_in_records(path):
             return True
         return any(f"{named}/".startswith(f"{path}/") for named in self._named)

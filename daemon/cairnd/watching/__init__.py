@@ -1,0 +1,1 @@
+"""The one service that tells the daemon's features which files have changed."""
