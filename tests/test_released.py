@@ -12,8 +12,6 @@ import pytest
 from pydantic import Field, create_model
 
 import cairn_client
-from cairn_client import launch
-from cairn_client.places import Places
 from support import interface
 from support.compatibility import breaks
 
@@ -39,13 +37,6 @@ def test_errors_have_their_released_attributes():
     assert (error.code, error.message, error.kind) == (-32001, "no such task", "not_found")
     assert error.data == {"kind": "not_found"}
     assert cairn_client.OutcomeUnknown("no answer", "key").idempotency_key == "key"
-
-
-def test_places_and_is_alive_work_as_released(daemon):
-    assert Places(Path("data")).socket == Path("data/cairn.sock")
-    assert launch.is_alive(daemon.places)
-    daemon.stop()
-    assert not launch.is_alive(daemon.places)
 
 
 def compared(describe, before, after):

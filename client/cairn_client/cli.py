@@ -9,6 +9,7 @@ from cairn_client.commands import catalog
 from cairn_client.errors import CairnError, RpcError
 from cairn_client.terminal.arguments import UsageError, with_default_action
 from cairn_client.terminal.output import note, print_json
+from cairn_client.upgrading import version_difference
 from cairn_common.exit_codes import EXIT_FAILED, EXIT_INTERRUPTED, EXIT_USAGE
 from cairn_common.places import locate
 from cairn_common.version import VERSION
@@ -70,17 +71,17 @@ def _run(argv: list[str]) -> int:
             print_json({"error": {"code": code, "message": _reason(error), "data": data}})
         return EXIT_FAILED
     finally:
-        if version := _other_version():
-            note(f"The daemon is {version} and this client {VERSION}; run `cairn restart`.")
+        if difference := version_difference(locate()):
+            note(difference)
 
 
 def _carry_out(args: argparse.Namespace) -> int:
     try:
         return args.run(args) or 0
     except KeyError as error:
-        if _other_version() is None:
+        if version_difference(locate()) is None:
             raise
-        # Results gain keys from one release to the next.
+        # Results gain keys with each release, and the daemon may be another installation's.
         raise CairnError(f"the daemon's answer lacks {error}") from error
 
 
@@ -94,10 +95,3 @@ def _reason(error: Exception) -> str:
     except FileNotFoundError:
         return "the working directory has been deleted; `cd` to one that exists"
     return error.strerror
-
-
-def _other_version() -> str | None:
-    """The running daemon's version, unless it is this client's."""
-    places = locate()
-    noted = places.noted_daemon()
-    return noted[1] if noted and noted[1] != VERSION and places.is_locked() else None

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from cairn_client.api import WRITES
 from cairn_client.errors import Busy, CairnError, DaemonUnavailable, OutcomeUnknown, rebuilt
+from cairn_client.upgrading import finish_upgrade
 from cairn_common.connection import Connection
 from cairn_common.places import locate
 
@@ -189,7 +190,10 @@ class Client(TypedMethods):
         return reply["result"]
 
     def _connected(self, may_start: bool) -> Connection:
-        self._connection = self._connection or Connection.attempt(self.places)
+        if self._connection is not None:
+            return self._connection
+        finish_upgrade(self.places)
+        self._connection = Connection.attempt(self.places)
         if self._connection is None and may_start and self._may_start:
             from cairn_client.launch import start_daemon
 

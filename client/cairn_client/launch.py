@@ -15,11 +15,6 @@ from cairn_common.places import Places
 from cairn_common.stopping import POLL_SECONDS
 
 
-def is_alive(places: Places) -> bool:
-    """Released programs call this. A paused or busy daemon holds the lock, and so is alive."""
-    return places.is_locked()
-
-
 def start_daemon(places: Places, patience: float | None = None) -> Connection:
     """Start a daemon, or wait up to `patience` seconds for one that is already alive."""
     try:
@@ -31,11 +26,11 @@ def start_daemon(places: Places, patience: float | None = None) -> Connection:
     while not (connection := Connection.attempt(places)):
         if time.monotonic() > deadline:
             raise DaemonUnavailable(places.why_silent())
-        with _turn_to_start(places) as is_my_turn:
+        with turn_to_start(places) as is_my_turn:
             if not is_my_turn:  # Another client is starting it, so wait for longer.
                 deadline = max(deadline, min(time.monotonic() + patience, began + START_SECONDS))
             elif not places.is_locked():
-                _launch(places)
+                launch(places)
                 if connection := Connection.attempt(places):
                     break
         time.sleep(POLL_SECONDS)
@@ -43,11 +38,11 @@ def start_daemon(places: Places, patience: float | None = None) -> Connection:
 
 
 @contextmanager
-def _turn_to_start(places: Places) -> Iterator[bool]:
+def turn_to_start(places: Places, *, wait: bool = False) -> Iterator[bool]:
     """Lets one of several clients launch. It only saves work: a second daemon would exit."""
     descriptor = os.open(places.log.parent, os.O_RDONLY)
     try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
     except BlockingIOError:
         yield False
     else:
@@ -56,7 +51,7 @@ def _turn_to_start(places: Places) -> Iterator[bool]:
         os.close(descriptor)
 
 
-def _launch(places: Places) -> None:
+def launch(places: Places) -> None:
     if start_if_installed(places):
         return
     with suppress(OSError):

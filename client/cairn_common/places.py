@@ -98,12 +98,13 @@ class Places:
             os.close(descriptor)
         return False
 
-    def noted_daemon(self) -> tuple[int, str] | None:
-        """The pid and version of the daemon that started last. For messages, never for signals."""
+    def noted_daemon(self) -> tuple[int, str, str] | None:
+        """The pid, version and Python of the daemon that started last. Never signal that pid."""
         try:
-            with open(f"{self.home_name}/{_PID_NOTE}", encoding="utf-8") as note:
-                pid, version = note.read().split()
-            return int(pid), version
+            with open(f"{self.home_name}/{_PID_NOTE}", "rb") as note:
+                pid, _, rest = os.fsdecode(note.read()).rstrip("\n").partition(" ")
+            version, _, python = rest.partition(" ")
+            return int(pid), version, python
         except (OSError, ValueError):
             return None
 

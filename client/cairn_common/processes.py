@@ -43,6 +43,17 @@ def is_alive(pid: int, start_time: str) -> bool:
     return start_time_of(pid) == start_time.partition(".")[0]
 
 
+def children_of(pid: int) -> list[int]:
+    return [process.pid for process in _running() if process.parent == pid]
+
+
+def command_of(pid: int) -> list[str]:
+    if HAS_PROC:
+        return os.fsdecode(_read_proc(pid, "cmdline")).split("\0")
+    lines = _ps("-ww", "-p", str(pid), "-opid=", "-ocommand=")
+    return [os.fsdecode(word) for _, words in lines for word in words]
+
+
 def end_tree(pid: int, start_time: str) -> None:
     """End a process, its group and its descendants. A reused pid is left alone."""
 

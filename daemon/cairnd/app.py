@@ -31,59 +31,70 @@ FILE_CHECK_SECONDS = 1.0
 log = logging.getLogger(__name__)
 
 
-async def run(places: Places, parent: Parent) -> None:
-    """Serve until a signal or `daemon.shutdown`."""
-    hub, stopping = Hub(), anyio.Event()
+async def run(places: Places, parent: Parent) -> bool:
+    """Serve until a signal, `daemon.shutdown` or an upgrade. True if a successor is to follow."""
+    hub = Hub()
     hangup = [] if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN else [signal.SIGHUP]  # nohup
     # Outermost, so that a second signal cannot cut the closing of the database short.
     with anyio.open_signal_receiver(signal.SIGTERM, signal.SIGINT, *hangup) as signals:
-        async with (
-            open_database(places.database, hub.publish, places.backups) as database,
-            anyio.create_task_group() as tasks,
-        ):
-            daemon = Daemon(places, database, hub, tasks, stopping)
-            daemon.provide(Features(FEATURES))
-            tasks.start_soon(_stop_on, signals, stopping)
-            for feature in FEATURES:
-                if feature.start:
-                    await feature.start(daemon)
-            await _serve(daemon, parent)
-            tasks.cancel_scope.cancel()
+        async with anyio.create_task_group() as outermost:
+            async with (
+                open_database(places.database, hub.publish, places.backups) as database,
+                anyio.create_task_group() as tasks,
+            ):
+                daemon = Daemon(places, database, hub, tasks)
+                daemon.provide(Features(FEATURES))
+                outermost.start_soon(_stop_on, signals, daemon)
+                for feature in FEATURES:
+                    if feature.start:
+                        await feature.start(daemon)
+                await _serve(daemon, parent)
+                tasks.cancel_scope.cancel()
+            outermost.cancel_scope.cancel()
     log.info("stopped")
+    return daemon.has_successor
 
 
-async def _stop_on(signals: AsyncIterator[int], stopping: anyio.Event) -> None:
+async def _stop_on(signals: AsyncIterator[int], daemon: Daemon) -> None:
     async for _ in signals:
-        stopping.set()
+        daemon.stop()
 
 
 async def _serve(daemon: Daemon, parent: Parent) -> None:
     endpoints = [bind(method, daemon) for feature in FEATURES for method in feature.methods]
     async with anyio.create_task_group() as connections:
         server = Server(Dispatcher(endpoints), connections)
-        async with anyio.create_task_group() as listening:
-            listener = Listener(daemon.places.socket, parent.listener)
-            listening.start_soon(_stay_reachable, daemon, server, listener)
+        async with anyio.create_task_group() as accepting:
+            listener = Listener(daemon.places.socket, parent.listener, parent.owns_listener)
+            accepting.start_soon(server.accept_from, listener)
             log.info("cairnd %s, pid %d, serves on %s", VERSION, os.getpid(), listener.path)
             parent.tell_ready()
-            await daemon.stopping.wait()
-            listening.cancel_scope.cancel()
-        parent.tell_stopping()
+            while not await _stops_within(FILE_CHECK_SECONDS, daemon):
+                if renewed := _check_files(daemon, listener):
+                    accepting.start_soon(server.accept_from, listener := renewed)
+            if daemon.has_successor:
+                parent.listener, parent.owns_listener = listener.hand_over()
+            else:
+                parent.tell_stopping()
+            accepting.cancel_scope.cancel()
         server.stop()
 
 
-async def _stay_reachable(daemon: Daemon, server: Server, listener: Listener) -> None:
-    """Bind anew when the socket vanishes, and stop when the database does."""
-    async with anyio.create_task_group() as accepting:
-        accepting.start_soon(server.accept_from, listener)
-        while True:
-            await anyio.sleep(FILE_CHECK_SECONDS)
-            with suppress(OSError, CairnError):  # The next check tries again.
-                if daemon.database.guard.is_displaced:
-                    log.error("stopping, because the database's files were deleted or replaced")
-                    daemon.stopping.set()
-                elif not listener.is_reachable:
-                    daemon.places.prepare()
-                    listener = Listener(listener.path)
-                    accepting.start_soon(server.accept_from, listener)
-                    log.warning("the socket had vanished, and was bound anew")
+async def _stops_within(seconds: float, daemon: Daemon) -> bool:
+    with anyio.move_on_after(seconds):
+        await daemon.stopping.wait()
+    return daemon.stopping.is_set()
+
+
+def _check_files(daemon: Daemon, listener: Listener) -> Listener | None:
+    """Stop when the database has vanished. When the socket has, return a new one."""
+    with suppress(OSError, CairnError):  # The next check tries again.
+        if daemon.database.guard.is_displaced:
+            log.error("stopping, because the database's files were deleted or replaced")
+            daemon.stop()
+        elif not listener.is_reachable:
+            daemon.places.prepare()
+            renewed = Listener(listener.path)
+            log.warning("the socket had vanished, and was bound anew")
+            return renewed
+    return None

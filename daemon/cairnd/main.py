@@ -39,8 +39,10 @@ def main() -> int:
             return 0
         if args.detach:
             parent.detach()
-        # Under systemd, clients queue on its socket, so the daemon can wait for a restore to end.
-        if places.try_lock(wait=parent.listener is not None) is None:
+        if parent.lock is None:
+            # Under systemd, clients queue on its socket, so the daemon can wait out a restore.
+            parent.lock = places.try_lock(wait=parent.listener is not None)
+        if parent.lock is None:
             print(f"cairnd: a daemon already runs on {places.home}", file=sys.stderr)
             return EXIT_ALREADY_RUNNING
         return _serve(places, parent)
@@ -77,7 +79,7 @@ def _serve(places: Places, parent: Parent) -> int:
     share_among_threads()
     with suppress(OSError):  # Only messages need these, so a full disk is no reason to stop.
         places.failure_note.unlink(missing_ok=True)
-        places.pid_note.write_text(f"{os.getpid()} {VERSION}\n")
+        places.pid_note.write_bytes(os.fsencode(f"{os.getpid()} {VERSION} {sys.executable}\n"))
     try:
         # Imported only by the process that won the lock: they take most of the start-up time.
         with lasting_objects():
@@ -85,7 +87,8 @@ def _serve(places: Places, parent: Parent) -> int:
 
             from cairnd import app
 
-        anyio.run(app.run, places, parent)
+        if anyio.run(app.run, places, parent):
+            parent.become_successor()
     except Exception as error:
         return parent.status_for_failure(_report(_only_cause(error), places, parent.listener))
     return 0

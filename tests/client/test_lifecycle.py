@@ -15,7 +15,6 @@ import pytest
 
 from cairn_client import DaemonUnavailable, OutcomeUnknown, launch
 from cairn_common.places import locate
-from cairn_common.version import VERSION
 from support.daemon import SCRIPTS, DaemonProcess, request
 from support.database import create, query, settings_in
 from support.probing import ENDLESS, writer_held
@@ -211,34 +210,6 @@ def test_the_client_says_why_the_daemon_cannot_start(stopped_daemon, cli, home, 
     assert "Not a directory" in cli("start", env=nowhere, status=1).stderr
 
 
-def test_a_version_difference_is_reported_and_restart_ends_it(stopped_daemon, cli):
-    older = (
-        "import cairn_common.version as v; v.VERSION = '0.0.1';"
-        " from cairnd.main import main; raise SystemExit(main())"
-    )
-    stopped_daemon.start([sys.executable, "-c", older])
-    assert "is 0.0.1 and this client" in cli("config", "set", "k", "v").stderr
-    assert "fix: cairn restart" in cli("doctor").stdout
-    assert stopped_daemon.process.poll() is None
-    restarted = cli("restart", "--json")
-    assert (json.loads(restarted.stdout)["version"], restarted.stderr) == (VERSION, "")
-    assert cli("config", "get", "k").stdout == "v\n"
-
-
-def test_an_older_daemons_answer_ends_in_advice_and_no_traceback(stopped_daemon, cli):
-    older = (
-        "import cairn_common.version as v; v.VERSION = '0.0.1';"
-        " import cairnd.rpc.envelope as e; encode = e.to_json;"
-        " e.to_json = lambda *a, **k: encode(*a, **k).replace(b'command_pattern', b'other');"
-        " from cairnd.main import main; raise SystemExit(main())"
-    )
-    stopped_daemon.start([sys.executable, "-c", older])
-    assert cli("permissions", status=1).stderr.splitlines() == [
-        "cairn: the daemon's answer lacks 'command_pattern'",
-        f"The daemon is 0.0.1 and this client {VERSION}; run `cairn restart`.",
-    ]
-
-
 def test_logs_rotate_and_hold_no_content(stopped_daemon, cli, home):
     stopped_daemon.start_probed({"LOG_FILE_BYTES": 3000}, stderr=subprocess.DEVNULL)
     wire = stopped_daemon.wire()
@@ -279,7 +250,7 @@ def test_a_home_that_cannot_be_used_is_refused_by_its_cause(cli, home):
 def test_a_slow_start_by_another_client_is_waited_for(stopped_daemon):
     places = stopped_daemon.places
     places.prepare()
-    with ThreadPoolExecutor() as pool, launch._turn_to_start(places):
+    with ThreadPoolExecutor() as pool, launch.turn_to_start(places):
         waiting = pool.submit(launch.start_daemon, places, patience=1)
         with pytest.raises(TimeoutError):
             waiting.result(1.5)

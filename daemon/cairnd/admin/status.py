@@ -89,7 +89,7 @@ async def status(call: Call, params: NoParams) -> Status:
 @methods.action("daemon.shutdown", writes=True)
 async def shutdown(call: Call, params: NoParams) -> Stopping:
     """Finish every accepted write, then exit."""
-    call.daemon.stopping.set()
+    call.daemon.stop()
     return Stopping(pid=os.getpid())
 
 

@@ -23,8 +23,16 @@ class Daemon:
     hub: Hub
     # Background work, cancelled when the daemon stops.
     tasks: TaskGroup
-    stopping: anyio.Event
+    stopping: anyio.Event = field(default_factory=anyio.Event)
+    has_successor: bool = False
+    # Requests under way that write in several steps, such as an import. An upgrade waits for them.
+    long_writes: int = 0
     _services: dict[type, Any] = field(default_factory=dict)
+
+    def stop(self, *, for_successor: bool = False) -> None:
+        """A plain stop also calls off an upgrade that has just begun."""
+        self.has_successor = for_successor
+        self.stopping.set()
 
     def provide(self, service: object) -> None:
         """Keep a feature's long-lived state where its handlers can find it by class."""

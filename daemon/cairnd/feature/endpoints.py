@@ -29,10 +29,13 @@ _attempts_under_way: WeakValueDictionary[bytes, anyio.Lock] = WeakValueDictionar
 
 
 def bind(method: Method, daemon: Daemon) -> Endpoint:
+    long_write = 1 if method.style == "action" and method.writes else 0
+
     async def handle(peer: Peer, raw: dict[str, Any]) -> object:
         key = raw.pop("idempotency_key", None) if method.writes else None
         params = _validated(method.params, raw)
         call = Call(daemon, peer, None if key is None else Attempt.of(key, method.name, raw))
+        daemon.long_writes += long_write
         try:
             if method.style == "read":
                 async with peer.readers:
@@ -44,6 +47,8 @@ def bind(method: Method, daemon: Daemon) -> Endpoint:
             return await _act_once(method, call, call.attempt, params)
         except StorageError as error:
             raise _STORAGE_ERRORS.get(type(error), errors.StorageFailed)(str(error)) from None
+        finally:
+            daemon.long_writes -= long_write
 
     return Endpoint(method.name, method.writes, handle, only_queues=method.style == "write")
 

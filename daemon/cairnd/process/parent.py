@@ -1,13 +1,18 @@
-"""Dealings with whatever started the daemon: a client, a shell, systemd or launchd."""
+"""Dealings with whatever started the daemon: a client, a shell, a service or an older self."""
 
 import os
 import resource
 import signal
 import socket
+import sys
 from contextlib import suppress
+from typing import NoReturn
 
 WANTED_DESCRIPTORS = 4096
 FIRST_INHERITED_DESCRIPTOR = 3
+# What a daemon tells the version that replaces it, so its form is fixed: the descriptors of the
+# lock and of the socket, and 1 if the socket's file is the daemon's own.
+HANDOVER_VARIABLE = "CAIRN_HANDOVER"
 # A client inside a git hook has these set, and they would send every later git call to its
 # repository.
 GIT_LOCATIONS = (
@@ -30,11 +35,40 @@ class Parent:
         self._was_ready = False
         self._waiting: int | None = None
         self.listener: socket.socket | None = None
+        self.owns_listener = False
+        self.lock: int | None = None
         passed = os.environ.pop("LISTEN_PID", None), os.environ.pop("LISTEN_FDS", None)
         if passed == (str(os.getpid()), "1"):
             self.listener = socket.socket(fileno=FIRST_INHERITED_DESCRIPTOR)
             self.listener.set_inheritable(False)
+        if handover := os.environ.pop(HANDOVER_VARIABLE, None):
+            self._take_over(*map(int, handover.split()))
         _reset_inherited_state()
+
+    def _take_over(self, lock: int, listener: int, is_own: int) -> None:
+        self.lock, self.listener = lock, socket.socket(fileno=listener)
+        self.owns_listener = bool(is_own)
+        for descriptor in (lock, listener):
+            os.set_inheritable(descriptor, False)
+        with suppress(ChildProcessError):  # The predecessor's children ended with their pipes.
+            while os.waitpid(-1, os.WNOHANG)[0]:
+                pass
+
+    def become_successor(self) -> NoReturn:
+        """Run the installed version in this very process, with its lock and its socket.
+
+        So a service manager keeps its service, no rival starts, and clients wait at the socket.
+        """
+        assert self.lock is not None and self.listener is not None
+        descriptors = self.lock, self.listener.fileno()
+        for descriptor in descriptors:
+            os.set_inheritable(descriptor, True)
+        passed = {HANDOVER_VARIABLE: " ".join(map(str, [*descriptors, int(self.owns_listener)]))}
+        if self._notify_address:
+            passed["NOTIFY_SOCKET"] = self._notify_address
+        if self._is_launchd:
+            passed["CAIRN_SERVICE"] = "launchd"
+        os.execve(sys.executable, [sys.executable, "-P", "-m", "cairnd"], os.environ | passed)
 
     def detach(self) -> None:
         """Go on in a child. This process exits with 0 once that serves, or with its status."""

@@ -40,22 +40,29 @@ log = logging.getLogger(__name__)
 
 
 class Listener:
-    """The daemon's own socket, or one that a service manager passed on.
+    """The daemon's own socket, or one that a service manager or a predecessor passed on.
 
     Only the holder of the data folder's lock may bind, since binding replaces a socket.
     """
 
-    def __init__(self, path: Path, inherited: socket.socket | None = None) -> None:
+    def __init__(
+        self, path: Path, inherited: socket.socket | None = None, is_own: bool = False
+    ) -> None:
         self.path = path
-        self._is_own = inherited is None
+        self._is_own = is_own or inherited is None
         self.socket = inherited or _bound(path)
         self.socket.setblocking(False)
         # An inherited socket's file may have been deleted, and a dead socket left at its path.
-        self._identity = identity_of(path) if self._is_own or _is_listened_on(path) else None
+        self._identity = identity_of(path) if not inherited or _is_listened_on(path) else None
 
     @property
     def is_reachable(self) -> bool:
         return self._identity is not None and identity_of(self.path) == self._identity
+
+    def hand_over(self) -> tuple[socket.socket, bool]:
+        """A copy that outlives `close`, and whether its holder is to remove the socket's file."""
+        was_own, self._is_own = self._is_own, False
+        return self.socket.dup(), was_own
 
     def close(self) -> None:
         if self._is_own and self.is_reachable:

@@ -23,6 +23,7 @@ from cairn_client.agents.status import agent_statuses
 from cairn_client.commands.daemon.db import check_database, only_search_is_damaged
 from cairn_client.terminal.output import safe, show, styled
 from cairn_client.terminal.waiting import progress
+from cairn_client.upgrading import version_difference
 from cairn_common.places import Places, locate, require_own_folder
 from cairn_common.version import VERSION
 
@@ -141,10 +142,10 @@ def _daemon(places: Places) -> Iterator[Finding]:
             yield Finding("daemon", "error", "it does not answer", places.why_silent())
             return
         running = f"cairnd {status['version']}, pid {status['pid']}"
-        if status["version"] == VERSION:
-            yield Finding("daemon", "ok", running)
+        if difference := version_difference(places):
+            yield Finding("daemon", "warning", f"{running}, is not {VERSION}", difference)
         else:
-            yield Finding("daemon", "warning", f"{running}, is not {VERSION}", "cairn restart")
+            yield Finding("daemon", "ok", running)
         if status["wal_bytes"] > LARGE_WAL_BYTES:
             fix = f"close any other program that has {places.database} open"
             yield Finding("daemon", "warning", f"the WAL is {status['wal_bytes'] >> 20} MiB", fix)

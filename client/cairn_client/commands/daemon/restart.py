@@ -1,4 +1,4 @@
-"""Stop the daemon and start the installed version. Run this after an upgrade.
+"""Stop the daemon and start it again.
 
 Example:
   cairn restart

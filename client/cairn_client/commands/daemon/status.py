@@ -9,7 +9,6 @@ from collections.abc import Mapping
 from typing import Any
 
 from cairn_client import CairnError, Client
-from cairn_client.errors import MethodNotFound
 from cairn_client.records import states_text
 from cairn_client.terminal.output import print_fields, show
 from cairn_common.checkouts import memory_root
@@ -24,19 +23,15 @@ def run(args: argparse.Namespace) -> None:
             raise CairnError("the daemon is not running; `cairn start` starts it")
         health = _health(cairn)
         status = cairn.daemon.status()
-        try:
-            followed = cairn.imports.following()["items"]
-        except MethodNotFound:  # A daemon from before an upgrade.
-            followed = []
-    # A daemon from before an upgrade may lack the key.
-    damage = "found in the database; run `cairn db check`" if status.get("damage_seen") else None
+        followed = cairn.imports.following()["items"]
+    damage = "found in the database; run `cairn db check`" if status["damage_seen"] else None
     fields = [
         ("running", f"cairnd {status['version']}, pid {status['pid']}"),
         ("socket", status["socket"]),
         ("database", f"{status['database']} (schema {status['schema_version']})"),
         ("damage", damage),
         ("writes", f"{status['queue']} queued, {status['wal_bytes']:,} bytes in the WAL"),
-        ("meaning", _meaning(status.get("meaning"))),
+        ("meaning", _meaning(status["meaning"])),
         *(("watching", root) for root in status["roots"]),
     ]
     for folder in followed:
@@ -65,6 +60,8 @@ def _told(health: dict[str, Any] | None) -> list[tuple[str, Any]]:
     if "error" in health:
         return [("project", health["root"]), ("memory", f"not checked: {health['error']}")]
     records = counted(health["records"] - health["superseded"], "record")
+    if health["superseded"]:
+        records += f", and {health['superseded']:,} superseded"
     sources = states_text(health["sources"])
     to_do = [
         (health["stale"], "stale record", "cairn review"),
@@ -75,10 +72,7 @@ def _told(health: dict[str, Any] | None) -> list[tuple[str, Any]]:
     ]
     return [
         ("project", health["root"]),
-        (
-            "memory",
-            records + f", and {health['superseded']:,} superseded" * bool(health["superseded"]),
-        ),
+        ("memory", records),
         ("sources", sources or None),
         *(("to do", f"{counted(count, noun)}: `{how}`") for count, noun, how in to_do if count),
     ]
