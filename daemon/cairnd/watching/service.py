@@ -13,7 +13,8 @@ import logging
 import os
 import sys
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
+from contextlib import suppress
 
 import anyio
 from watchfiles import awatch
@@ -83,6 +84,24 @@ class Subscription:
         with self._watcher.lock:
             for folder in folders:
                 self._watcher.drop_if_unused(self.folders.pop(folder))
+
+    def walk(self, paths: Collection[str]) -> list[str]:
+        """Watch all folders at or under the paths, and give the full path of all else there.
+
+        Links are not followed. It blocks, so call it on a thread.
+        """
+        gone, files, waiting = self.folders.within(paths), [], sorted(paths)
+        for path in waiting:
+            full = os.path.normpath(f"{self.root}/{path}")
+            if not os.path.isdir(full) or (path and os.path.islink(full)):
+                files.append(full)
+                continue
+            self.watch(path)
+            gone.discard(path)
+            with suppress(OSError):
+                waiting += (os.path.join(path, name) for name in sorted(os.listdir(full)))
+        self.release(gone)
+        return files
 
     def take(self) -> set[str] | None:
         """The paths that have changed since the last call. None, as at first, means any."""
