@@ -50,7 +50,8 @@ CREATE TABLE memory_contents (
     -- Terms, with one line for each passage. The title comes first.
     words      TEXT NOT NULL,
     parts      TEXT NOT NULL,
-    -- JSON: the passages as [line, text], two lists as a packet has them, and the rest.
+    -- JSON: the fields that every answer gives, the passages as [line, text], two lists, the rest.
+    summary    TEXT NOT NULL,
     passages   BLOB NOT NULL,
     claims     BLOB NOT NULL,
     retrievals BLOB NOT NULL,

@@ -1,5 +1,6 @@
 """The hot paths use indexes, so a save and a search cost the same in a large checkout."""
 
+import re
 import subprocess
 import sys
 from contextlib import closing
@@ -58,7 +59,8 @@ def test_no_statement_scans_a_table_of_the_index(db, project):
     steps = cost(db, project).steps
     scans = {step for step in steps if step.startswith("SCAN") and "VIRTUAL TABLE" not in step}
     assert len(steps) > 30
-    assert {scan for scan in scans if "subquery" not in scan and "CONSTANT" not in scan} == set()
+    # `later` is the chain of one record's successors.
+    assert {scan for scan in scans if not re.search("subquery|CONSTANT|later", scan)} == set()
 
 
 def test_rows_that_a_rebuild_has_yet_to_purge_are_not_found_by_id(db, project):

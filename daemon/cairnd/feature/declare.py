@@ -13,13 +13,13 @@ from pydantic import BaseModel
 
 from cairnd.feature.call import Call
 from cairnd.feature.daemon import Daemon
-from cairnd.rpc.envelope import Encoded
+from cairnd.feature.models import Unvalidated
 from cairnd.storage.connection import Snapshot, Transaction
 
 ReadHandler = TypeVar("ReadHandler", bound=Callable[[Snapshot, Any], BaseModel])
 WriteHandler = TypeVar("WriteHandler", bound=Callable[[Transaction, Any], BaseModel])
 ActionHandler = TypeVar(
-    "ActionHandler", bound=Callable[[Call, Any], Awaitable[BaseModel | Encoded[Any]]]
+    "ActionHandler", bound=Callable[[Call, Any], Awaitable[BaseModel | Unvalidated[Any]]]
 )
 # (call, params, from_receipt) gives the answer; `from_receipt()` reads the earlier result's rows.
 OnRetry = Callable[[Call, Any, Callable[[], Awaitable[Any]]], Awaitable[BaseModel]]
@@ -69,7 +69,7 @@ class Methods:
             hints = get_type_hints(handler)
             doc = inspect.cleandoc(handler.__doc__ or "")
             result = hints["return"]
-            if get_origin(result) is Encoded:
+            if get_origin(result) is Unvalidated:
                 (result,) = get_args(result)
             self.declared.append(
                 Method(name, style, writes, handler, hints["params"], result, doc, on_retry)

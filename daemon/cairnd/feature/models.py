@@ -31,6 +31,10 @@ class Result(BaseModel):
     )
 
 
+class Unvalidated(dict[str, Any], Generic[T]):
+    """The fields of a T, where building it would be too slow. Tests must validate them instead."""
+
+
 class Row(Result):
     """A result that can be read again by its key, so idempotency keeps the key and no content."""
 

@@ -1,26 +1,22 @@
 """Chooses the records for each kind of message: the brief, a prompt, a file, a stale notice."""
 
-import json
 import re
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from pydantic_core import from_json
-
 from cairn_common.wording import counted
 from cairnd.feature.checkouts import find_project
 from cairnd.hooks.conversations import Context
-from cairnd.hooks.staleness import IN_FORCE, StaleWatch, in_force
+from cairnd.hooks.staleness import StaleWatch
 from cairnd.hooks.wording import TITLE_BYTES, Entry, Message, entry_of, name, quoted
 from cairnd.memory.answers.models import Meaning
 from cairnd.memory.answers.packet import BYTES_PER_TOKEN, Choice, Draft
 from cairnd.memory.answers.search import Question, draft_answer
 from cairnd.memory.answers.view import View
 from cairnd.memory.evidence.references import read_reference
-from cairnd.memory.index.reads import Index, Json
+from cairnd.memory.index.reads import Corpus, Index, Json
 from cairnd.memory.notes.relevance import Relevance
-from cairnd.memory.search.filters import RecordFilters
-from cairnd.memory.search.retrieval import Corpus, IndexCache
+from cairnd.memory.search.browsing import foremost
 
 BRIEF_TOKENS = 600
 TOKENS = 400
@@ -44,31 +40,16 @@ HOW_TO_ANSWER = (
 )
 # Gemini CLI puts the start hook's text into the next prompt.
 _INJECTED = re.compile(r"<(hook_context|cairn-memory)>.*?(?:</\1>|\Z)", re.DOTALL)
-_DATE = "coalesce(json_extract(CAST(c.detail AS TEXT), '$.updated', '$.created'), '')"
-_SETTLED = f"""
-    FROM memory_files f CROSS JOIN memory_contents c ON c.file_id = f.id
-    WHERE f.checkout_id = ? AND {IN_FORCE}
-    AND coalesce(json_extract(CAST(c.detail AS TEXT), '$.stated_status'), '')
-        NOT IN ('proposed', 'draft')
-"""
-_REFERRED_TO = """(
-    SELECT count(*) FROM memory_relations r
-    WHERE r.checkout_id = f.checkout_id AND target = f.record_id)
-"""
-_PATHS = "SELECT id, path FROM memory_files WHERE id IN (SELECT value FROM json_each(?))"
 _OPEN_TASKS = """
     SELECT id, title, current_step, total_steps, count(*) OVER () FROM agent_tasks
     WHERE project = ? AND status IN ('pending', 'running') ORDER BY updated_at DESC, id DESC LIMIT ?
 """
 
-_highlights = IndexCache[tuple[list[int], list[int], int]](most=32)
-
 
 async def brief(view: View, watch: StaleWatch) -> Message:
     def read(index: Index) -> tuple[Corpus, list[int], list[int], int, list[str], int]:
-        corpus = Corpus.of(index.db, index.checkout_id)
-        chosen = _highlights.get(corpus.generation, "", partial(_handoff_and_decisions, index))
-        return corpus, *chosen, list(_task_lines(index)), len(in_force(stale_files, index))
+        chosen = index.remembered("brief", partial(_handoff_and_decisions, index))
+        return index.corpus, *chosen, list(_task_lines(index)), len(index.in_force(stale_files))
 
     stale_files = [*watch.stale_files()]
     corpus, handoffs, decisions, decided, tasks, stale = await view.read(read)
@@ -92,16 +73,8 @@ async def brief(view: View, watch: StaleWatch) -> Message:
 
 
 def _handoff_and_decisions(index: Index) -> tuple[list[int], list[int], int]:
-    def first(kind: str, order: str, most: int) -> list[tuple[int, int]]:
-        where, arguments = RecordFilters(kind=kind, status="active").where()
-        sql = f"SELECT f.id, count(*) OVER () {_SETTLED} AND {where} ORDER BY {order} LIMIT ?"
-        return index.db.execute(sql, (index.checkout_id, *arguments, most)).fetchall()
-
-    newest = f"{_DATE} DESC, f.indexed_at DESC, f.path DESC"
-    handoffs = first("handoff", newest, 1)
-    decisions = first("decision", f"{_REFERRED_TO} DESC, {newest}", MOST_DECISIONS)
-    total = decisions[0][1] if decisions else 0
-    return [row[0] for row in handoffs], [row[0] for row in decisions], total
+    handoffs, _ = foremost(index, "handoff", 1, by_relations=False)
+    return handoffs, *foremost(index, "decision", MOST_DECISIONS, by_relations=True)
 
 
 def _task_lines(index: Index) -> Iterator[str]:
@@ -125,7 +98,7 @@ async def for_prompt(view: View, prompt: str, context: Context) -> tuple[Message
     entries = _entries(await _finished(view, draft))
     unseen = [entry for entry in entries if not context.has_had(root, entry)]
     message.add_entries("This may bear on the prompt:", unseen, "({} more: `search_memory`)")
-    return message, draft.meaning
+    return message, draft.of_search["meaning"]
 
 
 async def for_files(
@@ -136,11 +109,10 @@ async def for_files(
     def choose(path: str, index: Index) -> list[Choice]:
         cited = citing[path]
         notes = Relevance(index, path, [path])
-        paths_of = dict(index.db.execute(_PATHS, (json.dumps([*notes.notes]),)))
         return [*map(Choice, cited)] + [
             Choice(file_id, line=line)
-            for file_id, (_, line) in notes.notes.items()
-            if file_id not in cited and agent not in notes.loaded_by(paths_of[file_id])
+            for file_id, (note, _, line) in notes.notes.items()
+            if file_id not in cited and agent not in notes.loaded_by(note)
         ]
 
     message = Message(TOKENS - len(beside.encode()) // BYTES_PER_TOKEN - bool(beside))
@@ -161,7 +133,7 @@ async def for_files(
 
 async def stale_notice(view: View, file_ids: list[int]) -> tuple[Message, list[str]]:
     """Also the ids of all these records, of which the message may name only some."""
-    ids = await view.read(partial(in_force, file_ids))
+    ids = await view.read(lambda index: index.in_force(file_ids))
     file_ids = [*ids]
     packet = await _packet(view, [*map(Choice, file_ids[:MOST_STALE])])
     message = Message(TOKENS, HOW_TO_ANSWER)
@@ -176,16 +148,14 @@ async def stale_notice(view: View, file_ids: list[int]) -> tuple[Message, list[s
 
 async def _packet(view: View, choices: list[Choice]) -> Json:
     def draft(index: Index) -> Draft:
-        return Draft(index, Corpus.of(index.db, index.checkout_id), choices)
+        return Draft(index, choices)
 
     return await _finished(view, await view.read(draft))
 
 
 async def _finished(view: View, draft: Draft) -> Json:
     draft.mentions = []  # No message shows dead mentions, and git takes long to find them.
-    packet = await draft.packet(view, "direct", "", len(draft.records))
-    parsed: Json = from_json(packet.json)
-    return parsed
+    return await draft.packet(view, "direct", "", len(draft.records))
 
 
 def _entries(packet: Json, path: str | None = None, *, only_stale: bool = False) -> list[Entry]:

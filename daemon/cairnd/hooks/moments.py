@@ -24,7 +24,7 @@ from cairnd.feature.models import Params, Result
 from cairnd.feature.tool_rules import AgentToolCall, RuleOpinion, ToolRules
 from cairnd.hooks import messages
 from cairnd.hooks.conversations import Change, Context, Conversation, Conversations, store
-from cairnd.hooks.staleness import StaleWatch, in_force
+from cairnd.hooks.staleness import StaleWatch
 from cairnd.hooks.uses import count_uses
 from cairnd.hooks.wording import Message, name
 from cairnd.hooks.worktrees import SharedCitations
@@ -32,7 +32,6 @@ from cairnd.memory.answers.view import View, complete_view, quick_view
 from cairnd.memory.files import relative_inside, signature_of
 from cairnd.memory.index.reads import Index
 from cairnd.memory.layout import MEMORY
-from cairnd.memory.search.retrieval import Corpus
 from cairnd.memory.watching.changes import Inotify
 from cairnd.memory.watching.finding import find_memory
 from cairnd.memory.watching.registry import Registry
@@ -325,7 +324,7 @@ class Turn:
         self, view: View, watch: StaleWatch, paths: list[str], notice: str
     ) -> None:
         root, agent, context = watch.root, self.event.agent, self.context
-        generation = await view.read(lambda i: Corpus.of(i.db, i.checkout_id).generation)
+        generation = await view.read(lambda index: index.corpus.generation)
         files = {f"{root}/{path}": path for path in paths}
         now = {file: (generation, _signature(file)) for file in files}
         news = [
@@ -344,7 +343,7 @@ class Turn:
 
         def unanswered(index: Index) -> list[str]:
             file_ids = [found for each in ids if (found := index.find(each)) in stale and found]
-            return [*in_force(file_ids, index).values()]
+            return [*index.in_force(file_ids).values()]
 
         left = await view.read(unanswered)
         if watch.is_complete:

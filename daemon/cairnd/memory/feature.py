@@ -17,7 +17,7 @@ from cairnd.memory.answers import (
     search,
 )
 from cairnd.memory.files import never_open
-from cairnd.memory.vectors.pieces import drop_unused
+from cairnd.memory.index.pieces import drop_unused
 from cairnd.memory.watching.registry import Registry
 from cairnd.memory.writing import create, journal, update
 from cairnd.process.interpreter import WorkMeter, release_free_memory

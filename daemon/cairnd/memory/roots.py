@@ -14,13 +14,14 @@ from cairnd.feature.declare import Methods
 from cairnd.feature.models import NoParams, Params, Result
 from cairnd.memory.answers.models import InCheckout
 from cairnd.memory.answers.view import complete_view
+from cairnd.memory.index.reads import Corpus, Json
 from cairnd.memory.layout import RECORDS
 from cairnd.memory.notes.discovery import FoundNotes, adopt_notes
-from cairnd.memory.search.retrieval import Corpus
 from cairnd.memory.watching.finding import find_memory
 from cairnd.memory.watching.registry import Registry
 from cairnd.memory.writing.saving import records_folder
 from cairnd.rpc.errors import InvalidParams, NotFound
+from cairnd.storage.connection import Snapshot
 
 methods = Methods()
 
@@ -117,7 +118,7 @@ async def sync(call: Call, params: SyncMemory) -> Synced:
     return await view.read(
         lambda index: Synced(
             root=index.root,
-            records=Corpus.of(index.db, index.checkout_id).records,
+            records=index.corpus.records,
             problems=index.count_problems(),
             records_folder=view.checkout.tracker.has_records_folder,
             **{name: view.news.get(name, 0) for name in ("added", "changed", "removed")},
@@ -128,13 +129,14 @@ async def sync(call: Call, params: SyncMemory) -> Synced:
 @methods.action("memory.roots", writes=False)
 async def roots(call: Call, params: NoParams) -> WatchedRoots:
     """List the watched checkouts."""
-    sql = (
-        "SELECT root, last_used_at, coalesce(records, 0) AS records, complete IS TRUE AS complete"
-        " FROM checkouts LEFT JOIN memory_checkouts ON checkout_id = id ORDER BY root"
-    )
+
+    def read(db: Snapshot) -> list[Json]:
+        rows = db.all("SELECT id, root, last_used_at FROM checkouts ORDER BY root")
+        return [row | Corpus.of(db, row["id"])._asdict() for row in rows]
+
     watched = call.daemon.service(Registry).checkouts
     items = []
-    for row in await call.daemon.database.read(lambda db: db.all(sql)):
+    for row in await call.daemon.database.read(read):
         running = watched[row["root"]].running if row["root"] in watched else None
         files, files_left = (running.files, running.files_left) if running else (0, 0)
         items.append(WatchedRoot(**row, files=files, files_left=files_left))

@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any
 
 from cairnd import limits
-from cairnd.rpc.envelope import Request, encode_response, error_response, named_params
+from cairnd.rpc.envelope import Request, encode, error_response, named_params
 from cairnd.rpc.errors import Internal, Limit, MethodNotFound, RpcError
 from cairnd.rpc.peer import Peer
 
@@ -59,7 +59,7 @@ class Dispatcher:
         outcome = await dispatch_request(self._methods, (peer, request), member)
         response: Any = to_serializable(to_response(*outcome))
         try:
-            reply = encode_response(response)
+            reply = encode(response)
         except ValueError as error:
             return error_response(request.id, _internal(request.method, error))
         if len(reply) > limits.REPLY_BYTES and not self.writes(request):

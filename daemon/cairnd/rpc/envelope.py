@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import dataclass
-from typing import Any, Generic, NoReturn, TypeVar
+from typing import Any, NoReturn
 
 from pydantic_core import to_json
 
@@ -12,7 +12,6 @@ from cairnd.rpc.errors import InvalidParams, InvalidRequest, Limit, ParseError, 
 from cairnd.rpc.storable import TooDeep, Unstorable, require_storable, scalar_fault
 
 RequestId = str | int | float | None
-T = TypeVar("T")
 
 _BYTES_PER_VALUE = 64
 _TOO_DEEP = f"JSON may nest {limits.NESTING} levels deep"
@@ -35,13 +34,6 @@ class Malformed:
 
 
 Message = Request | Malformed | list[Request | Malformed]
-
-
-@dataclass(slots=True)
-class Encoded(Generic[T]):
-    """A result of type T that is JSON already. Nothing validates it, so its tests must."""
-
-    json: bytes
 
 
 def weigh(frame: bytes) -> int:
@@ -127,12 +119,6 @@ def named_params(params: Any) -> dict[str, Any]:
 
 def encode(message: object) -> bytes:
     return to_json(message, by_alias=True, inf_nan_mode="null")
-
-
-def encode_response(response: dict[str, Any]) -> bytes:
-    if isinstance(result := response.get("result"), Encoded):
-        return b'{"jsonrpc":"2.0","result":%b,"id":%b}' % (result.json, encode(response["id"]))
-    return encode(response)
 
 
 def error_response(request_id: RequestId, error: RpcError) -> bytes:

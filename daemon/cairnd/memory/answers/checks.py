@@ -12,35 +12,24 @@ from cairnd.feature.call import Call
 from cairnd.feature.declare import Methods
 from cairnd.feature.models import Result
 from cairnd.memory.answers.changes import ran_out_of_time
+from cairnd.memory.answers.flags import rivalry
 from cairnd.memory.answers.models import DeadMention, EvidenceCheck, RecordProblem
-from cairnd.memory.answers.succession import rival_successors, rivalry_text
 from cairnd.memory.answers.survey import Survey, Surveyed, is_under, prefixes_of, survey
 from cairnd.memory.answers.touched import narrowed
 from cairnd.memory.answers.view import View, complete_view
 from cairnd.memory.evidence.citation import BEST_TO_WORST, STALE
 from cairnd.memory.files import read_file
 from cairnd.memory.index.entries import MOST_BYTES
+from cairnd.memory.index.pointers import mentions_of_all
 from cairnd.memory.index.reads import Index, Json
+from cairnd.memory.index.succession import all_superseded, rival_successors, superseding_line
 from cairnd.memory.layout import checkout_path, with_folders
-from cairnd.memory.notes.mentions import mentions_of_all
 from cairnd.memory.records.front_matter import conflict_markers
 from cairnd.memory.records.parse import read_text, with_line_feeds
 from cairnd.memory.records.record import Unreadable
 from cairnd.rpc.errors import InvalidParams
 
 SECONDS = 900.0
-
-_SUPERSEDED = (
-    "SELECT DISTINCT target FROM memory_relations"
-    " WHERE checkout_id = ? AND predicate = 'supersedes' ORDER BY target"
-)
-_SUPERSEDING_LINE = (
-    "SELECT min(line) FROM memory_relations WHERE file_id = ? AND predicate = 'supersedes'"
-)
-_WITH_MARKERS = """
-    SELECT f.id FROM memory_files f CROSS JOIN memory_contents c ON c.file_id = f.id
-    WHERE checkout_id = ? AND record_id IS NOT NULL AND instr(c.passages, CAST('<<<<<<<' AS BLOB))
-"""
 
 methods = Methods()
 
@@ -154,14 +143,13 @@ def _findings(view: View, surveyed: Surveyed) -> list[Json]:
 def _warnings(index: Index) -> list[Json]:
     """Each is a record's summary with the other fields of a RecordProblem."""
     warnings = []
-    superseded = index.db.column(_SUPERSEDED, (index.checkout_id,))
-    for record_id, rivals in rival_successors(index, superseded).items():
+    for record_id, rivals in rival_successors(index, all_superseded(index)).items():
         for rival in map(index.get, rivals):
-            line = index.db.value(_SUPERSEDING_LINE, (rival.file_id,))
+            line = superseding_line(index, rival.file_id)
             fix = "keep one, with `cairn supersede ONE --by OTHER`"
-            reason = rivalry_text(record_id, rivals)
+            reason = rivalry(record_id, rivals)["reason"]
             warnings.append(rival.summary | {"line": line, "reason": reason, "fix": fix})
-    for record in index.records(index.db.column(_WITH_MARKERS, (index.checkout_id,))):
+    for record in index.records(index.containing("<<<<<<<")):
         with suppress(OSError, Unreadable):
             text = read_text(read_file(record.summary["file"], MOST_BYTES)[0])[0]
             problem = conflict_markers(with_line_feeds(text))

@@ -1,9 +1,10 @@
 """From a piece of code to the records that cite it."""
 
-import json
 import os
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
+from itertools import islice
 from typing import Annotated
 
 import anyio.to_thread
@@ -12,6 +13,7 @@ from pydantic import Field
 from cairnd.code.languages import family_of
 from cairnd.feature.call import Call
 from cairnd.feature.declare import Methods
+from cairnd.feature.models import Unvalidated
 from cairnd.memory.answers.models import InCheckout, Packet
 from cairnd.memory.answers.packet import Choice, Draft
 from cairnd.memory.answers.view import View, quick_view
@@ -21,11 +23,8 @@ from cairnd.memory.evidence.references import Span, read_reference, read_source
 from cairnd.memory.evidence.worktree import Unverifiable, Worktree
 from cairnd.memory.files import relative_inside
 from cairnd.memory.index.reads import Index, StoredRecord
-from cairnd.memory.layout import checkout_path
 from cairnd.memory.notes.relevance import Relevance
 from cairnd.memory.records.record import Source
-from cairnd.memory.search.retrieval import Corpus
-from cairnd.rpc.envelope import Encoded
 from cairnd.rpc.errors import InvalidParams
 
 MOST_DIRECT = 2000
@@ -33,7 +32,6 @@ MOST_ORPHANED = 300
 # The records of other files that are checked for code that has moved here, and for how long.
 MOST_NEIGHBOURS = 100
 ARRIVAL_SECONDS = 1.0
-_CITED_PATHS = "SELECT DISTINCT cited_path FROM memory_citations WHERE checkout_id = ?"
 
 methods = Methods()
 
@@ -50,7 +48,7 @@ class ForPath(InCheckout):
 
 
 @methods.action("memory.for_path", writes=False)
-async def for_path(call: Call, params: ForPath) -> Encoded[Packet]:
+async def for_path(call: Call, params: ForPath) -> Unvalidated[Packet]:
     """Find the records that cite this code, also where it has moved or been renamed since.
 
     The packet's mode is `direct`, and the narrowest citation comes first.
@@ -58,7 +56,7 @@ async def for_path(call: Call, params: ForPath) -> Encoded[Packet]:
     view = await quick_view(call, params.root)
     root = view.checkout.root
     path, spellings = _spellings(root, params.path)
-    cited = await view.read(lambda index: index.db.column(_CITED_PATHS, (index.checkout_id,)))
+    cited = await view.read(Index.cited_paths)
     gone = await anyio.to_thread.run_sync(_gone, root, cited, path)
     direct = [other for other in cited if _is_within(other, spellings)]
     direct += view.checkout.verdicts.moved_into(lambda other: _is_within(other, spellings))
@@ -84,17 +82,17 @@ async def for_path(call: Call, params: ForPath) -> Encoded[Packet]:
             widths[record.id] = min(width, widths.get(record.id, width))
     ranked = sorted(widths, key=lambda record_id: (widths[record_id], record_id))
 
+    def choices_in(index: Index) -> Iterator[Choice]:
+        for file_id in filter(None, map(index.find, ranked[: params.limit + 1])):
+            yield Choice(file_id, relevance="citation")
+        if params.notes:
+            relevance = Relevance(index, path, spellings)
+            for file_id, (note, why, line) in relevance.notes.items():
+                yield Choice(file_id, relevance=why, line=line, loaded_by=relevance.loaded_by(note))
+
     def draft_of(index: Index) -> tuple[Draft, int]:
-        file_ids = filter(None, map(index.find, ranked[: params.limit]))
-        choices = [Choice(file_id, relevance="citation") for file_id in file_ids]
-        relevance = Relevance(index, path, spellings) if params.notes else None
-        notes = relevance.notes if relevance else {}
-        choices += (Choice(file_id, relevance=why, line=at) for file_id, (why, at) in notes.items())
-        draft = Draft(index, Corpus.of(index.db, index.checkout_id), choices[: params.limit])
-        for candidate in draft.candidates:
-            if relevance and candidate["relevance"] != "citation":
-                candidate["loaded_by"] = relevance.loaded_by(checkout_path(candidate["path"]))
-        return draft, len(ranked) + len(notes)
+        choices = [*islice(choices_in(index), params.limit + 1)]
+        return Draft(index, choices[: params.limit]), len(choices)
 
     draft, found = await view.read(draft_of)
     if found > params.limit or len(records) == MOST_DIRECT:
@@ -156,12 +154,7 @@ def _gone(root: str, cited: list[str], path: str) -> list[str]:
 
 
 def _citing(paths: list[str], most: int, index: Index) -> list[StoredRecord]:
-    file_ids = index.db.column(
-        "SELECT DISTINCT file_id FROM json_each(?) CROSS JOIN memory_citations"
-        " ON checkout_id = ? AND cited_path = value LIMIT ?",
-        (json.dumps(paths), index.checkout_id, most),
-    )
-    return index.records(file_ids)
+    return index.records(index.citing(paths, most))
 
 
 def _is_within(path: str, places: set[str]) -> bool:

@@ -14,7 +14,6 @@ from cairnd.memory.answers.view import complete_view
 from cairnd.memory.index.reads import Index, Json
 from cairnd.memory.layout import checkout_path, default_id
 from cairnd.memory.search.ordering import in_final_order
-from cairnd.memory.search.retrieval import Corpus
 from cairnd.memory.search.strength import Strength
 from cairnd.memory.vectors.nearness import Comparison
 from cairnd.rpc.errors import NotFound
@@ -70,25 +69,19 @@ def _explanation(params: Explain, nearness: Comparison, index: Index) -> Explana
             if _is_named(problem, params.id) and index.find(problem["file"]) is None:
                 raise NotFound("{path} is not indexed: {reason}".format_map(problem)) from None
         raise
-    found = params.search(index, Corpus.of(index.db, index.checkout_id), nearness)
-    returned = in_final_order(index, found, params.query, params.limit, params, params.confident)
+    found = params.search(index, nearness)
+    returned = in_final_order(found, params.query, params.limit, params, params.confident)
     del returned[params.limit :]
     [scored] = found.scored([record.file_id])
     score = scored.score
     ranked = returned
     if all(hit.file_id != record.file_id for hit in returned):
-        ranked = in_final_order(index, found, params.query, MOST_RESULTS, params)
+        ranked = in_final_order(found, params.query, MOST_RESULTS, params)
     rank, hit = next(
         ((rank, hit) for rank, hit in enumerate(ranked, 1) if hit.file_id == record.file_id),
         (None, None),
     )
-    failed = [
-        name
-        for name, (test, argument) in params.conditions().items()
-        if not index.db.value(
-            f"SELECT {test} FROM memory_files f WHERE id = ?", (argument, record.file_id)
-        )
-    ]
+    failed = params.failed_by(index.db, record.file_id)
     terms = {unit: count for unit, count in found.counts.items() if unit.needles}
     share = f"it has {len(score.matched)} of the query's {len(terms)} terms"
     if score.cosine is not None:
@@ -122,7 +115,8 @@ def _explanation(params: Explain, nearness: Comparison, index: Index) -> Explana
         score=round(score.total, 4),
         score_parts={
             name: round(getattr(score, name), 4)
-            for name in ("record", "passage", "nearness", *["meaning"] * bool(score.meaning))
+            for name in ("record", "passage", "nearness", "meaning")
+            if name != "meaning" or score.meaning
         },
         found_by=found_by(score),
         meaning=meaning_used(nearness, found.corpus),

@@ -3,34 +3,20 @@
 from collections.abc import Sequence
 
 from cairnd.memory.answers.models import Flag
-from cairnd.memory.answers.view import View
-from cairnd.memory.index.reads import Json, StoredRecord
+from cairnd.memory.index.reads import Index, Json, StoredRecord
+from cairnd.memory.index.succession import rival_successors
 
 _KINDS = {"contradicts": "contradiction", "supersedes": "supersession"}
 
 
-def flags_of(
-    record: StoredRecord, sources: Sequence[Json], successors: Sequence[str] | bool
-) -> list[Flag]:
-    """The one rule for what every front end warns of. The sources carry their checks."""
-    status = record.summary["status"]
+def flags_of(record: StoredRecord, is_stale: bool) -> list[Flag]:
+    """The one rule for what every front end warns of."""
     applies: dict[Flag, bool] = {
-        "stale": any(source["check"]["stale"] for source in sources),
-        "superseded": status == "superseded" or bool(successors),
-        "disputed": status == "disputed",
+        "stale": is_stale,
+        "superseded": not record.in_force,
+        "disputed": record.summary["status"] == "disputed",
     }
     return [flag for flag in applies if applies[flag]]
-
-
-async def look_up_flags(view: View, records: Sequence[StoredRecord]) -> dict[str, list[Flag]]:
-    """By record id, for an answer that has not read the relations and the evidence anyway."""
-    ids = {record.file_id: record.id for record in records}
-    relations = await view.read(lambda index: index.relations(ids, most=-1, outgoing=False))
-    successors = successors_by_id(relations)
-    return {
-        record.id: flags_of(record, sources, successors.get(record.id, ()))
-        for record, sources in zip(records, await view.checked_sources(records), strict=True)
-    }
 
 
 def conflicts_among(records: Sequence[StoredRecord], relations: Sequence[Json]) -> list[Json]:
@@ -39,30 +25,30 @@ def conflicts_among(records: Sequence[StoredRecord], relations: Sequence[Json]) 
         if kind := _KINDS.get(relation["predicate"]):
             reason = "{record_id} {predicate} {target}".format_map(relation)
             pair = [relation["record_id"], relation["target"]]
-            conflicts.append(_conflict(kind, reason, pair, relation["id"]))
+            conflicts.append(_conflict(kind, reason, pair) | {"relation_id": relation["id"]})
     for record in records:
         if (status := record.summary["status"]) == "disputed":
             sides = [c["record_ids"] for c in conflicts if c["kind"] == "contradiction"]
             others = [side for pair in sides if record.id in pair for side in pair]
             involved = list(dict.fromkeys([record.id, *others]))
             conflicts.append(_conflict("dispute", f"{record.id} is disputed", involved))
-        elif status == "superseded" and record.id not in successors_by_id(relations):
+        elif not (record.in_force or record.summary["superseded_by"]):
             word = record.summary["stated_status"] or status
             reason = f"{record.id} is {word}, and no record names itself its successor"
             conflicts.append(_conflict("supersession", reason, [record.id]))
     return conflicts
 
 
-def successors_by_id(relations: Sequence[Json]) -> dict[str, list[str]]:
-    successors: dict[str, list[str]] = {}
-    for relation in relations:
-        if relation["predicate"] == "supersedes" and relation["target"] != relation["record_id"]:
-            successors.setdefault(relation["target"], []).append(relation["record_id"])
-    return successors
+def rivalries(index: Index, relations: Sequence[Json]) -> list[Json]:
+    """The conflicts between successors that these relations lead to."""
+    targets = [each["target"] for each in relations if each["predicate"] == "supersedes"]
+    return [rivalry(*each) for each in rival_successors(index, targets).items()]
 
 
-def _conflict(
-    kind: str, reason: str, record_ids: list[str], relation_id: str | None = None
-) -> Json:
-    conflict = {"kind": kind, "relation_id": relation_id, "reason": reason}
-    return conflict | {"record_ids": record_ids, "rivals": False}
+def rivalry(record_id: str, rivals: Sequence[str]) -> Json:
+    reason = f"{record_id} has {len(rivals)} active successors: {', '.join(rivals)}"
+    return _conflict("supersession", reason, [record_id, *rivals]) | {"rivals": True}
+
+
+def _conflict(kind: str, reason: str, ids: list[str]) -> Json:
+    return {"kind": kind, "relation_id": None, "reason": reason, "record_ids": ids, "rivals": False}

@@ -7,17 +7,13 @@ from pydantic import Field
 
 from cairnd.feature.call import Call
 from cairnd.feature.declare import Methods
+from cairnd.feature.models import Unvalidated
 from cairnd.memory.answers.models import OneRecord, Packet
 from cairnd.memory.answers.packet import Choice, Draft
 from cairnd.memory.answers.view import complete_view
 from cairnd.memory.index.links import LINKS_TO, Links
 from cairnd.memory.index.reads import Index, Json
 from cairnd.memory.records.record import PREDICATES, Predicate
-from cairnd.memory.search.retrieval import Corpus
-from cairnd.rpc.envelope import Encoded
-
-# `Index.find` also takes a path, which as a relation's target names no record.
-_FILE_OF = "SELECT id FROM memory_files WHERE id = ? AND record_id = ?"
 
 methods = Methods()
 
@@ -36,7 +32,7 @@ class Walk(OneRecord):
 
 
 @methods.action("memory.graph", writes=False)
-async def graph(call: Call, params: Walk) -> Encoded[Packet]:
+async def graph(call: Call, params: Walk) -> Unvalidated[Packet]:
     """Walk the relations around a record, nearest first. Each record's `via` is the path to it.
 
     What depends on a decision: `{"id": ..., "predicates": ["depends-on"], "direction": "in"}`.
@@ -54,23 +50,20 @@ def _walk(params: Walk, index: Index) -> Draft:
     too_deep = f"More records lie beyond the depth of {params.depth}."
     too_many = f"More records are related; they were cut at the limit of {params.limit}."
     omissions: list[str] = []
-    directions = {
-        "outgoing": not params.direction.startswith("in"),
-        "incoming": not params.direction.startswith("out"),
-    }
+    outgoing, incoming = (not params.direction.startswith(other) for other in ("in", "out"))
     predicates = [*(params.predicates or PREDICATES), LINKS_TO]
     links = Links(index.db, index.checkout_id) if params.links else None
     seen_links: dict[str, Json] = {}
     for record_id in waiting:
         file_id, via = reached[record_id]
-        relations = index.relations({file_id: record_id}, most=-1, **directions)
-        own_links = links.of(file_id, **directions) if links else []
+        relations = index.relations([file_id] if outgoing else [], [record_id] if incoming else [])
+        own_links = links.of(file_id, outgoing=outgoing, incoming=incoming) if links else []
         seen_links |= {link["id"]: link for link in own_links}
         for relation in relations + own_links:
             other = relation["target" if relation["record_id"] == record_id else "record_id"]
             if other in reached or relation["predicate"] not in predicates:
                 continue
-            if (other_file := index.db.value(_FILE_OF, (index.find(other), other))) is None:
+            if (other_file := index.file_of(other)) is None:
                 absent.add(other)
             elif len(via) == params.depth or len(reached) == params.limit:
                 omissions.append(too_deep if len(via) == params.depth else too_many)
@@ -79,7 +72,7 @@ def _walk(params: Walk, index: Index) -> Draft:
                 reached[other] = other_file, [*via, relation]
                 waiting.append(other)
     choices = [Choice(file_id, 1 / (1 + len(via)), via=via) for file_id, via in reached.values()]
-    draft = Draft(index, Corpus.of(index.db, index.checkout_id), choices)
+    draft = Draft(index, choices)
     draft.relations += (
         link
         for link in seen_links.values()

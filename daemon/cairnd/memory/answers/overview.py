@@ -11,22 +11,22 @@ from typing import Annotated
 import anyio.to_thread
 from pydantic import Field
 
+from cairn_common.wording import shortened
 from cairnd.feature.call import Call
 from cairnd.feature.declare import Methods
 from cairnd.feature.models import Result
 from cairnd.memory.answers.changes import ran_out_of_time
-from cairnd.memory.answers.flags import conflicts_among, flags_of
+from cairnd.memory.answers.flags import conflicts_among, rivalries
 from cairnd.memory.answers.models import Flag, InCheckout, RecordConflict, Relation
-from cairnd.memory.answers.succession import rivalries
 from cairnd.memory.answers.survey import RECORDS_AT_ONCE, Surveyed, survey
 from cairnd.memory.answers.view import View, complete_view
-from cairnd.memory.evidence.citation import STALE, State, worst
+from cairnd.memory.evidence.citation import STALE, State
 from cairnd.memory.evidence.git import Git, GitUnavailable, OutOfTime
 from cairnd.memory.evidence.references import read_source
 from cairnd.memory.index.links import Links
+from cairnd.memory.index.pointers import Mention, mentions_of_all, pointing_notes
 from cairnd.memory.index.reads import Index, Json
-from cairnd.memory.layout import MEMORY, checkout_path, with_folders
-from cairnd.memory.notes.mentions import Mention, mentions_of_all
+from cairnd.memory.layout import MEMORY, with_folders
 
 SECONDS = 900.0
 OPENING_CHARS = 400
@@ -90,8 +90,8 @@ async def overview(call: Call, params: OverviewQuery) -> MemoryOverview:
     openings: dict[int, str] = {}
     for start in range(0, len(found), RECORDS_AT_ONCE):
         some = found[start : start + RECORDS_AT_ONCE]
-        ids = {each.record.file_id: each.record.id for each in some}
-        relations += await view.read(partial(Index.relations, ids=ids, most=-1, incoming=False))
+        file_ids = [each.record.file_id for each in some]
+        relations += await view.read(partial(Index.relations, from_files=file_ids))
         openings |= await view.read(partial(_openings, some))
     rivals = await view.read(partial(rivalries, relations=relations))
     relations += await view.read(_links_between_notes)
@@ -117,8 +117,7 @@ async def overview(call: Call, params: OverviewQuery) -> MemoryOverview:
 
 def _links_between_notes(index: Index) -> list[Json]:
     links = Links(index.db, index.checkout_id)
-    sql = "SELECT DISTINCT file_id FROM memory_pointers WHERE checkout_id = ? ORDER BY 1"
-    notes = index.db.column(sql, (index.checkout_id,))
+    notes = pointing_notes(index)
     return [link for note in notes for link in links.of(note, outgoing=True, incoming=False)]
 
 
@@ -127,22 +126,17 @@ def _openings(some: Sequence[Surveyed], index: Index) -> dict[int, str]:
     for record in index.records([e.record.file_id for e in some if not e.record.owned("claims")]):
         passages = record.passages()[max(record.opening(), 1) : 1 + record.body_passages]
         text = " ".join(each.text for each in passages)
-        openings[record.file_id] = text[:OPENING_CHARS] + "…" * (len(text) > OPENING_CHARS)
+        openings[record.file_id] = shortened(text, OPENING_CHARS + 1)
     return openings
 
 
 def _brief(view: View, surveyed: Surveyed, openings: Mapping[int, str]) -> Json:
-    record = surveyed.record
-    sources: list[Json] = [
-        {**source, "check": view.described(verdict)} for source, verdict in surveyed.sources
-    ]
-    return record.summary | {
-        "location": checkout_path(record.summary["path"]),
-        "flags": flags_of(record, sources, surveyed.is_superseded),
-        "evidence": worst([verdict.state for _, verdict in surveyed.sources]),
-        "claims": [claim["text"] for claim in record.owned("claims")],
-        "opening": openings.get(record.file_id),
-        "sources": [source | source["check"] for source in sources],
+    fields = view.fields_of(surveyed.record, surveyed.sources)
+    return fields | {
+        "location": surveyed.record.path,
+        "claims": [claim["text"] for claim in fields["claims"]],
+        "opening": openings.get(surveyed.record.file_id),
+        "sources": [source | source["check"] for source in fields["sources"]],
     }
 
 

@@ -2,24 +2,20 @@
 
 from bisect import bisect_right
 from collections.abc import Sequence
-from functools import partial
 from itertools import chain
 from typing import NamedTuple
 
 from cairn_common.wording import counted
-from cairnd.feature.models import timestamp
-from cairnd.memory.answers.flags import conflicts_among, flags_of, successors_by_id
-from cairnd.memory.answers.models import Meaning, Packet
-from cairnd.memory.answers.succession import rivalries
+from cairnd.feature.models import Unvalidated, timestamp
+from cairnd.memory.answers.flags import conflicts_among, rivalries
+from cairnd.memory.answers.models import Packet
 from cairnd.memory.answers.view import View
-from cairnd.memory.evidence.citation import worst
-from cairnd.memory.index.reads import Index, Json, StoredRecord
+from cairnd.memory.index.pointers import mentions_in
+from cairnd.memory.index.reads import Corpus, Index, Json, StoredRecord
 from cairnd.memory.layout import RECORDS, packet_path
-from cairnd.memory.notes.mentions import mentions_in
 from cairnd.memory.records.record import Passage
 from cairnd.memory.records.sections import section_at
-from cairnd.memory.search.retrieval import Corpus
-from cairnd.rpc.envelope import Encoded, encode
+from cairnd.rpc.envelope import encode
 from cairnd.text.excerpts import Marker
 
 MOST_FAILURES = 20
@@ -45,56 +41,45 @@ class Choice(NamedTuple):
     # For a question about a file: what ties the record to it, and the line that does.
     relevance: str | None = None
     line: int | None = None
+    loaded_by: Sequence[str] = ()
+
+
+def placing(record: StoredRecord, choice: Choice, marker: Marker = _NO_MARKS) -> Json:
+    """The fields of a Candidate that tell how the record was found."""
+    line, text = _shown_passage(record, choice)
+    section = section_at(record.sections, line)
+    excerpt = marker.excerpt(text)
+    return {
+        "excerpt": excerpt.text,
+        "marks": excerpt.marks,
+        "line": line + excerpt.lines_down,
+        "score": round(choice.score, 4),
+        "weak": choice.is_weak,
+        "found_by": choice.found_by,
+        "section": section and section._asdict(),
+        "relevance": choice.relevance,
+        "loaded_by": choice.loaded_by,
+        "depth": None if choice.via is None else len(choice.via),
+        "via": choice.via,
+    }
 
 
 class Draft:
-    """All that a packet needs from the index, read in one snapshot.
+    """All that a packet needs from the index, read in one snapshot."""
 
-    It writes a `Packet`'s JSON directly, because the models make a search a quarter slower.
-    """
-
-    def __init__(
-        self, index: Index, corpus: Corpus, choices: list[Choice], marker: Marker = _NO_MARKS
-    ) -> None:
+    def __init__(self, index: Index, choices: list[Choice], marker: Marker = _NO_MARKS) -> None:
         file_ids = [choice.file_id for choice in choices]
-        self.corpus = corpus
+        self.corpus = index.corpus
         self.records = index.records(file_ids)
-        ids = {record.file_id: record.id for record in self.records}
-        self.relations = index.relations(ids, MOST_RELATIONS + 1)
+        self.placings = [placing(*each, marker) for each in zip(self.records, choices, strict=True)]
+        self.relations = index.relations(file_ids, [r.id for r in self.records], MOST_RELATIONS + 1)
         self.rivalries = rivalries(index, self.relations)
         self.failures = index.problems(MOST_FAILURES)
-        self.omissions: list[str] = []
-        self.meaning: Meaning = "off"
-        self.untold: list[str] = []
+        self.problems = index.problems_of(file_ids) if self.failures else []
         self.mentions = mentions_in([r.file_id for r in self.records if r.has_pointers], index)
-        self.respellings: list[Json] = []
-        self.coverage: Json | None = None
-        problems = index.problems_of(file_ids) if self.failures else []
-        successors = successors_by_id(self.relations)
-        self.candidates: list[Json] = []
-        for choice, record in zip(choices, self.records, strict=True):
-            line, text = _shown_passage(record, choice)
-            section = section_at(record.sections, line)
-            excerpt = marker.excerpt(text)
-            self.candidates.append(
-                {
-                    **record.summary,
-                    "excerpt": excerpt.text,
-                    "marks": excerpt.marks,
-                    "line": line + excerpt.lines_down,
-                    "score": round(choice.score, 4),
-                    "problems": problems
-                    and [p for p in problems if p["path"] == record.summary["path"]],
-                    "superseded_by": successors.get(record.id, ()),
-                    "weak": choice.is_weak,
-                    "found_by": choice.found_by,
-                    "section": section and section._asdict(),
-                    "relevance": choice.relevance,
-                    "loaded_by": (),
-                    "depth": None if choice.via is None else len(choice.via),
-                    "via": choice.via,
-                }
-            )
+        self.omissions: list[str] = []
+        # What only a search fills in.
+        self.of_search: Json = {"meaning": "off", "respellings": [], "coverage": None}
         if len(self.relations) > MOST_RELATIONS:
             del self.relations[MOST_RELATIONS:]
             self.omissions.append(f"Only {MOST_RELATIONS} relations are listed; there are more.")
@@ -105,71 +90,64 @@ class Draft:
 
     async def packet(
         self, view: View, mode: str, query: str, limit: int, max_tokens: int | None = None
-    ) -> Encoded[Packet]:
-        sources = await view.checked_sources(self.records)
+    ) -> Unvalidated[Packet]:
+        candidates = await view.checked(self.records)
         dead = await view.dead_mentions(self.mentions)
-        self.untold = dead.limitations
-        for record, candidate, own in zip(self.records, self.candidates, sources, strict=True):
-            candidate["evidence"] = worst([source["check"]["state"] for source in own])
-            candidate["dead_mentions"] = [m for m in dead.found if m["record_id"] == record.id]
-            candidate["flags"] = flags_of(record, own, candidate["superseded_by"])
+        claims = [each.pop("claims") for each in candidates]
+        sources = [each.pop("sources") for each in candidates]
+        for each, found in zip(candidates, self.placings, strict=True):
+            each |= found
+            each["problems"] = [p for p in self.problems if p["path"] == each["path"]]
+            each["dead_mentions"] = [m for m in dead.found if m["record_id"] == each["id"]]
         request = {"mode": mode, "query": query, "limit": limit, "retrieved_at": timestamp()}
-        with_first = partial(self._json, request, view, sources)
+
+        def with_first(count: int) -> Json:
+            kept = zip(self.records[:count], sources, strict=False)
+            current = [source for record, own in kept if record.in_force for source in own]
+            packet = {
+                **request,
+                "candidate_records": candidates[:count],
+                "claims": [*chain.from_iterable(claims[:count])],
+                "primary_sources": [*chain.from_iterable(sources[:count])],
+                **self._about_first(count, view),
+                "limitations": dead.limitations + _evidence_limitations(current),
+            }
+            return _with_freshness(packet, view, self.corpus)
+
         packet = with_first(len(self.records))
-        if max_tokens is not None and len(packet) > (room := max_tokens * BYTES_PER_TOKEN):
+        if max_tokens is not None and len(encode(packet)) > (room := max_tokens * BYTES_PER_TOKEN):
             # The caller knows its query, and wants the room for records.
             if len(query) > LONGEST_ECHO:
                 request["query"] = f"{query[:LONGEST_ECHO]}…"
             counts = range(1, len(self.records) + 1)
-            count = bisect_right(counts, room, key=lambda count: len(with_first(count)))
-            if len(packet := with_first(count)) > room:
-                packet = with_first(count, "Even without records, this packet is over max_tokens.")
-        return Encoded(packet)
+            packet = with_first(
+                bisect_right(counts, room, key=lambda n: len(encode(with_first(n))))
+            )
+            if len(encode(packet)) > room:
+                packet["omissions"].append("Even without records, this packet is over max_tokens.")
+        return Unvalidated(packet)
 
-    def _json(
-        self, request: Json, view: View, by_record: list[list[Json]], count: int, *remarks: str
-    ) -> bytes:
-        """The packet with only its first `count` records."""
-        records, relations, omissions = self.records[:count], self.relations, self.omissions
+    def _about_first(self, count: int, view: View) -> Json:
+        """What the index has to say of a packet with only its first `count` records."""
+        records, relations, omissions = self.records[:count], self.relations, [*self.omissions]
         record_ids = [record.id for record in records]
         if dropped := len(self.records) - count:
             relations = [r for r in relations if {r["record_id"], r["target"]} & {*record_ids}]
             lost = _so_many_were(dropped, "lower-ranked record")
             cut = f"{lost} left out to fit the max_tokens budget"
-            omissions = [*omissions, f"{cut}, beginning with {self.records[count].id}."]
-        sources = [*chain.from_iterable(by_record[:count])]
-        history = {each["id"] for each in self.candidates if "superseded" in each["flags"]}
-        found = {
-            **request,
+            omissions.append(f"{cut}, beginning with {self.records[count].id}.")
+        return {
             "record_ids": record_ids,
+            "record_retrievals": [each for r in records for each in r.owned("retrievals")],
             "relation_ids": [relation["id"] for relation in relations],
-            "candidate_records": self.candidates[:count],
-            "meaning": self.meaning,
-            "respellings": self.respellings,
-            "coverage": self.coverage,
-        }
-        context = {
             "relations": relations,
             "conflicts": conflicts_among(records, relations)
             + [each for each in self.rivalries if {*each["record_ids"]} & {*record_ids}],
+            **self.of_search,
             "access_limits": _access_limits(view, records),
-            "omissions": [*omissions, *remarks],
-            "limitations": self.untold
-            + _evidence_limitations([s for s in sources if s["record_id"] not in history]),
+            "omissions": omissions,
             "failures": self.failures,
         }
-        # Claims and retrievals are stored as JSON, and are spliced in without being parsed.
-        return b'%b,"claims":%b,"primary_sources":%b,"record_retrievals":%b,%b' % (
-            encode(found)[:-1],
-            _concatenated([record.claims_json for record in records]),
-            encode(sources),
-            _concatenated([record.retrievals_json for record in records]),
-            encode(_with_freshness(context, view, self.corpus))[1:],
-        )
-
-
-def _concatenated(arrays: list[bytes]) -> bytes:
-    return b"[%b]" % b",".join([array[1:-1] for array in arrays if array != b"[]"])
 
 
 def _shown_passage(record: StoredRecord, choice: Choice) -> Passage:
@@ -240,7 +218,7 @@ def _with_freshness(parts: Json, view: View, corpus: Corpus) -> Json:
         if unfinished and unfinished.error:
             cause = "indexing failed, and `cairn sync` says why"
         parts["freshness"] = f"The index is incomplete, with {held} so far: {cause}."
-        parts["omissions"] = [*parts["omissions"], f"Records may be missing or outdated: {cause}."]
+        parts["omissions"].append(f"Records may be missing or outdated: {cause}.")
     if not has_folder:
         reason = "the records folder is missing"
         parts["limitations"].insert(0, f"There is no {RECORDS}/ folder; `cairn init` creates it.")

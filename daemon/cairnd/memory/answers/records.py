@@ -12,7 +12,7 @@ from cairnd.feature.declare import Methods
 from cairnd.feature.models import Page, Paged
 from cairnd.memory.answers import models
 from cairnd.memory.answers.changes import ran_out_of_time
-from cairnd.memory.answers.flags import conflicts_among, flags_of, successors_by_id
+from cairnd.memory.answers.flags import conflicts_among, rivalries
 from cairnd.memory.answers.models import (
     Claim,
     InCheckout,
@@ -24,21 +24,21 @@ from cairnd.memory.answers.models import (
     Relation,
 )
 from cairnd.memory.answers.packet import MOST_RELATIONS
-from cairnd.memory.answers.succession import is_superseded, rivalries
 from cairnd.memory.answers.survey import RECORDS_AT_ONCE
 from cairnd.memory.answers.view import View, complete_view
-from cairnd.memory.evidence.citation import STALE, Citation, CitationVerdict, State, worst
+from cairnd.memory.evidence.citation import Citation, CitationVerdict, State
 from cairnd.memory.evidence.differences import trace_change
 from cairnd.memory.evidence.worktree import Worktree
 from cairnd.memory.files import read_file
 from cairnd.memory.index.entries import MOST_BYTES
+from cairnd.memory.index.pointers import mentions_in
 from cairnd.memory.index.reads import Index, Json, StoredRecord
 from cairnd.memory.layout import checkout_path
-from cairnd.memory.notes.mentions import mentions_in
 from cairnd.memory.records.front_matter import read_front_matter
 from cairnd.memory.records.parse import read_text, with_line_feeds
 from cairnd.memory.records.record import Section, Unreadable
 from cairnd.memory.records.sections import section_at
+from cairnd.memory.search.browsing import page
 from cairnd.memory.search.filters import RecordFilters
 from cairnd.rpc.errors import Busy
 from cairnd.text.secrets import mask
@@ -86,54 +86,40 @@ async def get(call: Call, params: GetRecord) -> MemoryRecord:
     record, fields = await view.read(partial(_from_index, params.id))
     verdicts = await view.judge(map(Citation.of, record.sources), EVIDENCE_SECONDS, thoroughly=True)
     fields |= await anyio.to_thread.run_sync(_from_files, view, record, verdicts, params.line)
-    mentions = await view.read(partial(mentions_in, [record.file_id] * record.has_pointers))
+    mentions = await view.read(partial(mentions_in, [record.file_id]))
     fields["dead_mentions"] = (await view.dead_mentions(mentions, EVIDENCE_SECONDS)).found
-    return MemoryRecord(
-        **fields, flags=flags_of(record, fields["sources"], fields["superseded_by"])
-    )
+    return MemoryRecord(**fields)
 
 
 @methods.action("memory.list", writes=False)
 async def list_records(call: Call, params: ListRecords) -> Page[RecordSummary]:
     """List records in the order of their paths. Their evidence is checked, for the flags."""
-    where, arguments = params.where()
 
-    def read_records(after: str, index: Index) -> list[tuple[StoredRecord, bool]]:
-        file_ids = index.db.column(
-            "SELECT id FROM memory_files f WHERE checkout_id = ? AND path > ?"
-            f" AND record_id IS NOT NULL AND {where} ORDER BY path LIMIT ?",
-            (index.checkout_id, after, *arguments, at_once),
-        )
-        return [(record, is_superseded(index, record)) for record in index.records(file_ids)]
+    def read_records(after: str, index: Index) -> list[StoredRecord]:
+        return index.records(page(index, params, after, at_once))
 
     view = await complete_view(call, params.root)
     rows: list[RecordSummary] = []
     after, at_once = params.cursor or "", RECORDS_AT_ONCE if params.stale else params.limit + 1
     while len(rows) <= params.limit and (some := await view.read(partial(read_records, after))):
-        after = checkout_path(some[-1][0].summary["path"])
-        checked = await view.checked_sources(
-            [record for record, _ in some], EVIDENCE_SECONDS, thoroughly=params.stale
-        )
-        for (record, superseded), sources in zip(some, checked, strict=True):
-            checks = [source["check"] for source in sources]
-            if params.stale and any(ran_out_of_time(check["reason"]) for check in checks):
+        after = some[-1].path
+        checked = await view.checked(some, EVIDENCE_SECONDS, thoroughly=params.stale)
+        for record, fields in zip(some, checked, strict=True):
+            reasons = [source["check"]["reason"] for source in fields["sources"]]
+            if params.stale and any(map(ran_out_of_time, reasons)):
                 raise Busy("there was no time to check every record; try again, which goes on")
-            flags = flags_of(record, sources, superseded)
-            if not params.stale or ("stale" in flags and not superseded):
-                evidence = worst([check["state"] for check in checks])
-                rows.append(RecordSummary(**record.summary, flags=flags, evidence=evidence))
+            if not params.stale or ("stale" in fields["flags"] and record.in_force):
+                rows.append(RecordSummary(**fields))
     return params.page(rows, lambda row: checkout_path(row.path))
 
 
 def _from_index(name: str, index: Index) -> tuple[StoredRecord, Json]:
     record = index.get(name)
-    relations = index.relations({record.file_id: record.id}, MOST_RELATIONS)
-    return record, record.summary | {
-        "claims": record.owned("claims"),
+    relations = index.relations([record.file_id], [record.id], MOST_RELATIONS)
+    return record, {
         "retrievals": record.owned("retrievals"),
         "relations": relations,
         "conflicts": conflicts_among([record], relations) + rivalries(index, relations),
-        "superseded_by": successors_by_id(relations).get(record.id, []),
         "problems": index.problems_of([record.file_id]),
         "redactions": record.redactions,
         "sections": [section._asdict() for section in record.sections],
@@ -157,14 +143,13 @@ def _from_files(
         body, body_line = _body(text, section_at(record.sections, line) if line else None)
     except (OSError, Unreadable):
         raise Busy(f"{record.summary['file']} changed while it was read; try again") from None
-    sources = []
+    judged = [(source, verdicts[Citation.of(source)]) for source in record.sources]
+    fields = view.fields_of(record, judged)
     tree = Worktree(view.checkout.root, EVIDENCE_SECONDS)
     with closing(tree.git):
-        for source, owned in zip(record.sources, record.owned("sources"), strict=True):
-            citation = Citation.of(source)
-            verdict, diff = verdicts[citation], None
-            if verdict.state in STALE:
-                verdict, diff = trace_change(tree, citation, verdict)
-            sources.append(owned | {"check": view.described(verdict) | {"diff": diff}})
-    states = [verdict.state for verdict in verdicts.values()]
-    return {"body": body, "body_line": body_line, "sources": sources, "evidence": worst(states)}
+        for source in fields["sources"]:
+            if source["check"]["stale"]:
+                citation = Citation.of(source)
+                verdict, diff = trace_change(tree, citation, verdicts[citation])
+                source["check"] = view.described(verdict) | {"diff": diff}
+    return fields | {"body": body, "body_line": body_line}

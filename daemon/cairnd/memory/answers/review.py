@@ -17,7 +17,6 @@ from cairnd.memory.answers.changes import (
     commits_behind,
     ran_out_of_time,
 )
-from cairnd.memory.answers.flags import flags_of
 from cairnd.memory.answers.mentions import touched_mentions
 from cairnd.memory.answers.models import Claim, PrimarySource, RecordSummary
 from cairnd.memory.answers.survey import Survey, Surveyed, survey
@@ -125,9 +124,7 @@ def _queue(
                     sources.append({"record_id": record.id, **source, **history})
                     sources[-1] |= _described(view, change)
             mentions = weights[record.id]
-            fields = record.summary | {
-                "flags": flags_of(record, sources, ()),
-                "claims": record.owned("claims"),
+            fields = view.fields_of(record, each.sources) | {
                 "sources": sources,
                 "mentions": sorted(mentions, key=lambda word: -mentions[word]),
             }

@@ -10,25 +10,26 @@ from pydantic import Field
 from cairn_common.wording import first_few
 from cairnd.feature.call import Call
 from cairnd.feature.declare import Methods
-from cairnd.memory.answers.coverage import coverage
+from cairnd.feature.models import Unvalidated
 from cairnd.memory.answers.models import InCheckout, Meaning, Packet
 from cairnd.memory.answers.packet import Choice, Draft
 from cairnd.memory.answers.view import quick_view
-from cairnd.memory.index.reads import Index, Json
+from cairnd.memory.index.reads import Corpus, Index, Json
+from cairnd.memory.search.browsing import coverage
 from cairnd.memory.search.filters import RecordFilters
 from cairnd.memory.search.fusion import FusedSearch
 from cairnd.memory.search.ordering import Placed, in_final_order
 from cairnd.memory.search.plan import Plan, Role, plan_for, plan_for_fts5, texts_to_embed
 from cairnd.memory.search.ranking import Score
-from cairnd.memory.search.retrieval import Corpus, IndexCache, Search
+from cairnd.memory.search.retrieval import Search
 from cairnd.memory.vectors.nearness import LEAST_COSINE, Comparison, Nearness
 from cairnd.memory.watching.checkout import Checkout
-from cairnd.rpc.envelope import Encoded
 from cairnd.text.excerpts import Marker
 from cairnd.text.terms import TOKEN, needle_for, words_of
 
 MOST_RESULTS = 1000
 MOST_COUNTED = 1000
+SELECTIONS_KEPT = 256
 MOST_CACHED_RESULTS = 50
 LONGEST_CACHED_QUERY = 500
 MOST_SHOWN = 3
@@ -60,10 +61,10 @@ class Question(InCheckout, RecordFilters):
             return await checkout.vectors.compare(checkout.id, texts, seconds)
         return "off"
 
-    def search(self, index: Index, corpus: Corpus, nearness: Comparison) -> Search:
+    def search(self, index: Index, nearness: Comparison) -> Search:
         if isinstance(nearness, Nearness):
-            return FusedSearch(index.db, corpus, self.plan(), nearness)
-        return Search(index.db, corpus, self.plan())
+            return FusedSearch(index, self.plan(), nearness)
+        return Search(index, self.plan())
 
     def plan(self) -> Plan:
         if self.syntax == "fts5":
@@ -82,7 +83,7 @@ class MemorySearch(Question):
 
 
 @methods.action("memory.search", writes=False)
-async def search(call: Call, params: MemorySearch) -> Encoded[Packet]:
+async def search(call: Call, params: MemorySearch) -> Unvalidated[Packet]:
     """Answer a question with the matching records, their claims and the state of their evidence."""
     wait = None if params.wait_ms is None else params.wait_ms / 1000
     view = await quick_view(call, params.root, wait)
@@ -99,28 +100,26 @@ class Selection(NamedTuple):
     respellings: list[Json]
 
 
-# Editors and agents often ask again. Records and evidence are still read afresh each time.
-_selections = IndexCache[Selection](most=256)
+def select(params: Question, index: Index, nearness: Comparison) -> Selection:
+    """Editors and agents often ask again. Records and evidence are still read afresh each time."""
+    work_out = partial(_select, params, index, nearness)
+    if params.limit > MOST_CACHED_RESULTS or len(params.query) > LONGEST_CACHED_QUERY:
+        return work_out()
+    version = nearness.version if isinstance(nearness, Nearness) else ""
+    key = f"{params.model_dump_json()}{version}"
+    return index.remembered("selection", work_out, key, SELECTIONS_KEPT)
 
 
 def draft_answer(params: Question, index: Index, nearness: Comparison = "off") -> Draft:
-    corpus = Corpus.of(index.db, index.checkout_id)
-    select = partial(_select, params, index, corpus, nearness)
-    version = nearness.version if isinstance(nearness, Nearness) else ""
-    if params.limit <= MOST_CACHED_RESULTS and len(params.query) <= LONGEST_CACHED_QUERY:
-        selection = _selections.get(
-            corpus.generation, f"{params.model_dump_json()}{version}", select
-        )
-    else:
-        selection = select()
-    draft = Draft(index, corpus, selection.choices, selection.marker)
+    selection, meaning = select(params, index, nearness), meaning_used(nearness, index.corpus)
+    draft = Draft(index, selection.choices, selection.marker)
+    draft.of_search |= {"meaning": meaning, "respellings": selection.respellings}
     draft.omissions += selection.omissions
-    draft.meaning = meaning_used(nearness, corpus)
-    if caveat := _MEANING_CAVEATS.get(draft.meaning):
+    if caveat := _MEANING_CAVEATS.get(meaning):
         draft.omissions.append(caveat)
-    draft.respellings = selection.respellings
-    if corpus.records and not params.confident and all(one.is_weak for one in selection.choices):
-        draft.coverage = coverage(index, corpus)
+    is_weak = all(choice.is_weak for choice in selection.choices)
+    if is_weak and index.corpus.records and not params.confident:
+        draft.of_search["coverage"] = index.remembered("coverage", partial(coverage, index))
     return draft
 
 
@@ -130,9 +129,9 @@ def meaning_used(nearness: Comparison, corpus: Corpus) -> Meaning:
     return "behind" if len(nearness.files) < corpus.records else "used"
 
 
-def _select(params: Question, index: Index, corpus: Corpus, nearness: Comparison) -> Selection:
-    found = params.search(index, corpus, nearness)
-    hits = in_final_order(index, found, params.query, params.limit, params, params.confident)
+def _select(params: Question, index: Index, nearness: Comparison) -> Selection:
+    found = params.search(index, nearness)
+    hits = in_final_order(found, params.query, params.limit, params, params.confident)
     choices = [*map(_choice, hits[: params.limit])]
     respellings = _respellings(index, found)
     omissions = list(_omissions(params, found, len(hits), respellings))
@@ -182,7 +181,7 @@ def _omissions(
     if hits > params.limit:
         yield f"More records match; the results were cut at the limit of {params.limit}."
     if hidden := found.count_filtered_out(params, MOST_COUNTED):
-        count = f"{hidden}{'+' * (hidden == MOST_COUNTED)}"
+        count = f"{hidden}+" if hidden == MOST_COUNTED else hidden
         yield f"Matching records filtered out by {', '.join(params.conditions())}: {count}."
     for one in respellings:
         yield f"No record has {_listed([one['typed']])}; searched for {_listed(one['searched'])}."

@@ -10,7 +10,6 @@ from typing import Annotated, NamedTuple
 from pydantic import Field
 
 from cairnd.memory.answers.models import InCheckout
-from cairnd.memory.answers.succession import is_superseded
 from cairnd.memory.answers.view import View
 from cairnd.memory.evidence.citation import Citation, CitationVerdict
 from cairnd.memory.evidence.references import read_source
@@ -20,8 +19,6 @@ from cairnd.memory.records.record import Source
 from cairnd.rpc.errors import InvalidParams
 
 RECORDS_AT_ONCE = 500
-
-_FILES = "SELECT id, path FROM memory_files WHERE checkout_id = ? AND record_id IS NOT NULL"
 
 
 class Survey(InCheckout):
@@ -58,11 +55,11 @@ async def survey(
     found = []
     for start in range(0, len(file_ids), RECORDS_AT_ONCE):
         records = await view.read(partial(_records, file_ids[start : start + RECORDS_AT_ONCE]))
-        citations = [Citation.of(source) for record, _ in records for source in record.sources]
+        citations = [Citation.of(source) for record in records for source in record.sources]
         verdicts = await view.judge(citations, deadline - time.monotonic(), thoroughly=True)
-        for record, superseded in records:
+        for record in records:
             sources = [(source, verdicts[Citation.of(source)]) for source in record.sources]
-            if not is_under(checkout_path(record.summary["path"]), places):
+            if not is_under(record.path, places):
                 sources = [
                     pair
                     for pair in sources
@@ -70,7 +67,7 @@ async def survey(
                 ]
                 if not sources:
                     continue
-            if is_wanted(surveyed := Surveyed(record, superseded, sources)):
+            if is_wanted(surveyed := Surveyed(record, not record.in_force, sources)):
                 found.append(surveyed)
     return found
 
@@ -103,17 +100,16 @@ def is_under(path: str, prefixes: tuple[str, ...]) -> bool:
 
 
 def _candidates(places: tuple[str, ...], ids: list[str] | None, index: Index) -> list[int]:
-    files = index.db.execute(f"{_FILES} ORDER BY path", (index.checkout_id,)).fetchall()
+    paths = index.paths()
     if ids is not None:
         named = {index.get(name).file_id for name in ids}
-        files = [file for file in files if file[0] in named]
+        paths = {file_id: path for file_id, path in paths.items() if file_id in named}
     # Any record's code may have moved to a place that is asked about, unless that holds records.
     if all(is_in_records(place) for place in places):
-        files = [file for file in files if is_under(file[1], places)]
-    return [file_id for file_id, _ in files]
+        return [file_id for file_id, path in paths.items() if is_under(path, places)]
+    return [*paths]
 
 
-def _records(file_ids: Sequence[int], index: Index) -> list[tuple[StoredRecord, bool]]:
+def _records(file_ids: Sequence[int], index: Index) -> list[StoredRecord]:
     """Without their passages, since a survey holds every record at once."""
-    records = (replace(record, passages_json=b"") for record in index.records(file_ids))
-    return [(record, is_superseded(index, record)) for record in records]
+    return [replace(record, passages_json=b"") for record in index.records(file_ids)]

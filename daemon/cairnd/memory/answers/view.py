@@ -4,17 +4,18 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import chain
 from typing import TypeVar
 
 import anyio
 import anyio.to_thread
 
 from cairnd.feature.call import Call
-from cairnd.memory.evidence.citation import STALE, Citation, CitationVerdict
+from cairnd.memory.answers.flags import flags_of
+from cairnd.memory.evidence.citation import STALE, Citation, CitationVerdict, worst
+from cairnd.memory.index.pointers import Mention
 from cairnd.memory.index.reads import Index, Json, StoredRecord
-from cairnd.memory.notes.mentions import TOO_SLOW, DeadMentions, Mention
-from cairnd.memory.search.retrieval import Corpus
+from cairnd.memory.notes.mentions import TOO_SLOW, DeadMentions
+from cairnd.memory.records.record import Source
 from cairnd.memory.watching.checkout import Checkout, Round
 from cairnd.memory.watching.registry import Registry
 from cairnd.rpc.errors import Busy
@@ -48,8 +49,9 @@ class View:
         checkout = self.checkout
 
         def in_snapshot(db: Snapshot) -> list[T]:
-            is_being_rebuilt = self.must_be_whole and not Corpus.of(db, checkout.id).complete
-            return [] if is_being_rebuilt else [work(Index(db, checkout.id, checkout.root))]
+            index = Index(db, checkout.id, checkout.root, checkout.index_cache)
+            is_being_rebuilt = self.must_be_whole and not index.corpus.complete
+            return [] if is_being_rebuilt else [work(index)]
 
         while not (answer := await self.database.read(in_snapshot, seconds)):
             await _finished(checkout, checkout.catch_up(sweep=True))
@@ -67,19 +69,34 @@ class View:
         )
         return await anyio.to_thread.run_sync(judge, abandon_on_cancel=True)
 
-    async def checked_sources(
+    async def checked(
         self,
         records: Sequence[StoredRecord],
         seconds: float = EVIDENCE_SECONDS,
         thoroughly: bool = False,
-    ) -> list[list[Json]]:
-        """Each record's sources, as the fields of a PrimarySource with its check."""
-        citations = [Citation.of(source) for record in records for source in record.sources]
-        verdicts = await self.judge(citations, seconds, thoroughly)
-        by_record = [record.owned("sources") for record in records]
-        for source, citation in zip(chain.from_iterable(by_record), citations, strict=True):
-            source["check"] = self.described(verdicts[citation])
-        return by_record
+    ) -> list[Json]:
+        """Each one's `fields_of`, with all its sources judged."""
+        cited = [[(source, Citation.of(source)) for source in each.sources] for each in records]
+        verdicts = await self.judge((c for own in cited for _, c in own), seconds, thoroughly)
+        return [
+            self.fields_of(record, [(source, verdicts[citation]) for source, citation in own])
+            for record, own in zip(records, cited, strict=True)
+        ]
+
+    def fields_of(
+        self, record: StoredRecord, sources: Sequence[tuple[Source, CitationVerdict]]
+    ) -> Json:
+        """The record as every answer gives it: its summary, flags, claims and checked sources."""
+        states = [verdict.state for _, verdict in sources]
+        return record.summary | {
+            "flags": flags_of(record, any(state in STALE for state in states)),
+            "evidence": worst(states),
+            "claims": record.owned("claims"),
+            "sources": [
+                {"record_id": record.id, **source, "check": self.described(verdict)}
+                for source, verdict in sources
+            ],
+        }
 
     async def dead_mentions(
         self, mentions: Sequence[Mention], seconds: float = MENTIONS_SECONDS

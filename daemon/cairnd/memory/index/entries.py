@@ -43,6 +43,7 @@ class Content(NamedTuple):
     word_count: int
     words: str
     parts: str
+    summary: str
     passages: bytes
     claims: bytes
     retrievals: bytes
@@ -103,22 +104,27 @@ def _content(root: str, record: Record, redactions: int) -> Content:
     ]
     words, parts = terms_of([text for _, text in passages])
     parts = parts.rstrip()
-    detail = {
+    # Every answer gives these as they are.
+    summary = {
         "title": record.title,
+        "kind": record.kind,
+        "status": record.status,
+        "stated_status": record.stated_status,
+        "adr": record.is_adr,
+        "confidence": record.confidence,
+        "tags": record.tags,
         "created": record.created,
         "updated": record.updated,
-        "tags": record.tags,
+    }
+    # These become fields of a StoredRecord.
+    detail = {
         "sources": record.sources,
         "redactions": redactions,
         "body_passages": len(body),
-        "stated_status": record.stated_status,
         "sections": record.sections,
         "has_pointers": bool(record.pointers),
     }
-    owner = {"record_id": record.id}
-    claims = [{**owner, **claim} for claim in record.claims]
-    for claim in claims:
-        del claim["last_line"]
+    claims = [{k: v for k, v in claim.items() if k != "last_line"} for claim in record.claims]
     return Content(
         record.id,
         record.id_line,
@@ -129,9 +135,10 @@ def _content(root: str, record: Record, redactions: int) -> Content:
         words.count(" ") + 1 - words.count("\n"),
         f" {words} ",
         f" {parts} " if parts else "",
+        to_json(summary).decode(),
         to_json([*map(tuple, passages)]),
         to_json(claims),
-        to_json([{**owner, **retrieval} for retrieval in record.retrievals]),
+        to_json(record.retrievals),
         to_json(detail),
         record.relations,
         sorted({cited.path for source in record.sources if (cited := read_source(root, source))}),

@@ -3,11 +3,12 @@
 import json
 import os
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, Literal
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal, NamedTuple, TypeVar
 
-from pydantic_core import from_json, to_json
+from pydantic_core import from_json
 
 from cairnd.memory.files import relative_inside
 from cairnd.memory.layout import checkout_path, packet_path
@@ -17,18 +18,25 @@ from cairnd.rpc.errors import NotFound
 from cairnd.storage.connection import Snapshot
 
 Json = dict[str, Any]
+T = TypeVar("T")
 
 MOST_NAMED = 8
 
-_RELATION = (
-    "r.predicate NOT IN ('contradicts', 'supersedes'), record_id, relation_id, predicate, target"
-)
-_RELATIONS_OUT = f"""
-    SELECT {_RELATION} FROM json_each(:files) CROSS JOIN memory_relations r ON file_id = value
+_SUCCESSORS = """
+    SELECT DISTINCT s.record_id FROM memory_relations s WHERE s.checkout_id = f.checkout_id
+    AND s.target = f.record_id AND s.predicate = 'supersedes' AND s.record_id <> f.record_id
 """
-_RELATIONS_IN = f"""
-    SELECT {_RELATION} FROM json_each(:ids) CROSS JOIN memory_relations r
-        ON checkout_id = :checkout AND target = value
+# The one definition, as a test of `memory_files f`. The other records are history.
+IN_FORCE = f"(f.status <> 'superseded' AND NOT EXISTS ({_SUCCESSORS}))"
+
+_RELATION = (
+    "predicate NOT IN ('contradicts', 'supersedes'), record_id, relation_id, predicate, target"
+)
+_RELATIONS = f"""
+    SELECT {_RELATION} FROM json_each(?1) CROSS JOIN memory_relations ON file_id = value
+    UNION SELECT {_RELATION} FROM json_each(?2) CROSS JOIN memory_relations
+        ON checkout_id = ?3 AND target = value
+    ORDER BY 1, 2, 3 LIMIT ?4
 """
 _WITH_PREFIX = """
     SELECT min(id), declared_id FROM memory_files
@@ -36,26 +44,64 @@ _WITH_PREFIX = """
         AND record_id = declared_id
     GROUP BY declared_id ORDER BY declared_id LIMIT ?3
 """
-_RECORDS = """
-    SELECT f.id, f.record_id, f.path, f.kind, f.status, f.confidence, f.indexed_at, f.content_hash,
-        f.is_adr, f.declared_id, c.passages, c.claims, c.retrievals, c.detail
+_RECORDS = f"""
+    SELECT f.id, f.record_id, f.path, f.indexed_at, f.content_hash, {IN_FORCE},
+        (SELECT json_group_array(record_id) FROM ({_SUCCESSORS})),
+        c.summary, c.detail, c.passages, c.claims, c.retrievals
     FROM json_each(?) CROSS JOIN memory_files f ON f.id = value
     CROSS JOIN memory_contents c ON c.file_id = f.id
 """
+_AT_FILE = """
+    SELECT c.id, c.root, f.id FROM checkouts c CROSS JOIN memory_files f
+        ON f.checkout_id = c.id AND f.path = substr(?1, length(c.root) + 2)
+    WHERE substr(?1, 1, length(c.root) + 1) = c.root || '/' AND f.record_id IS NOT NULL
+    ORDER BY length(c.root) DESC LIMIT 1
+"""
+
+
+class Corpus(NamedTuple):
+    """How a checkout's index stands."""
+
+    generation: int = 0
+    complete: bool = False
+    records: int = 0
+    words: int = 0
+    synced_at: str | None = None
+
+    @classmethod
+    def of(cls, db: Snapshot, checkout_id: int) -> "Corpus":
+        sql = f"SELECT {', '.join(cls._fields)} FROM memory_checkouts WHERE checkout_id = ?"
+        return cls(*db.execute(sql, (checkout_id,)).fetchone() or ())
+
+
+@dataclass
+class IndexCache:
+    """What was worked out from one checkout's index.
+
+    The readers' threads share it with no lock: a race between them only repeats some work.
+    """
+
+    # By kind of question: the generation that they hold for, and the answers.
+    answers: dict[str, tuple[int, dict[str, Any]]] = field(default_factory=dict)
+    # All terms as of that state, one on each line, which takes a tenth of the size of a set.
+    vocabulary: tuple[Corpus, str] | None = None
 
 
 @dataclass(slots=True)
 class StoredRecord:
     file_id: int
     id: str
-    # The fields of a RecordSummary.
+    # Relative to the checkout.
+    path: str
+    in_force: bool
+    # The fields of a RecordSummary, less those that depend on the evidence.
     summary: Json
     sources: list[Source]
     redactions: int
     body_passages: int
     sections: list[Section]
     has_pointers: bool
-    # These stay JSON, because a packet takes them as they are, or needs one passage.
+    # These are parsed on demand, because a survey holds thousands of records and needs few.
     passages_json: bytes
     claims_json: bytes
     retrievals_json: bytes
@@ -73,20 +119,41 @@ class StoredRecord:
             return 1 + where_it_decides(self.passages()[1 : 1 + self.body_passages])
         return min(1, self.body_passages)
 
-    def owned(self, key: Literal["claims", "sources", "retrievals"]) -> list[Json]:
+    def owned(self, key: Literal["claims", "retrievals"]) -> list[Json]:
         """Each with the record's id."""
-        if key == "sources":
-            return [{"record_id": self.id, **source} for source in self.sources]
-        text = self.claims_json if key == "claims" else self.retrievals_json
-        items: list[Json] = from_json(text, cache_strings="keys")
-        return items
+        items = from_json(self.claims_json if key == "claims" else self.retrievals_json)
+        return [{"record_id": self.id, **item} for item in items]
 
 
 @dataclass(frozen=True)
 class Index:
+    """One checkout's index, in one snapshot."""
+
     db: Snapshot
     checkout_id: int
     root: str
+    cache: IndexCache = field(default_factory=IndexCache)
+
+    @cached_property
+    def corpus(self) -> Corpus:
+        return Corpus.of(self.db, self.checkout_id)
+
+    def remembered(self, kind: str, work_out: Callable[[], T], key: str = "", most: int = 1) -> T:
+        """Works it out once for each generation. It keeps at most so many answers of this kind."""
+        generation, known = self.cache.answers.get(kind, (None, {}))
+        if generation != self.corpus.generation or (key not in known and len(known) >= most):
+            known = {}
+            self.cache.answers[kind] = self.corpus.generation, known
+        if key not in known:
+            known[key] = work_out()
+        answer: T = known[key]
+        return answer
+
+    def file_of(self, record_id: str) -> int | None:
+        """As `find`, but never by a path, which as a relation's target names no record."""
+        sql = "SELECT id FROM memory_files WHERE id = ? AND record_id = ?"
+        file_id: int | None = self.db.value(sql, (self.find(record_id), record_id))
+        return file_id
 
     def find(self, name: str) -> int | None:
         """The file that owns this id, or else the one at this path."""
@@ -126,7 +193,7 @@ class Index:
         if not prefix or not ids or is_twin:
             raise NotFound(f"there is no record {prefix[:200]!r} in {self.root}; search for its id")
         if len(ids) > 1:
-            named = ", ".join(ids[:MOST_NAMED]) + " and more" * (len(ids) > MOST_NAMED)
+            named = ", ".join(ids[:MOST_NAMED]) + (" and more" if len(ids) > MOST_NAMED else "")
             raise NotFound(f"several ids begin with {prefix[:200]!r}: {named}")
         return int(found[0][0])
 
@@ -134,59 +201,66 @@ class Index:
         return [*map(self._record, self.db.execute(_RECORDS, (json.dumps(file_ids),)))]
 
     def _record(self, row: tuple[Any, ...]) -> StoredRecord:
-        file_id, record_id, path, kind, status, confidence, indexed_at, content_hash = row[:8]
-        is_adr, declared_id, passages, claims, retrievals, detail_json = row[8:]
-        if record_id != declared_id:
-            claims, retrievals = (_handed_to(record_id, items) for items in (claims, retrievals))
-        detail = from_json(detail_json, cache_strings="keys")
+        file_id, record_id, path, indexed_at, content_hash, in_force, successors = row[:7]
+        summary, detail, passages, claims, retrievals = row[7:]
+        detail = from_json(detail, cache_strings="keys")
+        detail["sections"] = [*map(Section._make, detail["sections"])]
         summary = {
             "id": record_id,
             "path": packet_path(path),
             "file": f"{self.root}/{path}",
-            "title": detail["title"],
-            "kind": kind,
-            "status": status,
-            "stated_status": detail["stated_status"],
-            "adr": bool(is_adr),
-            "confidence": confidence,
-            "tags": detail["tags"],
-            "created": detail["created"],
-            "updated": detail["updated"],
+            **from_json(summary, cache_strings="keys"),
             "indexed_at": indexed_at,
             "content_hash": content_hash,
+            "superseded_by": from_json(successors),
         }
-        return StoredRecord(
-            file_id,
-            record_id,
-            summary,
-            detail["sources"],
-            detail["redactions"],
-            detail["body_passages"],
-            [*map(Section._make, detail["sections"])],
-            detail["has_pointers"],
-            passages,
-            claims,
-            retrievals,
+        texts = {"passages_json": passages, "claims_json": claims, "retrievals_json": retrievals}
+        return StoredRecord(file_id, record_id, path, bool(in_force), summary, **detail, **texts)
+
+    def paths(self) -> dict[int, str]:
+        """Of every record, by file and in order."""
+        sql = "SELECT id, path FROM memory_files WHERE checkout_id = ? AND record_id NOT NULL"
+        return dict(self.db.execute(f"{sql} ORDER BY path", (self.checkout_id,)))
+
+    def in_force(self, file_ids: Iterable[int]) -> dict[int, str]:
+        """The ids of those that are, by file."""
+        sql = "SELECT f.id, f.record_id FROM json_each(?) CROSS JOIN memory_files f ON f.id = value"
+        return dict(self.db.execute(f"{sql} WHERE {IN_FORCE}", (json.dumps([*file_ids]),)))
+
+    def containing(self, text: str) -> list[int]:
+        sql = (
+            "SELECT f.id FROM memory_files f CROSS JOIN memory_contents c ON c.file_id = f.id"
+            " WHERE checkout_id = ? AND instr(c.passages, ?)"
         )
+        return self.db.column(sql, (self.checkout_id, text.encode()))
+
+    def cited_paths(self) -> list[str]:
+        sql = "SELECT DISTINCT cited_path FROM memory_citations WHERE checkout_id = ?"
+        return self.db.column(sql, (self.checkout_id,))
+
+    def citing(self, paths: Iterable[str], most: int = -1) -> list[int]:
+        sql = (
+            "SELECT DISTINCT file_id FROM json_each(?) CROSS JOIN memory_citations"
+            " ON checkout_id = ? AND cited_path = value LIMIT ?"
+        )
+        return self.db.column(sql, (json.dumps([*paths]), self.checkout_id, most))
+
+    def citing_hashes(self) -> dict[int, str]:
+        """The content hash of each record that cites a file."""
+        sql = (
+            "SELECT id, content_hash FROM memory_files f WHERE checkout_id = ?"
+            " AND EXISTS (SELECT 1 FROM memory_citations WHERE file_id = f.id)"
+        )
+        return dict(self.db.execute(sql, (self.checkout_id,)))
 
     def relations(
-        self, ids: Mapping[int, str], most: int, *, outgoing: bool = True, incoming: bool = True
+        self, from_files: Sequence[int] = (), to_ids: Sequence[str] = (), most: int = -1
     ) -> list[Json]:
-        """Of the records with these ids, by file. A cut loses conflicts last."""
-        selects = [_RELATIONS_OUT] * outgoing + [_RELATIONS_IN] * incoming
-        rows = self.db.execute(
-            f"{' UNION '.join(selects)} ORDER BY 1, 2, 3 LIMIT :most",
-            {
-                "files": json.dumps([*ids]),
-                "ids": json.dumps([*ids.values()]),
-                "checkout": self.checkout_id,
-                "most": most,
-            },
-        )
-        return [
-            {"id": relation_id, "record_id": record_id, "predicate": predicate, "target": target}
-            for _, record_id, relation_id, predicate, target in rows.fetchall()
-        ]
+        """A cut loses conflicts last."""
+        arguments = json.dumps(from_files), json.dumps(to_ids), self.checkout_id, most
+        keys = "record_id", "id", "predicate", "target"
+        rows = self.db.execute(_RELATIONS, arguments)
+        return [dict(zip(keys, row[1:], strict=True)) for row in rows]
 
     def problems_of(self, file_ids: Sequence[int]) -> list[Json]:
         where = "file_id IN (SELECT value FROM json_each(?))"
@@ -214,6 +288,8 @@ class Index:
         ]
 
 
-def _handed_to(record_id: str, items: bytes) -> bytes:
-    """For a record that goes by its path, because an earlier file owns the id that it declares."""
-    return to_json([item | {"record_id": record_id} for item in from_json(items)])
+def record_at(db: Snapshot, file: str) -> StoredRecord | None:
+    """By its absolute path, in whichever checkout has it."""
+    for checkout_id, root, file_id in db.execute(_AT_FILE, (file,)).fetchall():
+        return Index(db, checkout_id, root).records([file_id])[0]
+    return None

@@ -4,12 +4,12 @@ import hashlib
 import re
 from importlib.resources import files
 
-from cairnd.storage.connection import Transaction
+from cairnd.storage.connection import Snapshot, Transaction
 from cairnd.storage.search_indexes import drop_table
 from cairnd.text.terms import RULES_VERSION
 
 # Raise it whenever the same file would now give other rows.
-INDEX_VERSION = 2
+INDEX_VERSION = 3
 # Twice the default: a first index then copies its terms fewer times.
 MERGED_SEGMENTS = 8
 # Half the default. FTS5 merges a fixed number of pages at once, while clients' writes wait.
@@ -55,3 +55,19 @@ def drop_checkout(tx: Transaction, checkout_id: int) -> None:
     """Its rows in the shared tables go afterwards, in slices."""
     drop_table(tx, terms_table(checkout_id))
     tx.execute("DELETE FROM memory_checkouts WHERE checkout_id = ?", (checkout_id,))
+
+
+def has_checkout(db: Snapshot, checkout_id: int) -> bool:
+    return bool(db.value("SELECT 1 FROM memory_checkouts WHERE checkout_id = ?", (checkout_id,)))
+
+
+def mark_complete(tx: Transaction, checkout_id: int) -> None:
+    tx.execute("UPDATE memory_checkouts SET complete = TRUE WHERE checkout_id = ?", (checkout_id,))
+
+
+def orphans(db: Snapshot) -> list[int]:
+    """The checkouts that are forgotten, but still have rows."""
+    return db.column(
+        "SELECT checkout_id FROM memory_checkouts UNION SELECT checkout_id FROM memory_files"
+        " EXCEPT SELECT id FROM checkouts"
+    )

@@ -144,7 +144,9 @@ def _insert(tx: Transaction, checkout_id: int, entries: list[Entry], touched: To
             )
         )
         as_json = content.passages, content.claims, content.retrievals, content.detail
-        rows["memory_contents"].append((file_id, content.words, content.parts, *as_json))
+        rows["memory_contents"].append(
+            (file_id, content.words, content.parts, content.summary, *as_json)
+        )
         rows["memory_relations"] += (
             (file_id, ordinal, checkout_id, content.declared_id, *relation)
             for ordinal, relation in enumerate(content.relations)

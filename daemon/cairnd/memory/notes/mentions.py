@@ -1,9 +1,7 @@
 """Finds the mentions of code that are dead. It stays silent unless git once had the code."""
 
-import json
 import os
 import re
-from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -15,7 +13,8 @@ from cairnd.memory.evidence.git import GitUnavailable, OutOfTime
 from cairnd.memory.evidence.references import Reference, read_reference
 from cairnd.memory.evidence.verdicts import VerdictCache
 from cairnd.memory.evidence.worktree import Unverifiable, Worktree
-from cairnd.memory.index.reads import Index, Json
+from cairnd.memory.index.pointers import Mention
+from cairnd.memory.index.reads import Json
 from cairnd.memory.layout import packet_path
 from cairnd.memory.notes.removals import Removal, Removals
 
@@ -25,28 +24,6 @@ _SHALLOW = (
     "This clone is shallow, so Cairn cannot tell whether {count} absent {paths} that notes mention"
     " ever existed; `git fetch --unshallow` brings the history."
 )
-
-# The old paths in a superseded note are history.
-_MENTIONS = """
-    SELECT f.record_id, f.path, f.is_adr, p.line, p.written, p.role, p.target
-    FROM json_each(?) CROSS JOIN memory_pointers p ON p.file_id = value
-    CROSS JOIN memory_files f ON f.id = p.file_id
-    WHERE p.role IN ('code', 'link', 'import', 'past') AND f.status <> 'superseded' AND NOT EXISTS (
-        SELECT 1 FROM memory_relations r WHERE r.checkout_id = f.checkout_id
-        AND r.target = f.record_id AND r.predicate = 'supersedes'
-    ) ORDER BY f.path, p.ordinal
-"""
-
-
-class Mention(NamedTuple):
-    record_id: str
-    note: str
-    is_in_adr: bool
-    line: int
-    written: str
-    role: str
-    # The paths that it may mean, the likeliest first.
-    readings: list[str]
 
 
 class Death(NamedTuple):
@@ -61,20 +38,6 @@ class DeadMentions:
     found: list[Json] = field(default_factory=list)
     # What could not be told.
     limitations: list[str] = field(default_factory=list)
-
-
-def mentions_in(file_ids: Sequence[int], index: Index) -> list[Mention]:
-    if not file_ids:
-        return []
-    readings = defaultdict(list)
-    for row in index.db.execute(_MENTIONS, (json.dumps(file_ids),)):
-        readings[row[:-1]].append(row[-1])
-    return [Mention._make((*key, paths)) for key, paths in readings.items()]
-
-
-def mentions_of_all(index: Index) -> list[Mention]:
-    sql = "SELECT DISTINCT file_id FROM memory_pointers WHERE checkout_id = ?"
-    return mentions_in(index.db.column(sql, (index.checkout_id,)), index)
 
 
 class MentionChecker:

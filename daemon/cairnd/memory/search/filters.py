@@ -8,6 +8,7 @@ from pydantic import Field
 from cairnd.feature.models import Params
 from cairnd.memory.records.record import KINDS, STATUSES
 from cairnd.rpc.errors import InvalidParams
+from cairnd.storage.connection import Snapshot
 
 OneOrMore = str | list[str] | None
 _NAMES = ("kind", "status", "tags", "min_confidence")
@@ -41,6 +42,13 @@ class RecordFilters(Params):
     def where(self) -> tuple[str, list[Any]]:
         tests = self.conditions().values()
         return " AND ".join(sql for sql, _ in tests) or "TRUE", [value for _, value in tests]
+
+    def failed_by(self, db: Snapshot, file_id: int) -> list[str]:
+        return [
+            name
+            for name, (test, argument) in self.conditions().items()
+            if not db.value(f"SELECT {test} FROM memory_files f WHERE id = ?", (argument, file_id))
+        ]
 
 
 def _names(field: str, given: OneOrMore, known: tuple[str, ...] = ()) -> str | None:

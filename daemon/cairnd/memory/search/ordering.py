@@ -3,7 +3,6 @@
 import json
 from typing import NamedTuple
 
-from cairnd.memory.index.reads import Index
 from cairnd.memory.search.filters import RecordFilters
 from cairnd.memory.search.ranking import Score
 from cairnd.memory.search.retrieval import Hit, Search
@@ -33,7 +32,6 @@ class Placed(NamedTuple):
 
 
 def in_final_order(
-    index: Index,
     search: Search,
     query: str,
     limit: int,
@@ -44,18 +42,18 @@ def in_final_order(
     if not search.corpus.records:
         return []  # Rows that a rebuild has yet to purge are no results.
     hits = search.hits(limit, filters)
-    successors = _successors(index, search, hits, filters)
+    successors = _successors(search, hits, filters)
     lowered = _lowered_for_respelling(search, hits)
     ranks = {hit.file_id: hit.score.total for hit in hits} | lowered
     for hit in hits:
-        if hit.status == "superseded" and hit.record_id not in successors:
+        if not hit.in_force and hit.record_id not in successors:
             ranks[hit.file_id] *= SUPERSEDED_FACTOR
     hits.sort(key=lambda hit: -ranks[hit.file_id])
     because = dict.fromkeys(lowered, "it has only a respelled word, and exact words come first")
-    if named := _named(index, search, query, filters):
+    if named := _named(search, query, filters):
         ranks[named.file_id] = max([named.score.total, *ranks.values()])
         because[named.file_id] = "the query is its id"
-        successors |= _successors(index, search, [named], filters)
+        successors |= _successors(search, [named], filters)
         hits.insert(0, named)
     placed: list[Placed] = []
     seen: set[int] = set()
@@ -98,28 +96,24 @@ def _lowered_for_respelling(search: Search, hits: list[Hit]) -> dict[int, float]
     return {file_id: factor * words + meaning for file_id, (words, meaning) in guessed.items()}
 
 
-def _named(index: Index, search: Search, query: str, filters: RecordFilters) -> Hit | None:
+def _named(search: Search, query: str, filters: RecordFilters) -> Hit | None:
     where, arguments = filters.where()
-    file_id = index.db.value(
+    file_id = search.db.value(
         "SELECT id FROM memory_files f WHERE checkout_id = ? AND declared_id = ?"
         f" AND {where} ORDER BY path LIMIT 1",
-        (index.checkout_id, query.strip().strip('"`'), *arguments),
+        (search.index.checkout_id, query.strip().strip('"`'), *arguments),
     )
     return None if file_id is None else search.scored([file_id])[0]
 
 
-def _successors(
-    index: Index, search: Search, hits: list[Hit], filters: RecordFilters
-) -> dict[str, list[Hit]]:
+def _successors(search: Search, hits: list[Hit], filters: RecordFilters) -> dict[str, list[Hit]]:
     """By the id of the record that they supersede, along whole chains."""
     where, arguments = filters.where()
+    sql, arguments = _SUCCESSORS.format(where=where), [search.index.checkout_id, *arguments]
     successors: dict[str, list[Hit]] = {}
     for _ in range(LONGEST_SUCCESSION):
         record_ids = json.dumps(list({hit.record_id for hit in hits} - successors.keys()))
-        sql = _SUCCESSORS.format(where=where)
-        if not (
-            pairs := index.db.execute(sql, (record_ids, index.checkout_id, *arguments)).fetchall()
-        ):
+        if not (pairs := search.db.execute(sql, (record_ids, *arguments)).fetchall()):
             break
         hits = search.scored(list({file_id for _, file_id in pairs}))
         by_file = {hit.file_id: hit for hit in hits}

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from itertools import takewhile
 from operator import eq
-from typing import NamedTuple
 
+from cairnd.memory.index.reads import Index
 from cairnd.memory.index.schema import terms_table
 from cairnd.memory.search.plan import Unit
 from cairnd.storage.connection import Snapshot
@@ -17,7 +17,6 @@ SHORTEST_WORD = 5
 SHORT_STEM, LONG_STEM = 6, 8
 LONGEST_ENDING = 3
 MOST_SPELLINGS = 12
-CHECKOUTS_KEPT = 8
 MOST_FILES_ADDED = 20
 MOST_CHARACTERS_ADDED = 20_000
 
@@ -26,16 +25,6 @@ _ENDINGS = ["", "e", "s", "y", "es", "ed", "er", "ing", "ion", "ions", "ation", 
 _ENDINGS += ["ity", "ence", "ance", "ent", "ency", "able", "al", "ly", "ive", "ate", "ize"]
 _ENDINGS += ["ication", "ications", "ization", "ments", "ities", "ies", "ators", "ator"]
 _DIGIT = re.compile(r"\d")
-
-
-class _Vocabulary(NamedTuple):
-    generation: int
-    synced_at: str
-    # One on each line, which is a tenth of the size of a set, and quick to search.
-    terms: str
-
-
-_vocabularies: dict[int, _Vocabulary] = {}
 
 
 def respellable_word(unit: Unit) -> str | None:
@@ -47,18 +36,17 @@ def respellable_word(unit: Unit) -> str | None:
     return None if re.search(r"[\d *+#]|\(\)", term + unit.typed) else tokens[0]
 
 
-def vocabulary(db: Snapshot, checkout_id: int, generation: int, synced_at: str) -> str:
+def vocabulary(index: Index) -> str:
     """The checkout's terms. Some may have left the index since, but none is missing."""
-    known = _vocabularies.get(checkout_id)
-    if known and known.generation == generation:
-        return known.terms
-    if known and (added := _terms_since(db, checkout_id, known.synced_at)) is not None:
-        terms = known.terms + "".join(f"{t}\n" for t in added if f"\n{t}\n" not in known.terms)
+    before, terms = index.cache.vocabulary or (None, "")
+    if before == index.corpus:
+        return terms
+    added = _terms_since(index.db, index.checkout_id, before.synced_at or "") if before else None
+    if added is None:
+        terms = _all_terms(index.db, index.checkout_id)
     else:
-        terms = _all_terms(db, checkout_id)
-    if not known and len(_vocabularies) >= CHECKOUTS_KEPT:
-        _vocabularies.clear()
-    _vocabularies[checkout_id] = _Vocabulary(generation, synced_at, terms)
+        terms += "".join(f"{term}\n" for term in added if f"\n{term}\n" not in terms)
+    index.cache.vocabulary = index.corpus, terms
     return terms
 
 

@@ -2,38 +2,19 @@
 
 import json
 import sqlite3
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Generic, NamedTuple, TypeVar
+from functools import partial
+from typing import NamedTuple
 
+from cairnd.memory.index.reads import IN_FORCE, Index
+from cairnd.memory.index.reads import Corpus as Corpus
 from cairnd.memory.index.schema import terms_table
 from cairnd.memory.search.filters import RecordFilters
 from cairnd.memory.search.plan import Plan, Role, Unit, syntax_error
 from cairnd.memory.search.ranking import TITLE_FREQUENCY, Ranker, Score, rarity
 from cairnd.memory.search.respelling import respellable_word, respellings, vocabulary
-from cairnd.storage.connection import Snapshot
 from cairnd.text.query import fts_string
-
-T = TypeVar("T")
-
-
-class IndexCache(Generic[T]):
-    """Results that hold for one generation of a checkout's index.
-
-    It is emptied when full, which needs no lock between the readers' threads.
-    """
-
-    def __init__(self, most: int) -> None:
-        self._most = most
-        self._known: dict[tuple[int, str], T] = {}
-
-    def get(self, generation: int, question: str, work_out: Callable[[], T]) -> T:
-        if (answer := self._known.get((generation, question))) is None:
-            if len(self._known) >= self._most:
-                self._known.clear()
-            answer = self._known[generation, question] = work_out()
-        return answer
-
 
 SMALLEST_POOL = 20
 # Scoring this many matches is too quick to be worth avoiding, so small checkouts prune nothing.
@@ -44,6 +25,7 @@ SLIGHT_SHARE = 0.25
 TIE_ROOM = 3
 MOST_PAGE_UNITS = 64
 MOST_RESPELLED = 8
+COUNTS_KEPT = 5000
 
 # The body has the tags too. Their own column is only for `tags:web`.
 _COLUMN_WEIGHTS = f"{TITLE_FREQUENCY}, 1, 1, 0"
@@ -51,27 +33,12 @@ _FILES = "memory_files f INDEXED BY memory_files_for_ties"
 _FIRST_BY_PATH = (
     f"SELECT f.id FROM json_each(?) CROSS JOIN {_FILES} ON f.id = value ORDER BY f.path LIMIT ?"
 )
-_counts = IndexCache[int](most=5000)
-
-
-class Corpus(NamedTuple):
-    checkout_id: int
-    generation: int = 0
-    complete: bool = False
-    records: int = 0
-    words: int = 0
-    synced_at: str | None = None
-
-    @classmethod
-    def of(cls, db: Snapshot, checkout_id: int) -> "Corpus":
-        sql = f"SELECT {', '.join(cls._fields)} FROM memory_checkouts WHERE checkout_id = ?"
-        return cls(*db.execute(sql, (checkout_id,)).fetchone() or [checkout_id])
 
 
 class Hit(NamedTuple):
     file_id: int
     record_id: str
-    status: str
+    in_force: bool
     score: Score
     # Its terms, with a line for each passage.
     words: str
@@ -81,12 +48,12 @@ class Hit(NamedTuple):
 
 @dataclass
 class Search:
-    db: Snapshot
-    corpus: Corpus
+    index: Index
     plan: Plan
 
     def __post_init__(self) -> None:
-        self._table = terms_table(self.corpus.checkout_id)
+        self.db, self.corpus = self.index.db, self.index.corpus
+        self._table = terms_table(self.index.checkout_id)
         self.counts = {unit: self.count(unit.expression) for unit in self.plan.units}
         if self.plan.expression is None and not self.plan.is_page and self.corpus.records:
             self.counts |= {unit: self.count(unit.expression) for unit in self._respelled()}
@@ -116,14 +83,10 @@ class Search:
             if not count and unit.role is Role.WORD and (word := respellable_word(unit))
         ]
         for unit, word in absent[:MOST_RESPELLED]:
-            for terms in respellings(word, self._vocabulary()):
+            for terms in respellings(word, vocabulary(self.index)):
                 if present := [term for term in terms if self.count(fts_string(term))]:
                     yield Unit(tuple(present), unit.typed, Role.RESPELLED)
                     break
-
-    def _vocabulary(self) -> str:
-        corpus = self.corpus
-        return vocabulary(self.db, corpus.checkout_id, corpus.generation, corpus.synced_at or "")
 
     def _place_in_page(self, unit: Unit) -> tuple[bool, float]:
         """The words of its first and last sentence come first, and then the rarest."""
@@ -141,9 +104,8 @@ class Search:
         if not self.corpus.records:
             return 0
         sql = f"SELECT count(*) FROM {self._table} WHERE {self._table} MATCH ?"
-        return _counts.get(
-            self.corpus.generation, expression, lambda: self.db.value(sql, (expression,))
-        )
+        count = partial(self.db.value, sql, (expression,))
+        return int(self.index.remembered("count", count, expression, COUNTS_KEPT))
 
     def hits(self, limit: int, filters: RecordFilters) -> list[Hit]:
         """Best first. There are more than `limit` whenever more records match."""
@@ -179,16 +141,16 @@ class Search:
 
     def _by_words(self, file_ids: Sequence[int]) -> list[Hit]:
         rows = self.db.execute(
-            "SELECT f.id, f.record_id, f.status, f.words, c.words, c.parts FROM json_each(?)"
+            f"SELECT f.id, f.record_id, {IN_FORCE}, f.words, c.words, c.parts FROM json_each(?)"
             " CROSS JOIN memory_files f ON f.id = value"
             " CROSS JOIN memory_contents c ON c.file_id = f.id",
             (json.dumps(file_ids),),
         )
         usual_length = max(self.corpus.words / max(self.corpus.records, 1), 1)
         hits = []
-        for file_id, record_id, status, length, words, parts in rows:
+        for file_id, record_id, in_force, length, words, parts in rows:
             terms = (words, parts, length / usual_length)
-            hits.append(Hit(file_id, record_id, status, self._score(*terms), *terms))
+            hits.append(Hit(file_id, record_id, in_force, self._score(*terms), *terms))
         return sorted(hits, key=lambda hit: (-hit.score.total, hit.record_id))
 
     def first_with(self, term: str) -> int:

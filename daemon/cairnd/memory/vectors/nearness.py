@@ -1,10 +1,10 @@
 """How near each of a checkout's records is to one query."""
 
-import json
 from bisect import bisect_left
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
+from cairnd.memory.index.pieces import places_of
 from cairnd.storage.connection import Snapshot
 
 # Every record has some cosine with every query. Below this one, meaning has found nothing.
@@ -34,11 +34,7 @@ class Nearness:
     def of_files(self, db: Snapshot, file_ids: Iterable[int]) -> dict[int, NearestPassage]:
         places = (bisect_left(self.files, file_id) for file_id in file_ids)
         cosines = {self._pieces[at]: self._cosines[at] for at in places if at < len(self.files)}
-        rows = db.execute(
-            "SELECT p.id, file_id, passage FROM json_each(?)"
-            " CROSS JOIN memory_pieces p ON p.id = value",
-            (json.dumps([*cosines]),),
-        )
+        rows = places_of(db, [*cosines])
         return {file: NearestPassage(cosines[piece], passage) for piece, file, passage in rows}
 
 

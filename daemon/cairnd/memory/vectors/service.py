@@ -11,7 +11,7 @@ import anyio
 
 from cairn_common.model import NEEDS_EXTRA, has_extra
 from cairnd.feature.daemon import Daemon
-from cairnd.memory.vectors import pieces
+from cairnd.memory.index import pieces
 from cairnd.memory.vectors.nearness import LEAST_COSINE, Comparison, Nearness
 from cairnd.memory.vectors.worker import Worker, WorkerFailed
 from cairnd.rpc.errors import Refused
@@ -55,9 +55,7 @@ class Vectors:
             self.note_change(checkout_id)
         if not self.is_on:
             self.waiting.clear()
-            if await self._database.read(
-                lambda db: db.value("SELECT 1 FROM memory_vectors LIMIT 1")
-            ):
+            if await self._database.read(pieces.has_any):
                 await self._database.write(pieces.drop_all, "bulk")
 
     def note_change(self, checkout_id: int) -> None:

@@ -12,7 +12,8 @@ from cairnd.feature.daemon import Daemon
 from cairnd.memory.evidence.verdicts import VerdictCache
 from cairnd.memory.index import sync
 from cairnd.memory.index.entries import Entry
-from cairnd.memory.index.schema import add_checkout
+from cairnd.memory.index.reads import IndexCache
+from cairnd.memory.index.schema import add_checkout, has_checkout, mark_complete
 from cairnd.memory.index.store import Changes, merge_some_terms
 from cairnd.memory.layout import packet_path
 from cairnd.memory.notes.mentions import MentionChecker
@@ -64,6 +65,7 @@ class Checkout:
         self.tracker = ChangeTracker(
             shared.inotify, root, partial(shared.watcher.note_change, root)
         )
+        self.index_cache = IndexCache()
         self.verdicts = VerdictCache(root)
         self.vectors = shared.vectors
         self.mentions = MentionChecker(root, self.verdicts)
@@ -148,13 +150,11 @@ class Checkout:
             forget_chunks()
             release_free_memory()
         if not self.is_complete:
-            sql = "UPDATE memory_checkouts SET complete = TRUE WHERE checkout_id = ?"
-            await self._database.write(lambda tx: tx.execute(sql, (self.id,)).rowcount)
+            await self._database.write(lambda tx: mark_complete(tx, self.id))
             self.is_complete = True
 
     async def _prepare_tables(self, afresh: bool) -> None:
-        sql = "SELECT 1 FROM memory_checkouts WHERE checkout_id = ?"
-        if afresh or not await self._database.read(lambda db: db.value(sql, (self.id,))):
+        if afresh or not await self._database.read(lambda db: has_checkout(db, self.id)):
             await self._clear()
             await self._database.write(lambda tx: add_checkout(tx, self.id))
         self._has_tables = True

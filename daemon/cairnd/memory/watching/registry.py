@@ -9,7 +9,8 @@ from cairn_common.checkouts import is_checkout
 from cairnd import limits
 from cairnd.feature.daemon import Daemon
 from cairnd.feature.models import timestamp
-from cairnd.memory.index.schema import prepare_index
+from cairnd.memory.index.reads import Corpus
+from cairnd.memory.index.schema import orphans, prepare_index
 from cairnd.memory.index.sync import WORKERS, clear_index
 from cairnd.memory.vectors.service import Vectors
 from cairnd.memory.watching.changes import Inotify
@@ -22,11 +23,6 @@ from cairnd.storage.errors import StorageError
 UNUSED_FOR = timedelta(days=30)
 # Of the checkouts with more folders than this, only one is swept each time.
 MANY_FOLDERS = 1000
-
-_ORPHANS = """
-    SELECT checkout_id FROM memory_checkouts UNION SELECT checkout_id FROM memory_files
-    EXCEPT SELECT id FROM checkouts
-"""
 
 
 class Registry:
@@ -119,12 +115,11 @@ class Registry:
             ):
                 await pending.done.wait()
         # Left by a daemon that stopped while it was forgetting a checkout.
-        for orphan in await daemon.database.read(lambda db: db.column(_ORPHANS)):
+        for orphan in await daemon.database.read(orphans):
             await clear_index(daemon.database, orphan)
 
 
-def _prepare(tx: Transaction) -> list[tuple[int, str, int | None]]:
+def _prepare(tx: Transaction) -> list[tuple[int, str, bool]]:
     prepare_index(tx)
-    return tx.execute(
-        "SELECT id, root, complete FROM checkouts LEFT JOIN memory_checkouts ON checkout_id = id"
-    ).fetchall()
+    rows = tx.execute("SELECT id, root FROM checkouts").fetchall()
+    return [(row_id, root, Corpus.of(tx, row_id).complete) for row_id, root in rows]

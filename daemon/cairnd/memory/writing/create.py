@@ -12,9 +12,9 @@ from pydantic import Field
 from cairnd.feature.call import Call
 from cairnd.feature.declare import Methods
 from cairnd.memory.answers.models import InCheckout
-from cairnd.memory.answers.succession import latest_successors
 from cairnd.memory.index.reads import Index
 from cairnd.memory.index.scope import Scope
+from cairnd.memory.index.succession import latest_successors
 from cairnd.memory.layout import CONFIG, RECORDS
 from cairnd.memory.records.document import Document
 from cairnd.memory.records.record import KINDS, NOT_APPLICABLE, Kind
@@ -106,10 +106,10 @@ async def supersede(call: Call, params: SupersedeRecord) -> WrittenRecord:
             successor = await writer.own_record(params.by)
             if successor.id == old.id:
                 raise InvalidParams("by", "a record cannot supersede itself")
-            if successor.summary["status"] == "superseded":
-                raise Conflict(
-                    f"{successor.id} is itself superseded; set its status to active first"
-                )
+            if not successor.in_force:
+                later = " and ".join(successor.summary["superseded_by"])
+                advice = f"{later} took its place" if later else "set its status to active first"
+                raise Conflict(f"{successor.id} is itself superseded; {advice}")
             link = await writer.revise(
                 successor, None, lambda text, _: add_relation(text, relation)
             )

@@ -4,10 +4,8 @@ from collections.abc import Iterable
 from functools import partial
 
 from cairnd.memory.answers.search import Question
-from cairnd.memory.answers.succession import is_superseded
 from cairnd.memory.answers.view import View
 from cairnd.memory.index.reads import Index
-from cairnd.memory.search.retrieval import Corpus
 from cairnd.memory.vectors.nearness import Comparison
 from cairnd.memory.writing.writer import SimilarRecord
 from cairnd.text.query import is_stop_word
@@ -34,11 +32,11 @@ async def similar_records(
 def _alike(
     question: Question, nearness: Comparison, new: set[str], index: Index
 ) -> list[SimilarRecord]:
-    search = question.search(index, Corpus.of(index.db, index.checkout_id), nearness)
+    search = question.search(index, nearness)
     scores = {hit.file_id: hit.score for hit in search.hits(COMPARED, question)[:COMPARED]}
     alike = []
     for record in index.records(list(scores)):
-        if is_superseded(index, record):
+        if not record.in_force:
             continue
         title, score = record.summary["title"], scores[record.file_id]
         claims = [claim["text"] for claim in record.owned("claims")]

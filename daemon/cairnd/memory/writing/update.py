@@ -101,9 +101,8 @@ async def delete(call: Call, params: RecordAsRead) -> DeletedRecord:
         record = await writer.own_record(params.id)
         if await writer.view.read(lambda index: index.find(params.id)) is None:
             raise NotFound(f"there is no record {params.id!r}; deleting takes the whole id")
-        ids = {record.file_id: record.id}
         relations = await writer.view.read(
-            lambda index: index.relations(ids, MOST_RELATIONS, outgoing=False)
+            lambda index: index.relations(to_ids=[record.id], most=MOST_RELATIONS)
         )
         file = record.summary["file"]
         content = await anyio.to_thread.run_sync(read_expected, file, params.expected_hash)

@@ -13,7 +13,7 @@ from cairn_common.decoding import encode_like
 from cairnd.feature.call import Call
 from cairnd.feature.idempotency import AlreadyApplied
 from cairnd.feature.models import Params, Result, Row
-from cairnd.memory.answers.flags import flags_of, look_up_flags
+from cairnd.memory.answers.flags import flags_of
 from cairnd.memory.answers.models import (
     Claim,
     EvidenceCheck,
@@ -23,8 +23,8 @@ from cairnd.memory.answers.models import (
 )
 from cairnd.memory.answers.view import View, complete_view
 from cairnd.memory.evidence.citation import Citation
-from cairnd.memory.index.reads import Index, StoredRecord
-from cairnd.memory.layout import checkout_path, default_id
+from cairnd.memory.index.reads import Index, StoredRecord, record_at
+from cairnd.memory.layout import default_id
 from cairnd.memory.records.document import CannotEdit, Document
 from cairnd.memory.records.parse import read_text
 from cairnd.memory.records.record import Source, Unreadable
@@ -37,28 +37,20 @@ from cairnd.rpc.errors import Conflict, NotFound
 from cairnd.storage.connection import Snapshot
 from cairnd.storage.errors import StorageError
 
-_AT_FILE = """
-    SELECT c.id, c.root, f.id FROM checkouts c CROSS JOIN memory_files f
-        ON f.checkout_id = c.id AND f.path = substr(?1, length(c.root) + 2)
-    WHERE substr(?1, 1, length(c.root) + 1) = c.root || '/' AND f.record_id IS NOT NULL
-    ORDER BY length(c.root) DESC LIMIT 1
-"""
-
 
 # A `Row`, so that a retried write reads its answer again from the index.
 class IndexedRecord(Row, RecordSummary):
-    table, noun, key_field = "memory_files", "record at", "file"
+    noun, key_field = "record at", "file"
 
     @classmethod
     def fetch(cls, db: Snapshot, key: Any) -> dict[str, Any] | None:
-        for checkout_id, root, file_id in db.execute(_AT_FILE, (key,)).fetchall():
-            record = Index(db, checkout_id, root).records([file_id])[0]
-            return record.summary | {
-                "flags": flags_of(record, sources=(), successors=()),  # Completed by the write.
-                "claims": record.owned("claims"),
-                "sources": record.owned("sources"),
-            }
-        return None
+        if (record := record_at(db, key)) is None:
+            return None
+        return record.summary | {
+            "flags": flags_of(record, is_stale=False),  # The write then checks the evidence.
+            "claims": record.owned("claims"),
+            "sources": [{"record_id": record.id, **source} for source in record.sources],
+        }
 
 
 class SimilarRecord(IndexedRecord):
@@ -170,7 +162,7 @@ async def _checked(view: View, record: WrittenRecord) -> WrittenRecord:
         source.check = EvidenceCheck(**view.described(verdicts[citation]))
     named = {each.id: each for each in (record, *record.similar)}
     stored = await view.read(lambda index: index.records([*filter(None, map(index.find, named))]))
-    flags = await look_up_flags(view, stored)
+    flags = {fields["id"]: fields["flags"] for fields in await view.checked(stored)}
     for each in named.values():
         each.flags = flags.get(each.id, each.flags)
     return record
@@ -185,7 +177,7 @@ def _revision(
         text, problem = read_text(before)
         if problem:
             raise CannotEdit(problem.reason)
-        document = Document(text, default_id(checkout_path(record.summary["path"])))
+        document = Document(text, default_id(record.path))
         known = {problem.reason for problem in document.record.problems}
         edit(document, anchors)
         if is_dated and document.text != text and document.has("updated"):

@@ -110,6 +110,18 @@ def ids_of(checkout_id: int, db: Snapshot) -> str:
     return db.value(sql, (checkout_id,)) or ""
 
 
+def places_of(db: Snapshot, piece_ids: list[int]) -> list[tuple[int, int, int]]:
+    """Of those that are still there: each one's id, file and first passage."""
+    sql = (
+        "SELECT p.id, file_id, passage FROM json_each(?) CROSS JOIN memory_pieces p ON p.id = value"
+    )
+    return db.execute(sql, (json.dumps(piece_ids),)).fetchall()
+
+
+def has_any(db: Snapshot) -> bool:
+    return bool(db.value("SELECT 1 FROM memory_vectors LIMIT 1"))
+
+
 def drop_unused(tx: Transaction) -> None:
     tx.execute(f"DELETE FROM memory_vectors WHERE {_UNUSED}")
 
