@@ -8,7 +8,7 @@ HEADER_LENGTH = 100
 # How far a value may stand from the name that marks it, as the last parameter of a Digest does.
 _REACH = 800
 _LAST_BOUNDARY = re.compile(r""".*\n|.*\s|.*["'<>]|.*[^\w./+=-]""", re.DOTALL)
-# The parts of the credentials in cairnd/text/secrets.py that hold white space or quotes.
+# The parts of the credentials in cairnd/text/secrets/ that hold white space or quotes.
 _PART = re.compile(
     r"(?P<key>BEGIN [A-Z0-9 ]{0,40}PRIVATE KEY(?:(?!BEGIN |END [A-Z0-9 ]*PRIVATE KEY).)*+)"
     r"|(?P<name>(?i:authorization|secret[_-]?access))"
@@ -16,6 +16,12 @@ _PART = re.compile(
     r"[\w.~+/\\:|!%-]{16,}+",
     re.DOTALL,
 )
+# A name or a command, with what may be its secret after it on that line or, as in YAML, the next.
+_NAMED = re.compile(
+    r"(?i:pass|pw|secret|token|key|auth|cred|cookie|identified|mysql|curl|login|-cli )"
+    r"""[^\n]{0,200}+(?:\n[-\s"]{1,40}+(?:value\b[^\n]{0,200}+|\S{0,200}+))?+"""
+)
+_NAMED_REACH = 700
 
 
 def safe_cut(text: str, end: int) -> int:
@@ -33,6 +39,12 @@ def last_lines(text: str, count: int) -> str:
 def _before_credentials(text: str, cut: int) -> int:
     """Move back past the parts that are near enough to belong together, in whichever order."""
     earliest = cut - LEEWAY
+    for named in _NAMED.finditer(text, max(cut - _NAMED_REACH, 0), cut + HEADER_LENGTH):
+        if named.start() < cut < named.end():
+            # The whole name must move, and `AWS_` or `--db-` may come before the word.
+            words = text[max(named.start() - HEADER_LENGTH, 0) : named.start() + 1].split()
+            cut = named.start() + 1 - len(words[-1])
+            break
     # Searched past the cut, which may fall between the words of a key's header.
     parts = [*_PART.finditer(text, earliest, cut + HEADER_LENGTH)]
     for part in reversed(parts):

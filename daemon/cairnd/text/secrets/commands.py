@@ -1,0 +1,89 @@
+"""Passwords on command lines, where only the program says what a short option means."""
+
+import re
+from collections.abc import Iterator
+
+from cairnd.text.secrets.values import QUOTE, Secret, Value, is_stand_in, value_at
+
+# Between two arguments: in a shell, over a continued line, or in a list of strings.
+_NEXT = rf"(?:{QUOTE}, ?(?={QUOTE})|(?:[ \t]|\\\r?\n|\\\\\\n){{1,40}}+)"
+_THEN = rf"(?:{_NEXT}|=)?"
+_USER = rf"{QUOTE}?[\w.@+$/{{}}-]{{0,80}}+"
+
+# A word of the command, and what leads up to the password in the rest of it.
+_OPTIONS = {
+    "mysql mariadb 7z": "-p",
+    "sshpass mongo": rf"-p{_THEN}",
+    "login": rf"-p{_NEXT}",
+    "redis-cli valkey-cli": rf"(?:-a|AUTH){_NEXT}",
+    "sqlcmd bcp zip mosquitto_ ipmitool": rf"-P{_THEN}",
+    "ldap": rf"-w{_NEXT}",
+    "openssl": rf"(?:-k{_NEXT}|pass:)",
+    "ssh-keygen": rf"-[NP]{_NEXT}",
+    "curl": rf"(?:-[a-zA-Z]{{0,4}}[uU]|--user|--proxy-user){_THEN}(?P<user>{_USER}):",
+    "http": rf"(?:-a|--auth){_THEN}(?P<user>{_USER}):",
+    "smbclient": rf"-U{_THEN}(?P<user>{_USER})%",
+    "lftp": rf"-u{_THEN}(?P<user>{_USER}),",
+    "sqlplus": rf"(?P<user>{_USER})/(?=[^\s@]{{1,80}}@)",
+    "htpasswd": r"-[a-zA-Z]{0,4}b[a-zA-Z]{0,4} [^\s\"]{1,200}+ [\w.@-]{1,80}+ ",
+    "rabbitmqctl": r"(?:add_user|change_password) [\w.@-]{1,80}+ ",
+    "-generic-password": rf"-w{_NEXT}",
+    "secret": rf"(?<=set )\w{{1,80}}+ (?:-b|--body){_THEN}",
+}
+# They stand in prose and addresses too, so a command must have the word alone.
+_WHOLE_WORDS = ("http", "login", "secret")
+_LONGEST_COMMAND = 600
+_REST = re.compile(
+    rf"""(?:[^\n;|&\\]|\\\r?\n|\\\\\\n|\\[^n]|(?<! )[;|&](?![ &])){{0,{_LONGEST_COMMAND}}}+"""
+)
+_COMMANDS = [
+    (word + " " if word in _WHOLE_WORDS else word, re.compile(rf"""(?<=[\s"']){option}"""))
+    for words, option in _OPTIONS.items()
+    for word in words.split()
+]
+# Most text has none of those options, which one search shows.
+_ANY_OPTION = re.compile(r"""-(?<=[\s"']-)(?:[pPawkN]|[a-zA-Z]{0,4}[uUb]|-[upab])""")
+_WITHOUT_OPTION = [each for each in _COMMANDS if each[0] in ("sqlplus", "rabbitmqctl", "redis-cli")]
+# `-p` also publishes a port, and names a project or a profile.
+_PORT = re.compile(r"[0-9]{2,5}(?::[0-9]{2,5})?(?:/tcp)?|[0-9.]+:[0-9:]+")
+
+_READERS = ("--password-stdin", "sudo -S", "chpasswd", "--with-token", "passwd --stdin")
+_ECHO = re.compile(rf"(?:echo(?: -n)?|printf(?: {QUOTE}?%s{QUOTE}?)?) ")
+_PIPE_TO_READER = re.compile(rf"{QUOTE}? ?\|[^\n|;]{{0,200}}?(?:{'|'.join(_READERS)})")
+
+
+def command_secrets(text: str) -> Iterator[Secret]:
+    for value in (*_options(text), *_piped(text)):
+        if value.text[0] not in "-=" and not (
+            is_stand_in(value.text) or _PORT.fullmatch(value.text)
+        ):
+            yield Secret([(value.start, value.end)], "password in a command")
+
+
+def _options(text: str) -> Iterator[Value]:
+    for word, option in _COMMANDS if _ANY_OPTION.search(text) else _WITHOUT_OPTION:
+        end = 0
+        while (start := text.find(word, end)) >= 0:
+            rest = _REST.match(text, start)
+            end = max(rest.end() if rest else 0, start + 1)
+            # Only the first, because a later one belongs to the command that this one runs.
+            if (found := option.search(text, start, end)) and (value := _value(text, found)):
+                end = max(end, value.end)
+                yield value
+
+
+def _value(text: str, option: re.Match[str]) -> Value | None:
+    value, user = value_at(text, option.end()), option.groupdict().get("user")
+    if value and text[option.end() - 1] == "/":  # sqlplus user/password@database
+        value = value._replace(text=value.text.partition("@")[0])
+    return value if value and value.text and value.text != user else None
+
+
+def _piped(text: str) -> Iterator[Value]:
+    if "|" in text and any(reader in text for reader in _READERS):
+        done = 0
+        while echo := _ECHO.search(text, done):
+            value = value_at(text, echo.end())
+            done = value.end if value else echo.end()
+            if value and _PIPE_TO_READER.match(text, value.end):
+                yield value

@@ -1,0 +1,84 @@
+"""Tokens: a known prefix, then a body."""
+
+import re
+import string
+from collections.abc import Iterator
+
+from cairnd.text.secrets.values import Secret
+
+_ALNUM = "[A-Za-z0-9]"
+_BASE64URL = "[A-Za-z0-9_-]"
+_TOKEN_FORMATS = [
+    ("AWS access key", "AKIA ASIA", rf"[A-Z0-9]{{16}}(?!{_ALNUM})"),
+    ("Anthropic API key", "sk-ant-", rf"{_BASE64URL}{{20,}}"),
+    ("OpenAI API key", "sk-proj- sk-svcacct- sk-admin-", rf"{_BASE64URL}{{20,}}"),
+    ("OpenRouter API key", "sk-or-v1-", rf"{_ALNUM}{{32,}}"),
+    ("provider API key", "sk-", rf"{_ALNUM}{{20,}}"),
+    ("Groq API key", "gsk_", rf"{_ALNUM}{{40,}}"),
+    ("xAI API key", "xai-", rf"{_ALNUM}{{40,}}"),
+    ("Perplexity API key", "pplx-", rf"{_ALNUM}{{40,}}"),
+    ("Hugging Face token", "hf_", rf"{_ALNUM}{{30,}}"),
+    ("Google API key", "AIza", rf"{_BASE64URL}{{35,}}"),
+    ("Google OAuth secret", "GOCSPX-", rf"{_BASE64URL}{{28,}}"),
+    ("Google access token", "ya29.", rf"(?:c\.)?{_BASE64URL}{{30,}}"),
+    ("GitHub token", "ghp_ gho_ ghu_ ghs_ ghr_", rf"{_ALNUM}{{30,}}"),
+    ("GitHub token", "github_pat_", r"[A-Za-z0-9_]{40,}"),
+    ("GitLab token", "glpat- glptt- glrt- gldt-", rf"{_BASE64URL}{{20,}}(?:\.[0-9a-z]{{9}}\b)?"),
+    ("Slack token", "xoxa- xoxb- xoxe- xoxp- xoxr- xoxs- xapp-", r"[0-9][A-Za-z0-9-]{14,}"),
+    ("Stripe key", "sk_live_ sk_test_ rk_live_ rk_test_ whsec_", rf"{_ALNUM}{{16,}}"),
+    ("npm token", "npm_", rf"{_ALNUM}{{36,}}"),
+    ("PyPI token", "pypi-AgE", rf"{_BASE64URL}{{50,}}"),
+    ("Docker token", "dckr_pat_", rf"{_BASE64URL}{{27,}}"),
+    ("DigitalOcean token", "dop_v1_ doo_v1_ dor_v1_", r"[0-9a-f]{64}"),
+    ("Shopify token", "shpat_ shpss_ shpca_ shppa_", r"[0-9a-fA-F]{32}"),
+    ("SendGrid key", "SG.", rf"{_BASE64URL}{{22}}\.{_BASE64URL}{{43,}}"),
+    ("Vault token", "hvs. hvb.", rf"{_BASE64URL}{{24,}}"),
+    ("Databricks token", "dapi", r"[0-9a-f]{32}"),
+    ("Atlassian token", "ATATT3", rf"{_BASE64URL}{{50,}}(?:=[0-9A-F]{{8}})?"),
+    ("Linear key", "lin_api_", rf"{_ALNUM}{{32,}}"),
+    ("Notion token", "ntn_", rf"{_ALNUM}{{40,}}"),
+    ("Supabase key", "sbp_ sb_secret_", rf"{_BASE64URL}{{30,}}"),
+    ("Sentry token", "sntrys_ sntryu_", rf"{_BASE64URL}{{40,}}"),
+    ("Grafana token", "glsa_ glc_", rf"{_BASE64URL}{{32,}}"),
+    ("Doppler token", "dp.pt. dp.st.", r"[A-Za-z0-9_.-]{40,}"),
+    ("Tailscale key", "tskey-", rf"{_BASE64URL}{{30,}}"),
+    ("Replicate token", "r8_", rf"{_ALNUM}{{37,}}"),
+    ("Postman key", "PMAK-", r"[0-9a-f-]{59}"),
+    ("age secret key", "AGE-SECRET-KEY-1", r"[A-Z0-9]{58}"),
+    # The look-behind allows one attempt per run of characters, which keeps a failure linear.
+    (
+        "JSON Web Token",
+        "eyJ",
+        rf"(?<![_-]eyJ){_BASE64URL}{{8,}}+\.eyJ{_BASE64URL}{{4,}}+\.{_BASE64URL}{{16,}}",
+    ),
+]
+_PREFIXED = [
+    (kind, re.escape(prefix), body)
+    for kind, prefixes, body in _TOKEN_FORMATS
+    for prefix in prefixes.split()
+]
+# A token starts a word, or follows an escape (\n, %3D, a colour). Each branch opens with its
+# literal so that the engine can skip ahead, and ends in an empty group that identifies it.
+_TOKEN = re.compile(
+    "|".join(
+        rf"{prefix}(?:(?<!{_ALNUM}{prefix})|(?<=\\[nrt]{prefix})|(?<=%[0-9][0-9A-F]{prefix})"
+        rf"|(?<=[0-9\[]m{prefix})|(?<=\\u00[0-9a-fA-F]{{2}}{prefix})){body}()"
+        for _, prefix, body in _PREFIXED
+    )
+)
+# Documentation's stand-ins, such as sk-ant-your-key-goes-here.
+_WORDS = re.compile(r"(?:(?:[a-z]{1,15}|[A-Z]{1,15})[-_.]){3,}+(?:[a-z]{0,15}|[A-Z]{0,15})")
+_TOKEN_CHARACTERS = (string.ascii_letters + string.digits + "_-.").encode()
+_SILHOUETTE = bytes(ord("x" if byte in _TOKEN_CHARACTERS else " ") for byte in range(256))
+_SHORTEST_TOKEN = b"x" * 20
+
+
+def tokens(text: str) -> Iterator[Secret]:
+    # Only unbroken runs can hold a token, and bytes methods find them far faster than a pattern.
+    silhouette = text.encode("ascii", "replace").translate(_SILHOUETTE) + b" "
+    end = 0
+    while (start := silhouette.find(_SHORTEST_TOKEN, end)) >= 0:
+        end = silhouette.find(b" ", start)
+        for match in _TOKEN.finditer(text, start, end):
+            if match.lastindex and not _WORDS.fullmatch(match[0]):
+                yield Secret([match.span()], _PREFIXED[match.lastindex - 1][0])

@@ -1,0 +1,177 @@
+"""Where people put secrets, and what only looks so. `§` stands for the secret."""
+
+# Any password fits these.
+PASSWORDS = r"""
+PGPASSWORD=§ psql -h db -U app
+export JWT_SECRET=§
+export DB_PASSWORD="§"
+MYSQL_ROOT_PASSWORD='§'
+SMTP_PASS=§
+MYSQL_PWD=§ mysql app
+docker run -e POSTGRES_PASSWORD=§ postgres:16
+      - REDIS_PASSWORD=§
+$env:DB_PASSWORD = "§"
+set -gx DB_PASSWORD §
+ENV ADMIN_PASSWORD §
+DB_PASSWORD ?= §
+echo ${DB_PASSWORD:-§}
+     3→DB_PASSWORD=§
+.env.local:4:SESSION_SECRET=§
++CLIENT_SECRET=§
+mysql -u root -p§ app
+mysqldump -h db -uroot -p'§' app > dump.sql
+["mysql", "-u", "root", "-p§"]
+psql --password §
+tool --db-password=§ --verbose
+["tool", "--password", "§"]
+java -Dspring.datasource.password=§ -jar app.jar
+keytool -list -storepass § -keystore a.jks
+curl -u admin:§ https://example.org
+curl -sS --user 'admin:§' https://example.org
+http -a admin:§ example.org
+sshpass -p § ssh -p 2222 me@host
+redis-cli -h cache -a § ping
+docker login -u me -p § registry.example.org
+mongosh -u app -p § --authenticationDatabase admin
+sqlcmd -S db -U sa -P '§'
+ldapsearch -x -D cn=admin -w §
+openssl pkcs12 -export -passout pass:§
+unzip -P § a.zip
+smbclient //host/share -U me%§
+htpasswd -bc .htpasswd me §
+echo '§' | sudo -S apt update
+echo "§" | docker login -u me --password-stdin
+gh secret set DEPLOY --body "§"
+kubectl create secret generic db --from-literal=password=§
+helm install db --set auth.rootPassword=§,auth.database=app
+Server=db;User Id=sa;Password=§;Encrypt=true
+Driver={ODBC};Uid=sa;Pwd=§;
+host=db user=app password=§ sslmode=require
+jdbc:postgresql://db/app?user=app&password=§&ssl=true
+postgres://app:§@db.internal:5432/app
+app:§@tcp(db:3306)/app
+db.internal:5432:app:app_user:§
+machine example.org login me password §
+password: §
+  password: "§"
+POSTGRES_PASSWORD: §
+password: |⏎  §
+- name: DB_PASSWORD⏎  value: §
+{"user": "app", "password": "§"}
+{"clientSecret":"§"}
+{"name": "DB_PASSWORD", "value": "§"}
+{'password': '§'}
+password = §
+spring.datasource.password=§
+requirepass §
+<password>§</password>
+<add key="DbPassword" value="§"/>
+connect(host="db", password="§")
+const dbPassword: string = '§';
+password := "§"
+'password' => '§',
+os.environ["DB_PASSWORD"] = "§"
+os.getenv("DB_PASSWORD", "§")
+process.env.DB_PASSWORD || '§'
+define('DB_PASSWORD', '§');
+source.setPassword("§");
+requests.get(url, auth=("admin", "§"))
+CREATE USER app WITH PASSWORD '§';
+ALTER USER 'app'@'%' IDENTIFIED BY '§';
+The password is §.
+the password for the staging db is `§`
+**Password:** §
+| password | § |
+"""
+
+# A key that a machine has made fits these, and the forms above.
+KEYS = r"""
+AWS_SESSION_TOKEN=§
+STRIPE_KEY=§
+API_KEY_MAPS=§
+SECRET_KEY_BASE=§
+SECRET_KEY = '§'
+X-API-Key: §
+curl -H "X-Auth-Token: §" https://example.org
+curl -H 'PRIVATE-TOKEN: §' https://example.org
+Ocp-Apim-Subscription-Key: §
+Cookie: theme=dark; sid=§
+Set-Cookie: session=§; HttpOnly
+https://example.org/v1?api_key=§&q=a
+https://example.org/maps?q=a&key=§
+https://example.org/blob?sv=2024&sig=§
+https://example.org/cb#access_token=§&type=bearer
+https://§@example.org/a.git
+https://§:x-oauth-basic@example.org/a.git
+//registry.example.org/:_authToken=§
+npm config set //registry.example.org/:_authToken §
+aws configure set aws_session_token §
+vercel deploy --token §
+{"auths": {"example.org": {"auth": "§"}}}
+{"refresh_token": "§"}
+    client-key-data: §
+PrivateKey = §
+Client(api_key="§")
+headers.set("x-api-key", "§")
+my API key is §
+Use the token § for now.
+"""
+
+HARMLESS = r"""
+max_tokens=4096 and "input_tokens": 123456, token_count = 1234567890
+postgres://postgres:postgres@localhost:5432/app amqp://guest:guest@mq x://app:app@db
+POSTGRES_PASSWORD=postgres
+PGPASSWORD=$DB_PASSWORD psql; export TOKEN="$(gh auth token)"; API_KEY=${API_KEY:?}
+password: ${{ secrets.DB_PASSWORD }}
+password: "{{ vault_db_password }}"
+password: !secret db_password
+API_KEY=your-api-key-here
+API_KEY=<paste it here>
+JWT_SECRET=changeme
+DB_PASSWORD=
+DB_PASSWORD=********
+DB_PASSWORD=⏎DB_HOST=db1.internal
+OPENAI_API_KEY=sk-...
+DB_PASSWORD_FILE=/run/secrets/db
+PWD=/home/me/app2 OLDPWD=/tmp
+GOOGLE_APPLICATION_CREDENTIALS=./service-account.json
+password = request.form["password"]
+password = getpass()
+self.password = password
+connect(password=password, token=access_token)
+password: string;
+def login(user: str, password: str | None = None):
+password = models.CharField(max_length=128)
+token := base64.StdEncoding.EncodeToString(raw)
+secret = sha256(seed)
+Password: cfg.DB.Password,
+if password == "" or token != other2:
+{"password": null, "token": true, "secret": {"a": 1}}
+{"password": "Password is required"}
+const TOKEN_KEY = "auth_token";
+secretName: tls-cert-2024
+id-token: write
+credentials: "same-origin"
+--- PASS: TestLogin2 (0.00s)
+First pass: tokenize2
+Enter password: ⏎ERROR 1045
+The password is stored in the vault, and the token is refreshed every 15min.
+Hash the password with argon2id.
+password: the one that you chose
+Use --password to give it, or --token TOKEN.
+mysql -u root -p app
+docker run --name mysql -p 3306:3306 mysql:8
+mkdir -p mysql/data && ssh -p 2222 host
+curl -u "$USER:$PASSWORD" https://example.org
+docker run -u 1000:1000 curlimages/curl
+http://localhost:3000/users/me@example.org
+https://example.org/npm/vue@3.4.0/dist
+cache_key = "a3f5c9d2e8b7a1f4c6d0e9b8"
+"session_id": "123e4567-e89b-12d3-a456-426614174000"
+GIT_COMMIT=9fceb02d0ae598e95dc970b74767f19372d61af8
+nextPageToken: "CiAKGjBpNDd2Nmp2Zml2cXRwYjBpOXA"
+"""
+
+
+def each_of(forms):
+    return [form.replace("⏎", "\n") for form in forms.strip("\n").split("\n")]
