@@ -138,6 +138,9 @@ GOOGLE_APPLICATION_CREDENTIALS=./service-account.json
 password = request.form["password"]
 password = getpass()
 self.password = password
+User(password=password2, hashed_password=argon2_hash)
+DB_PASSWORD=${DB_PASSWORD:?Variable not set}
+WORK=/private/var/folders/45/sdnm1hp10nj1s9q57dp3bc5h0000gn/T/go
 connect(password=password, token=access_token)
 password: string;
 def login(user: str, password: str | None = None):

@@ -69,7 +69,7 @@ _HOLDS = [
     (
         Holds.MAYBE_KEY,
         r"(?:^|_)(?:password|secret|token|api_?key)_|.(?:key|_auth|_creds)\Z|(?:salt|credentials?)\Z"
-        r"|^(?:creds|sig|x_(?:amz|goog)_signature|jsessionid|phpsessid|sessionid)\Z",
+        r"|^(?:creds|x_(?:amz|goog)_signature|jsessionid|phpsessid|sessionid)\Z",
     ),
 ]
 _HOLDING = [(holds, re.compile(pattern)) for holds, pattern in _HOLDS]
@@ -103,7 +103,7 @@ _JOINT = (
     rf"|(?P<block>: ?[|>][-+]?{LINE_END}{_ITEM_START})"
     r"|(?P<default>:-)"
     rf"|(?:\]|\*\*)?(?:: ?[\w&'\[\]]{{3,12}}(?= =)| string(?= =))?{_SPACE}"
-    rf"(?P<sign>=>|[:?]?=(?![=~])|:(?!:)|%3d)(?:\*\*(?= ))?{_SPACE}"
+    rf"(?P<sign>=>|[:?]?=(?![=~])|:(?![:?])|%3d)(?:\*\*(?= ))?{_SPACE}"
     rf"|(?P<argument>(?:, ?|\) ?(?:\|\||\?\?|or) |\(| (?:\|\||\?\?) )(?={QUOTE}))"
     r"|(?P<element>>)"
     r"|(?P<sentence> (?:(?:for|of|to|on) [\w@. -]{1,40}? )?(?:is now|is|was|to):? | +\| +)"
@@ -152,7 +152,7 @@ def _judge(text: str, lowered: str, joint: re.Match[str]) -> tuple[int, Secret |
     start, end = _name_start(lowered, joint.start()), joint.start("end")
     name, before = text[start:end], text[max(start - 40, 0) : start]
     holds = _holds(name)
-    if name.lower() == "key" and (before.endswith(("?", "&")) or name == "KEY"):
+    if name == "KEY" or (name in ("key", "sig") and before.endswith(("?", "&"))):
         holds = Holds.MAYBE_KEY
     elif name.lower() == "key" and _KIND_OF_KEY.search(before):
         holds = Holds.KEY
@@ -227,7 +227,8 @@ def _is_secret(holds: Holds, syntax: Syntax, value: Value, after: str) -> bool:
     if text.endswith("()") or (not value.is_quoted and _is_code(text, syntax, is_random, after)):
         return False
     if holds is Holds.MAYBE_KEY:
-        return is_random and len(text) >= 16 and not _ONLY_WORDS.fullmatch(text.replace("_", "-"))
+        is_key = is_random and len(text) >= 16 and not _ONLY_WORDS.fullmatch(text)
+        return is_key and syntax is not Syntax.PROSE
     if " " in text:
         is_phrase = _LOWER_WORDS.fullmatch(text) and _SENTENCE_WORDS.isdisjoint(text.split())
         return holds is Holds.PASSWORD and (
@@ -250,7 +251,8 @@ def _is_secret(holds: Holds, syntax: Syntax, value: Value, after: str) -> bool:
             return is_random and has_digit and len(text) >= 16
         return len(text) >= 6 and (has_digit or value.is_quoted) and any(map(str.isalpha, text))
     if holds is Holds.KEY:
-        return len(text) >= 8 and (is_random or not _JSON_NUMBER.fullmatch(text))
+        is_label = _JSON_NUMBER.fullmatch(text) or text.endswith(("-token", "-key"))
+        return len(text) >= (8 if syntax is Syntax.LITERAL else 10) and not is_label
     return True
 
 
@@ -266,7 +268,8 @@ def _is_code(text: str, syntax: Syntax, is_random: bool, after: str) -> bool:
         return name.isalpha() or (is_closed and not looks_random(name))
     if any(joint in text for joint in (".", "::", "->")) and not is_base64(text.replace(".", "")):
         return syntax is not Syntax.LITERAL or bool(_MENTION.search(text))
-    return False
+    is_variable = not is_random and ("_" in text or bool(_MENTION.search(text)))
+    return is_variable and syntax is Syntax.CODE and after.startswith((")", ","))
 
 
 def _is_mixed_phrase(text: str) -> bool:

@@ -64,6 +64,7 @@ def value_at(text: str, start: int) -> Value | None:
 _PLACEHOLDER = re.compile(
     r"""\$[A-Z_][A-Z0-9_]*+ | \$[a-z_]++(?:[A-Z][a-z]++)*+ | \$[0-9@*] | \$env:\w++ | @[A-Za-z_./]++
       | [$#%]?\{.* | \$?\(.*\) | \[.*\] | <.*> | %[sqvd] | %\(\w+\)s | %\w+% | :[a-z_]++
+      | [0-9]{4}-[0-9]{2}-[0-9]{2}(?:T[0-9:.Z+-]++)? | (?P<same>[a-z0])(?P=same){5,}+
       | [*.…•●xX#_?-]++ | __\w+__ | ![A-Za-z]++
       | [A-Z]{1,15}+(?:[-_][A-Z]{1,15}+[0-9]?)++
       | (?i:(?:(?:your|my|db|the|some|new|old)[-_]?)?
@@ -72,11 +73,14 @@ _PLACEHOLDER = re.compile(
     re.VERBOSE,
 )
 # A substitution, a template's field, or the part of a value that somebody has left out.
-_GAP = re.compile(r"\$\([a-z]+[ )]|\$\{|\{\{|\{[\w.]*\}|\.\.\.|…|\*\*\*|xxxx|XXXX|\(redacted")
+_GAP = re.compile(
+    r"%\[[0-9]\][sqv]|\$\([a-z]+[ )]|\$\{|\{\{|\{[\w.]*\}|\.\.\.|…|\*\*\*|xxxx|XXXX|\(redacted"
+)
 _LOCATION = re.compile(
-    r"(?:~|\.{1,2}|\$[A-Z_]+)?/[a-z_.][\w.-]*+(?:/[\w.@-]++)*+/?|[A-Z]:\\.*|[a-z+]{2,12}://.*"
+    r"(?:~|\.{1,2}|\$[A-Z_]+)?/(?:Users|[a-z_.][\w.-]*+)(?:/[\w.@-]++)*+/?|[A-Z]:\\.*|[a-z+]{2,12}://.*"
     r"|arn:.*|(?:env|file|vault|ssm|secret|ref):.*|[\w/.-]+\.(?:json|pem|key|txt|ya?ml|env|go|py)"
 )
+_SLASH_AND_NO_FOLDER = re.compile(r"/(?![a-z]{3,}/)")
 _WORD_OR_NUMBER = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+")
 _LONG_RUN_OF_ONE_CASE = re.compile(r"[a-z0-9]{20}|[A-Z0-9]{20}")
 _BASE64 = re.compile(r"(?=.*[a-z])(?=.*[A-Z])(?=.*[0-9])[A-Za-z0-9+/_-]+=*")
@@ -84,7 +88,7 @@ _STAND_IN_WORDS = frozenset(
     """your here example sample placeholder dummy fake mock stub test testing foo bar baz todo tbd
     changeme changeit replace replaceme change insert redacted masked hidden omitted removed xxx
     invalid wrong bad testpass testpassword testtoken testkey testsecret foobar
-    yourpassword""".split()  # noqa: SIM905
+    yourpassword changethis invalidtoken""".split()  # noqa: SIM905
 )
 # What images ship with, and what code or a form says where a value would stand.
 _NO_SECRET = frozenset(
@@ -126,5 +130,5 @@ def is_stand_in(value: str) -> bool:
     if not (words := words_of(value)):
         return value.isascii()
     if _LOCATION.fullmatch(value):  # Base64 may start with a slash too.
-        return not (value.startswith("/") and len(value) >= 16 and is_base64(value))
+        return not (_SLASH_AND_NO_FOLDER.match(value) and len(value) >= 16 and is_base64(value))
     return not _STAND_IN_WORDS.isdisjoint(words) and not (len(value) >= 16 and looks_random(value))
