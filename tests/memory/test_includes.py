@@ -3,6 +3,7 @@
 import codecs
 import os
 import sqlite3
+import time
 from contextlib import closing
 from unittest.mock import Mock
 
@@ -10,8 +11,9 @@ import anyio
 import pytest
 
 from cairnd.memory.index import ignored
-from cairnd.memory.watching import changes
-from cairnd.memory.watching.changes import ChangeTracker, Inotify
+from cairnd.memory.watching.tracker import ChangeTracker
+from cairnd.watching import service
+from cairnd.watching.service import Watcher
 
 CONFIG = ".agent-memory/cairn.toml"
 FILES = [
@@ -145,11 +147,11 @@ def test_wildcards_stay_out_of_what_git_ignores(memory, project):
 
 
 def test_without_a_journal_git_is_asked_only_after_a_change(project, monkeypatch):
-    monkeypatch.setattr(changes, "open_queue", lambda libc: -1)
+    monkeypatch.setenv("CAIRN_TEST_NO_INOTIFY", "1")
     project.write(CONFIG, 'include = ["docs/**"]')
     project.write("docs/deep/a.md", "zebra")
     project.commit()
-    tracker = ChangeTracker(Inotify(), project.root)
+    tracker = ChangeTracker(Watcher(), project.root)
     git = Mock(wraps=ignored.Git)
     monkeypatch.setattr(ignored, "Git", git)
 
@@ -200,9 +202,10 @@ def test_a_file_with_two_names_is_one_note(memory, project, link):
     assert indexed(memory) == RECORDS | {"CLAUDE"}
 
 
-def test_a_change_of_folders_is_followed_without_a_sweep(project):
+def test_a_change_of_folders_is_followed_without_a_sweep(project, monkeypatch):
+    monkeypatch.delenv("CAIRN_TEST_NO_INOTIFY", raising=False)
     project.write(CONFIG, 'include = ["**/*.md"]')
-    tracker = ChangeTracker(Inotify(), project.root)
+    tracker = ChangeTracker(Watcher(), project.root)
 
     def looked_at():
         assert tracker.has_changes()
@@ -214,23 +217,50 @@ def test_a_change_of_folders_is_followed_without_a_sweep(project):
     assert looked_at() == ({"lib/new"}, {"lib/new/deep/a.md"}, {"lib/new", "lib/new/deep"})
     (project.path / "lib/new").rename(project.path / "docs/new")
     assert looked_at()[:2] == ({"lib/new", "docs/new"}, {"docs/new/deep/a.md"})
-    assert "lib/new/deep" not in tracker.folders
-    tracker.close()
+    assert "lib/new/deep" not in tracker.subscription.folders
+    tracker.subscription.close()
 
 
 def test_saves_of_code_and_ignored_folders_start_no_round(project, monkeypatch):
-    monkeypatch.setattr(changes, "MOST_PATHS", 3)
+    monkeypatch.delenv("CAIRN_TEST_NO_INOTIFY", raising=False)
+    monkeypatch.setattr(service, "MOST_PATHS", 3)
     project.write(CONFIG, 'include = ["**/*.md"]')
     project.write(".gitignore", "build/\n")
     project.write("build/a.md", "zebra")
-    heard = Mock()
-    tracker = ChangeTracker(Inotify(), project.root, heard)
+    tracker = ChangeTracker(Watcher(), project.root)
     anyio.run(tracker.look)
     for number in range(10):
         project.write(f"lib/{number}.py", "zebra")
         project.write(f"build/{number}/a.md", "zebra")
-    assert not tracker.has_changes() and not heard.called
+    assert not tracker.has_changes()
     project.write("lib/a.md", "zebra")
-    assert tracker.has_changes() and heard.called
+    assert tracker.has_changes()
     assert anyio.run(tracker.look)[1] == {"lib/a.md"}
-    tracker.close()
+    tracker.subscription.close()
+
+
+def test_without_inotify_a_hook_lists_only_the_folders_that_may_matter(project, monkeypatch):
+    monkeypatch.setenv("CAIRN_TEST_NO_INOTIFY", "1")
+    project.write(CONFIG, 'include = ["**/AGENTS.md"]')
+    for folder in ("known/deep", "near/deep", "far/deep"):
+        project.write(f"{folder}/a.py", "")
+    project.write("known/deep/AGENTS.md", "zebra")
+    time.sleep(0.06)  # Until then, the state of cairn.toml cannot be trusted.
+    tracker = ChangeTracker(Watcher(), project.root)
+
+    def look(near):
+        assert tracker.has_changes(near)
+        scan, paths = anyio.run(tracker.look)
+        assert paths is None
+        return set(scan.files), scan.folders
+
+    before, _ = look(near=[])
+    new = {"near/AGENTS.md", "known/AGENTS.md", ".agent-memory/records/new/a.md"}
+    for path in (*new, "far/deep/AGENTS.md"):
+        project.write(path, "zebra")
+    files, folders = look(near=["near/deep/a.py"])
+    assert files == before | new and "far" not in folders
+    assert look(near=[])[0] == before | new
+    assert look(near=None)[0] == before | new | {"far/deep/AGENTS.md"}
+    project.write(CONFIG, 'include = ["near/deep/a.py"]')
+    assert "near/deep/a.py" in look(near=[])[0]

@@ -2,7 +2,6 @@
 
 import shutil
 import signal
-import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
@@ -159,17 +158,11 @@ def test_a_killed_worker_loses_no_record(daemon, client, project):
     assert client.memory.roots()["items"][0]["records"] == 600
 
 
-def test_without_a_journal_every_search_sweeps(stopped_daemon, project):
+def test_without_a_journal_every_search_sweeps(stopped_daemon, project, monkeypatch):
     """As on macOS, or once the user's inotify instances are used up."""
-    launcher = (
-        "from cairnd.memory.watching import changes; changes.open_queue = lambda libc: -1\n"
-        "from cairnd.main import main; main()"
-    )
-    process = stopped_daemon.process = subprocess.Popen(
-        [sys.executable, "-c", launcher], env=stopped_daemon.environment
-    )
-    wait_until(lambda: process.poll() is not None or stopped_daemon.places.socket.exists())
-    client = stopped_daemon.client(start=True)
+    monkeypatch.setenv("CAIRN_TEST_NO_INOTIFY", "1")
+    stopped_daemon.start()
+    client = stopped_daemon.client()
     for number in range(100, 130):
         project.record(f"folder{number % 3}/a.md", f"word{number}x")
         packet = client.memory.search(root=project.root, query=f'"word{number}x"')

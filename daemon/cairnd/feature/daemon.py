@@ -11,6 +11,7 @@ from anyio.abc import TaskGroup
 from cairn_common.places import Places
 from cairnd.rpc.hub import Hub
 from cairnd.storage.database import Database
+from cairnd.watching.service import Watcher
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -23,11 +24,15 @@ class Daemon:
     hub: Hub
     # Background work, cancelled when the daemon stops.
     tasks: TaskGroup
+    watcher: Watcher = field(default_factory=Watcher)
     stopping: anyio.Event = field(default_factory=anyio.Event)
     has_successor: bool = False
     # Requests under way that write in several steps, such as an import. An upgrade waits for them.
     long_writes: int = 0
     _services: dict[type, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.tasks.start_soon(self.watcher.run)
 
     def stop(self, *, for_successor: bool = False) -> None:
         """A plain stop also calls off an upgrade that has just begun."""

@@ -200,13 +200,13 @@ def _with_freshness(parts: Json, view: View, corpus: Corpus) -> Json:
     tracker, running = checkout.tracker, checkout.running
     is_complete = unfinished is None and bool(corpus.complete)
     pending = running.files_left if running and not is_complete else 0
-    has_folder = tracker.has_records_folder or not tracker.folders
+    has_folder = tracker.has_records_folder or not tracker.subscription.folders
     parts["index"] = {
         "root": checkout.root,
         "records": corpus.records,
         "complete": is_complete,
         "pending": pending,
-        "method": "journal" if tracker.is_fully_watched else "sweep",
+        "method": "journal" if tracker.subscription.is_exact else "sweep",
         "records_folder": has_folder,
         "synced_at": corpus.synced_at,
     }

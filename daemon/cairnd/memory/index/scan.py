@@ -52,12 +52,13 @@ class Scan:
     linked: dict[str, str] = field(default_factory=dict)
     # Those that are left out of `files`, because the file is there by another name.
     second_names: dict[str, Sighting] = field(default_factory=dict)
-    # For a scan of some paths: those that were folders, so that all they held may be gone.
+    # The paths looked at that were folders, so that all they held may be gone.
     emptied: set[str] = field(default_factory=set)
+    # A folder that fails this is taken to hold no memory.
+    enters: Callable[[str], bool] = lambda _folder: True
     _linked_folders: int = 0
 
     def everything(self) -> None:
-        self._note_link("")  # No event tells of a folder above the checkout being replaced.
         if os.path.islink(f"{self.root}/{CONFIG}"):
             self._note_link(CONFIG)
         if self.scope.problems:
@@ -123,19 +124,22 @@ class Scan:
     def _list(self, folder: str) -> list[str]:
         self.before_listing(folder)
         self.folders.add(folder)
+        prefix = f"{folder}/" if folder else ""
+
+        def is_of_interest(entry: os.DirEntry[str]) -> bool:
+            if entry.is_file(follow_symlinks=False):
+                return self.scope.may_hold(entry.name)
+            return entry.is_symlink() or self.enters(_printable(prefix + entry.name))
+
         try:
             with os.scandir(f"{self.root}/{folder}") as entries:
-                names = sorted(
-                    entry.name
-                    for entry in entries
-                    if self.scope.may_hold(entry.name) or not entry.is_file(follow_symlinks=False)
-                )
+                names = sorted(entry.name for entry in entries if is_of_interest(entry))
         except OSError as error:
             if error.errno not in _GONE:
                 self._skip(folder or ".", cannot_read(error))
             return []
         # Worktrees have the same paths. Copies would be freed, but leave holes in the heap.
-        return [sys.intern(f"{folder}/{name}" if folder else name) for name in names]
+        return [sys.intern(prefix + name) for name in names]
 
     def _note(self, path: str, found: os.stat_result) -> bool:
         is_folder = stat.S_ISDIR(found.st_mode)

@@ -1,7 +1,12 @@
-"""One watched checkout, and the task that keeps its index current."""
+"""One watched checkout, and the task that keeps its index current.
+
+That task runs one round at a time. Whoever finds a change joins the next round, which has not
+begun and so will see it. Whoever finds none waits for the running round, if there is one.
+"""
 
 import logging
 from collections import Counter
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -18,27 +23,17 @@ from cairnd.memory.index.store import Changes, merge_some_terms
 from cairnd.memory.layout import packet_path
 from cairnd.memory.notes.mentions import MentionChecker
 from cairnd.memory.vectors.service import Vectors
-from cairnd.memory.watching.changes import ChangeTracker, Inotify
-from cairnd.memory.watching.watcher import Watcher
+from cairnd.memory.watching.tracker import ChangeTracker
 from cairnd.process.interpreter import release_free_memory
 from cairnd.text.terms import forget_chunks
 
+# A burst of saves gets this long to end, unless somebody asks.
+SETTLE_SECONDS = 0.15
 # After this many files, merging the term index pays for itself in searches.
 WORTH_MERGING = 1000
 WORTH_RELEASING_BYTES = 1 << 20
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Shared:
-    """What all checkouts share."""
-
-    daemon: Daemon
-    inotify: Inotify
-    workers: anyio.CapacityLimiter
-    watcher: Watcher
-    vectors: Vectors
 
 
 @dataclass
@@ -58,53 +53,68 @@ class Round:
 
 
 class Checkout:
-    def __init__(self, shared: Shared, row_id: int, root: str, is_complete: bool) -> None:
+    def __init__(
+        self,
+        daemon: Daemon,
+        vectors: Vectors,
+        workers: anyio.CapacityLimiter,
+        row_id: int,
+        root: str,
+        is_complete: bool,
+    ) -> None:
         self.id = row_id
         self.root = root
         self.is_complete = is_complete
-        self.tracker = ChangeTracker(
-            shared.inotify, root, partial(shared.watcher.note_change, root)
-        )
+        self.tracker = ChangeTracker(daemon.watcher, root)
         self.index_cache = IndexCache()
         self.verdicts = VerdictCache(root)
-        self.vectors = shared.vectors
+        self.vectors = vectors
         self.mentions = MentionChecker(root, self.verdicts)
         # One write at a time, so that two never pick the same id or undo each other.
         self.editing = anyio.Lock()
         self.running: Round | None = None
         # What the index has taken in since a client last looked.
         self.unreported: Counter[str] = Counter()
-        self._shared = shared
-        self._database = shared.daemon.database
+        self._daemon = daemon
+        self._workers = workers
+        self._database = daemon.database
         self._next: Round | None = None
         self._is_busy = self._is_closed = self._needs_merge = self._has_tables = False
+        daemon.tasks.start_soon(self._follow_changes)
 
-    def catch_up(self, *, sweep: bool = False, rebuild: bool = False) -> Round | None:
-        """The round after which the index has every save so far, or None if it has them now."""
+    def catch_up(
+        self, *, sweep: bool = False, rebuild: bool = False, near: Collection[str] | None = None
+    ) -> Round | None:
+        """The round after which the index has every save so far, or None if it has them now.
+
+        With `near`, no whole tree is walked for want of inotify. A note in a new place may then be
+        missed, unless it is in a folder above one of those paths.
+        """
         if sweep or rebuild:
             self.tracker.request_sweep()
-        if not self._is_closed and self.tracker.has_changes():
+        if not self._is_closed and self.tracker.has_changes(near):
             self._next = self._next or Round()
             self._next.rebuilds |= rebuild
             if not self._is_busy:
                 self._is_busy = True
-                self._shared.daemon.tasks.start_soon(self._run_rounds)
+                self._daemon.tasks.start_soon(self._run_rounds)
         return self._next or self.running
-
-    def unheard_folders(self) -> list[str]:
-        """Its folders, if inotify cannot vouch for them."""
-        folders = () if self.tracker.is_fully_watched else self.tracker.folders
-        return [f"{self.root}/{folder}" if folder else self.root for folder in folders]
 
     async def close(self) -> None:
         """Stop watching, and delete the checkout's index."""
         self._is_closed = True
-        self.tracker.close()
+        self.tracker.subscription.close()
         while pending := self.running or self._next:
             pending.scope.cancel()
             await pending.done.wait()
         await self._clear()
         await self.vectors.drop_unused()
+
+    async def _follow_changes(self) -> None:
+        """While nobody asks, so that the index is ready and subscribers hear of them."""
+        while await self.tracker.subscription.wait():
+            await anyio.sleep(SETTLE_SECONDS)
+            self.catch_up(near=())
 
     async def _run_rounds(self) -> None:
         while self._next or (self._needs_merge and not self._is_closed):
@@ -118,7 +128,7 @@ class Checkout:
         self._is_busy = False
 
     async def _run_round(self, current: Round) -> None:
-        self.running, self._next, folders = current, None, self.unheard_folders()
+        self.running, self._next = current, None
         try:
             with current.scope:
                 await self._update(current)
@@ -128,9 +138,6 @@ class Checkout:
             current.error = error
             self.tracker.request_sweep()
         finally:
-            # Watch new folders only now, or each file that the round opens would raise an event.
-            if self.unheard_folders() != folders:
-                self._shared.watcher.folders_changed()
             self.running = None
             current.done.set()
 
@@ -140,7 +147,7 @@ class Checkout:
         scan, paths = await self.tracker.look()
         work = await sync.compare(self._database, self.id, scan, paths)
         current.files = current.files_left = len(work)
-        await work.carry_out(self._shared.workers, partial(self._stored, current))
+        await work.carry_out(self._workers, partial(self._stored, current))
         if current.files or paths is None:
             self.vectors.note_change(self.id)
         if current.files >= WORTH_MERGING:
@@ -171,4 +178,4 @@ class Checkout:
         news = {what: [*map(packet_path, paths)] for what, paths in vars(changes).items()}
         self.unreported.update({what: len(paths) for what, paths in news.items()})
         if any(news.values()) or any(entry.problems for entry in entries):
-            self._shared.daemon.hub.publish(f"memory:{self.root}", {"root": self.root} | news)
+            self._daemon.hub.publish(f"memory:{self.root}", {"root": self.root} | news)

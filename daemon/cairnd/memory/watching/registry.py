@@ -2,6 +2,7 @@
 
 import time
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 import anyio
 
@@ -13,10 +14,8 @@ from cairnd.memory.index.reads import Corpus
 from cairnd.memory.index.schema import orphans, prepare_index
 from cairnd.memory.index.sync import WORKERS, clear_index
 from cairnd.memory.vectors.service import Vectors
-from cairnd.memory.watching.changes import Inotify
-from cairnd.memory.watching.checkout import Checkout, Shared
+from cairnd.memory.watching.checkout import Checkout
 from cairnd.memory.watching.finding import find_memory
-from cairnd.memory.watching.watcher import Watcher
 from cairnd.storage.connection import Transaction
 from cairnd.storage.errors import StorageError
 
@@ -29,21 +28,18 @@ class Registry:
     def __init__(self, daemon: Daemon) -> None:
         self.checkouts: dict[str, Checkout] = {}
         self._daemon = daemon
-        inotify = Inotify()
-        self._watcher = Watcher(inotify, self._unheard_folders, self._on_change)
-        workers = anyio.CapacityLimiter(WORKERS + 1)
         self.vectors = Vectors(daemon)
-        self._shared = Shared(daemon, inotify, workers, self._watcher, self.vectors)
+        workers = anyio.CapacityLimiter(WORKERS + 1)
+        self._new_checkout = partial(Checkout, daemon, self.vectors, workers)
         self._use_noted: dict[str, float] = {}
         self._registering = anyio.Lock()
         self._reconciled = 0
 
     async def start(self) -> None:
         for row_id, root, is_complete in await self._daemon.database.write(_prepare):
-            self.checkouts[root] = Checkout(self._shared, row_id, root, bool(is_complete))
+            self.checkouts[root] = self._new_checkout(row_id, root, bool(is_complete))
         await self.vectors.reload([])
         self._daemon.every(limits.VECTOR_TIDY_SECONDS, self.vectors.tidy)
-        self._daemon.tasks.start_soon(self._watcher.run)
         self._daemon.every(limits.CHORE_SECONDS, self._reconcile)
 
     async def open(self, any_path: str) -> Checkout:
@@ -65,7 +61,6 @@ class Registry:
                 await database.write(lambda tx: tx.execute(sql, (checkout.id,)).rowcount)
             del self.checkouts[root]
             self._use_noted.pop(root, None)
-            self._watcher.folders_changed()
         await checkout.close()
         return True
 
@@ -86,16 +81,8 @@ class Registry:
                 return  # A full disk must not keep a known checkout from answering.
             raise
         if root not in self.checkouts:
-            self.checkouts[root] = Checkout(self._shared, row_id, root, is_complete=False)
+            self.checkouts[root] = self._new_checkout(row_id, root, is_complete=False)
         self._use_noted[root] = time.time()
-
-    def _unheard_folders(self) -> list[str]:
-        return [folder for each in self.checkouts.values() for folder in each.unheard_folders()]
-
-    def _on_change(self, folders: set[str] | None) -> None:
-        for root, checkout in self.checkouts.items():
-            if folders is None or any(f"{folder}/".startswith(f"{root}/") for folder in folders):
-                checkout.catch_up()
 
     async def _reconcile(self, daemon: Daemon) -> None:
         """Sweep one checkout after another, for whatever no event told of."""
@@ -103,7 +90,9 @@ class Registry:
         sql = "SELECT root, last_used_at < ? FROM checkouts ORDER BY last_used_at DESC"
         rows = await daemon.database.read(lambda db: db.execute(sql, (cutoff,)).fetchall())
         large = [
-            r for r, each in self.checkouts.items() if len(each.tracker.folders) > MANY_FOLDERS
+            root
+            for root, each in self.checkouts.items()
+            if len(each.tracker.subscription.folders) > MANY_FOLDERS
         ]
         self._reconciled += 1
         spared = {root for at, root in enumerate(large) if at != self._reconciled % len(large)}
