@@ -190,13 +190,17 @@ def test_a_kill_during_a_migration_loses_nothing(forked, turns):
             forked.launch()
             time.sleep(chance.uniform(0, seconds))
             forked.stop(signal.SIGKILL)
-        seen["in the backup"] += any(places.backups.glob(".*"))
+        drafts = list(places.backups.glob(".*"))
+        seen["in the backup"] += bool(drafts)
         seen["after the backup"] += any(places.backups.glob("*.db"))
         began = time.monotonic()
         forked.start()
         seconds = time.monotonic() - began
         assert (rows(forked, version), rows(forked, kept)) == ([(latest,)], before)
         assert ask(forked, request("db.check"))["problems"] == []
-        assert any(places.backups.glob("cairn-migration-*")) and not any(places.backups.glob(".*"))
+        assert not any(map(os.path.lexists, drafts))
+        # The released file is old enough for a daily backup, which has a draft of its own.
+        wait_until(lambda: not any(places.backups.glob(".*")))
+        assert any(places.backups.glob("cairn-migration-*"))
         forked.stop(signal.SIGKILL)
     print(f"{len(turns)} rounds: {dict(seen)}")

@@ -17,7 +17,8 @@ def create(path, up_to=None, **settings):
 
 
 def query(path, sql, arguments=()):
-    with closing(sqlite3.connect(path, isolation_level=None)) as db:
+    # Not `connect`, which CI makes defensive: tests damage what only SQLite may write.
+    with closing(sqlite3.Connection(path, isolation_level=None)) as db:
         return db.execute(sql, arguments).fetchall()
 
 

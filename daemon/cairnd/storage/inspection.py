@@ -43,7 +43,7 @@ def problems_in(db: Snapshot, *, thorough: bool = True) -> list[str]:
                 _collect(db, f"{pragma}({quoted(table)})", found)
         if thorough and not found:
             found += db.column(
-                "SELECT format('%d rows of %s refer to missing rows of %s', count(*), \"table\","
+                "SELECT printf('%d rows of %s refer to missing rows of %s', count(*), \"table\","
                 ' parent) FROM pragma_foreign_key_check GROUP BY "table", parent'
             )
     except sqlite3.Error as error:

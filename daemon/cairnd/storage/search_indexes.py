@@ -2,10 +2,13 @@
 
 import re
 import sqlite3
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from cairnd import limits
 from cairnd.storage.connection import DERIVED_PREFIX, Snapshot, quoted
-from cairnd.storage.errors import StorageError, is_damage, translated
+from cairnd.storage.errors import IndexDamaged, StorageError, is_damage, translated
 
 _FTS5 = re.compile(r"\bUSING\s+fts5\s*\(", re.IGNORECASE)
 _CONTENT_TABLE = re.compile(r"\bcontent\s*=\s*'(\w+)'")
@@ -59,15 +62,44 @@ def _refill_from_own_words(db: Snapshot, index: str) -> None:
 
 
 def drop_table(db: sqlite3.Connection, name: str) -> None:
-    """Drop any table, even a damaged index.
+    """Drop any table, even an index that is too damaged to open, which `DROP` must do first."""
+    drop = f"DROP TABLE IF EXISTS {quoted(name)}"
+    try:
+        db.execute(drop)
+    except sqlite3.Error as error:
+        if not isinstance(translated(error), IndexDamaged):
+            raise
+        _make_empty(db, name)
+        db.execute(drop)
 
-    `DROP` and every FTS5 command must first open the index, so it is made to look empty by hand.
-    """
-    if name in declared_in(db):
-        data, config = quoted(f"{name}_data"), quoted(f"{name}_config")
-        db.execute(f"REPLACE INTO {data} VALUES (?, zeroblob(7))", [_STRUCTURE_ROW])
-        db.execute(f"REPLACE INTO {config} VALUES ('version', ?)", [_FORMAT])
-    db.execute(f"DROP TABLE IF EXISTS {quoted(name)}")
+
+def _make_empty(db: sqlite3.Connection, index: str) -> None:
+    data, config = quoted(f"{index}_data"), quoted(f"{index}_config")
+    try:
+        with _undefended(db):
+            db.execute(f"REPLACE INTO {data} VALUES (?, zeroblob(7))", [_STRUCTURE_ROW])
+            db.execute(f"REPLACE INTO {config} VALUES ('version', ?)", [_FORMAT])
+    except sqlite3.Error as error:
+        if error.sqlite_errorcode != sqlite3.SQLITE_ERROR:
+            raise
+        raise IndexDamaged(
+            f"this SQLite will not drop the damaged search index {index};"
+            " `cairn db salvage` mends it with no loss"
+        ) from None
+
+
+@contextmanager
+def _undefended(db: sqlite3.Connection) -> Iterator[None]:
+    """Apple's SQLite refuses writes to an index's own tables. Python 3.11 cannot lift that."""
+    if sys.version_info >= (3, 12):
+        was_defensive = db.getconfig(sqlite3.SQLITE_DBCONFIG_DEFENSIVE)
+        db.setconfig(sqlite3.SQLITE_DBCONFIG_DEFENSIVE, False)
+        try:
+            yield
+        finally:
+            db.setconfig(sqlite3.SQLITE_DBCONFIG_DEFENSIVE, was_defensive)
+    else:
+        yield
 
 
 def problems_in(db: Snapshot) -> list[str]:
