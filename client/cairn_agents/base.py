@@ -1,4 +1,4 @@
-"""What an agent's file can say. A hook may wait for this import, so these are plain classes."""
+"""What an agent's file can say. All but its name and title may be left out."""
 
 import json
 import os
@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from cairn_agents.turns import AgentOutput
 from cairn_common.characters import storable
 
 PROMPT_CHARACTERS = 20_000
@@ -15,20 +16,70 @@ MARGIN_SECONDS = 0.2
 _WRITTEN_TEXT = {"content", "contents", "file_text", "old_string", "new_string", "new_source"}
 
 Json = dict[str, Any]
+# A word, or a group of words, is left out when a placeholder in it has no value.
+Template = list[str | list[str]]
 
 
 class Agent:
     name: str
     title: str
 
+    # Its tools' names, by the tool of Cairn's that does the same. Rules and hooks know every
+    # agent's names and keys in any call, since agents borrow each other's.
+    tools: Mapping[str, str] = {}
+    patch_tools: Sequence[str] = ()
+    # Its own keys for arguments: paths, a command's folder, and globs of files to print.
+    path_keys: Sequence[str] = ()
+    folder_keys: Sequence[str] = ()
+    glob_keys: Sequence[str] = ()
+    # It asks about a command in order to run it unconfined, and its event does not say so.
+    asks_to_leave_sandbox = False
+
+    # The files that it loads by itself: in any folder, at the top only, and rules with globs.
+    instruction_names: Sequence[str] = ()
+    instruction_files: Sequence[str] = ()
+    rule_folder: str | None = None
+    # If false, it looks no deeper than the folder that it starts in.
+    loads_nested_instructions = True
+    loads_rules_without_globs = False
+    # Such as `@docs/style.md`, in its instructions.
+    follows_imports = False
+
     # Its MCP settings. Files are named from the home folder, or from the top of the project.
     user_servers_file: str
     project_servers_file: str
     servers_key = "mcpServers"
+    is_editor = False
+    # Its key in `cairn mcp --setup --json`, and its own command for adding a server.
+    by_hand_key: str | None = None
+    add_server_command: str | None = None
+
+    # Where it keeps its conversations. Its folder then has a `transcript.py` that reads them.
+    transcripts: str | None = None
+
+    # Its command line for a turn of a pipeline.
+    preset: Template | None = None
+    # For an agent that has no effort `off`.
+    least_effort = "off"
+    # From this version on, the cost that it prints includes the turns that it resumed.
+    running_cost_since: tuple[int, ...] | None = None
+
+    def leaves_sandbox(self, arguments: Mapping[str, Any]) -> bool:
+        """Whether a shell call's arguments ask for that."""
+        return False
 
     def server(self, command: Sequence[str]) -> Json:
         """The entry in its settings that starts `command`."""
-        return {"command": command[0], "args": [*command[1:]]}
+        program, *arguments = command
+        if not self.is_editor:
+            return {"command": program, "args": arguments}
+        # An editor's own working directory need not be the project's.
+        arguments += ["--root", "${workspaceFolder}"]
+        return {"type": "stdio", "command": program, "args": arguments}
+
+    def read_turn(self, printed: list[Json]) -> AgentOutput | None:
+        """None unless the objects that a pipeline's command printed have this agent's shape."""
+        return None
 
 
 class HookedAgent(Agent):
@@ -41,8 +92,6 @@ class HookedAgent(Agent):
     hooks_file: str
     # The variable that moves the user's files, and the part of their path that it replaces.
     home_variable: tuple[str, str] | None = None
-    # Where it keeps its conversations, if Cairn can read them.
-    transcripts: str | None = None
     # What the user must still do in the agent, after `cairn setup` and after `--project`.
     user_approval: str
     project_approval: str

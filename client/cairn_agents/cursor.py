@@ -1,4 +1,4 @@
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from cairn_agents.base import HookedAgent, Json
 
@@ -14,15 +14,19 @@ class Cursor(HookedAgent):
         "postToolUseFailure": "tool_failed",
         "preCompact": "compact",
     }
+    tools = {"read_file": "Read", "write_file": "Write Delete", "execute_command": "Shell"}
+    path_keys, folder_keys = ("target_file",), ("working_directory",)
+    glob_keys = ("glob_pattern",)
+
+    instruction_names, instruction_files = ("AGENTS.md",), (".cursorrules",)
+    rule_folder = ".cursor/rules"
 
     hooks_file = ".cursor/hooks.json"
     user_servers_file = project_servers_file = ".cursor/mcp.json"
     user_approval = "In Cursor's settings, turn on the MCP server `cairn`."
     project_approval = f"Trust this workspace in Cursor. {user_approval}"
-
-    def server(self, command: Sequence[str]) -> Json:
-        # An editor's own working directory need not be the project's.
-        return {"type": "stdio"} | super().server([*command, "--root", "${workspaceFolder}"])
+    is_editor = True
+    by_hand_key = "cursor"
 
     def hook_entries(self, command: str) -> Iterator[tuple[str, Json]]:
         for event in self.events:

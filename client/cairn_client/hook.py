@@ -39,7 +39,7 @@ def main(agent: str, home: str) -> None:
         except BaseException:
             _signal.setitimer(_signal.ITIMER_REAL, 0)
             sys.path.append(__file__.rsplit("/", 2)[0])  # Python's `-S` leaves it out.
-            from cairn_client.agents.hook_fallback import Fallback
+            from cairn_client.hook_fallback import Fallback
 
             Fallback(cwd, ends_at).run(agent, home, payload)
         print(output, end="", flush=True)

@@ -1,3 +1,7 @@
+from collections.abc import Mapping
+from typing import Any
+
+from cairn_agents import turns
 from cairn_agents.base import HookedAgent, Json
 
 
@@ -16,6 +20,20 @@ class Claude(HookedAgent):
         "PostToolUseFailure": "after_tool",
     }
     can_ask = True
+    tools = {
+        "read_file": "Read NotebookRead",
+        "list_directory": "LS",
+        "search_files": "Grep Glob",
+        "write_file": "Write",
+        "edit_file": "Edit MultiEdit NotebookEdit",
+        "execute_command": "Bash PowerShell Monitor",
+    }
+    path_keys = ("notebook_path",)
+
+    instruction_names = ("CLAUDE.md", "CLAUDE.local.md")
+    instruction_files = (".claude/CLAUDE.md",)
+    rule_folder = ".claude/rules"
+    loads_rules_without_globs = follows_imports = True
 
     hooks_file = ".claude/settings.json"
     user_servers_file, project_servers_file = ".claude.json", ".mcp.json"
@@ -23,10 +41,42 @@ class Claude(HookedAgent):
     home_variable = ("CLAUDE_CONFIG_DIR", ".claude/")
     user_approval = "Start Claude Code again. It asks once before it uses each of Cairn's tools."
     project_approval = "In Claude Code, trust this folder and approve the server `cairn`."
+    by_hand_key, add_server_command = "claude_code", "claude mcp add cairn --"
+
+    preset = [
+        *("claude", "-p", "--output-format", "json"),
+        ["--model", "{model}"],
+        ["--effort", "{effort}"],
+        ["{if_writes}", "--permission-mode", "acceptEdits"],
+        ["--tools", "{tools}"],
+        ["--disallowedTools", "{disabled_tools}"],
+        ["--resume", "{session_id}"],
+    ]
+    least_effort = "low"
+    running_cost_since = (2, 1, 277)
 
     def event_of(self, payload: Json) -> str | None:
         # Cursor also runs Claude Code's hooks, with payloads of its own.
         return None if "cursor_version" in payload else super().event_of(payload)
+
+    def leaves_sandbox(self, arguments: Mapping[str, Any]) -> bool:
+        return bool(arguments.get("dangerouslyDisableSandbox"))
+
+    def read_turn(self, printed: list[Json]) -> turns.AgentOutput | None:
+        result = turns.last_result(printed)
+        if not result.keys() & {"result", "is_error"}:
+            return None
+        reply, usage = turns.text(result.get("result")), result.get("usage")
+        error = reply or turns.text(result.get("subtype")) or turns.NO_REASON
+        cached = ("cache_read_input_tokens", "cache_creation_input_tokens")
+        return turns.AgentOutput(
+            reply=reply,
+            error=error if result.get("is_error") else None,
+            session_id=turns.session_id(result.get("session_id")),
+            tokens=turns.total(usage, "input_tokens", "output_tokens"),
+            context_tokens=turns.total(usage, "input_tokens", *cached),
+            cost_micro_usd=turns.total(result, "total_cost_usd", scale=1_000_000),
+        )
 
 
 AGENT = Claude()

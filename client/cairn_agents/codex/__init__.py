@@ -1,4 +1,10 @@
-from cairn_agents.base import HookedAgent
+from collections.abc import Mapping
+from typing import Any
+
+from cairn_agents import turns
+from cairn_agents.base import HookedAgent, Json
+
+_TURN_EVENTS = ("thread.started", "turn.completed", "turn.failed")
 
 
 class Codex(HookedAgent):
@@ -13,6 +19,12 @@ class Codex(HookedAgent):
         "PostToolUse": "after_tool",
         "Stop": "stop",
     }
+    tools = {"edit_file": "apply_patch", "execute_command": "Bash shell exec_command"}
+    patch_tools = ("apply_patch",)
+    asks_to_leave_sandbox = True
+
+    instruction_names = ("AGENTS.md",)
+    loads_nested_instructions = False
 
     hooks_file = ".codex/hooks.json"
     user_servers_file = project_servers_file = ".codex/config.toml"
@@ -21,6 +33,45 @@ class Codex(HookedAgent):
     home_variable = ("CODEX_HOME", ".codex/")
     user_approval = "In Codex, approve each of Cairn's hooks in `/hooks`. Until then none runs."
     project_approval = f"Trust this project in Codex. {user_approval}"
+    by_hand_key, add_server_command = "codex", "codex mcp add cairn --"
+
+    preset = [
+        *("codex", "exec", "--json", "--sandbox", "{sandbox}", "--cd", "{directory}"),
+        ["-m", "{model}"],
+        ["-c", "model_reasoning_effort={effort}"],
+        ["resume", "{session_id}"],
+        "-",
+    ]
+    least_effort = "low"
+
+    def leaves_sandbox(self, arguments: Mapping[str, Any]) -> bool:
+        keys = ("with_escalated_permissions", "additional_permissions")
+        permissions = arguments.get("sandbox_permissions")
+        return any(map(arguments.get, keys)) or permissions not in (None, "use_default")
+
+    def read_turn(self, printed: list[Json]) -> turns.AgentOutput | None:
+        if not any(event.get("type") in _TURN_EVENTS for event in printed):
+            return None
+        output = turns.AgentOutput(tokens_are_cumulative=True)
+        output.error = "its output ended before its turn did"
+        for event in printed:
+            item = turns.members(event.get("item"))
+            match event.get("type"), item.get("type"):
+                case "thread.started", _:
+                    output.session_id = turns.session_id(event.get("thread_id"))
+                case "item.completed", "agent_message":
+                    output.reply = turns.text(item.get("text"))
+                case "item.completed", "command_execution":
+                    output.tool_calls.append(turns.text(item.get("command")))
+                case "turn.completed", _:
+                    # An earlier `error` was one that it got over, such as a dropped connection.
+                    output.error = None
+                    output.tokens = turns.total(event.get("usage"), "input_tokens", "output_tokens")
+                case "turn.failed" | "error", _:
+                    error = turns.members(event.get("error"))
+                    reason = error.get("message") or event.get("message")
+                    output.error = turns.text(reason) or turns.NO_REASON
+        return output
 
 
 AGENT = Codex()

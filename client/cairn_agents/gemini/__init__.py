@@ -1,5 +1,6 @@
 from collections.abc import Iterator
 
+from cairn_agents import turns
 from cairn_agents.base import HookedAgent, Json
 
 
@@ -14,12 +15,30 @@ class Gemini(HookedAgent):
         "PreCompress": "compact",
         "AfterAgent": "stop",
     }
+    tools = {
+        "read_file": "read_many_files",
+        "search_files": "glob grep_search search_file_content",
+        "edit_file": "replace",
+        "execute_command": "run_shell_command",
+    }
+    path_keys, folder_keys = ("absolute_path", "dir_path"), ("dir_path", "directory")
+    glob_keys = ("include_pattern",)
+
+    instruction_names = ("GEMINI.md",)
+    follows_imports = True
 
     hooks_file = user_servers_file = project_servers_file = ".gemini/settings.json"
     transcripts = ".gemini/tmp"
     home_variable = ("GEMINI_CLI_HOME", "")
     user_approval = "Start Gemini CLI again, in a folder that you have told it to trust."
     project_approval = "Trust this folder in Gemini CLI. It warns once about the new hooks."
+
+    preset = [
+        *("gemini", "--output-format", "json"),
+        ["{if_writes}", "--approval-mode", "auto_edit"],
+        ["-m", "{model}"],
+        ["--resume", "{session_id}"],
+    ]
 
     def hook_entries(self, command: str) -> Iterator[tuple[str, Json]]:
         entry = {"hooks": [{"type": "command", "command": command, "timeout": 5000}]}
@@ -33,6 +52,19 @@ class Gemini(HookedAgent):
 
     def decision(self, event: str, effect: str, reason: str) -> Json:
         return {"decision": effect, "reason": reason}
+
+    def read_turn(self, printed: list[Json]) -> turns.AgentOutput | None:
+        result = turns.last_result(printed)
+        if not result.keys() >= {"stats", "response"}:
+            return None
+        output = turns.AgentOutput(turns.text(result["response"]))
+        output.session_id = turns.session_id(result.get("session_id"))
+        if error := turns.members(result.get("error")):
+            output.error = turns.text(error.get("message")) or turns.NO_REASON
+        models = turns.members(turns.members(result["stats"]).get("models")).values()
+        counts = [turns.total(turns.members(each).get("tokens"), "total") for each in models]
+        output.tokens = min(sum(filter(None, counts)), turns.LARGEST_AMOUNT) or None
+        return output
 
 
 AGENT = Gemini()

@@ -6,8 +6,11 @@ import shlex
 import shutil
 import sys
 from importlib.util import find_spec
+from textwrap import indent
 from typing import Any
 
+from cairn_agents import AGENTS, HOOKED
+from cairn_agents.base import Agent
 from cairn_common.extras import needs_extra
 from cairn_common.places import locate
 
@@ -24,38 +27,32 @@ def has_sdk() -> bool:
 
 
 def configurations() -> dict[str, Any]:
-    command = [*_launcher(), "mcp"]
-    # An editor's own working directory need not be the project's.
-    arguments = [*command[1:], "--root", "${workspaceFolder}"]
-    server = {"cairn": {"type": "stdio", "command": command[0], "args": arguments}}
-    return {
-        "claude_code": f"claude mcp add cairn -- {shlex.join(command)}",
-        "codex": f"codex mcp add cairn -- {shlex.join(command)}",
-        "cursor": {"mcpServers": server},
-        "vscode": {"servers": server},
-        "agents_md": FOR_AGENTS_MD,
-    }
+    found = {agent.by_hand_key: _by_hand(agent) for agent in AGENTS.values() if agent.by_hand_key}
+    return found | {"agents_md": FOR_AGENTS_MD}
 
 
 def instructions() -> str:
-    found = configurations()
+    first, *others = HOOKED
     lines = [
         *([] if has_sdk() else [f"{SDK_ADVICE}."]),
-        "`cairn setup claude` (or codex, gemini, cursor) installs this server, and hooks that",
-        "bring memory to the agent unasked. To connect the server alone:",
-        "",
-        f"  Claude Code  {found['claude_code']}",
-        f"  Codex        {found['codex']}",
-        "  Cursor       in .cursor/mcp.json:",
-        f"    {json.dumps(found['cursor'], ensure_ascii=False)}",
-        "  VS Code      in .vscode/mcp.json:",
-        f"    {json.dumps(found['vscode'], ensure_ascii=False)}",
-        "",
-        "And add to AGENTS.md or CLAUDE.md:",
-        "",
-        *(f"  {line}" for line in FOR_AGENTS_MD.splitlines()),
+        f"`cairn setup {first}` (or {', '.join(others)}) installs this server, and hooks that",
+        "bring memory to the agent unasked. To connect the server alone:\n",
     ]
-    return "\n".join(lines)
+    for agent in (agent for agent in AGENTS.values() if agent.by_hand_key):
+        if not isinstance(how := _by_hand(agent), str):
+            how = f"in {agent.project_servers_file}:\n    {json.dumps(how, ensure_ascii=False)}"
+        lines.append(f"  {agent.title:<13}{how}")
+    return "\n".join(
+        [*lines, "\nAnd add to AGENTS.md or CLAUDE.md:\n", indent(FOR_AGENTS_MD, "  ")]
+    )
+
+
+def _by_hand(agent: Agent) -> str | dict[str, Any]:
+    """The command that adds the server, or else the settings that do."""
+    command = [*_launcher(), "mcp"]
+    if agent.add_server_command:
+        return f"{agent.add_server_command} {shlex.join(command)}"
+    return {agent.servers_key: {"cairn": agent.server(command)}}
 
 
 def program() -> list[str]:

@@ -11,55 +11,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from cairn_agents import AGENTS
+from cairn_agents.base import Template
 from cairn_client.api.typed import TurnStep
 from cairn_client.client import Client
 from cairn_client.errors import CairnError, NotFound
 
 SETTING = "agent_command"
 PRESET_SETTING = "agent_preset.{}"
-
-# A word, or a group of words, is left out when a placeholder in it has no value.
-Template = list[str | list[str]]
-
-PRESETS: dict[str, Template] = {
-    "claude": [
-        *("claude", "-p", "--output-format", "json"),
-        ["--model", "{model}"],
-        ["--effort", "{effort}"],
-        ["{if_writes}", "--permission-mode", "acceptEdits"],
-        ["--tools", "{tools}"],
-        ["--disallowedTools", "{disabled_tools}"],
-        ["--resume", "{session_id}"],
-    ],
-    "codex": [
-        *("codex", "exec", "--json", "--sandbox", "{sandbox}", "--cd", "{directory}"),
-        ["-m", "{model}"],
-        ["-c", "model_reasoning_effort={effort}"],
-        ["resume", "{session_id}"],
-        "-",
-    ],
-    "droid": [
-        *("droid", "exec", "--output-format", "json", "--cwd", "{directory}"),
-        ["{if_writes}", "--auto", "low"],
-        ["-m", "{model}"],
-        ["-r", "{effort}"],
-        # Not `--enabled-tools`: that switches more tools on, and restricts none.
-        ["--restrict-tools", "{tools}"],
-        ["--disabled-tools", "{disabled_tools}"],
-        ["--session-id", "{session_id}"],
-        *("-f", "{prompt_file}"),
-    ],
-    "gemini": [
-        *("gemini", "--output-format", "json"),
-        ["{if_writes}", "--approval-mode", "auto_edit"],
-        ["-m", "{model}"],
-        ["--resume", "{session_id}"],
-    ],
-}
-# From this version on, the cost that Claude Code prints includes the turns that it resumed.
-_CLAUDE_WITH_RUNNING_COST = (2, 1, 277)
-# These two have no level `off` that every model accepts.
-_LEAST_EFFORT = {"claude": "low", "codex": "low"}
+PRESETS = {name: agent.preset for name, agent in AGENTS.items() if agent.preset}
 _INTERPRETERS = ("python", "node", "bun", "ruby", "perl", "sh", "bash", "zsh")
 _PLACEHOLDER = re.compile(
     r"\{(model|effort|tools|disabled_tools|session_id|sandbox|if_writes|directory|prompt_file)\}"
@@ -77,9 +37,11 @@ class AgentCommand:
 
     def argv(self, step: TurnStep, directory: Path, prompt_file: Path) -> list[str]:
         effort: str | None = step["reasoning_effort"]
+        if effort == "off" and self.preset:
+            effort = AGENTS[self.preset].least_effort
         values = {
             "model": step["model"],
-            "effort": _LEAST_EFFORT.get(self.preset or "", effort) if effort == "off" else effort,
+            "effort": effort,
             "tools": ",".join(step["tools"]) or None,
             "disabled_tools": ",".join(step["disabled_tools"]) or None,
             "session_id": step["resume"],
@@ -100,7 +62,8 @@ class AgentCommand:
 
     @cached_property
     def prints_running_cost(self) -> bool:
-        if "claude" not in (self.preset, os.path.basename(self.program)):
+        agent = AGENTS.get(self.preset or os.path.basename(self.program))
+        if not (agent and (since := agent.running_cost_since)):
             return False
         try:
             printed = subprocess.run(
@@ -109,7 +72,7 @@ class AgentCommand:
         except (OSError, subprocess.TimeoutExpired):
             return False
         version = re.search(rb"(\d+)\.(\d+)\.(\d+)", printed)
-        return bool(version and tuple(map(int, version.groups())) >= _CLAUDE_WITH_RUNNING_COST)
+        return bool(version and tuple(map(int, version.groups())) >= since)
 
     def warnings(self, agent: Mapping[str, Any]) -> Iterator[str]:
         for key, placeholder in (("tools", "tools"), ("disabledTools", "disabled_tools")):
@@ -126,9 +89,8 @@ def choose(cairn: Client, given: str | None) -> AgentCommand:
     chosen = given or _setting(cairn, SETTING)
     if not chosen:
         raise CairnError(
-            "this pipeline needs an agent; pass --agent-command with claude, codex, droid,"
-            f" gemini or a command of your own, or store one with"
-            f" `cairn config set {SETTING} claude`"
+            f"this pipeline needs an agent; pass --agent-command with {', '.join(PRESETS)} or a"
+            f" command of your own, or store one with `cairn config set {SETTING} claude`"
         )
     program, arguments = _split(chosen, "--agent-command" if given else SETTING)
     preset = os.path.basename(program) if not arguments else None

@@ -6,31 +6,22 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from cairn_agents import AGENTS
 from cairnd.text.shell import CommandLine, FileUse, parse_command_line, path_from
 
 READ_TOOLS = frozenset({"read_file", "list_directory", "search_files"})
 WRITE_TOOLS = frozenset({"write_file", "edit_file"})
 
-# As Claude Code, Codex, Gemini CLI, Cursor, Copilot, VS Code, Droid and OpenCode name them.
-_AGENTS_NAMES = {
-    "read_file": "Read NotebookRead read_many_files view read",
-    "list_directory": "LS list_dir",
-    "search_files": "Grep Glob grep glob grep_search search_file_content",
-    "write_file": "Write Create Delete create create_file write",
-    "edit_file": "Edit MultiEdit NotebookEdit edit replace replace_string_in_file"
-    " apply_patch ApplyPatch",
-    "execute_command": "Bash PowerShell Shell Execute bash shell exec_command run_shell_command"
-    " run_in_terminal Monitor",
+_AGENTS = AGENTS.values()
+_OUR_NAMES = {
+    name: ours for a in _AGENTS for ours, names in a.tools.items() for name in names.split()
 }
-_OUR_NAMES = {name: ours for ours, names in _AGENTS_NAMES.items() for name in names.split()}
-_PATCH_TOOLS = ("apply_patch", "ApplyPatch")
-_PATH_KEYS = (
-    *("file_path", "filePath", "path", "absolute_path", "notebook_path", "target_file"),
-    *("dir_path", "paths"),
-)
-_FOLDER_KEYS = ("workdir", "cwd", "dir_path", "directory", "working_directory")
+_PATCH_TOOLS = {name for a in _AGENTS for name in a.patch_tools}
+# The keys that tools commonly use, and then each agent's own.
+_PATH_KEYS = ("file_path", "path", "paths", *sorted({k for a in _AGENTS for k in a.path_keys}))
+_FOLDER_KEYS = ("workdir", "cwd", *sorted({k for a in _AGENTS for k in a.folder_keys}))
 # The arguments whose globs pick the files that a tool prints. `Glob` prints only their names.
-_GLOB_KEYS = ("glob", "include", "include_pattern", "includePattern", "glob_pattern")
+_GLOB_KEYS = ("glob", "include", *sorted({k for a in _AGENTS for k in a.glob_keys}))
 _PATCHED_FILE = re.compile(r"^[ \t]*\*\*\* (Add File|Update File|Delete File|Move to):(.+)", re.M)
 
 
@@ -69,7 +60,7 @@ def our_tool_name(name: str) -> str:
 
 
 def agents_tool_names(tool: str) -> list[str]:
-    return _AGENTS_NAMES.get(tool, "").split()
+    return [name for name, ours in _OUR_NAMES.items() if ours == tool]
 
 
 def read_tool_call(
@@ -116,14 +107,8 @@ def _globs(name: str, tool: str, arguments: Mapping[str, Any]) -> list[str]:
 
 
 def _may_leave_sandbox(agent: str, arguments: Mapping[str, Any]) -> bool:
-    return (
-        # Codex asks about a command in order to run it unconfined, and its event does not say so.
-        agent == "codex"
-        or bool(arguments.get("dangerouslyDisableSandbox"))
-        or bool(arguments.get("with_escalated_permissions"))
-        or bool(arguments.get("additional_permissions"))
-        or arguments.get("sandbox_permissions") not in (None, "use_default")
-    )
+    is_implied = agent in AGENTS and AGENTS[agent].asks_to_leave_sandbox
+    return is_implied or any(each.leaves_sandbox(arguments) for each in _AGENTS)
 
 
 def _texts(arguments: Mapping[str, Any], *keys: str) -> list[str]:

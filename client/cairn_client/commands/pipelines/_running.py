@@ -21,7 +21,8 @@ def add_agent_command(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--agent-command",
         metavar="COMMAND",
-        help="claude, codex, droid, gemini, or any command that reads a prompt and prints a reply"
+        help=f"{', '.join(agent_commands.PRESETS)},"
+        " or any command that reads a prompt and prints a reply"
         " (default: the setting agent_command)",
     )
 

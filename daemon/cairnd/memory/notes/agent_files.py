@@ -1,29 +1,21 @@
-"""The files in which coding agents keep their instructions, and which agent loads which."""
+"""Which agent loads which instruction file by itself."""
 
 import posixpath
 
+from cairn_agents import AGENTS
+from cairn_agents.base import Agent
+
+_AGENTS = AGENTS.values()
 # In any folder, each for the files in and under that folder.
-INSTRUCTION_NAMES = {
-    "AGENTS.md": ("codex", "copilot", "cursor", "opencode"),
-    "CLAUDE.md": ("claude",),
-    "CLAUDE.local.md": ("claude",),
-    "GEMINI.md": ("gemini",),
-}
+INSTRUCTION_NAMES = sorted({name for agent in _AGENTS for name in agent.instruction_names})
 # At the top of the checkout only.
-INSTRUCTION_FILES = {
-    ".claude/CLAUDE.md": ("claude",),
-    ".github/copilot-instructions.md": ("copilot",),
-    ".cursorrules": ("cursor",),
-}
-RULE_FOLDERS = {
-    ".claude/rules": "claude",
-    ".cursor/rules": "cursor",
-    ".github/instructions": "copilot",
-}
-# These look for instructions from the top down to the folder that they start in, and no deeper.
-_TOP_ONLY = ("codex", "opencode")
-# These follow `@docs/style.md` in their instructions.
-IMPORTING = ("claude", "gemini")
+INSTRUCTION_FILES = sorted({file for agent in _AGENTS for file in agent.instruction_files})
+RULE_FOLDERS = {agent.rule_folder: agent for agent in _AGENTS if agent.rule_folder}
+IMPORTING = {agent.name for agent in _AGENTS if agent.follows_imports}
+
+
+def agent_of_rule(note: str) -> Agent | None:
+    return next((a for folder, a in RULE_FOLDERS.items() if f"/{folder}/" in f"/{note}"), None)
 
 
 def agents_loading(note: str, file: str, *, applies: bool) -> set[str]:
@@ -33,10 +25,10 @@ def agents_loading(note: str, file: str, *, applies: bool) -> set[str]:
     """
     folder, name = posixpath.split(note)
     if note in INSTRUCTION_FILES:
-        return {*INSTRUCTION_FILES[note]}
-    for rules, agent in RULE_FOLDERS.items():
-        if f"/{rules}/" in f"/{note}":
-            return {agent} if applies else set()
+        return {agent.name for agent in _AGENTS if note in agent.instruction_files}
+    if owner := agent_of_rule(note):
+        return {owner.name} if applies else set()
     if folder and not f"{file}/".startswith(f"{folder}/"):
         return set()
-    return {a for a in INSTRUCTION_NAMES.get(name, ()) if not (folder and a in _TOP_ONLY)}
+    readers = [agent for agent in _AGENTS if name in agent.instruction_names]
+    return {agent.name for agent in readers if agent.loads_nested_instructions or not folder}

@@ -4,9 +4,11 @@ import json
 import re
 from collections.abc import Iterator
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 from cairnd.transcripts import json_lines
+from cairnd.transcripts.formats import Format, read_session
 from cairnd.transcripts.long_text import Text, continued, message_texts, plain, spoken_or_none
 from cairnd.transcripts.model import Part, Skipped
 from cairnd.transcripts.sessions import Bookmark, SessionReader, without_hook_text
@@ -174,3 +176,6 @@ def _identifying_text(text: str) -> str:
     if text.startswith(_EDITOR_CONTEXT) and _REQUEST_HEADING in text:
         return text.partition(_REQUEST_HEADING)[2].strip()
     return text
+
+
+FORMATS = [Format(partial(read_session, Reader), has_line=recognises)]

@@ -3,9 +3,11 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from cairnd.transcripts import json_lines
+from cairnd.transcripts.formats import Format, read_session
 from cairnd.transcripts.long_text import Text, continued, message_texts, plain, spoken_or_none
 from cairnd.transcripts.model import Details, Part, Skipped
 from cairnd.transcripts.sessions import Bookmark, SessionReader, without_hook_text
@@ -247,3 +249,6 @@ def _typed(text: str) -> str:
     while typed.rstrip().endswith("</system-reminder>") and "<system-reminder>" in typed:
         typed = typed.rpartition("<system-reminder>")[0]
     return text if typed == text else typed.strip()
+
+
+FORMATS = [Format(partial(read_session, Reader), has_line=recognises)]

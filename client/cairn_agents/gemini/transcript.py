@@ -10,9 +10,11 @@ from pathlib import Path
 from typing import IO, Any
 
 from cairn_common.decoding import decode
+from cairnd.transcripts.files import InputFile
+from cairnd.transcripts.formats import Format, read_session
 from cairnd.transcripts.json_stream import JsonStream
 from cairnd.transcripts.long_text import Text, continued, message_texts, plain, spoken_or_none
-from cairnd.transcripts.model import Part
+from cairnd.transcripts.model import Part, Skipped, Transcript
 from cairnd.transcripts.sessions import SessionReader, without_hook_text
 from cairnd.transcripts.values import members, objects_in, text_or_none, time_or_none, total
 
@@ -119,3 +121,18 @@ class DocumentReader(Reader):
 
 def _typed(text: str) -> str:
     return "" if text.lstrip().startswith(_INJECTED) else without_hook_text(text)
+
+
+def _read_lines(file: InputFile, skipped: Skipped) -> Iterator[Transcript]:
+    return read_session(Reader, file, skipped, project_of(file.path))
+
+
+def _read_document(file: InputFile, skipped: Skipped) -> Iterator[Transcript]:
+    whole = replace(file, bookmark=None)
+    return read_session(DocumentReader, whole, skipped, project_of(file.path))
+
+
+FORMATS = [
+    Format(_read_lines, has_line=recognises),
+    Format(_read_document, keys=frozenset({"projectHash", "messages"})),
+]
