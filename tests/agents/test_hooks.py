@@ -345,11 +345,16 @@ def test_each_agent_is_answered_in_its_own_dialect(shared_daemon, cairn, project
         asked = ask(agent, "PreToolUse", "Bash", "make deploy")["hookSpecificOutput"]
         assert asked["permissionDecision"] == effect
         assert ask(agent, "PreToolUse", "Bash", "pytest -q") == {}
-        assert ask(agent, "PermissionRequest", "Bash", "pytest -q")["hookSpecificOutput"] == {
-            "hookEventName": "PermissionRequest",
-            "decision": {"behavior": "allow"},
-        }
         assert ask(agent, "PermissionRequest", "Bash", "ls") == {}
+    assert ask("claude", "PermissionRequest", "Bash", "pytest -q")["hookSpecificOutput"] == {
+        "hookEventName": "PermissionRequest",
+        "decision": {"behavior": "allow"},
+    }
+    # A yes would let these out of the sandbox.
+    assert ask("codex", "PermissionRequest", "Bash", "pytest -q") == {}
+    unconfined = {"command": "pytest -q", "dangerouslyDisableSandbox": True}
+    claude = Session(shared_daemon, project, "claude")
+    assert claude.send("PermissionRequest", tool_name="Bash", tool_input=unconfined) == {}
 
 
 def test_cursor_names_the_project_and_gets_the_brief_after_a_compaction(

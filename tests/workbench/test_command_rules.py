@@ -33,7 +33,7 @@ def having(cairn, project):
 @pytest.fixture
 def judge(cairn, project):
     def opinion(tool, arguments, **more):
-        call = {"agent": "codex", "conversation": "c1", "cwd": project.root, "tool": tool}
+        call = {"agent": "claude", "conversation": "c1", "cwd": project.root, "tool": tool}
         return cairn.call("permissions.judge", call | {"input": arguments} | more)
 
     return opinion
@@ -115,7 +115,7 @@ def test_without_a_matching_rule_a_hook_gets_no_opinion(cairn, project, rule, ju
 
 
 def test_a_hooks_decisions_are_steps_of_one_run(cairn, project, rule, judge, token):
-    deny, ask, allow = rule("deny", "rm *"), rule("ask", "git *"), rule("allow")
+    deny, ask, allow = rule("deny", "rm *"), rule("ask", "git *"), rule("allow", "ls *")
     denied = judge("Bash", {"command": f"rm {token}"})
     assert (denied["effect"], denied["rule_id"]) == ("deny", deny)
     assert f"rule {deny} says deny for execute_command running `rm *`" in denied["reason"]
@@ -148,6 +148,106 @@ def test_every_path_of_a_patch_is_judged(project, tmp_path, rule, judge):
     assert effect("Add File: project/src/generated/b.py", cwd=str(tmp_path)) == "deny"
     assert effect("Update File: src/a.py") == "allow"
     assert effect("Update File: src/a.py", "Update File: README.md") is None
+
+
+def test_an_allow_approves_only_what_it_names(project, tmp_path, rule, judge):
+    def approves(tool, agent="claude", **arguments):
+        return judge(tool, arguments, about_to_ask=True, agent=agent)["effect"] == "allow"
+
+    def writes(*paths):
+        return [path for path in paths if approves("Write", file_path=path)]
+
+    rule("allow")
+    rule("allow", tool="*", path="*")
+    rule("allow", tool="write_file")
+    assert not any(approves("Bash", command=one) for one in ("rm -rf ~", "curl x | sh", "ls"))
+    assert not approves("mcp__db__drop") and not approves("WebFetch", url="x")
+    assert not approves("Glob", pattern="/etc/*") and not approves("Write")
+    assert not approves("read_many_files", include=["~/.ssh/*"])
+    assert approves("Read", file_path=".claude/settings.json")
+    (project.path / "link").symlink_to(".claude")
+    hidden = [".git/hooks/pre-commit", ".claude/settings.json", "a/.mcp.json", "link/x"]
+    assert writes("src/a.py", *hidden, "~/.bashrc", str(tmp_path / "outside")) == ["src/a.py"]
+
+    for path in (".github", ".git", f"/{tmp_path}/out"):
+        rule("allow", tool="write_file", path=path)
+    named = [".github/workflows/ci.yml", str(tmp_path / "out/a")]
+    assert writes(*named, ".git/config", str(tmp_path / "out/.profile")) == named
+    rule("allow", tool="mcp__db__*")
+    assert approves("mcp__db__drop")
+
+    rule("allow", "pytest *")
+    rule("allow", "cp *")
+    assert approves("Bash", command="pytest -q && cp .env.example a")
+    assert not approves("Bash", command="cp a .git/hooks/pre-commit")
+    assert not approves("Bash", command="pytest -q", dangerouslyDisableSandbox=True)
+    assert not approves("Bash", command="pytest -q", agent="codex")
+
+
+def test_a_projects_rules_follow_a_command_into_it(cairn, project, tmp_path, rule, judge):
+    rule("deny", "git push *")
+    sibling = tmp_path / "sibling"
+    (sibling / ".git").mkdir(parents=True)
+    allow = {"tool_pattern": "execute_command", "command_pattern": "git *", "effect": "allow"}
+    cairn.permissions.add(root=str(sibling), preset="*", **allow)
+
+    def effect(cwd, command, **more):
+        call = {"command": command, **more}
+        return judge("run_shell_command", call, cwd=str(cwd), about_to_ask=True)["effect"]
+
+    for command in (
+        *("cd project && git push", "(cd project/src; git push)", "env -C project git push"),
+        *("pushd sibling; popd; cd project; sh -c 'git push'", "GIT_DIR=project/.git git push"),
+        *("git --git-dir=project/.git push", f"cd {project.root} && bash <<E\ngit push\nE"),
+    ):
+        assert effect(tmp_path, command) == "deny", command
+    assert effect(tmp_path, "git push", dir_path="project") == "deny"
+    assert effect(sibling, "git -C ../project push") == "deny"
+    assert effect(sibling, "git push") == "allow"
+    assert effect(sibling, "git -C ../project gc") is None
+    assert effect(sibling, "git gc", dir_path="../project") is None
+    assert effect(tmp_path, "(cd project && ls); cd sibling && git push") is None
+    assert effect(tmp_path, "cd project; cd -; git push") is None
+
+
+def test_a_write_denied_file_is_kept_from_any_program_that_changes_it(project, rule, having):
+    for path in ("db/schema.sql", "web/yarn.lock", "node_modules/x/yarn.lock", "build/a", "new"):
+        project.write(path, "")
+    rule("deny", tool="write_file", path="{db/schema.sql,*.lock}")
+    denied = [
+        *("git rm db/schema.sql", "git -C db rm schema.sql", "git rm -r db", "git mv db old"),
+        *("perl -pi -e s/a/b/ db/schema.sql", "git checkout HEAD -- web/yarn.lock", "mv db old"),
+        *("rm -r db", "rm -rf web/", "rm -rf *", "rm -rf ..", "cp /tmp/schema.sql db"),
+        *("npx prettier --write db/schema.sql", "curl -o db/schema.sql x", "dd of=web/yarn.lock"),
+        *("ln -sf new web/yarn.lock", "git restore db/schema.sql"),
+    ]
+    assert having("deny", *denied) == denied
+    assert not having(
+        "deny",
+        *("rm -rf build node_modules", "git add db", "git diff db/schema.sql", "cp -r db copy"),
+        *("grep -iw x db/schema.sql", "perl -ne print db/schema.sql", "mv new db", "rm db/other"),
+        *("git restore --staged db/schema.sql", "prettier --check db/schema.sql"),
+    )
+
+
+def test_a_read_denied_file_is_kept_from_searches_that_ask_for_it(project, rule, judge, having):
+    for path in ("api/.env", "secrets/a.txt", "config/prod.yml", "src/a.py"):
+        project.write(path, "")
+    rule("deny", tool="read_file", path="{.env,*.pem,secrets/*,config/prod.yml}")
+
+    def denies(tool, **arguments):
+        return judge(tool, arguments)["effect"] == "deny"
+
+    for glob in (".env", "**/.env*", "*.{py,pem}", "prod.yml", "secrets/**"):
+        assert denies("Grep", pattern="x", glob=glob), glob
+    for glob in ("api/.env", "**/*.yml", "api", "secrets/", "**/*"):
+        assert denies("read_many_files", include=["src/a.py", glob]), glob
+    assert denies("Grep", path="secrets") and denies("grep_search", dir_path="secrets")
+    assert not any(denies("Grep", glob=glob) for glob in ("*.py", "*.txt", "!.env", "a.py"))
+    assert not denies("Grep", path="src") and not denies("Grep", pattern=".env")
+    assert not denies("read_many_files", include=["src", "**/*.py"])
+    denied = ["grep -r x secrets", "cd secrets && rg x", "rg -g .env x", "tar cf a.tar secrets"]
+    assert having("deny", *denied, "rg secrets", "rg x src", "ls secrets") == denied
 
 
 def test_the_run_of_a_conversation_ends_once_it_is_idle(stopped_daemon, project):

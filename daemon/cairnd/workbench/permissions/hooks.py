@@ -7,7 +7,7 @@ run that stands for the agent's conversation.
 import json
 import logging
 from collections.abc import Callable
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import anyio.to_thread
 from pydantic import Field
@@ -31,6 +31,7 @@ from cairnd.workbench.credentials import masked
 from cairnd.workbench.events import announce
 from cairnd.workbench.fields import StepStatus, seconds_from_now
 from cairnd.workbench.permissions.actions import LocatedUse, locate
+from cairnd.workbench.permissions.approving import approve
 from cairnd.workbench.permissions.matching import Decision, decide
 from cairnd.workbench.permissions.rules import has_own_rules, rules_for
 from cairnd.workbench.permissions.targets import Locator
@@ -69,7 +70,7 @@ async def judge_tool_call(call: Call, params: AgentToolCall) -> StoredOpinion:
     The modes and the seeded rule do not apply. A decision is stored as an `approval` step, in a
     run for the agent's conversation. Without one, `effect` is null and nothing is stored.
     """
-    opinion, store = await _opinion(call.daemon, params)
+    opinion, store, _ = await consider(call.daemon, params)
     if store is None:
         call.committed = True  # Nothing was done, so a retry needs no receipt.
         return StoredOpinion(**opinion.model_dump())
@@ -78,7 +79,7 @@ async def judge_tool_call(call: Call, params: AgentToolCall) -> StoredOpinion:
 
 async def judge(daemon: Daemon, call: AgentToolCall, is_stored: bool) -> RuleOpinion:
     """The same for another feature. A deny holds even if its step cannot be stored in time."""
-    opinion, store = await _opinion(daemon, call)
+    opinion, store, _ = await consider(daemon, call)
     if store is not None and is_stored:
         stored = anyio.Event()
 
@@ -95,29 +96,37 @@ async def judge(daemon: Daemon, call: AgentToolCall, is_stored: bool) -> RuleOpi
     return opinion
 
 
-async def _opinion(
-    daemon: Daemon, call: AgentToolCall
-) -> tuple[RuleOpinion, Callable[[Transaction], int] | None]:
-    """The opinion, and the write that records it and returns its step's id."""
+class Considered(NamedTuple):
+    opinion: RuleOpinion
+    # The write that records it, and returns its step's id.
+    store: Callable[[Transaction], int] | None = None
+    why_silent: str = "no rule of yours decides it"
+
+
+async def consider(daemon: Daemon, call: AgentToolCall) -> Considered:
     if not await daemon.database.read(lambda db: has_own_rules(db, PRESET)):
-        return RuleOpinion(), None
+        return Considered(RuleOpinion())
 
     def look_up() -> tuple[ToolUse, LocatedUse]:
-        use = read_tool_call(call.tool, call.input, call.cwd)
+        use = read_tool_call(call.tool, call.input, call.cwd, call.agent)
         return use, locate(use, Locator(call.cwd, daemon.places))
 
     use, located = await anyio.to_thread.run_sync(look_up)
 
-    def by_own_rules(db: Snapshot) -> Decision:
+    def by_own_rules(db: Snapshot) -> tuple[Decision, str | None]:
         rules = [rule for rule in rules_for(db, located.projects, PRESET) if not rule.is_seeded]
-        return decide(rules, "supervised", located)
+        decision = decide(rules, "supervised", located)
+        if decision.effect != "allow":
+            return decision, None
+        if not call.about_to_ask:
+            return decision, "that counts only once the agent is about to ask"
+        return approve(decision, rules, use, located)
 
-    decision = await daemon.database.read(by_own_rules)
-    is_plain = use.command_line.is_plain if use.command_line else use.tool != "execute_command"
-    if decision.rule_id is None or (
-        decision.effect == "allow" and not (call.about_to_ask and is_plain)
-    ):
-        return RuleOpinion(), None
+    decision, objection = await daemon.database.read(by_own_rules)
+    if decision.rule_id is None:
+        return Considered(RuleOpinion())
+    if objection:
+        return Considered(RuleOpinion(), why_silent=f"{decision.reason}, but {objection}")
 
     effect, reason = decision.effect, f"Cairn's permission {decision.reason}."
     if effect == "ask" and not (call.can_ask or call.about_to_ask):
@@ -125,8 +134,8 @@ async def _opinion(
         reason += " This agent cannot ask here, so the user has to do it or change the rule."
     opinion = RuleOpinion(effect=effect, rule_id=decision.rule_id, reason=reason)
     if effect == "ask" and call.about_to_ask:
-        return opinion, None  # The agent asks anyway.
-    return opinion, lambda tx: _record(tx, call, use, located.project, opinion)
+        return Considered(opinion)  # The agent asks anyway.
+    return Considered(opinion, lambda tx: _record(tx, call, use, located.project, opinion))
 
 
 def _record(

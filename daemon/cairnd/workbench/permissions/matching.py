@@ -8,7 +8,14 @@ from typing import Literal
 from cairnd.text.tool_calls import READ_TOOLS, WRITE_TOOLS
 from cairnd.workbench.fields import Decider, Mode
 from cairnd.workbench.permissions.actions import Action, LocatedUse
-from cairnd.workbench.permissions.patterns import matches_command, matches_path, matches_tool
+from cairnd.workbench.permissions.commands import allows_command, restricts_command, restricts_line
+from cairnd.workbench.permissions.patterns import (
+    leads_through,
+    matches_below,
+    matches_path,
+    matches_tool,
+    picks_from,
+)
 from cairnd.workbench.permissions.targets import Target
 
 Effect = Literal["allow", "ask", "deny"]
@@ -59,21 +66,21 @@ def decide(rules: Sequence[Rule], mode: Mode, use: LocatedUse) -> Decision:
     for action in use.actions:
         rule = _first_rule(rules, action, use)
         if rule and (rule.restricts or not action.is_implied):
-            decisions.append(_by_rule(rule))
+            decisions.append(by_rule(rule))
         elif not action.is_implied:
             decisions.append(_by_mode(mode, action.tool, action.target))
     return max(decisions, key=lambda one: (_STRICTNESS[one.effect], one.rule_id is not None))
 
 
 def _first_rule(rules: Sequence[Rule], action: Action, use: LocatedUse) -> Rule | None:
-    matching = [rule for rule in rules if _covers(rule, action, use)]
+    matching = [rule for rule in rules if covers(rule, action, use)]
     # Otherwise the seeded rule would silence every command rule of the default priority.
     if any(rule.command_pattern for rule in matching) or action.is_implied:
         matching = [rule for rule in matching if not rule.is_seeded]
     return matching[0] if matching else None
 
 
-def _by_rule(rule: Rule) -> Decision:
+def by_rule(rule: Rule) -> Decision:
     what = f" running `{rule.command_pattern}`" if rule.command_pattern else ""
     where = f" on {rule.path_pattern}" if rule.path_pattern else ""
     reason = f"rule {rule.id} says {rule.effect} for {rule.tool_pattern}{what}{where}"
@@ -90,14 +97,15 @@ def _by_mode(mode: Mode, tool: str, target: Target | None) -> Decision:
     return Decision("allow", "system", f"no rule matches, and {mode} mode allows {tool}")
 
 
-def _covers(rule: Rule, action: Action, use: LocatedUse) -> bool:
+def covers(rule: Rule, action: Action, use: LocatedUse) -> bool:
     names_paths = rule.path_pattern is not None and rule.path_pattern not in _EVERY_PATH
-    if action.is_guess and rule.restricts and not names_paths:
+    # A command that names a project's file is that project's business, wherever it runs.
+    if action.is_guess and rule.restricts and not (names_paths or rule.command_pattern):
         return False
     return (
         matches_tool(rule.tool_pattern, action.tool_names, rule.restricts)
         and _covers_command(rule, action, use)
-        and (_restricts_path if rule.restricts else _allows_path)(rule, action.target, use)
+        and (_restricts_path if rule.restricts else _allows_path)(rule, action, use)
     )
 
 
@@ -109,16 +117,17 @@ def _covers_command(rule: Rule, action: Action, use: LocatedUse) -> bool:
         return False
     command = action.command
     if not rule.restricts:
-        return line.is_plain and bool(command and matches_command(pattern, command.text, False))
-    # The whole line, for a pattern such as `curl * | sh`.
-    whole = [] if action.is_implied else [use.whole_line]
-    spellings = [*whole, *(command.spellings if command else [])]
-    return any(matches_command(pattern, one, True) for one in spellings)
+        return line.is_plain and bool(command and allows_command(pattern, command))
+    if (pattern, command) not in use.matched:
+        use.matched[pattern, command] = bool(command and restricts_command(pattern, command))
+    return use.matched[pattern, command] or (
+        not action.is_implied and restricts_line(pattern, use.whole_line)
+    )
 
 
-def _allows_path(rule: Rule, target: Target | None, use: LocatedUse) -> bool:
-    pattern = rule.path_pattern
-    if rule.project not in (None, use.project):
+def _allows_path(rule: Rule, action: Action, use: LocatedUse) -> bool:
+    pattern, target = rule.path_pattern, action.target
+    if rule.project and (rule.project != use.project or action.command in use.sent_elsewhere):
         return False
     if pattern is None or target is None:
         return pattern is None or pattern in _EVERY_PATH
@@ -129,9 +138,10 @@ def _allows_path(rule: Rule, target: Target | None, use: LocatedUse) -> bool:
     )
 
 
-def _restricts_path(rule: Rule, target: Target | None, use: LocatedUse) -> bool:
-    """A project's rule holds for the calls made in it, and for its files whoever asks."""
-    holds_for_caller = rule.project is None or rule.project in use.enclosing_projects
+def _restricts_path(rule: Rule, action: Action, use: LocatedUse) -> bool:
+    """A project's rule holds for what is called or run in it, and for its files whoever asks."""
+    target = action.target
+    holds_for_caller = rule.project in (None, *use.enclosing_projects, *action.runs_in)
     checkouts = target.checkouts if target else ()
     from_tops = [path for project, path in checkouts if rule.project in (None, project)]
     if not (holds_for_caller or from_tops):
@@ -147,8 +157,20 @@ def _restricts_path(rule: Rule, target: Target | None, use: LocatedUse) -> bool:
         paths = [] if pattern.startswith(("//", "~/")) else from_tops
         if pattern.startswith(("/", "~/")) or (holds_for_caller and target.relative is None):
             paths = [*paths, target.absolute]
-        as_folder = target.is_directory or pattern.endswith("/")
-        for path in {unicodedata.normalize("NFC", path) for path in paths}:
-            if matches_path(pattern, path, as_folder=as_folder, ignore_case=target.ignores_case):
-                return True
+        normalised = {unicodedata.normalize("NFC", path) for path in paths}
+        if any(_reaches(action, target, path, pattern) for path in normalised):
+            return True
     return False
+
+
+def _reaches(action: Action, target: Target, path: str, pattern: str) -> bool:
+    """Whether an action on `path`, or on what is in it, gets to something that a pattern names."""
+    ignore_case = target.ignores_case
+    as_folder = target.is_directory or pattern.endswith("/")
+    if matches_path(pattern, path, as_folder=as_folder, ignore_case=ignore_case):
+        return True
+    if action.inside == "remove" and leads_through(pattern, path):
+        return True
+    if action.inside == "search" and picks_from(pattern, path):
+        return True
+    return bool(action.below) and matches_below(pattern, path, action.below, ignore_case)

@@ -1,4 +1,4 @@
-"""A rule's patterns for tools, paths and commands.
+"""A rule's patterns for tools and paths.
 
 An `allow` is read in one way only. A `deny` or an `ask` is read `widely`: in every way that its
 author may have meant, because a rule that matches nothing gives no sign of it.
@@ -6,11 +6,10 @@ author may have meant, because a rule that matches nothing gives no sign of it.
 
 import os
 import re
-import shlex
 import unicodedata
 from collections.abc import Iterable
 from contextlib import suppress
-from fnmatch import fnmatchcase, translate
+from fnmatch import fnmatchcase
 from functools import lru_cache
 
 import bracex
@@ -39,34 +38,46 @@ def _matches_tool_widely(pattern: str, name: str) -> bool:
     return False
 
 
-def matches_command(pattern: str, command: str, widely: bool) -> bool:
-    """Only `*` is special. `pytest *` also matches `pytest` alone."""
-    return bool(_command_regex(pattern, widely).match(command))
-
-
-@lru_cache(maxsize=4096)
-def _command_regex(pattern: str, widely: bool) -> re.Pattern[str]:
-    spellings = [_without_quotes(pattern)]
-    if widely:
-        # Claude Code writes `git push *` as `git push:*`.
-        for one in _without_braces(pattern.removesuffix(":*")):
-            spellings += [f"{_without_quotes(one).removesuffix(' *')} *", " ".join(one.split())]
-    globs = [re.sub(r"[?\[]", r"[\g<0>]", one) for one in spellings]
-    globs += [glob.removesuffix(" *") for glob in globs]
-    return re.compile("|".join(map(translate, dict.fromkeys(globs))))
-
-
-def _without_quotes(pattern: str) -> str:
-    try:
-        return " ".join(shlex.split(pattern))
-    except ValueError:
-        return pattern
-
-
 def matches_path(pattern: str, path: str, *, as_folder: bool, ignore_case: bool) -> bool:
     """As in git, a pattern that matches a folder matches everything under it."""
     regex = _path_regex(pattern, ignore_case)
     return regex is not None and any(map(regex.search, _with_folders(path, as_folder)))
+
+
+def matches_below(pattern: str, folder: str, names: Iterable[str], ignore_case: bool) -> bool:
+    """Whether it matches one of these paths in a folder. Those of folders end in a slash."""
+    regex, start = _path_regex(pattern, ignore_case), _as_start(folder)
+    return regex is not None and any(regex.search(start + name) for name in names)
+
+
+def leads_through(pattern: str, folder: str) -> bool:
+    """Whether the pattern spells out a way into this folder, as `config/*.yml` into `config`."""
+    if "/" not in pattern.rstrip("/"):
+        return folder == "." and not re.search(r"[*?\[]", pattern)
+    return _anchored(pattern).startswith(_as_start(folder))
+
+
+def picks_from(pattern: str, folder: str) -> bool:
+    """Whether its wildcards stand for what is in this folder, as in `secrets/*` for `secrets`."""
+    found = re.fullmatch(r"(.*[^*/])(/\*\*)?/[^/]*\*[^/]*", pattern)
+    if found is None or found[1] in (".", "~"):
+        return False
+    start = found[1] if "/" in found[1] else f"/{found[1]}"
+    is_it, is_above = (
+        matches_path(start, path, as_folder=True, ignore_case=False)
+        for path in (folder, os.path.dirname(folder) or ".")
+    )
+    return is_it and (bool(found[2]) or not is_above)
+
+
+def _as_start(folder: str) -> str:
+    return "" if folder in (".", "/") else f"{folder.lstrip('/')}/"
+
+
+def _anchored(pattern: str) -> str:
+    if pattern.startswith("~/"):
+        pattern = os.path.realpath(os.path.expanduser("~")) + pattern[1:]
+    return pattern.removeprefix("./").lstrip("/")
 
 
 @lru_cache(maxsize=4096)
@@ -106,12 +117,12 @@ def check_braces(pattern: str) -> None:
 def _alternatives(pattern: str) -> list[str]:
     """The pattern itself, and what `{a,b}`, `(a|b)`, `a|b` and `a, b` stand for."""
     braced = re.sub(r"@?\(([^()]*\|[^()]*)\)", lambda at: f"{{{at[1].replace('|', ',')}}}", pattern)
-    expanded = _without_braces(re.sub(r"\s*,\s*", ",", braced))
+    expanded = without_braces(re.sub(r"\s*,\s*", ",", braced))
     listed = [one.strip() for text in expanded for one in re.split("[|,]", text)]
     return [one for one in dict.fromkeys([pattern, *expanded, *listed]) if one]
 
 
-def _without_braces(pattern: str) -> list[str]:
+def without_braces(pattern: str) -> list[str]:
     with suppress(bracex.ExpansionLimitException):
         return bracex.expand(pattern, keep_escapes=True, limit=MOST_ALTERNATIVES)
     return [pattern]

@@ -55,8 +55,9 @@ class Locator:
         self._guarded = [os.path.realpath(folder) for folder in guarded]
         self._ignores_case = _ignores_case(self._checkout)
         self._project_at = cache(_project_at)
+        self.targets = cache(self._targets)
 
-    def targets(self, path: str) -> list[Target]:
+    def _targets(self, path: str) -> list[Target]:
         """The readings of `path`, starting with where its links lead from the checkout.
 
         Tools differ in whether they normalise before following links, expand `~`, take a `file:`
@@ -85,6 +86,11 @@ class Locator:
             )
             for reading in dict.fromkeys(readings)
         ]
+
+    def projects_around(self, folder: str) -> frozenset[str]:
+        folder = folder.partition("\0")[0]
+        real = os.path.realpath(os.path.join(self.folder, os.path.expanduser(folder)))
+        return frozenset(filter(None, map(self._project_at, _upwards(real))))
 
     def _checkouts(self, path: str) -> Iterator[tuple[str, str]]:
         for folder in _upwards(path):
