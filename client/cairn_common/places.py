@@ -80,7 +80,7 @@ class Places:
                 fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
                 return descriptor
             except BlockingIOError:
-                if self.is_locked():  # If not, another process was in `is_locked` just then.
+                if self.is_locked():  # Otherwise a client's brief look was in the way.
                     os.close(descriptor)
                     return None
                 time.sleep(0.001)

@@ -39,8 +39,7 @@ def start_time_of(pid: int) -> str | None:
 
 
 def is_alive(pid: int, start_time: str) -> bool:
-    # A start time that an earlier version stored on macOS has a fraction of a second.
-    return start_time_of(pid) == start_time.partition(".")[0]
+    return start_time_of(pid) == start_time
 
 
 def children_of(pid: int) -> list[int]:

@@ -44,7 +44,7 @@ class Children:
         variables: Mapping[str, str],
         stdin: bytes = b"",
     ) -> Finished:
-        # Files and not pipes: nothing fills up, and a lingering grandchild cannot hold us.
+        # A pipe could fill up, or be held open by a grandchild that lingers. A file cannot.
         with ExitStack() as stack:
             given, output, errors = (
                 stack.enter_context(tempfile.TemporaryFile()) for _ in range(3)
@@ -72,7 +72,7 @@ class Children:
                     kind=kind,
                     command=sendable(shlex.join(argv)),
                 )
-                # The time that the keeper takes to start is not the command's.
+                # Wait until the command has started, so that its timeout counts only its own time.
                 with suppress(ConnectionError):
                     lifeline.sendall(b"!")
                     lifeline.recv(1)
@@ -91,5 +91,5 @@ def _end_of(file: IO[bytes]) -> str:
     text = file.read(KEPT_BYTES).decode(errors="replace").replace("\0", "\ufffd")
     if size <= KEPT_BYTES:
         return text
-    # Reading may have begun inside a credential. Cutting further on lets `safe_cut` see its start.
+    # The text may start inside a credential. So cut later, where `safe_cut` sees whole ones.
     return f"[earlier output left out]\n{text[safe_cut(text, 2 * LEEWAY) :]}"

@@ -15,7 +15,7 @@ _HELD_VARIABLE = "CAIRN_REPOSITORY_LOCK"
 
 @contextmanager
 def repository_lock(git: Git | None) -> Iterator[tuple[int, ...]]:
-    """One lock for all worktrees. A child that gets its descriptors holds it if we are killed."""
+    """One lock for all worktrees. Pass its descriptors to a child, and it outlasts this process."""
     path = os.path.realpath(git.shared_folder() / _LOCK_FILE) if git else None
     if path is None or os.getenv(_HELD_VARIABLE) == path:
         yield ()

@@ -9,7 +9,7 @@ from cairn_client.api import WRITES
 from cairn_client.client import Client
 from cairn_client.errors import Busy, DaemonUnavailable, OutcomeUnknown, Timeout
 
-# Whoever stopped the daemon, a service manager or an upgrade, gets this long to start it again.
+# Whoever stopped the daemon gets this long to start it again.
 START_IT_AFTER_SECONDS = 5.0
 GIVE_UP_AFTER_SECONDS = 300.0
 RETRY_SECONDS = 0.05

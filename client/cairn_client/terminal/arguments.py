@@ -74,7 +74,7 @@ def _fitted(text: str) -> str:
 
 
 def help_width() -> int:
-    """As `shutil` would give it, whose import takes a tenth of a command's time."""
+    """Importing `shutil` for this would take a tenth of a command's time."""
     if (columns := os.getenv("COLUMNS", "")).isdecimal() and int(columns):
         return int(columns)
     return terminal_width() or 80

@@ -1,4 +1,8 @@
-"""Subscriptions: `event` notifications pushed on the connection that asked for them."""
+"""Subscriptions: `event` notifications pushed on the connection that asked for them.
+
+An ordinary topic is pushed as it is published. For a topic that is a log, a task reads on from the
+subscriber's cursor, and publishing only wakes that task. So a slow subscriber misses no entry.
+"""
 
 from collections.abc import Sequence
 from functools import partial

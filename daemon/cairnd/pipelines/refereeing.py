@@ -124,7 +124,7 @@ def answer_question(tx: Transaction, params: AnswerQuestion) -> Run:
 async def _next_step(
     call: Call, run_id: int, reported: int, rule: Callable[[Plan, Position], referee.Ruling]
 ) -> NextStep:
-    # No idempotency receipt: it would store the prompt unmasked, and the step number does its job.
+    # No receipt is kept, since it would hold the prompt unmasked. The step number shows a retry.
     call.committed = True
     database = call.daemon.database
 
@@ -133,7 +133,7 @@ async def _next_step(
         folder = run_files.folder_of(call.daemon, db, run_id)
         return run, plan_of(db, run_id), _Progress.of(db, run_id), folder
 
-    # The ruling is made off the writer's thread, and again if an answer or a kill came between.
+    # Rule outside the transaction. If an answer or a kill changed the run meanwhile, rule again.
     while True:
         run, plan, progress, folder = await database.read(read)
         if run.status != "running":

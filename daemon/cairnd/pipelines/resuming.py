@@ -158,7 +158,7 @@ def _require_resumable(db: Snapshot, run: Run, runner_pid: int | None) -> None:
         raise Conflict(f"run {run.id} is still running")
     if run.merged or run.discarded:
         raise Conflict(f"run {run.id} is already {'merged' if run.merged else 'discarded'}")
-    # It would take the reopened run for its own.
+    # A runner that is still alive would go on with the reopened run, beside the new one.
     for each in _runners(db, run.id):
         if each.pid != runner_pid and is_alive(each.pid, each.start_time):
             raise Conflict(

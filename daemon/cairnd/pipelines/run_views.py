@@ -33,7 +33,7 @@ from cairnd.storage.connection import Snapshot
 
 NEWEST = 2**63 - 1
 
-# The condition is that of the partial index, which SQLite uses only when it is repeated.
+# SQLite uses the partial index only if the query repeats the index's condition.
 _ATTEMPT_EVENTS = (
     "SELECT phase, attempt, type, tokens, cost_micro_usd, created_at,"
     " iif(type = 'phase_end', payload_json, '{}') AS payload_json"

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 # Most objects die young without the collector's help.
 ALLOCATIONS_PER_COLLECTION = 10_000
-# A thread that returns from SQLite waits this long for a busy one, at every statement.
+# After each SQL statement, a thread may wait this long to get Python's lock back from a busy one.
 SWITCH_SECONDS = 0.001
 # Freed blocks of this size go back to the system. Left alone, glibc raises the size to that of
 # the largest block freed so far.
@@ -35,7 +35,7 @@ def share_among_threads() -> None:
     """Call it before any thread starts."""
     sys.setswitchinterval(SWITCH_SECONDS)
     if hasattr(_libc, "mallopt"):
-        _libc.mallopt(_M_ARENA_MAX, 1)  # Or glibc keeps each thread's peak for ever.
+        _libc.mallopt(_M_ARENA_MAX, 1)  # Otherwise glibc keeps each thread's peak memory.
         _libc.mallopt(_M_MMAP_THRESHOLD, RETURNED_BLOCK_BYTES)
         _libc.mallopt(_M_TRIM_THRESHOLD, RETURNED_BLOCK_BYTES)
 

@@ -5,7 +5,7 @@ from typing import Protocol
 
 from cairnd import limits
 
-# Requests and buffers this small are bounded by the caps on their number alone.
+# Requests and buffers this small are never refused, since their number is limited.
 SMALL_REQUEST_BYTES = 4 << 10
 SMALL_BUFFER_BYTES = 256 << 10
 BYTES_PER_COLLECTION = 16 << 20
@@ -33,8 +33,8 @@ class Budget:
     def admit(self, weight: int) -> None:
         self.in_flight += weight
         self._uncollected += weight
-        # A failed request lives on in its traceback's cycle, and Python's collector counts
-        # objects, not bytes.
+        # A failed request is kept alive by its traceback until the next collection. Python starts
+        # one by the number of objects, so a few large requests would never cause it.
         if self._uncollected > BYTES_PER_COLLECTION:
             self._uncollected = 0
             gc.collect()

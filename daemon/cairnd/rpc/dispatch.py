@@ -16,7 +16,7 @@ from cairnd.rpc.peer import Peer
 # The library's public `async_dispatch*` functions cannot be used. They run the handler in a bare
 # asyncio task, where a cancellation breaks through anyio's shields and skips clean-up, such as
 # closing a backup's connection. A second task could guard it, but adds a third to a write's cost.
-# So each request goes through the steps that those functions are made of.
+# So this module calls the library's inner steps itself.
 with warnings.catch_warnings():
     warnings.simplefilter("ignore", DeprecationWarning)
     from jsonrpcserver import Error, Success

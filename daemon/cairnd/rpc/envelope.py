@@ -40,7 +40,8 @@ def weigh(frame: bytes) -> int:
     """About how much memory the frame takes once parsed. Refuses one with too many values."""
     values = _count_marks(frame)
     if values > limits.VALUES:
-        # Marks inside strings do not count. Two quotes go to a string, and a value may have a key.
+        # Count again without the strings, unless there are too many strings to begin with.
+        # A value with its key has at most four quotes.
         bare = frame.replace(b"\\\\", b"").replace(b'\\"', b"")
         if bare.count(b'"') <= 4 * limits.VALUES:
             values = _count_marks(b"".join(bare.split(b'"')[::2]))
@@ -64,7 +65,7 @@ def read_frame(frame: bytes) -> Message:
     except RecursionError:
         return Malformed(Limit(_TOO_DEEP))
     except ValueError as error:
-        # After a semicolon comes Python's advice on its own limit for digits.
+        # Python's message may go on, after a semicolon, with advice that a client cannot use.
         return Malformed(ParseError(f"the frame is not JSON: {str(error).partition(';')[0]}"))
     if not isinstance(message, list):
         return _read_member(message)

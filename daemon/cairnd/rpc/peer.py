@@ -1,4 +1,9 @@
-"""One client's socket: what is read from it, and what waits to be sent to it."""
+"""One client's socket: what is read from it, and what waits to be sent to it.
+
+Everything here runs on the event loop. `send` never waits, so any task may call it: what the socket
+does not take at once is buffered, and one task flushes the buffer until it is empty. The buffer
+counts against the `Budget` of all connections, which may tell a peer to `shed` it.
+"""
 
 import asyncio
 import socket
@@ -20,8 +25,6 @@ RECEIVE_BYTES = 64 << 10
 
 
 class Peer:
-    """Sending never waits. What the client has not read yet is buffered, and counted."""
-
     def __init__(self, connection: socket.socket, tasks: TaskGroup, budget: Budget) -> None:
         self.framer = Framer()
         self.readers = anyio.Semaphore(limits.READERS, fast_acquire=True)
@@ -216,7 +219,7 @@ class SocketReader:
                 self._is_registered = True
             self._arrival = self._loop.create_future()
             await self._arrival
-        # anyio cancels only waits that are pending, and a busy client's never are.
+        # anyio cancels a task only while it waits, and a busy client never makes it wait.
         await anyio.lowlevel.checkpoint_if_cancelled()
         return self.receive_now() or b""
 

@@ -1,4 +1,10 @@
-"""Runs one connection's requests: pipelining, ordering, batches and cancellation."""
+"""Runs one connection's requests: pipelining, ordering, batches and cancellation.
+
+One task reads frames, and each request then runs in a task of its own. Reads run side by side, and
+can be cancelled. Writes form a chain, in which each knows only the one before it. Every request
+waits for the last write to be done, with one exception: a write that merely joins the writer's
+queue follows another such write as soon as that is queued, so both can share a commit.
+"""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -43,8 +49,6 @@ class _WriteTurn:
 
 
 class Scheduler:
-    """Reads run side by side. Every request waits for the writes that were sent before it."""
-
     def __init__(self, peer: Peer, dispatcher: Dispatcher, budget: Budget) -> None:
         self._peer = peer
         self._dispatcher = dispatcher
@@ -169,7 +173,7 @@ class Scheduler:
             if earlier is not None and not earlier.done.is_set():
                 await ((turn.queued and earlier.queued) or earlier.done).wait()
             if turn.queued is not None:
-                # The next write wakes a loop turn later, when this one is in the queue.
+                # The next write wakes on the loop's next turn. By then this one is in the queue.
                 turn.queued.set()
             reply = await self._answer(message)
             if earlier is not None and not earlier.done.is_set():
@@ -212,7 +216,7 @@ class Scheduler:
             return await self._reply(message)
         replies, size = [], 0
         for member in message:
-            await anyio.lowlevel.checkpoint()  # Members that never wait must not hold up others.
+            await anyio.lowlevel.checkpoint()  # A long batch must not hold up other clients.
             if size > limits.REPLY_BYTES:
                 full = f"not run: the batch's replies passed {limits.REPLY_BYTES >> 20} MiB"
                 reply = _refused(member, Limit(full))
@@ -240,13 +244,14 @@ def _refused(message: Message, error: RpcError) -> bytes | None:
 
 
 def _joined(replies: list[bytes | None]) -> bytes | None:
+    """Each reply was encoded on its own, to be measured against the limit."""
     return b"[%b]" % b",".join(filter(None, replies)) if any(replies) else None
 
 
 class TaskPool:
     """Runs each request in a task, and keeps one idle task for the next request.
 
-    Starting a task is a tenth of the cost of a small request.
+    Starting a task for each would add a quarter to the cost of a small write.
     """
 
     def __init__(self, tasks: TaskGroup) -> None:
@@ -257,7 +262,7 @@ class TaskPool:
     def start(self, work: Work) -> None:
         """Work begins in the order given: idle and new tasks both start on the loop's next turn."""
         if not self._hand_over(work):
-            # In a list that is emptied, or the task would hold its first request for good.
+            # A task keeps its arguments alive. It empties this list, so the request can be freed.
             self._tasks.start_soon(self._run, [work])
 
     def close(self) -> None:

@@ -1,4 +1,8 @@
-"""Listens on the socket, accepts connections, and turns away those that cannot be served."""
+"""Listens on the socket, accepts connections, and turns away those that cannot be served.
+
+Each connection is one task, whose failure ends no other. On a stop, no more requests are read.
+Reads that are under way get a short time to finish, and writes a longer one.
+"""
 
 import errno
 import logging
@@ -52,7 +56,7 @@ class Listener:
         self._is_own = is_own or inherited is None
         self.socket = inherited or _bound(path)
         self.socket.setblocking(False)
-        # An inherited socket's file may have been deleted, and a dead socket left at its path.
+        # The file at the path may be a dead daemon's socket, and not the inherited one.
         self._identity = identity_of(path) if not inherited or _is_listened_on(path) else None
 
     @property
@@ -76,7 +80,7 @@ def peer_uid(connection: socket.socket) -> int:
         credentials = connection.getsockopt(_SOL_LOCAL, _LOCAL_PEERCRED, 76)  # struct xucred
     else:
         credentials = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
-    return int(struct.unpack_from("II", credentials)[1])  # It comes second in both.
+    return int(struct.unpack_from("II", credentials)[1])  # The uid is each struct's second field.
 
 
 def _bound(path: Path) -> socket.socket:

@@ -153,7 +153,7 @@ class ConnectionThread(aiosqlite.Connection, Generic[C]):
             await self.close()
 
     async def run(self, work: Callable[[C], T]) -> T:
-        # The thread holds on to its last job and result, so it is given lists that are emptied.
+        # aiosqlite keeps its last job and result alive. Passing both in lists lets them be freed.
         jobs, results, db = [work], list[T](), cast(C, self._conn)
         await self._execute(lambda: results.append(jobs.pop()(db)))  # type: ignore[no-untyped-call]
         return results.pop()

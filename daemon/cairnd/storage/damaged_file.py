@@ -19,7 +19,7 @@ _INDEX_INTERIOR, _TABLE_INTERIOR, _INDEX_LEAF, _TABLE_LEAF = 2, 5, 10, 13
 _INTEGER_SIZES = {1: 1, 2: 2, 3: 3, 4: 4, 5: 6, 6: 8}
 _CONSTANTS = {0: None, 8: 0, 9: 1}
 _WAL_BYTE_ORDERS = {0x377F0682: "<", 0x377F0683: ">"}
-# Bytes that are not what the format says end in one of these.
+# Parsing damaged bytes raises one of these.
 _DAMAGE = (ValueError, IndexError, struct.error)
 
 
@@ -107,7 +107,7 @@ class Pages:
                 if kind == interior:
                     children.append(_pointer(page, at))
                 if kind != _TABLE_INTERIOR:
-                    records.append(self._cell(page, at + 4 * (kind == interior), has_rowids))
+                    records.append(self._cell(page, at + 4 if kind == interior else at, has_rowids))
             except _DAMAGE:
                 whole = False
         if kind == interior:

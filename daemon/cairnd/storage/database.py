@@ -1,6 +1,9 @@
 """The open database: one connection that writes, and a small pool that reads.
 
-Writes that wait together are committed together. Each read has one snapshot and one deadline.
+Each connection has a thread, and all else here runs on the event loop. Writes wait in two queues,
+one for clients and one for long work, and a single task takes from each in turn. Clients' writes
+that wait together share a commit, each in its own savepoint. A caller is woken, and its effects
+run, only after that commit. Each read has one snapshot and one deadline.
 """
 
 import logging
@@ -181,7 +184,7 @@ class Readers:
                 try:
                     return await thread.run(in_snapshot)
                 finally:
-                    deadline = 0.0  # Cancelling ends only the wait; this ends the query too.
+                    deadline = 0.0  # After a cancellation, this interrupts the query.
                     self._idle.append(thread)
         finally:
             self._demand -= 1
@@ -263,8 +266,8 @@ class Writer:
     async def _gather(self) -> None:
         """Let the writes that are on their way join the group. A lone write waits for none.
 
-        A group that runs while the loop takes in more fights it for Python's lock at every
-        statement, and costs another sync of the disk.
+        Otherwise they would arrive while the group runs. That slows both, which share Python's
+        lock, and costs another sync of the disk.
         """
         deadline, quiet_turns = time.monotonic() + GATHER_SECONDS, 0
         while 1 < (size := len(self._grouped)) < GROUP_LIMIT:

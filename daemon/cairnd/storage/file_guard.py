@@ -28,7 +28,7 @@ class FileGuard:
         self.damage_seen = False
         self._backups = backup_folder
         self._soundness = SoundnessNote(path)
-        self._real_path = path.resolve()  # A link may be gone by the time that this is needed.
+        self._real_path = path.resolve()  # Now, since a link to the file may be deleted later.
         self._identities: dict[Path, tuple[int, int] | None] = {}
 
     def before_opening(self) -> None:
@@ -125,10 +125,8 @@ class SoundnessNote:
         except OSError:
             return False
         if side_file(self._database, "-wal").exists():
-            return (
-                noted.startswith(f"{found.st_ino} ")
-                and found.st_size > limits.READ_AFTER_CRASH_BYTES
-            )
+            is_large = found.st_size > limits.READ_AFTER_CRASH_BYTES
+            return is_large and noted.startswith(f"{found.st_ino} ")
         return noted == _fingerprint(found)
 
     def renew(self) -> None:

@@ -65,7 +65,7 @@ def usable_version(path: Path, *, read_every_page: bool) -> int:
     if not path.exists():
         return 0
     size, log = path.stat().st_size, side_file(path, "-wal")
-    # SQLite takes such a stump for a new database, and would overwrite it and drop its log.
+    # SQLite would take so short a file for a new database, overwrite it, and drop its log.
     if size < SMALLEST_PAGE and (size or (log.exists() and log.stat().st_size)):
         raise DatabaseRefused("it is damaged or not a database (it is too short)")
     with untouched(path) as db:

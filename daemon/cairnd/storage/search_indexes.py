@@ -14,7 +14,7 @@ _FTS5 = re.compile(r"\bUSING\s+fts5\s*\(", re.IGNORECASE)
 _CONTENT_TABLE = re.compile(r"\bcontent\s*=\s*'(\w+)'")
 _CONTENTLESS = re.compile(r"\bcontent\s*=\s*''")
 _VARINT = re.compile(rb"[\x80-\xff]*[\0-\x7f]")
-# Rows of an index's `_data` table, and the format that an empty one has.
+# Two fixed rows of an index's `_data` table, and the format version of an empty index.
 _TOTALS_ROW, _STRUCTURE_ROW, _FORMAT = 1, 10, 4
 
 

@@ -90,9 +90,8 @@ def restore(args: argparse.Namespace) -> None:
     if args.path is None:
         found = sorted(locate().backups.glob("*.db"), key=os.path.getmtime)
         listed = "".join(f"\n  {safe(path)}" for path in found)
-        raise UsageError(
-            f"name the FILE to restore{listed and '; these are here, newest last:'}{listed}"
-        )
+        known = f"; these are here, newest last:{listed}" if found else ""
+        raise UsageError(f"name the FILE to restore{known}")
     confirm(args, f"Replace the database with {args.path}, and so undo every later change?")
     _replace(args, "restore", f"--backup={args.path}")
 

@@ -26,9 +26,8 @@ end
 
 --- A record's title with its warnings, as `{text, highlight}` chunks.
 function M.headline(record)
-  -- A daemon from before an upgrade gives no flags.
-  local warnings = record.flags and "" or "[run `cairn restart` for warnings] "
-  for _, flag in ipairs(record.flags or {}) do
+  local warnings = ""
+  for _, flag in ipairs(record.flags) do
     -- A rejected or deprecated note goes by its own word.
     local has_word = flag == record.status and type(record.stated_status) == "string"
     warnings = warnings .. "[" .. (has_word and record.stated_status or flag):upper() .. "] "

@@ -27,7 +27,7 @@ class Evidence:
 
 
 def _strings(envelope: Mapping[str, Any], *keys: str) -> list[str]:
-    # An envelope keeps unknown keys unchecked, so a key of another kind can hold anything.
+    # Only the keys of the envelope's own kind were validated. Any other may hold anything.
     values = [envelope.get(key) for key in keys]
     flat = [item for value in values for item in (value if isinstance(value, list) else [value])]
     return list(dict.fromkeys(item for item in flat if isinstance(item, str) and item))

@@ -11,7 +11,7 @@ from cairnd.pipelines.rules.excerpts import listing
 from cairnd.pipelines.rules.steps import Context
 from cairnd.text.secrets import MASK, mask_json
 
-# The request is stored with the run, memory is searched again, and conversations start afresh.
+# A checkpoint leaves these out: a resumed run searches memory again, and starts new conversations.
 _NOT_KEPT = {"memory", "candidate", "reverted", "sessions", "correction"}
 _RESUMED = "This run was resumed. The work so far is in your working directory."
 

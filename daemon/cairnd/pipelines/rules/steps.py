@@ -212,7 +212,7 @@ class Context(BaseModel):
     command_changes: list[str] = []
     # By path: what the run's agents did to memory records.
     record_changes: dict[str, RecordFate] = {}
-    # Paths that had changed before the run was resumed. A killed turn's are in no phase's list.
+    # Paths that had changed before the run was resumed, including those of a killed turn.
     inherited: list[str] = []
 
     def changed_paths(self) -> set[str]:
