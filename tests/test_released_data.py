@@ -27,7 +27,8 @@ REJUVENATE = """
 """
 REJUVENATE_HOOKS = "UPDATE hook_conversations SET updated_at = strftime('%Y-%m-%dT%H:%M:%fZ')"
 # A start settles the interrupted save, and forgets the transcripts, whose folder is gone.
-PASSING_TABLES = {"record_saves", "followed_files"}
+# Another Python has another version of Unicode, for which the terms are renewed.
+PASSING_TABLES = {"record_saves", "followed_files", "term_renewals"}
 # Moved above, or worked out afresh. The test of rows covers those that are stored.
 UNSTABLE_KEYS = {"expires_at", "day", "indexed_at", "reason"}
 UNSTABLE_COLUMNS = {"word_parts", "last_used_at"}
