@@ -73,9 +73,19 @@ def tables_in(path):
     }
 
 
-def rows_in(path, tables):
+# Tables that a migration has rearranged, each with a query that gives its rows as released.
+REARRANGED = {
+    "forks": """(SELECT id AS conversation_id, parent_source_id
+                 FROM forks JOIN conversations USING (source, source_id))""",
+    "followed_folders": """(SELECT path, (SELECT json_group_array(path) FROM exclusions) AS excluded
+                            FROM followed_folders)""",
+}
+
+
+def rows_in(path, tables, rearranged=()):
+    sources = {table: table for table in tables} | dict(rearranged)
     return {
-        table: set(query(path, f"SELECT {', '.join(columns)} FROM {table}"))
+        table: set(query(path, f"SELECT {', '.join(columns)} FROM {sources[table]}"))
         for table, columns in tables.items()
     }
 
@@ -115,7 +125,7 @@ def test_every_row_is_kept_and_an_interrupted_delete_is_finished(database, stopp
     assert stopped_daemon.client().db.check()["problems"] == []
     stopped_daemon.stop()
 
-    after = rows_in(database, durable)
+    after = rows_in(database, durable, REARRANGED)
     lost = {table: [row[:2] for row in before[table] - after[table]] for table in durable}
     assert {table: rows for table, rows in lost.items() if rows} == {
         "pending_deletions": [("conversation", 3)],

@@ -36,6 +36,7 @@ messages = st.fixed_dictionaries(
         "model_name": st.none() | text(10),
         "created_at": times | st.just("2025-01-01T00:00:00.000Z"),
         "attachments": attachments,
+        "rewound": st.booleans(),
     }
 )
 documents = st.fixed_dictionaries(

@@ -38,6 +38,7 @@ WRITES = frozenset(
         "imports.begin",
         "imports.commit",
         "imports.follow",
+        "imports.include",
         "imports.read_files",
         "imports.unfollow",
         "memory.create",

@@ -403,6 +403,12 @@ class EvidenceFinding(TypedDict):
     superseded: bool
 
 
+class Exclusion(TypedDict):
+    path: str
+    reason: Literal["named", "worktree", "guess", "included"]
+    project: str
+
+
 class ExplainedTerm(TypedDict):
     typed: str
     term: str
@@ -451,6 +457,7 @@ class ExportedMessage(TypedDict):
     model_name: NotRequired[str | None]
     created_at: str
     attachments: NotRequired[list[ExportedAttachment]]
+    rewound: NotRequired[bool]
 
 
 class FileFacts(TypedDict):
@@ -478,10 +485,12 @@ class FollowedFolder(TypedDict):
     excluded: list[str]
     files: int
     problems: list[FileProblem]
+    starts_at: str | None
 
 
 class FollowedFolders(TypedDict):
     items: list[FollowedFolder]
+    exclusions: list[Exclusion]
 
 
 class FoundDefinition(TypedDict):
@@ -532,6 +541,7 @@ class HistoryHit(TypedDict):
     role: Literal["user", "assistant"] | None
     created_at: str
     excerpt: str
+    rewound: bool
     score: float
 
 
@@ -733,6 +743,7 @@ class Message(TypedDict):
     model_name: str | None
     created_at: str
     attachments: list[Attachment]
+    rewound: bool
 
 
 class ModelSpend(TypedDict):
@@ -756,6 +767,7 @@ class NewActivity(TypedDict):
     title: NotRequired[str | None]
     forked_from: NotRequired[str | None]
     keep_deleted: NotRequired[bool]
+    rewound: NotRequired[list[str] | None]
 
 
 class NewClaim(TypedDict):
@@ -1438,6 +1450,7 @@ class SavedMessage(TypedDict):
     model_name: str | None
     created_at: str
     attachments: list[Attachment]
+    rewound: bool
     redactions: int
 
 
@@ -2075,7 +2088,7 @@ class MessagesMethods(Protocol):
         """List a conversation's messages by `created_at`, then id. A page holds about 8 MiB at most."""
 
     def delete(self, *, id: int, idempotency_key: str = ...) -> Deleted:
-        """Delete one message with its attachments."""
+        """Delete one message with its attachments, its copies in forks and a title that quotes it."""
 
 
 class AttachmentsMethods(Protocol):
@@ -2174,6 +2187,7 @@ class ImportsMethods(Protocol):
         source_id: str,
         message_source_ids: builtins.list[str],
         keep_deleted: bool = ...,
+        forked_from: str | None = ...,
     ) -> KnownMessages:
         """Say which of a transcript's messages are stored already, so that they need not be sent."""
 
@@ -2195,6 +2209,7 @@ class ImportsMethods(Protocol):
         title: str | None = ...,
         forked_from: str | None = ...,
         keep_deleted: bool = ...,
+        rewound: builtins.list[str] | None = ...,
         idempotency_key: str = ...,
     ) -> AddedActivity:
         """Add to an imported conversation's work. Steps that are stored already are passed over."""
@@ -2210,7 +2225,10 @@ class ImportsMethods(Protocol):
         """Import a folder's transcripts in the background, and keep up with them from now on."""
 
     def unfollow(self, *, path: str, idempotency_key: str = ...) -> Deleted:
-        """Stop following a folder. What was imported stays."""
+        """Stop following a folder. What was imported stays, and so do exclusions."""
+
+    def include(self, *, path: str, idempotency_key: str = ...) -> Deleted:
+        """Lift an exclusion. Following then imports what it had left out."""
 
     def following(self) -> FollowedFolders:
         """List the followed folders."""

@@ -167,9 +167,14 @@ def _source_text(source: typed.PrimarySource) -> str:
 
 
 def message_text(message: typed.Message, max_tokens: int) -> str:
-    heading = "message {id} ({role}, {created_at}) in conversation {conversation_id}"
-    text = f"{heading.format_map(message)}\n\n{safe(message['content'])}"
+    about = f"{_speaker(message)}, {message['created_at']}"
+    heading = f"message {message['id']} ({about}) in conversation {message['conversation_id']}"
+    text = f"{heading}\n\n{safe(message['content'])}"
     return _clipped(text, max_tokens * BYTES_PER_TOKEN)
+
+
+def _speaker(said: typed.Message | typed.HistoryHit) -> str | None:
+    return f"{said['role']}, rewound by the user" if said["rewound"] else said["role"]
 
 
 def passage_text(messages: Sequence[typed.Message], max_tokens: int) -> str:
@@ -188,7 +193,7 @@ def conversation_text(conversation: typed.Conversation, last: Sequence[typed.Mes
     lines = [f'conversation {conversation["id"]} ({about}) "{one_line(conversation["title"])}"']
     for message in last:
         start = _clipped(one_line(message["content"]), DETAIL_BYTES, " [cut]")
-        lines.append(f"last, message {message['id']} ({message['role']}): {start}")
+        lines.append(f"last, message {message['id']} ({_speaker(message)}): {start}")
     return "\n".join(lines)
 
 
@@ -199,7 +204,7 @@ def step_text(hit: typed.ActivityHit) -> str:
 
 
 def history_text(hit: typed.HistoryHit) -> str:
-    about = ", ".join(filter(None, [hit["role"], hit["created_at"][:10]]))
+    about = ", ".join(filter(None, [_speaker(hit), hit["created_at"][:10]]))
     heading = f'{hit["kind"]} {hit["id"]} ({about}) "{one_line(hit["title"])}"'
     return f"{heading}\n{one_line(hit['excerpt'])}"
 

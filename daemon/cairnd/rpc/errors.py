@@ -14,6 +14,10 @@ class RpcError(Exception):
         self.message = message
         self.data = {"kind": self.kind, **details}
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A worker passes the daemon's refusal back in a pickle."""
+        return rebuilt, ({"code": self.code, "message": self.message, "data": self.data},)
+
 
 class Internal(RpcError):
     """A fault in Cairn. The daemon's log has the details."""

@@ -5,14 +5,11 @@ from typing import Any
 
 from cairn_common.connection import Connection
 from cairn_common.places import Places
+from cairnd.process.lanes import DaemonGone
 from cairnd.rpc.errors import Busy, rebuilt
 
 ATTEMPTS = 4
 BACKOFF_SECONDS = 0.1
-
-
-class DaemonGone(Exception):
-    """Not an OSError, which would be taken for a fault of the file that is being read."""
 
 
 class DaemonConnection:

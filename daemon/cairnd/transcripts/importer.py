@@ -7,7 +7,6 @@ from pathlib import Path
 from cairn_common.characters import printable
 from cairn_common.wording import counted
 from cairnd.rpc.errors import InvalidParams, Limit
-from cairnd.transcripts.connection import DaemonConnection
 from cairnd.transcripts.detection import is_blank, read_conversations
 from cairnd.transcripts.files import InputFile, faults_named, files_under
 from cairnd.transcripts.model import Skipped, Transcript, Unreadable, Unrecognised
@@ -59,14 +58,13 @@ class Report:
 
 
 def import_paths(
-    cairn: DaemonConnection,
+    sender: Sender,
     paths: Mapping[Path, Path],
-    dry_run: bool,
     advance: Callable[[int, int], None],
     retry_key: str | None,
 ) -> Report:
     """`paths` are keyed by the user's names for them. `advance` is told bytes read, and of all."""
-    report = Report(dry_run)
+    report = Report(sender.dry_run)
     found: dict[Path, list[InputFile]] = {}
     for name, path in paths.items():
         try:
@@ -75,26 +73,29 @@ def import_paths(
             report.errors.append(Remark(str(name), str(error)))
     total = sum(file.size for files in found.values() for file in files)
     done = 0
-    sender = Sender(cairn, dry_run, lambda: advance(done + file.position, total))
+    sender.on_progress = lambda: advance(done + file.position, total)
     for name, files in found.items():
-        before = (report.conversations, len(report.errors))
+        before = (report.conversations, len(report.errors), sender.excluded)
         for file in files:
             report.files += 1
             file.name = name / file.path.relative_to(paths[name])
             sender.retry_key = retry_key and f"{retry_key}:{file}"
             import_file(sender, file, report)
             done += file.size
-        if paths[name].is_dir() and before == (report.conversations, len(report.errors)):
+        after = (report.conversations, len(report.errors), sender.excluded)
+        if paths[name].is_dir() and before == after:
             report.errors.append(Remark(str(name), "no file in the folder holds a conversation"))
     return report
 
 
 def import_file(sender: Sender, file: InputFile, report: Report) -> None:
-    skipped = Skipped()
+    skipped, excluded = Skipped(), sender.excluded
     try:
         if is_blank(file):
             report.passed_over.append(Remark(str(file), "it is empty"))
-        elif not _import_conversations(sender, file, skipped, report):
+        elif not _import_conversations(sender, file, skipped, report) and (
+            sender.excluded == excluded
+        ):
             # A folder also holds subagents' logs, and sessions in which nothing was said.
             remarks = (
                 report.errors
@@ -108,10 +109,11 @@ def import_file(sender: Sender, file: InputFile, report: Report) -> None:
         remarks.append(Remark(str(file), str(error)))
     except Unreadable as error:
         report.errors.append(Remark(str(file), str(error)))
-    if skipped.count:
+    if sender.excluded > excluded and not file.bookmark:
+        report.warnings.append(Remark(str(file), "left out what belongs to an excluded project"))
+    if skipped.problem:
         report.lines_not_understood += skipped.count
-        others = f" and {skipped.count - 1:,} more" if skipped.count > 1 else ""
-        report.warnings.append(Remark(str(file), f"did not understand {skipped.first}{others}"))
+        report.warnings.append(Remark(str(file), skipped.problem))
     if skipped.split:
         split = counted(skipped.split, "very long message")
         report.warnings.append(Remark(str(file), f"split {split} into consecutive ones"))

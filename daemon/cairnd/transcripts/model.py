@@ -31,6 +31,11 @@ class Skipped:
         self.count += 1
         self.first = self.first or place
 
+    @property
+    def problem(self) -> str | None:
+        others = f" and {self.count - 1:,} more" if self.count > 1 else ""
+        return f"did not understand {self.first}{others}" if self.count else None
+
 
 @dataclass
 class Part:
@@ -76,6 +81,10 @@ class Details:
     # Its messages may be rewritten, so a part's id ends in its version.
     has_versions: bool = False
     forked_from: str | None = None
+    # Its earlier lines were read before.
+    is_resumed: bool = False
+    # The start of its first message, if the daemon has that or was told to delete it.
+    known_opening: str = ""
     steps: dict[str, Step] = field(default_factory=dict)
     # The ids of the parts that the user took back.
     rewound: list[str] = field(default_factory=list)

@@ -5,21 +5,26 @@ import json
 import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from functools import cache
+from functools import partial
 from itertools import chain, groupby
 from typing import Any, TypeVar
 
+from cairnd.process.lanes import DaemonGone
 from cairnd.rpc.errors import InvalidParams, RpcError
-from cairnd.transcripts.connection import DaemonConnection, DaemonGone
-from cairnd.transcripts.model import Export, Part, Transcript, Unreadable
+from cairnd.transcripts.connection import DaemonConnection
+from cairnd.transcripts.model import Details, Export, Part, Transcript, Unreadable
+from cairnd.transcripts.values import time_or_none
 
 CHUNK_ITEMS = 1000
 CHUNK_CHARACTERS = 1 << 20
 ID_LENGTH = 500
 MODEL_NAME_LENGTH = 200
 DETAIL_LENGTH = 10_000
+# Of a transcript that is sent whole, together with others.
+WHOLE_MESSAGES = 250
+WHOLE_STEPS = 100
 
 T = TypeVar("T")
 
@@ -33,21 +38,20 @@ class Sent:
     redactions: int = 0
 
 
+@dataclass
 class Sender:
-    def __init__(
-        self,
-        cairn: DaemonConnection,
-        dry_run: bool,
-        on_progress: Callable[[], None],
-        is_following: bool = False,
-    ) -> None:
-        self._is_following = is_following
-        self._is_admitted = cache(self._ask_if_admitted)
-        self._cairn = cairn
-        self._dry_run = dry_run
-        self._on_progress = on_progress
-        # The same for one file in each try of an import, so that an export is stored only once.
-        self.retry_key: str | None = None
+    _cairn: DaemonConnection
+    has_exclusions: bool = False
+    # What was said before this time is left out.
+    since: datetime | None = None
+    is_following: bool = True
+    dry_run: bool = False
+    on_progress: Callable[[], None] = lambda: None
+    # The same for one file in each try of an import, so that an export is stored only once.
+    retry_key: str | None = None
+    # How often an excluded project was met.
+    excluded: int = 0
+    _admitted: dict[tuple[str, str | None, bool], bool] = field(default_factory=dict)
 
     def send(self, conversation: Transcript | Export) -> Sent | None:
         """None for a transcript in which nobody said anything."""
@@ -56,39 +60,69 @@ class Sender:
             chunks = self._chunks(conversation.messages, lambda one: len(json.dumps(one)))
             self._stage(chunks, {}, lambda: {"document": conversation.head}, sent)
             return sent
-        source = {"source": conversation.source, "source_id": conversation.source_id[:ID_LENGTH]}
-        chunks = self._unknown_messages(conversation, source, sent)
+        source, details = _source(conversation), conversation.details
+        if self.is_following and not self._cairn.call("imports.admits", source)["admitted"]:
+            return None
+        chunks = self._messages(conversation, partial(self._known, conversation, sent), sent)
         if first := next(chunks, None):
-            self._stage(chain([first], chunks), source, lambda: _details(conversation), sent)
-        if not self._dry_run:
-            self._send_activity(conversation, source)
+            self._stage(chain([first], chunks), source, lambda: _details(details), sent)
+        if not self.dry_run and (activity := self._activity(conversation)):
+            steps = activity["steps"]
+            chunks = self._chunks(steps, lambda step: len(step["subject"]) + len(step["output"]))
+            for chunk in chunks if steps else [[]]:
+                self._cairn.call("imports.add_activity", activity | {"steps": chunk})
         return sent if sent.added or sent.known else None
 
-    def _ask_if_admitted(self, source: str, source_id: str, folder: str | None) -> bool:
-        place = {"source": source, "source_id": source_id, "folder": folder}
-        return not self._is_following or self._cairn.call("imports.admits", place)["admitted"]
+    def whole(self, transcript: Transcript) -> dict[str, Any] | None:
+        """All of a short transcript, as `imports.add_new` takes it. None for any other."""
+        messages = [*chain.from_iterable(self._messages(transcript, lambda _ids: set(), Sent()))]
+        activity = self._activity(transcript)
+        if not 0 < len(messages) <= WHOLE_MESSAGES or len(transcript.details.steps) > WHOLE_STEPS:
+            return None
+        whole = {"folders": [], "messages": messages, "activity": activity}
+        return _source(transcript) | whole | _details(transcript.details)
 
-    def _ask_known(self, source: dict[str, str], ids: list[str]) -> Any:
-        asked = {"message_source_ids": ids, "keep_deleted": self._is_following}
-        return self._cairn.call("imports.known", source | asked)
+    def _admits(self, details: Details, folder: str | None, path: str | None = None) -> bool:
+        """Whether work in the folder, on the file if there is one, may be imported."""
+        if not self.has_exclusions:
+            return True
+        for place in filter(None, [folder, path and os.path.dirname(path)]):
+            revision = details.revisions.get(folder)
+            # A running agent's folder was judged while it was still there.
+            key = (place, revision, not details.is_resumed)
+            if key not in self._admitted:
+                asked = dict(zip(("folder", "revision", "may_guess"), key, strict=True))
+                self._admitted[key] = self._cairn.call("imports.screen", asked)["admitted"]
+            if not self._admitted[key]:
+                self.excluded += 1
+                return False
+        return True
 
-    def _send_activity(self, transcript: Transcript, source: dict[str, str]) -> None:
+    def _is_early(self, details: Details, time: datetime | None) -> bool:
+        return bool(self.since and (time or details.started or self.since) < self.since)
+
+    def _known(self, transcript: Transcript, sent: Sent, ids: list[str]) -> set[str]:
+        asked = {"message_source_ids": ids, "keep_deleted": self.is_following}
+        stored = self._cairn.call("imports.known", _origin(transcript) | asked)
+        sent.conversation_id = stored["conversation_id"]
+        sent.is_new = sent.conversation_id is None
+        return set(stored["known"])
+
+    def _activity(self, transcript: Transcript) -> dict[str, Any] | None:
         details = transcript.details
-        steps = (
-            vars(step)
-            for step in details.steps.values()
-            if self._is_admitted(*source.values(), step.folder)
-            and (not step.path or self._is_admitted(*source.values(), os.path.dirname(step.path)))
-        )
-        title = details.title and details.title[:DETAIL_LENGTH]
-        params = source | {"title": title, "keep_deleted": self._is_following}
-        params["forked_from"] = parent = details.forked_from and details.forked_from[:ID_LENGTH]
-        chunks = self._chunks(steps, lambda step: len(step["subject"]) + len(step["output"]))
-        for chunk in chunks if details.steps else [[]] * bool(title or parent):
-            self._add_activity(params | {"steps": chunk})
-
-    def _add_activity(self, activity: dict[str, Any]) -> None:
-        self._cairn.call("imports.add_activity", activity)
+        if not (details.steps or details.title or details.forked_from or details.rewound):
+            return None
+        return _origin(transcript) | {
+            "title": _title(details),
+            "keep_deleted": self.is_following,
+            "rewound": [one[:ID_LENGTH] for one in details.rewound],
+            "steps": [
+                vars(step)
+                for step in details.steps.values()
+                if not self._is_early(details, time_or_none(step.created_at))
+                and self._admits(details, step.folder, step.path)
+            ],
+        }
 
     def _stage(
         self,
@@ -97,7 +131,7 @@ class Sender:
         ending: Callable[[], dict[str, Any]],
         sent: Sent,
     ) -> None:
-        if self._dry_run:
+        if self.dry_run:
             for chunk in chunks:
                 sent.redactions += self._offer("imports.preview", {}, chunk, sent)["redactions"]
             document = ending().get("document")
@@ -131,28 +165,30 @@ class Sender:
         sent.added += len(chunk)
         return reply
 
-    def _unknown_messages(
-        self, transcript: Transcript, source: dict[str, str], sent: Sent
+    def _messages(
+        self, transcript: Transcript, known_among: Callable[[list[str]], set[str]], sent: Sent
     ) -> Iterator[list[dict[str, Any]]]:
-        admitted = (
-            one for one in transcript.parts if self._is_admitted(*source.values(), one.folder)
+        """Those that are wanted and not known, in chunks."""
+        details = transcript.details
+        wanted = (
+            one
+            for one in transcript.parts
+            if not self._is_early(details, one.time) and self._admits(details, one.folder)
         )
-        replies = (list(parts) for _, parts in groupby(admitted, _message_key))
+        replies = (list(parts) for _, parts in groupby(wanted, _message_key))
         latest: datetime | None = None
         for chunk in self._chunks(replies, lambda parts: sum(len(one.text) for one in parts)):
-            ids = [part.id[:ID_LENGTH] for parts in chunk for part in parts]
-            stored = self._ask_known(source, ids)
-            sent.conversation_id = stored["conversation_id"]
-            sent.is_new = sent.conversation_id is None
-            known = set(stored["known"])
+            known = known_among([part.id[:ID_LENGTH] for parts in chunk for part in parts])
+            if latest is None and chunk[0][0].id in known:
+                details.known_opening = " ".join(chunk[0][0].text[:DETAIL_LENGTH].split())
             times = (part.time for parts in chunk for part in parts if part.time)
-            latest = latest or next(times, None) or transcript.details.started or datetime.now(UTC)
+            latest = latest or next(times, None) or details.started or datetime.now(UTC)
             messages = []
             for parts in chunk:
                 # Messages are ordered by time, and the file's order is the true one.
                 latest = max(latest, parts[0].time or latest)
                 # A new version stands late in the file, and belongs where the first one stood.
-                own_time = parts[0].time if transcript.details.has_versions else None
+                own_time = parts[0].time if details.has_versions else None
                 if fresh := _after_last_known(parts, known):
                     messages.append(_message(fresh, own_time or latest))
             sent.known += len(chunk) - len(messages)
@@ -163,7 +199,7 @@ class Sender:
         chunk: list[T] = []
         total = 0
         for item in items:
-            self._on_progress()
+            self.on_progress()
             size = size_of(item)
             if chunk and total + size > CHUNK_CHARACTERS:
                 yield chunk
@@ -200,11 +236,25 @@ def _message(parts: list[Part], time: datetime) -> dict[str, Any]:
     }
 
 
-def _details(transcript: Transcript) -> dict[str, Any]:
-    details = transcript.details
+def _source(transcript: Transcript) -> dict[str, Any]:
+    return {"source": transcript.source, "source_id": transcript.source_id[:ID_LENGTH]}
+
+
+def _origin(transcript: Transcript) -> dict[str, Any]:
+    parent = transcript.details.forked_from
+    return _source(transcript) | {"forked_from": parent and parent[:ID_LENGTH]}
+
+
+def _title(details: Details) -> str | None:
+    """None if it only quotes a known first message, which the user may have deleted."""
+    title = " ".join((details.title or "")[:DETAIL_LENGTH].split())
+    return None if details.known_opening.startswith(title.rstrip("…. ")) else title
+
+
+def _details(details: Details) -> dict[str, Any]:
     return {
         "transcript": {
-            "title": details.title and details.title[:DETAIL_LENGTH],
+            "title": _title(details),
             "folder": details.folder and details.folder[:DETAIL_LENGTH],
             "status": "archived" if details.archived else "active",
             "created_at": details.started and details.started.isoformat(),
@@ -215,11 +265,11 @@ def _details(transcript: Transcript) -> dict[str, Any]:
 
 def _in_file_terms(error: InvalidParams, offset: int) -> Exception:
     """The daemon names a place in the chunk, which the user has never seen."""
-    field: str = error.data.get("field", "")
-    _, index, *inside = [*field.split("."), ""]
+    faulty: str = error.data.get("field", "")
+    _, index, *inside = [*faulty.split("."), ""]
     if not index.isdigit():
         return error
-    problem = error.message.removeprefix(f"{field}: ")
+    problem = error.message.removeprefix(f"{faulty}: ")
     if "message_number" not in error.data:
         problem += f", in message {offset + int(index) + 1}"
     place = ".".join(filter(None, inside))

@@ -49,7 +49,7 @@ class SessionReader:
         self.skipped = skipped
         self.bookmark = bookmark
         self.now = replace(bookmark) if bookmark else Bookmark()
-        self.details = Details(folder=self.now.folder)
+        self.details = Details(folder=self.now.folder, is_resumed=bool(self.now.position))
         self.open_calls: dict[str, list[Step]] = {}
         # The messages that still stand, in order, each with the ids of its versions.
         self.standing: dict[str, list[str]] = {}

@@ -1,54 +1,119 @@
 """The short-lived process in which the daemon has files parsed. It holds neither lock nor database.
 
-It takes its job on stdin, stores what it reads through the socket as any client does, and replies
-in lines of JSON: the outcomes of a few followed files, or an import's progress and then its report.
+It stores what it reads through the socket, as any client does.
 """
 
 import hashlib
-import json
 import os
-import signal
 import sys
 import time
 from contextlib import suppress
 from dataclasses import asdict
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
 from cairn_common.places import locate
-from cairnd.rpc.errors import RpcError
-from cairnd.transcripts.batches import SMALL_FILE_BYTES, Collector, send_together
-from cairnd.transcripts.connection import DaemonConnection, DaemonGone
+from cairnd.process.lanes import DaemonGone, Lane
+from cairnd.rpc.errors import InvalidParams, Limit, RpcError
+from cairnd.transcripts import importer
+from cairnd.transcripts.connection import DaemonConnection
+from cairnd.transcripts.detection import read_conversations
 from cairnd.transcripts.files import InputFile
-from cairnd.transcripts.importer import Report, import_file, import_paths
 from cairnd.transcripts.json_lines import WHOLE_LINE_CHARACTERS
-from cairnd.transcripts.model import NeedsStart
+from cairnd.transcripts.model import NeedsStart, Skipped, Transcript
 from cairnd.transcripts.sending import Sender
 from cairnd.transcripts.sessions import Bookmark
+from cairnd.transcripts.values import time_or_none
 
 PROGRESS_SECONDS = 0.1
-BATCH_FILES = 100
-BATCH_BYTES = 2 << 20
+SMALL_FILE_BYTES = 256 << 10
 SAMPLE_BYTES = 4096
 
+# A followed file's `state` and `problem`.
+Outcome = dict[str, Any]
 
-def _read_on(sender: Sender, path: Path, size: int, state: dict[str, Any]) -> dict[str, Any]:
+
+class Reading:
+    """Its methods are what the daemon can call."""
+
+    def __init__(self, lane: Lane, cairn: DaemonConnection) -> None:
+        self._lane, self._cairn, self._sender = lane, cairn, Sender(cairn)
+
+    def leave_out(self, has_exclusions: bool, before: str | None) -> None:
+        self._sender.has_exclusions, self._sender.since = has_exclusions, time_or_none(before)
+
+    def import_paths(
+        self, inputs: list[tuple[str, str | None]], dry_run: bool, retry_key: str | None
+    ) -> dict[str, Any]:
+        """Sends its progress before the report. That is also how it learns of a hang-up."""
+        due = 0.0
+
+        def advance(done: int, total: int) -> None:
+            nonlocal due
+            if (now := time.monotonic()) >= due:
+                due = now + PROGRESS_SECONDS
+                self._lane.send({"done": done, "total": total})
+
+        self._sender.is_following, self._sender.dry_run = False, dry_run
+        paths = {Path(name or path): Path(path) for path, name in inputs}
+        return asdict(importer.import_paths(self._sender, paths, advance, retry_key))
+
+    def follow(self, files: list[tuple[str, int, dict[str, Any]]]) -> dict[str, Outcome]:
+        """New small files go in one request: alone, each takes eight and six commits."""
+        small, outcomes = {}, {}
+        for path, size, state in files:
+            if not state and size <= SMALL_FILE_BYTES and path.endswith(".jsonl"):
+                with suppress(Exception):  # Reading it alone names the fault.
+                    if found := _read_whole(self._sender, Path(path), size):
+                        small[path] = found
+        with suppress(InvalidParams, Limit):
+            new = {"transcripts": [whole for whole, _ in small.values()]}
+            stored = self._cairn.call("imports.add_new", new)["stored"] if small else []
+            outcomes = {path: small[path][1] for path in compress(small, stored)}
+        for path, size, state in files:
+            try:
+                if path not in outcomes:
+                    outcomes[path] = _read_on(self._sender, Path(path), size, state)
+            except (RpcError, DaemonGone):
+                raise  # The daemon starts another worker soon.
+            except Exception as error:  # One file must not hold up all those after it.
+                cause = error.strerror if isinstance(error, OSError) else type(error).__name__
+                outcomes[path] = {"state": {}, "problem": f"it could not be read ({cause})"}
+        return outcomes
+
+
+def _read_whole(sender: Sender, path: Path, size: int) -> tuple[dict[str, Any], Outcome] | None:
+    """None unless the file holds just one short transcript."""
+    bookmark, skipped, digest = Bookmark(), Skipped(), _digest(path, size)
+    found = read_conversations(InputFile(path, size, named=False, bookmark=bookmark), skipped)
+    wholes = [sender.whole(one) if isinstance(one, Transcript) else None for one in found]
+    if len(wholes) != 1 or not wholes[0]:
+        return None
+    return wholes[0], _outcome(size, digest, bookmark, skipped.problem)
+
+
+def _outcome(size: int, digest: str, bookmark: Bookmark, problem: str | None) -> Outcome:
+    state = {"size": size, "digest": digest, "bookmark": vars(bookmark), "problem": problem}
+    return {"state": state, "problem": problem}
+
+
+def _read_on(sender: Sender, path: Path, size: int, state: dict[str, Any]) -> Outcome:
     """A file that was only appended to is read from its bookmark, and any other from its start."""
     has_only_grown = state and state["digest"] == _digest(path, state["size"])
     bookmark = Bookmark(**state["bookmark"]) if has_only_grown else Bookmark()
-    digest = _digest(path, size)
-    report = Report(dry_run=False)
+    digest, report = _digest(path, size), importer.Report(dry_run=False)
     try:
-        import_file(sender, InputFile(path, size, named=False, bookmark=bookmark), report)
+        importer.import_file(sender, InputFile(path, size, named=False, bookmark=bookmark), report)
     except NeedsStart:
         return _read_on(sender, path, size, {})
-    if report.errors and _has_no_whole_line(path):
-        return {"state": {}, "problem": None}
-    problems = [remark.message for remark in report.errors + report.warnings]
-    earlier = state["problem"] if has_only_grown else None
-    problem = problems[0] if report.errors or report.lines_not_understood else earlier
-    state = {"size": size, "digest": digest, "bookmark": vars(bookmark), "problem": problem}
-    return {"state": {} if report.errors else state, "problem": problem}
+    if report.errors:
+        problem = None if _has_no_whole_line(path) else report.errors[0].message
+        return {"state": {}, "problem": problem}
+    problem = state["problem"] if has_only_grown else None
+    if report.lines_not_understood:
+        problem = report.warnings[0].message
+    return _outcome(size, digest, bookmark, problem)
 
 
 def _has_no_whole_line(path: Path) -> bool:
@@ -65,75 +130,6 @@ def _digest(path: Path, size: int) -> str:
     return hashlib.sha256(ends).hexdigest()
 
 
-def _follow(cairn: DaemonConnection, files: list[Any]) -> None:
-    batch: list[Any] = []
-    for number, file in enumerate(files, 1):
-        batch.append(file)
-        is_full = len(batch) == BATCH_FILES or sum(size for _, size, _ in batch) > BATCH_BYTES
-        if is_full or number == len(files):
-            _reply(outcomes=_follow_batch(cairn, batch))
-            batch = []
-
-
-def _follow_batch(cairn: DaemonConnection, files: list[Any]) -> list[dict[str, Any]]:
-    outcomes, collected = {}, {}
-    for path, size, state in files:
-        if not state and size <= SMALL_FILE_BYTES and path.endswith(".jsonl"):
-            outcome = _outcome(collector := Collector(cairn), path, size, state)
-            if outcome["state"] and collector.whole:
-                outcomes[path], collected[path] = outcome, collector.whole
-    stored = dict(zip(collected, send_together(cairn, [*collected.values()]), strict=True))
-    for path, size, state in files:
-        if not stored.get(path):
-            sender = Sender(cairn, dry_run=False, on_progress=lambda: None, is_following=True)
-            outcomes[path] = _outcome(sender, path, size, state)
-    return [outcomes[path] for path, _, _ in files]
-
-
-def _outcome(sender: Sender, path: str, size: int, state: dict[str, Any]) -> dict[str, Any]:
-    try:
-        return _read_on(sender, Path(path), size, state)
-    except (RpcError, DaemonGone):
-        raise  # The daemon starts another worker soon.
-    except Exception as error:  # One file must not hold up all those after it.
-        cause = error.strerror if isinstance(error, OSError) else type(error).__name__
-        return {"state": {}, "problem": f"it could not be read ({cause})"}
-
-
-def _import(
-    cairn: DaemonConnection, inputs: list[Any], dry_run: bool, retry_key: str | None
-) -> None:
-    due = 0.0
-
-    def advance(done: int, total: int) -> None:
-        nonlocal due
-        if (now := time.monotonic()) >= due:
-            due = now + PROGRESS_SECONDS
-            _reply(progress={"done": done, "total": total})
-
-    paths = {Path(name or path): Path(path) for path, name in inputs}
-    _reply(report=asdict(import_paths(cairn, paths, dry_run, advance, retry_key)))
-
-
-def _reply(**reply: object) -> None:
-    try:
-        print(json.dumps(reply), flush=True)
-    except BrokenPipeError:
-        raise DaemonGone from None
-
-
-def _serve(home: str) -> None:
-    signal.signal(signal.SIGINT, signal.default_int_handler)  # The daemon's parent may ignore it.
-    cairn, job = DaemonConnection(locate(home)), json.load(sys.stdin)
-    try:
-        if "followed" in job:
-            _follow(cairn, job["followed"])
-        else:
-            _import(cairn, **job)
-    except RpcError as error:
-        _reply(error={"code": error.code, "message": error.message, "data": error.data})
-
-
 if __name__ == "__main__":
-    with suppress(KeyboardInterrupt, DaemonGone):
-        _serve(sys.argv[1])
+    lane = Lane()
+    lane.serve(Reading(lane, DaemonConnection(locate(sys.argv[1]))), passed_on=(RpcError,))

@@ -16,6 +16,8 @@ from cairnd.workbench.history import (
     attachments,
     batches,
     conversations,
+    deleted,
+    exclusions,
     exporting,
     following,
     importing,
@@ -32,6 +34,7 @@ async def _start(daemon: Daemon) -> None:
     daemon.provide(ToolRules(partial(hooks.judge, daemon)))
     daemon.provide(follower := following.Follower(daemon))
     await follower.resume()
+    daemon.every(limits.CHORE_SECONDS, deleted.mend_earlier_deletions)
     start_sweep(daemon, agent_runs.owners, agent_runs.fail_orphaned_run)
     daemon.every(RESTART_SECONDS, approvals.expire_approvals)
     daemon.every(limits.CHORE_SECONDS, deletion.finish_pending)
@@ -53,7 +56,7 @@ def _move_project(tx: Transaction, old: str, new: str) -> int:
     )
     move = partial(move_rows, tx, old, new)
     move("approvals", "root")
-    following.move_exclusions(tx, old, new)
+    exclusions.move(tx, old, new)
     return (
         move("conversations", "workspace_root")
         + sum(move(table) for table in ("agent_runs", "agent_tasks", "approvals"))
@@ -71,7 +74,8 @@ FEATURE = Feature(
             *(prompts, providers, agent_runs, rules, checks, hooks, approvals),
             *(tasks, usage, debt),
         )
-    ],
+    ]
+    + [following.internal],
     topics=TOPICS,
     start=_start,
     on_project_move=_move_project,

@@ -86,6 +86,8 @@ def read(args: argparse.Namespace) -> None:
 
 def print_message(message: Row) -> None:
     facts = [local_time(message["created_at"]), message["model_name"], f"message {message['id']}"]
+    if message["rewound"]:
+        facts.append("rewound")
     speaker = styled(message["role"], "bold", "cyan" if message["role"] == "user" else "green")
     print(speaker, "", styled(one_line(", ".join(filter(None, facts))), "dim"))
     print(safe(message["content"].rstrip()))

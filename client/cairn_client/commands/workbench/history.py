@@ -64,6 +64,7 @@ def _print_hits(page: Row) -> None:
         facts = [
             local_time(hit["created_at"]),
             hit["role"] if "kind" in hit else f"{hit['tool_name']} {hit['status']}",
+            hit.get("rewound") and "rewound",
             hit["workspace_root"] and project_name(hit),
         ]
         print(

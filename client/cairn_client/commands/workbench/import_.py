@@ -18,7 +18,7 @@ from pathlib import Path
 from cairn_client import Client
 from cairn_client.terminal.arguments import UsageError, given
 from cairn_client.terminal.listing import Row
-from cairn_client.terminal.output import note, one_line, print_json
+from cairn_client.terminal.output import local_time, note, one_line, print_json
 from cairn_client.terminal.waiting import patient_client, progress
 from cairn_common.characters import printable
 from cairn_common.wording import counted
@@ -36,19 +36,20 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--follow", action="store_true", help="keep up with these folders from now on"
     )
     mode.add_argument("--unfollow", action="store_true", help="stop that; what is stored stays")
+    mode.add_argument("--include", action="store_true", help="lift these projects' exclusions")
     parser.add_argument(
         "--exclude",
         action="append",
         type=os.path.abspath,
         metavar="DIR",
-        help="with --follow, a project to leave out; may be repeated",
+        help="with --follow, one more project to leave out of every import; may be repeated",
     )
 
 
 def run(args: argparse.Namespace) -> int:
     if args.exclude and not args.follow:
         raise UsageError("--exclude goes with --follow")
-    if args.follow or args.unfollow:
+    if args.follow or args.unfollow or args.include:
         _change_following(args)
         return 0
     with ExitStack() as stack:
@@ -90,9 +91,18 @@ def _change_following(args: argparse.Namespace) -> None:
     with Client() as cairn:
         for path in map(os.path.abspath, args.paths):
             if args.follow:
-                cairn.imports.follow(path=path, **given(exclude=args.exclude))
+                folder = cairn.imports.follow(path=path, **given(exclude=args.exclude))
                 waiting = "" if os.path.isdir(path) else ", once it exists"
                 note(f"Following {one_line(path)}{waiting}. `cairn status` shows how far it is.")
+                if folder["starts_at"]:
+                    note(
+                        f"What was said before {local_time(folder['starts_at'])} is left out,"
+                        " because Cairn 0.1.0 kept no note of what you deleted. `cairn import"
+                        " FOLDER` brings all of it, including anything that you deleted."
+                    )
+            elif args.include:
+                cairn.imports.include(path=path)
+                note(f"No longer excluding {one_line(path)}.")
             else:
                 cairn.imports.unfollow(path=path)
                 note(f"No longer following {one_line(path)}.")

@@ -14,7 +14,7 @@ from cairn_client.terminal.listing import Columns, add_limit, delete_confirmed, 
 COLUMNS: Columns = {
     "id": "id",
     "created": "created_at",
-    "role": "role",
+    "role": lambda row: f"{row['role']}, rewound" if row["rewound"] else row["role"],
     "text": lambda row: row["content"][:200],
 }
 

@@ -36,6 +36,7 @@ return {
   ["imports.begin"] = true,
   ["imports.commit"] = true,
   ["imports.follow"] = true,
+  ["imports.include"] = true,
   ["imports.read_files"] = true,
   ["imports.unfollow"] = true,
   ["memory.create"] = true,

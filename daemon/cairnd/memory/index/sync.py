@@ -6,8 +6,6 @@ Files are read in slices: on a thread when they are few, and in worker processes
 import json
 import logging
 import os
-import subprocess
-import sys
 from collections import deque
 from collections.abc import Awaitable, Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -15,21 +13,18 @@ from functools import partial
 
 import anyio
 import anyio.to_thread
-from anyio.streams.buffered import BufferedByteReceiveStream
 
 from cairnd.memory.files import UNTRUSTED
 from cairnd.memory.index.entries import MOST_BYTES, Entry, Job, read_slice
 from cairnd.memory.index.scan import Scan
 from cairnd.memory.index.schema import drop_checkout
 from cairnd.memory.index.store import Changes, purge_some, store_entries
-from cairnd.process.pickling import framed, next_message
+from cairnd.process.workers import WorkerFailed, running
 from cairnd.storage.connection import Snapshot
 from cairnd.storage.database import Database
 
 SLICE_FILES = 100
 SLICE_BYTES = 256 << 10
-# A slice is sent while the worker may be blocked on its last reply, so it must fit the buffers.
-SLICE_PATH_CHARACTERS = 14_000
 # Below this, starting a worker takes longer than the work.
 WORTH_WORKERS_BYTES = 512 << 10
 WORKERS = min(os.cpu_count() or 1, 3)
@@ -63,14 +58,13 @@ async def read_entries(
 
 def _slices(sized_jobs: Sequence[tuple[Job, int]]) -> Iterator[list[Job]]:
     jobs: list[Job] = []
-    total = characters = 0
+    total = 0
     for job, size in sized_jobs:
-        is_full = len(jobs) == SLICE_FILES or characters + len(job.path) > SLICE_PATH_CHARACTERS
-        if jobs and (is_full or total + size > SLICE_BYTES):
+        if jobs and (len(jobs) == SLICE_FILES or total + size > SLICE_BYTES):
             yield jobs
-            jobs, total, characters = [], 0, 0
+            jobs, total = [], 0
         jobs.append(job)
-        total, characters = total + size, characters + len(job.path)
+        total += size
     if jobs:
         yield jobs
 
@@ -80,24 +74,18 @@ async def _read_in_worker(
 ) -> None:
     if not workers.available_tokens:
         return  # Another checkout has them all, and must not make this one wait.
-    sent: deque[list[Job]] = deque()
-    # Not `anyio.to_process`: it has no call that ends an idle worker, and keeps the last one for
-    # as long as the daemon runs. These end, and free their memory, as soon as the files are read.
-    command = [sys.executable, "-P", "-m", "cairnd.memory.index.worker"]
+    jobs: list[Job] = []
     try:
-        async with workers, await anyio.open_process(command, stderr=subprocess.DEVNULL) as worker:
-            assert worker.stdin and worker.stdout
-            replies = BufferedByteReceiveStream(worker.stdout)
-            while slices or sent:
-                # One slice ahead, so that the worker parses while the last one is stored.
-                while slices and len(sent) < 2:
-                    sent.append(slices.popleft())
-                    await worker.stdin.send(framed((root, sent[-1])))
-                await store(await next_message(replies))
-                sent.popleft()
-    except (OSError, anyio.IncompleteRead, anyio.BrokenResourceError) as error:
+        async with workers, running("cairnd.memory.index.worker") as worker:
+            entries: list[Entry] = []
+            while slices:
+                await worker.send("read_slice", root, jobs := slices.popleft())
+                await store(entries)  # The last slice's, while the worker parses this one.
+                entries = await worker.receive()
+            await store(entries)
+    except (OSError, WorkerFailed) as error:
         log.warning("a parse worker failed (%s); going on without it", type(error).__name__)
-        slices.extend(sent)
+        slices.append(jobs)
 
 
 @dataclass

@@ -17,7 +17,7 @@ from cairnd.storage.connection import Snapshot, Transaction
 from cairnd.text.secrets import mask
 from cairnd.workbench.events import announce
 from cairnd.workbench.fields import Count, FilePath, Name, Note, StepStatus, Time, Title
-from cairnd.workbench.history import staging
+from cairnd.workbench.history import deleted, titles
 from cairnd.workbench.history.conversations import retitle
 from cairnd.workbench.search.word_parts import word_parts
 
@@ -51,6 +51,9 @@ class NewActivity(Params):
     title: Annotated[Note | None, Field(description="Replaces a title of first words.")] = None
     forked_from: Annotated[Title | None, Field(description="Its parent's `source_id`.")] = None
     keep_deleted: Annotated[bool, Field(description="Leave out what the user deleted.")] = False
+    rewound: Annotated[
+        list[Title] | None, Field(description="The `source_id`s of messages that were taken back.")
+    ] = None
 
 
 class AddedActivity(Result):
@@ -144,19 +147,22 @@ def _kept(text: str) -> str:
 
 def store(tx: Transaction, params: NewActivity, rows: list[dict[str, Any]]) -> int:
     source = (params.source, params.source_id)
+    if params.forked_from:
+        tx.execute("REPLACE INTO forks VALUES (?, ?, ?)", (*source, params.forked_from))
     conversation = tx.one(
         "SELECT * FROM visible_conversations WHERE source = ? AND source_id = ?", source
     )
     if conversation is None:
         return 0
-    title = " ".join((params.title or "").split())
-    if title and title != conversation["title"] == staging.opening(tx, conversation["id"]):
+    unwanted: set[str] = set()
+    if params.keep_deleted:
+        unwanted = deleted.among(tx, *source, [deleted.TITLE, *(one["source_id"] for one in rows)])
+    title = "" if deleted.TITLE in unwanted else " ".join((params.title or "").split())
+    if title and title != conversation["title"] == titles.opening(tx, conversation["id"]):
         retitle(tx, conversation["id"], title)
         announce(tx, "conversations", "updated", conversation["id"])
-    if params.forked_from:
-        tx.execute("REPLACE INTO forks VALUES (?, ?)", (conversation["id"], params.forked_from))
-    ids = [row["source_id"] for row in rows]
-    deleted = set(staging.deleted_ids(tx, *source, ids) if params.keep_deleted else ())
+    if params.rewound:
+        _mark_rewound(tx, conversation["id"], params.rewound)
     added, searchable = 0, []
     for row in rows:
         stored = tx.one(
@@ -164,7 +170,7 @@ def store(tx: Transaction, params: NewActivity, rows: list[dict[str, Any]]) -> i
         )
         if stored and (row["output_tokens"] or 0) > (stored["output_tokens"] or 0):
             tx.update("agent_steps", stored["id"], output_tokens=row["output_tokens"])
-        if stored or row["source_id"] in deleted:
+        if stored or row["source_id"] in unwanted:
             continue
         time = row["created_at"] or conversation["created_at"]
         step_id, run_id = _insert_step(tx, conversation, row, time)
@@ -181,6 +187,19 @@ def store(tx: Transaction, params: NewActivity, rows: list[dict[str, Any]]) -> i
         (json.dumps(searchable, ensure_ascii=False),),
     )
     return added
+
+
+def _mark_rewound(tx: Transaction, conversation_id: int, source_ids: list[str]) -> None:
+    marked = tx.column(
+        """INSERT OR IGNORE INTO rewound_messages SELECT id FROM messages
+           WHERE conversation_id = ? AND source_id IN (SELECT value FROM json_each(?))
+           RETURNING id""",
+        (conversation_id, json.dumps(source_ids)),
+    )
+    for message_id in marked:
+        text = tx.value("SELECT content FROM messages WHERE id = ?", (message_id,))
+        titles.drop_quote(tx, conversation_id, text)
+        announce(tx, "messages", "updated", message_id, conversation_id=conversation_id)
 
 
 def _insert_step(

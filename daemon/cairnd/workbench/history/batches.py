@@ -12,7 +12,7 @@ from cairnd.feature.declare import Methods
 from cairnd.feature.models import Params, Result
 from cairnd.storage.connection import Transaction
 from cairnd.workbench.fields import Name, Title
-from cairnd.workbench.history import activity, following, importing, staging
+from cairnd.workbench.history import activity, deleted, exclusions, importing, staging
 from cairnd.workbench.history.activity import NewActivity
 
 # A transaction's work is counted in rows. These take about as long as one.
@@ -93,9 +93,9 @@ def _store(tx: Transaction, one: _Prepared) -> bool:
         if tx.value(f"SELECT 1 FROM {table} WHERE source = ? AND source_id = ?", source):
             return False
     ids = [message["source_id"] for piece in one.slices for message in piece]
-    if staging.deleted_ids(tx, *source, ids):
+    if deleted.among(tx, *source, ids, whole.activity.forked_from if whole.activity else None):
         return False
-    if any(following.is_excluded(tx, folder) for folder in whole.folders):
+    if any(exclusions.find(exclusions.listed(tx), folder) for folder in whole.folders):
         return False
     import_id = staging.begin(tx, *source)
     for piece in one.slices:

@@ -9,7 +9,7 @@ from cairnd.feature.models import faults_in
 from cairnd.rpc.errors import InvalidParams
 from cairnd.workbench.fields import Count, FilePath, MessageText, Name, Time, Title
 from cairnd.workbench.history.conversations import ConversationStatus
-from cairnd.workbench.history.messages import ModelName, Role
+from cairnd.workbench.history.messages import ModelName, Rewound, Role
 
 
 class DocumentPart(BaseModel):
@@ -30,6 +30,7 @@ class ExportedMessage(DocumentPart):
     model_name: ModelName | None = None
     created_at: Time
     attachments: list[ExportedAttachment] = Field(default_factory=list, max_length=1000)
+    rewound: Rewound = False
 
 
 class ExportedConversation(DocumentPart):

@@ -112,12 +112,13 @@ def _markdown_heading(conversation: ExportedConversation) -> str:
 def _markdown_section(message: ExportedMessage) -> str:
     origin = ", ".join(_literal(name) for name in (message.provider, message.model_name) if name)
     speaker = message.role.capitalize() + (f" ({origin})" if origin else "")
+    mark = ", rewound" if message.rewound else ""
     attached = "".join(
         f"\nAttached: {_literal(one.file_name)} ({_literal(one.file_path)})\n"
         for one in message.attachments
     )
     body = _with_fences_closed(message.content.rstrip())
-    return f"\n## {speaker}, {message.created_at}\n\n{body}\n{attached}"
+    return f"\n## {speaker}, {message.created_at}{mark}\n\n{body}\n{attached}"
 
 
 def _literal(text: str) -> str:

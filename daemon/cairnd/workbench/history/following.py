@@ -19,15 +19,15 @@ from cairn_common.characters import UNSTORABLE
 from cairn_common.inodes import identity_of
 from cairnd import limits
 from cairnd.feature.call import Call
-from cairnd.feature.checkouts import project_or_folder, require_absolute
+from cairnd.feature.checkouts import require_absolute
 from cairnd.feature.daemon import Daemon
 from cairnd.feature.declare import Methods
 from cairnd.feature.models import Deleted, NoParams, Params, Result
 from cairnd.rpc.errors import InvalidParams, NotFound
 from cairnd.storage.connection import Snapshot, Transaction
 from cairnd.workbench.fields import FilePath, Name, Title
-from cairnd.workbench.history import staging
-from cairnd.workbench.history.reading import FileProblem, running_worker
+from cairnd.workbench.history import deleted, exclusions
+from cairnd.workbench.history.reading import FileProblem, running_reader
 
 # watchfiles polls its own buffer at this pace, whatever the number of files.
 STEP_MILLISECONDS = 400
@@ -37,6 +37,10 @@ LONGEST_PAUSE_SECONDS = 4
 RETRY_SECONDS = 3
 LONGEST_RETRY_SECONDS = 300
 PROBLEMS_SHOWN = 10
+# Raise it when the readers would find more in a file. Each is then read again from its start.
+READERS_VERSION = 2
+BATCH_FILES = 100
+BATCH_BYTES = 2 << 20
 
 # Elsewhere a recursive watch follows links, perhaps through the whole disk.
 _WATCHES_TREES = sys.platform == "darwin"
@@ -44,6 +48,7 @@ _SUFFIXES = (".jsonl", ".jsonl.zst")
 
 log = logging.getLogger(__name__)
 methods = Methods()
+internal = Methods(internal=True)
 
 
 class FolderPath(Params):
@@ -53,7 +58,7 @@ class FolderPath(Params):
 class NewFolder(FolderPath):
     exclude: Annotated[
         list[FilePath] | None,
-        Field(description="Projects to leave out, in place of those named before."),
+        Field(description="Projects to leave out of every import, beside those named before."),
     ] = None
 
 
@@ -62,16 +67,27 @@ class FollowedFolder(Result):
     excluded: list[str]
     files: Annotated[int, Field(description="Those that have been read.")]
     problems: Annotated[list[FileProblem], Field(description="The first few.")]
+    starts_at: Annotated[
+        str | None,
+        Field(description="What was said earlier is left out: it may have been deleted unnoted."),
+    ]
 
 
 class FollowedFolders(Result):
     items: list[FollowedFolder]
+    exclusions: list[exclusions.Exclusion]
 
 
 class AdmissionQuery(Params):
     source: Name
     source_id: Title
     folder: Annotated[str | None, Field(description="Where the agent worked.")] = None
+
+
+class Workplace(Params):
+    folder: str
+    revision: str | None
+    may_guess: bool
 
 
 class Admission(Result):
@@ -87,21 +103,19 @@ async def follow(call: Call, params: NewFolder) -> FollowedFolder:
     excluded = [_resolved(one, "exclude") for one in params.exclude or ()]
 
     def store(tx: Transaction) -> FollowedFolder:
-        tx.execute("INSERT OR IGNORE INTO followed_folders VALUES (?, '[]')", (path,))
-        if params.exclude is not None:
-            sql = "UPDATE followed_folders SET excluded = ? WHERE path = ?"
-            tx.execute(sql, (json.dumps(excluded), path))
-            tx.execute("DELETE FROM followed_files")  # What was left out may now be wanted.
+        tx.execute("INSERT OR IGNORE INTO followed_folders VALUES (?)", (path,))
+        for project in excluded:
+            exclusions.exclude(tx, project)
         return _described(tx, path)
 
     folder = await call.commit(store)
-    call.daemon.service(Follower).start(path)
+    await call.daemon.service(Follower).resume()  # Another folder's worker may miss an exclusion.
     return folder
 
 
 @methods.action("imports.unfollow", writes=True)
 async def unfollow(call: Call, params: FolderPath) -> Deleted:
-    """Stop following a folder. What was imported stays."""
+    """Stop following a folder. What was imported stays, and so do exclusions."""
     path = _resolved(params.path, "path")
 
     def remove(tx: Transaction) -> Deleted:
@@ -109,15 +123,31 @@ async def unfollow(call: Call, params: FolderPath) -> Deleted:
             raise NotFound(f"{path} is not followed; `cairn status` lists the folders that are")
         return Deleted()
 
-    deleted = await call.commit(remove)
+    removed = await call.commit(remove)
     call.daemon.service(Follower).stop(path)
-    return deleted
+    return removed
+
+
+@methods.action("imports.include", writes=True)
+async def include(call: Call, params: FolderPath) -> Deleted:
+    """Lift an exclusion. Following then imports what it had left out."""
+
+    def lift(tx: Transaction) -> Deleted:
+        exclusions.include(tx, _resolved(params.path, "path"))
+        tx.execute("DELETE FROM followed_files")
+        return Deleted()
+
+    lifted = await call.commit(lift)
+    await call.daemon.service(Follower).resume()
+    return lifted
 
 
 @methods.read("imports.following")
 def list_followed(db: Snapshot, params: NoParams) -> FollowedFolders:
     """List the followed folders."""
-    return FollowedFolders(items=[_described(db, path) for path in _paths(db)])
+    return FollowedFolders(
+        items=[_described(db, path) for path in _paths(db)], exclusions=exclusions.listed(db)
+    )
 
 
 @methods.read("imports.admits")
@@ -125,30 +155,19 @@ def admits(db: Snapshot, params: AdmissionQuery) -> Admission:
     """Say whether following may store this: it was not deleted, nor is its project excluded."""
     source = (params.source, params.source_id)
     is_stored = db.value("SELECT 1 FROM conversations WHERE source = ? AND source_id = ?", source)
-    if not is_stored and staging.deleted_ids(db, *source, [""]):
+    if not is_stored and deleted.among(db, *source, [""]):
         return Admission(admitted=False)
-    return Admission(admitted=not is_excluded(db, params.folder))
+    return Admission(admitted=not exclusions.find(exclusions.listed(db), params.folder))
 
 
-def is_excluded(db: Snapshot, folder: str | None) -> bool:
-    excluded = db.column("SELECT value FROM followed_folders, json_each(excluded)")
-    if not (excluded and folder and os.path.isabs(folder)):
-        return False
-    places = (os.path.realpath(folder), project_or_folder(folder))
-    return any(f"{place}/".startswith(f"{one}/") for place in places for one in excluded)
-
-
-def move_exclusions(tx: Transaction, old: str, new: str) -> None:
-    """Exclude a moved project at both places, because earlier transcripts name the old one."""
-    for row in tx.all("SELECT path, excluded FROM followed_folders"):
-        excluded = json.loads(row["excluded"])
-        for one in tuple(excluded):
-            if f"{one}/".startswith(f"{old}/"):
-                excluded.append(new + one.removeprefix(old))
-            elif old.startswith(f"{one}/") and not new.startswith(f"{one}/"):
-                excluded.append(new)
-        sql = "UPDATE followed_folders SET excluded = ? WHERE path = ?"
-        tx.execute(sql, (json.dumps([*dict.fromkeys(excluded)]), row["path"]))
+@internal.action("imports.screen", writes=True)
+async def screen(call: Call, params: Workplace) -> Admission:
+    """Say whether a folder's history may be imported, and remember it if it is a worktree."""
+    known = await call.daemon.database.read(exclusions.listed)
+    found = await anyio.to_thread.run_sync(partial(exclusions.find, known, **params.model_dump()))
+    if found and found not in known:
+        await call.commit(partial(exclusions.remember, found=found))
+    return Admission(admitted=not found)
 
 
 class Follower:
@@ -238,13 +257,19 @@ class Follower:
             jobs = await database.read(partial(_changed, folder, found))
             if not jobs:
                 return
-            async with running_worker(self._daemon, {"followed": jobs}) as (_worker, receive):
-                unread = (path for path, _, _ in jobs)
-                while outcomes := (reply := await receive()).get("outcomes"):
-                    read = {next(unread): outcome for outcome in outcomes}
+            async with running_reader(self._daemon, is_following=True) as worker:
+                for batch in _batches(jobs):
+                    read = await worker.call("follow", batch)
                     await database.write(partial(_note_read, folder, found, read), "bulk")
-                if next(unread, None):
-                    raise ChildProcessError(reply.get("error", "the worker ended early"))
+
+
+def _batches(jobs: list[tuple[str, int, Any]]) -> Iterator[list[tuple[str, int, Any]]]:
+    start = size = 0
+    for end, job in enumerate(jobs, 1):
+        size += job[1]
+        if end - start == BATCH_FILES or size > BATCH_BYTES or end == len(jobs):
+            yield jobs[start:end]
+            start, size = end, 0
 
 
 def _to_watch(folder: str) -> list[str]:
@@ -274,7 +299,8 @@ def _changed(
     for path, status in found.items():
         row = db.one("SELECT * FROM followed_files WHERE folder = ? AND path = ?", (folder, path))
         if not row or row["signature"] != _signature(status):
-            jobs.append((path, status.st_size, json.loads(row["state"]) if row else {}))
+            is_fit = row and row["signature"].startswith(f"v{READERS_VERSION}:")
+            jobs.append((path, status.st_size, json.loads(row["state"]) if row and is_fit else {}))
     return jobs
 
 
@@ -302,7 +328,7 @@ def _forget_others(folder: str, paths: list[str], tx: Transaction) -> None:
 
 
 def _signature(status: os.stat_result) -> str:
-    return f"{status.st_ino}:{status.st_size}:{status.st_mtime_ns}"
+    return f"v{READERS_VERSION}:{status.st_ino}:{status.st_size}:{status.st_mtime_ns}"
 
 
 def _paths(db: Snapshot) -> list[str]:
@@ -315,10 +341,10 @@ def _described(db: Snapshot, path: str) -> FollowedFolder:
         " WHERE folder = ? AND problem IS NOT NULL LIMIT ?",
         (path, PROBLEMS_SHOWN),
     )
-    excluded = db.value("SELECT excluded FROM followed_folders WHERE path = ?", (path,))
     return FollowedFolder(
         path=path,
-        excluded=json.loads(excluded),
+        excluded=[one.path for one in exclusions.listed(db) if one.reason == "named"],
+        starts_at=deleted.unrecorded_before(db),
         files=db.value("SELECT count(*) FROM followed_files WHERE folder = ?", (path,)),
         problems=[FileProblem(**row) for row in problems],
     )

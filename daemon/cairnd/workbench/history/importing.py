@@ -16,7 +16,7 @@ from cairnd.rpc.errors import Conflict, InvalidParams, RpcError
 from cairnd.storage.connection import Snapshot, Transaction
 from cairnd.storage.errors import StorageError
 from cairnd.workbench.fields import Count, Name, Note, Time, Title
-from cairnd.workbench.history import staging, versions
+from cairnd.workbench.history import deleted, staging, versions
 from cairnd.workbench.history.conversations import Conversation, ConversationStatus
 from cairnd.workbench.history.documents import DocumentHead, read_head, read_messages
 from cairnd.workbench.history.staging import Slice, StagedImport, sliced
@@ -94,6 +94,7 @@ class KnownQuery(Params):
     source_id: Title
     message_source_ids: Annotated[list[Title], Field(max_length=10_000)]
     keep_deleted: Annotated[bool, Field(description="What the user deleted is known.")] = False
+    forked_from: Annotated[Title | None, Field(description="Its parent's `source_id`.")] = None
 
 
 class PreviewQuery(Params):
@@ -179,10 +180,10 @@ def find_known(db: Snapshot, params: KnownQuery) -> KnownMessages:
         (params.source, params.source_id),
     )
     known = staging.stored_ids(db, "visible_messages", conversation_id, params.message_source_ids)
+    source = (params.source, params.source_id)
     if params.keep_deleted:
-        known += staging.deleted_ids(db, params.source, params.source_id, params.message_source_ids)
+        known += deleted.among(db, *source, params.message_source_ids, params.forked_from)
     if conversation_id is not None:
-        source = (params.source, params.source_id)
         known += versions.unwanted(db, source, params.message_source_ids, params.keep_deleted)
     return KnownMessages(conversation_id=conversation_id, known=known)
 

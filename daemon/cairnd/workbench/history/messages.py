@@ -10,8 +10,9 @@ from cairnd.storage.connection import Snapshot, Transaction
 from cairnd.workbench.credentials import masked
 from cairnd.workbench.events import announce
 from cairnd.workbench.fields import MessageText
+from cairnd.workbench.history import deleted
 from cairnd.workbench.history.attachments import Attachment, send_with
-from cairnd.workbench.history.conversations import Conversation, note_deleted
+from cairnd.workbench.history.conversations import Conversation
 from cairnd.workbench.paging import CompositeRow, Fields, page_by_time
 from cairnd.workbench.providers import Provider
 from cairnd.workbench.search.word_parts import word_parts
@@ -20,6 +21,7 @@ methods = Methods()
 
 Role = Literal["user", "assistant"]
 ModelName = Annotated[str, Field(max_length=200)]
+Rewound = Annotated[bool, Field(description="The user took it back in their agent.")]
 
 
 class Message(CompositeRow):
@@ -34,10 +36,12 @@ class Message(CompositeRow):
     model_name: str | None
     created_at: str
     attachments: list[Attachment]
+    rewound: Rewound
 
     @classmethod
     def complete(cls, db: Snapshot, row: Fields) -> Fields:
         del row["word_parts"]
+        row["rewound"] = bool(db.value("SELECT ? IN rewound_messages", (row["id"],)))
         row["attachments"] = db.all(
             "SELECT * FROM attachments WHERE conversation_id = ? AND message_id = ? ORDER BY id",
             (row["conversation_id"], row["id"]),
@@ -113,9 +117,6 @@ def list_messages(db: Snapshot, params: MessageQuery) -> Page[Message]:
 
 @methods.write("messages.delete")
 def delete_message(tx: Transaction, params: ById) -> Deleted:
-    """Delete one message with its attachments."""
-    conversation_id = Message.load(tx, params.id).conversation_id
-    source_ids = tx.column("DELETE FROM messages WHERE id = ? RETURNING source_id", (params.id,))
-    note_deleted(tx, conversation_id, source_ids)
-    announce(tx, "messages", "deleted", params.id, conversation_id=conversation_id)
+    """Delete one message with its attachments, its copies in forks and a title that quotes it."""
+    deleted.delete_message(tx, Message.load(tx, params.id).id)
     return Deleted()

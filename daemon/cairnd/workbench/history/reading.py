@@ -1,26 +1,22 @@
 """Importing files. A short-lived worker parses them, so that the daemon stays small and quick."""
 
-import json
-import signal
-import sys
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from typing import Annotated, Any
+from typing import Annotated
 from urllib.parse import unquote
 
 import anyio
-from anyio.abc import Process
-from anyio.streams.buffered import BufferedByteReceiveStream
 from pydantic import Field
 
-from cairnd import limits
 from cairnd.feature.call import Call
 from cairnd.feature.checkouts import require_absolute
 from cairnd.feature.daemon import Daemon
 from cairnd.feature.declare import Methods
 from cairnd.feature.models import Params, Result
+from cairnd.process.workers import Worker, WorkerFailed, running
 from cairnd.rpc.envelope import event_notification
-from cairnd.rpc.errors import Busy, Cancelled, Internal, rebuilt
+from cairnd.rpc.errors import Busy, Cancelled, Internal
+from cairnd.workbench.history import deleted, exclusions
 
 GONE_POLL_SECONDS = 0.1
 
@@ -69,56 +65,44 @@ async def read_files(call: Call, params: Inputs) -> ImportReport:
 
     Closing the connection stops it, and the conversations that were finished stay.
     """
-    job = {
-        "inputs": [(_local_path(one.path), one.name) for one in params.inputs],
-        "dry_run": params.dry_run,
-        "retry_key": call.attempt and call.attempt.key_hash.hex(),
-    }
-    async with running_worker(call.daemon, job) as (worker, receive):
-        stop_watching = call.peer.start(lambda: _stop_when_unwanted(call, worker))
-        try:
-            while progress := (reply := await receive()).get("progress"):
-                if params.progress and not call.peer.is_behind:
-                    call.peer.send(event_notification("progress", progress))
-        finally:
-            stop_watching()
-    if "report" in reply:
-        return ImportReport.model_validate(reply["report"])
+    inputs = [(_local_path(one.path), one.name) for one in params.inputs]
+    retry_key = call.attempt and call.attempt.key_hash.hex()
+    async with running_reader(call.daemon, is_following=False) as worker:
+        with anyio.CancelScope() as wanted, suppress(WorkerFailed):
+            stop_watching = call.peer.start(lambda: _stop_when_unwanted(call, worker, wanted))
+            try:
+                reply = await worker.call("import_paths", inputs, params.dry_run, retry_key)
+                while "done" in reply:
+                    if params.progress and not call.peer.is_behind:
+                        call.peer.send(event_notification("progress", reply))
+                    reply = await worker.receive()
+                return ImportReport.model_validate(reply)
+            finally:
+                stop_watching()
     if call.daemon.stopping.is_set():
         raise Busy("the daemon is stopping; the same request goes on with the import")
     if call.peer.is_gone:
         raise Cancelled("the client has gone")
-    if "error" in reply:
-        raise rebuilt(reply["error"])
-    raise Internal(f"the process that reads the files ended early, with status {worker.returncode}")
+    status = worker.process.returncode
+    raise Internal(f"the process that reads the files ended early, with status {status}")
 
 
 @asynccontextmanager
-async def running_worker(
-    daemon: Daemon, job: dict[str, Any]
-) -> AsyncIterator[tuple[Process, Callable[[], Awaitable[dict[str, Any]]]]]:
-    """The worker, and a function that gives its next reply, which is empty once it has ended."""
-    command = [sys.executable, "-P", "-m", "cairnd.transcripts.worker", str(daemon.places.home)]
-    async with await anyio.open_process(command, stderr=None, start_new_session=True) as worker:
-        assert worker.stdin and worker.stdout
-        replies = BufferedByteReceiveStream(worker.stdout)
-
-        async def receive() -> dict[str, Any]:
-            with suppress(anyio.IncompleteRead):
-                return dict(json.loads(await replies.receive_until(b"\n", limits.REPLY_BYTES)))
-            return {}
-
-        await worker.stdin.send(json.dumps(job).encode())
-        await worker.stdin.aclose()
-        yield worker, receive
+async def running_reader(daemon: Daemon, is_following: bool) -> AsyncIterator[Worker]:
+    has_exclusions = bool(await daemon.database.read(exclusions.listed))
+    since = await daemon.database.read(deleted.unrecorded_before) if is_following else None
+    async with running("cairnd.transcripts.worker", daemon.places.home) as worker:
+        await worker.call("leave_out", has_exclusions, since)
+        yield worker
 
 
-async def _stop_when_unwanted(call: Call, worker: Process) -> None:
+async def _stop_when_unwanted(call: Call, worker: Worker, wanted: anyio.CancelScope) -> None:
     while not (call.peer.is_gone or call.daemon.stopping.is_set()):
         await anyio.sleep(GONE_POLL_SECONDS)
-    # An interrupted worker discards what it has staged. A killed one leaves that for the retry.
-    with suppress(ProcessLookupError):
-        worker.send_signal(signal.SIGKILL if call.daemon.stopping.is_set() else signal.SIGINT)
+    # A worker that is hung up on discards what it has staged. A killed one leaves it for the retry.
+    if call.daemon.stopping.is_set():
+        worker.kill()
+    wanted.cancel()
 
 
 def _local_path(path: str) -> str:

@@ -17,7 +17,7 @@ from cairnd.text.query import MOST_PARTS, read_query
 from cairnd.text.secrets import mask
 from cairnd.workbench.fields import ScopeFilter, StepStatus, Time
 from cairnd.workbench.history.conversations import ConversationStatus, worked_in
-from cairnd.workbench.history.messages import Role
+from cairnd.workbench.history.messages import Rewound, Role
 from cairnd.workbench.search.ranking import RANKED_PER_WORD, Match, Ranking, SearchedTable, rank
 from cairnd.workbench.search.terms import terms_of
 
@@ -35,7 +35,8 @@ _SHOWN = {
         SELECT id AS conversation_id, title, workspace_root, NULL AS role, created_at, title AS text
         FROM conversations WHERE id = ?""",
     "message": """
-        SELECT conversation_id, title, workspace_root, role, messages.created_at, content AS text
+        SELECT conversation_id, title, workspace_root, role, messages.created_at, content AS text,
+            messages.id IN rewound_messages AS rewound
         FROM messages JOIN conversations ON conversations.id = conversation_id
         WHERE messages.id = ?""",
     "prompt": """
@@ -67,6 +68,7 @@ class HistoryHit(Result):
     role: Role | None
     created_at: str
     excerpt: Annotated[str, Field(description="With the matches in `[ ]`.")]
+    rewound: Rewound = False
     score: float
 
 
@@ -218,8 +220,7 @@ def _origin(db: Snapshot, conversation_id: int) -> tuple[str, str]:
     """The source's id for the conversation that this one descends from, or for itself."""
     sql = "SELECT source, source_id FROM conversations WHERE id = ?"
     source, source_id = db.execute(sql, (conversation_id,)).fetchone()
-    sql = """SELECT parent_source_id FROM conversations JOIN forks ON conversation_id = id
-             WHERE source = ? AND source_id = ?"""
+    sql = "SELECT parent_source_id FROM forks WHERE source = ? AND source_id = ?"
     passed = set()
     while source_id not in passed and (parent := db.value(sql, (source, source_id))):
         passed.add(source_id)
@@ -246,6 +247,7 @@ def _activity_hit(db: Snapshot, match: Match, marker: Marker) -> ActivityHit:
 def _hit(db: Snapshot, match: Match, marker: Marker) -> HistoryHit:
     [row] = db.all(_SHOWN[match.kind], (match.id,))
     found = {"kind": match.kind, "id": match.id, "score": match.score}
+    found["rewound"] = bool(row.get("rewound"))
     return HistoryHit.model_validate(row | found | {"excerpt": marker.excerpt(row["text"]).text})
 
 

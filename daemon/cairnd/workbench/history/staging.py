@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from cairn_common.wording import shortened
 from cairnd.feature.daemon import Daemon
 from cairnd.feature.models import timestamp
 from cairnd.rpc.errors import Conflict, NotFound
@@ -14,6 +13,7 @@ from cairnd.workbench import deletion
 from cairnd.workbench.credentials import masked
 from cairnd.workbench.events import announce
 from cairnd.workbench.fields import seconds_from_now
+from cairnd.workbench.history import titles
 from cairnd.workbench.history.conversations import retitle
 from cairnd.workbench.history.documents import ExportedAttachment, IncomingMessage
 from cairnd.workbench.search.word_parts import word_parts
@@ -21,7 +21,6 @@ from cairnd.workbench.search.word_parts import word_parts
 SLICE_MESSAGES = 250
 SLICE_CHARACTERS = 256 << 10
 ABANDONED_AFTER_SECONDS = 3600
-DERIVED_TITLE_LENGTH = 80
 
 # Messages that are masked and ready for one short transaction.
 Slice = list[dict[str, Any]]
@@ -108,7 +107,7 @@ def begin(tx: Transaction, source: str | None, source_id: str | None) -> int:
         "SELECT id FROM conversations WHERE source = ? AND source_id = ?", (source, source_id)
     )
     conversation_id = known or tx.insert(
-        "conversations", title="Untitled", source=source, source_id=source_id
+        "conversations", title=titles.UNTITLED, source=source, source_id=source_id
     )
     return tx.insert(
         "staged_imports",
@@ -128,6 +127,8 @@ def store(tx: Transaction, import_id: int, piece: Slice) -> None:
     message_ids = _insert(tx, staged, [[one[column] for column in _COLUMNS] for one in linked])
     for message_id, message in zip(message_ids, fresh, strict=True):
         _attach(tx, staged, message_id, message["attachments"])
+        if message["rewound"]:
+            tx.insert("rewound_messages", id=message_id)
     tx.update(
         "staged_imports",
         import_id,
@@ -157,7 +158,8 @@ def commit(
         (conversation_id,),
     ).fetchone()
     if staged.is_new:
-        redactions += retitle(tx, conversation_id, details["title"] or opening(tx, conversation_id))
+        title = details["title"] or titles.opening(tx, conversation_id)
+        redactions += retitle(tx, conversation_id, title)
         created_at = details["created_at"] or first or timestamp()
         tx.update(
             "conversations",
@@ -172,6 +174,7 @@ def commit(
             "UPDATE conversations SET updated_at = max(updated_at, ?) WHERE id = ?",
             (last, conversation_id),
         )
+        titles.drop_quote(tx, conversation_id, titles.UNTITLED)  # It has first words again.
     tx.execute("DELETE FROM staged_imports WHERE id = ?", (staged.id,))
     announce(tx, "conversations", "created" if staged.is_new else "updated", conversation_id)
     for provider_id in json.loads(staged.new_provider_ids):
@@ -219,19 +222,6 @@ def stored_ids(db: Snapshot, table: str, conversation_id: int, source_ids: list[
         " WHERE conversation_id = ? AND source_id IN (SELECT value FROM json_each(?))",
         (conversation_id, json.dumps(source_ids)),
     )
-
-
-def deleted_ids(db: Snapshot, source: str, source_id: str, parts: list[str]) -> list[str]:
-    """A row with no source holds for any conversation, so a fork does not bring its part back.
-
-    Only Claude Code's ids are unique enough for that.
-    """
-    owners = [(source, source_id), *[("", "")] * (source == "claude-code")]
-    sql = (
-        "SELECT part FROM deleted_imports"
-        " WHERE source = ? AND source_id = ? AND part IN (SELECT value FROM json_each(?))"
-    )
-    return list({part for each in owners for part in db.column(sql, (*each, json.dumps(parts)))})
 
 
 def _starts_stored_reply(db: Snapshot, conversation_id: int, message: dict[str, Any]) -> bool:
@@ -284,13 +274,3 @@ def _attach(
     owner = {"conversation_id": staged.conversation_id, "message_id": message_id}
     for attachment in attachments:
         tx.insert("attachments", **owner, **attachment)
-
-
-def opening(db: Snapshot, conversation_id: int) -> str:
-    """The first words of a conversation, which stand in for a missing title."""
-    start = db.value(
-        "SELECT substr(content, 1, 1000) FROM messages WHERE conversation_id = ?"
-        " ORDER BY created_at, id LIMIT 1",
-        (conversation_id,),
-    )
-    return shortened(" ".join((start or "").split()), DERIVED_TITLE_LENGTH) or "Untitled"

@@ -2,6 +2,7 @@
 
 from cairnd.storage.connection import Snapshot, Transaction
 from cairnd.workbench.events import announce
+from cairnd.workbench.history import titles
 from cairnd.workbench.history.conversations import note_deleted
 from cairnd.workbench.history.staging import StagedImport
 
@@ -19,7 +20,7 @@ def replace_earlier(tx: Transaction, staged: StagedImport) -> int:
             continue
         earlier = tx.all(
             """DELETE FROM messages WHERE conversation_id = ? AND source_id > ? AND source_id < ?
-               AND +id < ? RETURNING id, source_id, import_id""",
+               AND +id < ? RETURNING id, source_id, import_id, content""",
             (conversation_id, *span, message["id"]),
         )
         note_deleted(tx, conversation_id, [_REPLACED + one["source_id"] for one in earlier])
@@ -28,6 +29,7 @@ def replace_earlier(tx: Transaction, staged: StagedImport) -> int:
                 removed += 1
             else:
                 announce(tx, "messages", "deleted", one["id"], conversation_id=conversation_id)
+                titles.drop_quote(tx, conversation_id, one["content"])
     return removed
 
 

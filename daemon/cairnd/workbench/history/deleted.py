@@ -1,0 +1,174 @@
+"""Keeping deleted text deleted, though a transcript or one of its forks still holds it.
+
+`deleted_imports` has the ids of what was deleted: under its conversation's source, and under no
+source for the forks that keep their parent's ids, as Claude Code's do. A Codex fork numbers its
+copies anew, `LINE:HASH`, so they are found by their hash among the conversations of one family.
+"""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterable
+from functools import partial
+from itertools import takewhile
+
+from cairnd.feature.daemon import Daemon
+from cairnd.storage.connection import Snapshot, Transaction
+from cairnd.workbench.events import announce
+from cairnd.workbench.history import titles
+from cairnd.workbench.history.conversations import note_deleted
+
+# A part in `deleted_imports`: the transcript's title quotes a deleted message.
+TITLE = "title"
+
+# The pieces of a long message have their number in front.
+_NUMBERED = re.compile(r"([0-9]+\+)?([0-9]+):([0-9a-f]{12})")
+
+
+def among(
+    db: Snapshot, source: str, source_id: str, parts: list[str], parent: str | None = None
+) -> set[str]:
+    """Those of a transcript's messages and steps that were deleted, there or in another fork."""
+    # Only these ids are unique over all conversations. A step's starts with its source.
+    unique = [one for one in parts if source == "claude-code" or one.startswith(f"{source}:")]
+    sql = """SELECT part FROM deleted_imports
+             WHERE source = ? AND source_id = ? AND part IN (SELECT value FROM json_each(?))"""
+    found = set(db.column(sql, (source, source_id, json.dumps(parts))))
+    found.update(set(db.column(sql, ("", "", json.dumps(unique)))) - {TITLE})
+    return found | _copies(db, source, source_id, parts, parent).intersection(parts)
+
+
+def unrecorded_before(db: Snapshot) -> str | None:
+    """What was said before this time may have been deleted by a version that kept no note."""
+    time: str | None = db.value("SELECT unrecorded_before FROM history_upgrade")
+    return time
+
+
+def delete_message(tx: Transaction, message_id: int) -> None:
+    """With its copies in forks, which a search shows as one hit with it."""
+    [message] = tx.all(
+        """SELECT source, conversation.source_id AS session, message.source_id, message.created_at
+           FROM messages AS message JOIN conversations AS conversation
+           ON conversation.id = conversation_id WHERE message.id = ?""",
+        (message_id,),
+    )
+    _remove(tx, message_id)
+    if message["source"] and message["source_id"]:
+        _remove_copies(tx, *message.values())
+
+
+async def mend_earlier_deletions(daemon: Daemon) -> None:
+    """Once: remove the titles and copies that earlier versions left of deleted messages."""
+    database = daemon.database
+    if await database.read(lambda db: db.value("SELECT is_mended FROM history_upgrade")):
+        return
+    for conversation_id in await database.read(lambda db: db.column(_FIRST_IS_GONE)):
+        await database.write(partial(titles.renew, conversation_id=conversation_id), "bulk")
+    for row in await database.read(lambda db: db.all(_DELETED_ALONE)):
+        await database.write(partial(_remove_copies, **row), "bulk")
+    await database.write(lambda tx: tx.execute("UPDATE history_upgrade SET is_mended = 1"))
+
+
+# An import's messages have consecutive ids, so a deleted first message leaves a gap before the
+# next. The gap may be another conversation's, so there must be a second sign.
+_FIRST_IS_GONE = """
+    SELECT own.id FROM visible_conversations AS own LEFT JOIN messages AS first
+    ON first.id = (SELECT min(id) FROM messages WHERE conversation_id = own.id)
+    WHERE source IS NOT NULL AND (first.id IS NULL OR (
+        first.id > 1 AND NOT EXISTS (SELECT 1 FROM messages WHERE id = first.id - 1)
+        AND (first.role = 'assistant' OR (length(title) > 78 AND title GLOB '*…') OR EXISTS (
+            SELECT 1 FROM deleted_imports WHERE source = own.source AND source_id = own.source_id
+            AND part <> '' AND part NOT GLOB 'replaced:*' AND part NOT GLOB own.source || ':*'))
+        AND instr(first.content, rtrim(title, '…')) <> 1))"""
+_DELETED_ALONE = """
+    SELECT source, source_id AS session, part
+    FROM deleted_imports JOIN visible_conversations AS own USING (source, source_id)
+    WHERE source IN ('claude-code', 'codex') AND part <> '' AND part NOT GLOB source || ':*'
+    AND NOT EXISTS (SELECT 1 FROM messages WHERE conversation_id = own.id AND source_id = part)"""
+
+
+def _remove(tx: Transaction, message_id: int) -> None:
+    sql = "DELETE FROM messages WHERE id = ? RETURNING conversation_id, source_id, content"
+    [(conversation_id, source_id, text)] = tx.execute(sql, (message_id,)).fetchall()
+    was_quoted = titles.drop_quote(tx, conversation_id, text)
+    note_deleted(tx, conversation_id, [source_id, TITLE if was_quoted else None])
+    announce(tx, "messages", "deleted", message_id, conversation_id=conversation_id)
+
+
+def _remove_copies(
+    tx: Transaction, source: str, session: str, part: str, time: str | None = None
+) -> None:
+    sql = """SELECT message.id FROM conversations AS fork CROSS JOIN visible_messages AS message
+             ON conversation_id = fork.id WHERE source = ? AND message.source_id = ? AND """
+    copies = []
+    if not _NUMBERED.fullmatch(part):
+        copies = tx.column(sql + "ifnull(message.created_at = ?, 1)", (source, part, time))
+    for relative in _relatives(tx, source, session, None):
+        for copy in _copies(tx, source, relative, [], None, {session: {part}}):
+            copies += tx.column(sql + "fork.source_id = ?", (source, copy, relative))
+    for message_id in copies:
+        _remove(tx, message_id)
+
+
+def _copies(
+    db: Snapshot,
+    source: str,
+    session: str,
+    parts: list[str],
+    parent: str | None,
+    deleted: dict[str, set[str]] | None = None,
+) -> set[str]:
+    """The ids that this conversation gives to the messages that were `deleted` in its family."""
+    relatives = _relatives(db, source, session, parent)
+    if deleted is None:
+        deleted = {one: set(_deleted_in(db, source, one)) for one in relatives}
+    if not any(deleted.values()):
+        return set()
+    theirs = {one: _numbered(_ever_in(db, source, one)) for one in relatives}
+    # A whole conversation's messages are noted under no source, with those of all others.
+    is_any_gone = any("" in ids for ids in deleted.values())
+    unowned = _numbered(_deleted_in(db, "", "") if is_any_gone else ())
+    shared = {words for said in (unowned, *theirs.values()) for words, _ in said}
+    # The copies come first. The same words after the first new message were said anew.
+    own = _numbered([*parts, *_ever_in(db, source, session)])
+    inherited = dict(takewhile(lambda one: one[0][0] in shared, own.items()))
+    gone = {key for one, ids in deleted.items() for key, part in theirs[one].items() if part in ids}
+    return {part for key, part in inherited.items() if key in gone or key in unowned}
+
+
+def _relatives(db: Snapshot, source: str, session: str, parent: str | None) -> list[str]:
+    """The conversations that it descends from, and all that descend from those."""
+    family = db.column(
+        """WITH RECURSIVE family (id) AS (
+               VALUES (?2), (?3)
+               UNION SELECT parent_source_id FROM family
+                   CROSS JOIN forks ON source = ?1 AND source_id = id
+               UNION SELECT source_id FROM family
+                   CROSS JOIN forks ON source = ?1 AND parent_source_id = id)
+           SELECT id FROM family""",
+        (source, session, parent),
+    )
+    return [one for one in family if one not in (None, session)]
+
+
+def _deleted_in(db: Snapshot, source: str, session: str) -> list[str]:
+    sql = "SELECT part FROM deleted_imports WHERE source = ? AND source_id = ?"
+    return db.column(sql, (source, session))
+
+
+def _ever_in(db: Snapshot, source: str, session: str) -> list[str]:
+    sql = """SELECT message.source_id FROM conversations AS own JOIN messages AS message
+             ON conversation_id = own.id AND message.source_id IS NOT NULL
+             WHERE source = ? AND own.source_id = ?"""
+    return db.column(sql, (source, session)) + _deleted_in(db, source, session)
+
+
+def _numbered(parts: Iterable[str]) -> dict[tuple[str, int], str]:
+    """The ids in the order of their lines, keyed by their words and how often those came before."""
+    counts: Counter[str] = Counter()
+    keyed = {}
+    for one in sorted(filter(None, map(_NUMBERED.fullmatch, set(parts))), key=lambda m: int(m[2])):
+        words = f"{one[1]}{one[3]}"
+        keyed[words, counts[words]] = one[0]
+        counts[words] += 1
+    return keyed
