@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup model bytecode test lint generate demo bench relevance lock vscode vscode-lint
+.PHONY: setup model bytecode test test-without-inotify lint generate demo bench relevance lock vscode vscode-lint
 
 setup: .venv/.ready
 
@@ -22,6 +22,12 @@ model: setup
 
 test: bytecode
 	$(BIN)/pytest -n auto
+
+# The way that macOS and network disks take.
+test-without-inotify: bytecode
+	CAIRN_TEST_NO_INOTIFY=1 $(BIN)/pytest -n auto -k 'not real_agent' tests/agents/test_hooks.py \
+		tests/memory/test_freshness.py tests/memory/test_includes.py tests/memory/test_watching*.py \
+		tests/workbench/test_following_transcripts.py
 
 lint: setup
 	$(BIN)/ruff check .

@@ -4,9 +4,14 @@ import shutil
 import sqlite3
 from contextlib import closing, suppress
 
+import anyio
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from cairnd.memory import files
+from cairnd.memory.layout import is_in_records
+from cairnd.memory.watching.tracker import ChangeTracker
+from cairnd.watching.service import Watcher
 from support.records import record
 
 FOLDERS = st.sampled_from(["", "x/", "x/y/", "z/", ".hidden/", "../../docs/", "../../docs/x/"])
@@ -32,6 +37,7 @@ STEPS = st.one_of(
     st.tuples(st.sampled_from(["move", "link"]), PATHS, PATHS),
     st.tuples(st.just("delete"), PATHS, st.none()),
 )
+HISTORIES = st.lists(st.lists(STEPS, min_size=1, max_size=4), min_size=2, max_size=8)
 
 
 def carry_out(records, action, name, argument):
@@ -79,7 +85,7 @@ def index_of(daemon, root):
 
 
 @settings(max_examples=80)
-@given(history=st.lists(st.lists(STEPS, min_size=1, max_size=4), min_size=2, max_size=8))
+@given(history=HISTORIES)
 def test_any_history_ends_as_a_rebuild_would(shared_daemon, project, memory, history):
     for folder in (".agent-memory", "docs"):
         carry_out(project.path, "delete", folder, None)
@@ -91,3 +97,23 @@ def test_any_history_ends_as_a_rebuild_would(shared_daemon, project, memory, his
     followed = index_of(shared_daemon, project.root)
     memory.sync(rebuild=True)
     assert followed == index_of(shared_daemon, project.root)
+
+
+@given(history=HISTORIES)
+@settings(max_examples=30)
+def test_without_inotify_or_any_hint_a_hook_sees_every_record(project, monkeypatch, history):
+    def records(tracker, near):
+        tracker.has_changes(near)
+        scan, _ = anyio.run(tracker.look)
+        return {k: v for k, v in (scan.files | scan.second_names).items() if is_in_records(k)}
+
+    monkeypatch.setenv("CAIRN_TEST_NO_INOTIFY", "1")
+    monkeypatch.setattr(files, "_TICK_NS", 0)  # Or a new cairn.toml makes every look a sweep.
+    for folder in (".agent-memory", "docs"):
+        carry_out(project.path, "delete", folder, None)
+    project.write(".agent-memory/cairn.toml", 'include = ["docs/**"]')
+    hooked, swept = (ChangeTracker(Watcher(), project.root) for _ in range(2))
+    for steps in history:
+        for step in steps:
+            carry_out(project.records, *step)
+        assert records(hooked, near=[]) == records(swept, near=None)

@@ -19,6 +19,7 @@ def way(request, monkeypatch):
     monkeypatch.setattr(service, "WATCHES_TREES", request.param == "trees")
     monkeypatch.setattr(service, "STEP_MILLISECONDS", 10)
     monkeypatch.setattr(service, "DEBOUNCE_MILLISECONDS", 50)
+    monkeypatch.setattr(service, "QUIET_MILLISECONDS", 50)
     return request.param
 
 

@@ -30,6 +30,7 @@ DRAIN_SECONDS = 0.1
 # watchfiles polls its own buffer at this pace, whatever the number of files.
 STEP_MILLISECONDS = 150
 DEBOUNCE_MILLISECONDS = 600
+QUIET_MILLISECONDS = 2000
 RETRY_SECONDS = 5
 LONGEST_RETRY_SECONDS = 300
 # Starting costs time for every folder, so the more there are, the longer a watch runs at least.
@@ -239,7 +240,7 @@ class Watcher:
             step=STEP_MILLISECONDS,
             debounce=DEBOUNCE_MILLISECONDS,
             stop_event=stop,
-            rust_timeout=DEBOUNCE_MILLISECONDS,
+            rust_timeout=QUIET_MILLISECONDS,
             yield_on_timeout=True,
             ignore_permission_denied=True,
         )
