@@ -56,6 +56,8 @@ class Agent:
 
     # Where it keeps its conversations. Its folder then has a `transcript.py` that reads them.
     transcripts: str | None = None
+    # Files beside them that look like transcripts, and only list them.
+    transcript_lists: Sequence[str] = ()
 
     # Its command line for a turn of a pipeline.
     preset: Template | None = None

@@ -29,7 +29,7 @@ class Codex(HookedAgent):
     hooks_file = ".codex/hooks.json"
     user_servers_file = project_servers_file = ".codex/config.toml"
     servers_key = "mcp_servers"
-    transcripts = ".codex/sessions"
+    transcripts, transcript_lists = ".codex/sessions", ("history.jsonl", "session_index.jsonl")
     home_variable = ("CODEX_HOME", ".codex/")
     user_approval = "In Codex, approve each of Cairn's hooks in `/hooks`. Until then none runs."
     project_approval = f"Trust this project in Codex. {user_approval}"

@@ -1,1 +1,1 @@
-"""Inside other people's agents: their hook protocols, and their settings files."""
+"""Connects agents to Cairn through their settings files."""

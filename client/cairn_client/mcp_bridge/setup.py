@@ -42,9 +42,8 @@ def instructions() -> str:
         if not isinstance(how := _by_hand(agent), str):
             how = f"in {agent.project_servers_file}:\n    {json.dumps(how, ensure_ascii=False)}"
         lines.append(f"  {agent.title:<13}{how}")
-    return "\n".join(
-        [*lines, "\nAnd add to AGENTS.md or CLAUDE.md:\n", indent(FOR_AGENTS_MD, "  ")]
-    )
+    lines += ["\nAnd add to AGENTS.md or CLAUDE.md:\n", indent(FOR_AGENTS_MD, "  ")]
+    return "\n".join(lines)
 
 
 def _by_hand(agent: Agent) -> str | dict[str, Any]:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from cairn_agents import AGENTS
 from cairn_common.characters import printable
 from cairn_common.wording import counted
 from cairnd.rpc.errors import InvalidParams, Limit
@@ -12,8 +13,7 @@ from cairnd.transcripts.files import InputFile, faults_named, files_under
 from cairnd.transcripts.model import Skipped, Transcript, Unreadable, Unrecognised
 from cairnd.transcripts.sending import Sender, Sent
 
-# Claude Code and Codex keep these lists beside their transcripts.
-_INDEX_FILES = ("history.jsonl", "session_index.jsonl")
+_INDEX_FILES = {name for agent in AGENTS.values() for name in agent.transcript_lists}
 
 
 @dataclass

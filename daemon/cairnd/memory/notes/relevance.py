@@ -17,6 +17,7 @@ from cairnd.memory.notes.agent_files import (
     INSTRUCTION_FILES,
     INSTRUCTION_NAMES,
     RULE_FOLDERS,
+    agent_of_rule,
     agents_loading,
 )
 
@@ -69,8 +70,8 @@ class Relevance:
         return {a for n in (note, *aliases) for a in agents_loading(n, self._path, applies=applies)}
 
     def _is_for_all(self, note: str) -> bool:
-        """Claude loads a rule without `paths` always, and Cursor one that says `alwaysApply`."""
-        if ".claude/rules/" in note:
+        """A rule is if it says `alwaysApply`, or for some agents if it has no globs."""
+        if (agent := agent_of_rule(note)) and agent.loads_rules_without_globs:
             return note not in self._with_globs
         return any(row[1] == note for row in pointers_to(self._index, "", "always", as_prefix=True))
 
