@@ -4,6 +4,7 @@ import pickle
 import socket
 import struct
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 
 LENGTH = struct.Struct("!I")
@@ -28,7 +29,12 @@ class Lane:
         except OSError:
             raise DaemonGone from None
 
-    def serve(self, work: object, passed_on: tuple[type[Exception], ...] = ()) -> None:
+    def serve(
+        self,
+        work: object,
+        passed_on: tuple[type[Exception], ...] = (),
+        after: Callable[[str], object] = lambda name: None,
+    ) -> None:
         """Answer calls of the methods of `work`, until the daemon hangs up."""
         with suppress(DaemonGone, ConnectionError), self._socket.makefile("rb") as calls:
             while header := calls.read(LENGTH.size):
@@ -37,3 +43,4 @@ class Lane:
                     self.send(getattr(work, name)(*arguments))
                 except passed_on as error:
                     self.send(error)
+                after(name)

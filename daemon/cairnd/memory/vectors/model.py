@@ -1,10 +1,9 @@
 """The model's process. It holds neither lock nor database, and ends when the daemon hangs up.
 
-Queries come on one socket. Passages come on another, whose thread has a low priority.
+Queries come on one lane. Passages come on another, whose thread has a low priority.
 """
 
 import os
-import socket
 import sys
 import threading
 from dataclasses import dataclass, field
@@ -13,6 +12,7 @@ from pathlib import Path
 
 # ONNX Runtime reports to its makers unless this is set before it is imported.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 import numpy as np
 import onnxruntime
@@ -20,8 +20,9 @@ import tokenizers
 from numpy.typing import NDArray
 
 from cairn_common.model import TOKENIZER, WEIGHTS
+from cairnd.memory.vectors import PASSAGES, QUERIES
 from cairnd.process.interpreter import lasting_objects, release_free_memory, share_among_threads
-from cairnd.process.pickling import framed, messages_in
+from cairnd.process.lanes import Lane
 from cairnd.text.query import is_stop_word
 
 DIMENSIONS = 384
@@ -122,15 +123,12 @@ class Model:
         return mean / np.linalg.norm(mean)
 
 
-def _serve(model: Model, descriptor: int, niceness: int) -> None:
+def _serve(model: Model, lane: int, niceness: int) -> None:
     try:
         os.nice(niceness)  # On Linux, only this thread's.
-        with socket.socket(fileno=descriptor).makefile("rwb") as stream:
-            for name, arguments in messages_in(stream):
-                stream.write(framed(getattr(model, name)(*arguments)))
-                stream.flush()
-                if name != "compare":
-                    release_free_memory()
+        Lane(lane).serve(
+            model, after=lambda name: None if name == "compare" else release_free_memory()
+        )
     finally:
         os._exit(0)  # The other thread too, so that the daemon never waits for half a worker.
 
@@ -140,6 +138,5 @@ if __name__ == "__main__":
     with lasting_objects():
         loaded = Model(Path(sys.argv[1]))
     release_free_memory()
-    queries, passages = map(int, sys.argv[2:])
-    threading.Thread(target=_serve, args=(loaded, passages, 10)).start()
-    _serve(loaded, queries, 0)
+    threading.Thread(target=_serve, args=(loaded, PASSAGES, 10)).start()
+    _serve(loaded, QUERIES, 0)

@@ -6,20 +6,25 @@ import time
 from collections import Counter
 from collections.abc import Iterable
 from functools import partial
+from typing import Any
 
 import anyio
 
 from cairn_common.model import NEEDS_EXTRA, has_extra
+from cairnd import limits
 from cairnd.feature.daemon import Daemon
 from cairnd.memory.index import pieces
+from cairnd.memory.vectors import PASSAGES, QUERIES
 from cairnd.memory.vectors.nearness import LEAST_COSINE, Comparison, Nearness
-from cairnd.memory.vectors.worker import Worker, WorkerFailed
+from cairnd.process.workers import Worker, WorkerFailed, run_until_idle
 from cairnd.rpc.errors import Refused
 
 # Long enough for the worker to start.
 QUERY_SECONDS = 3.0
 # After two failures in a row, the worker is left alone for this long.
 RETRY_SECONDS = 30.0
+# A worker that takes this long over one call is stuck.
+CALL_SECONDS = 120.0
 MOST_LOADED = 12
 TEXTS_AT_ONCE = 10
 
@@ -39,6 +44,8 @@ class Vectors:
         # Goes up whenever a checkout's pieces may have changed.
         self._versions: Counter[int] = Counter()
         self._worker: Worker | None = None
+        # For each checkout whose vectors the worker holds: their version, and the last piece's id.
+        self._loaded: dict[int, tuple[int, int]] = {}
         self._starting, self._querying = anyio.Lock(), anyio.Lock()
         self._progress = anyio.Event()
         self._is_embedding = False
@@ -47,7 +54,7 @@ class Vectors:
     async def reload(self, checkout_ids: Iterable[int]) -> None:
         """Follow the model's folder, which `cairn setup semantic` fills or removes."""
         if self._worker:
-            self._worker.end()
+            self._worker.kill()
         self.is_on = os.path.isdir(self._daemon.places.model)
         self.problem = NEEDS_EXTRA if self.is_on and not has_extra() else None
         self._failures = 0
@@ -120,18 +127,20 @@ class Vectors:
 
     async def _compare(self, checkout_id: int, texts: list[str]) -> Comparison:
         worker, version = await self._running_worker(), self._versions[checkout_id]
-        loaded, last_id = worker.loaded.pop(checkout_id, (None, 0))
+        held = self._loaded  # This worker's, even if another has started meanwhile.
+        loaded, last_id = held.pop(checkout_id, (None, 0))
         if loaded != version:
             read = self._database.read
             while rows := await read(partial(pieces.added_since, checkout_id, last_id)):
                 ids, files, vectors = zip(*rows, strict=True)
-                await worker.call("queries", "add", checkout_id, ids, files, b"".join(vectors))
+                await _call(worker, QUERIES, "add", checkout_id, ids, files, b"".join(vectors))
                 last_id = ids[-1]
-            worker.loaded = dict([*worker.loaded.items()][1 - MOST_LOADED :])
+            if len(held) >= MOST_LOADED:
+                del held[next(iter(held))]
             live = await read(partial(pieces.ids_of, checkout_id))
-            await worker.call("queries", "keep", checkout_id, live, [*worker.loaded, checkout_id])
-        worker.loaded[checkout_id] = (version, last_id)
-        arrays = await worker.call("queries", "compare", checkout_id, texts, LEAST_COSINE)
+            await _call(worker, QUERIES, "keep", checkout_id, live, [*held, checkout_id])
+        held[checkout_id] = (version, last_id)
+        arrays = await _call(worker, QUERIES, "compare", checkout_id, texts, LEAST_COSINE)
         self._failures, self.problem = 0, None
         return Nearness(version, arrays) if arrays else "off"
 
@@ -162,7 +171,7 @@ class Vectors:
         texts = [*some.texts.values()]
         for at in range(0, len(texts), TEXTS_AT_ONCE):
             worker = await self._running_worker()
-            vectors += await worker.call("passages", "embed", texts[at : at + TEXTS_AT_ONCE])
+            vectors += await _call(worker, PASSAGES, "embed", texts[at : at + TEXTS_AT_ONCE])
             self._failures, self.problem = 0, None
         if some.files and self.is_on:
             by_hash = dict(zip(some.texts, vectors, strict=True))
@@ -175,9 +184,10 @@ class Vectors:
             if not self.is_on:
                 raise WorkerFailed
             if self._worker is None or self._worker.has_ended:
-                worker = Worker()
-                await self._daemon.tasks.start(worker.run, self._daemon.places.model)
-                self._worker = worker
+                command = ("cairnd.memory.vectors.model", self._daemon.places.model)
+                run = partial(run_until_idle, limits.MODEL_IDLE_SECONDS, *command, lanes=2)
+                worker: Worker = await self._daemon.tasks.start(run)
+                self._worker, self._loaded = worker, {}
             return self._worker
 
     def _may_start_worker(self) -> bool:
@@ -186,8 +196,13 @@ class Vectors:
 
     def _note_failure(self, error: Exception) -> None:
         if self._worker:  # What it holds is no longer known.
-            self._worker.end()
+            self._worker.kill()
         if self.is_on:
             log.warning("search by meaning failed with %s", type(error).__name__)
             self._failures, self._failed_at = self._failures + 1, time.monotonic()
             self.problem = _FAILED if self._failures > 1 else None
+
+
+async def _call(worker: Worker, lane: int, name: str, *arguments: object) -> Any:
+    with anyio.fail_after(CALL_SECONDS):
+        return await worker.call(name, *arguments, lane=lane)
