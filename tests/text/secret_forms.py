@@ -82,6 +82,71 @@ The password is §.
 the password for the staging db is `§`
 **Password:** §
 | password | § |
+RABBITMQ_DEFAULT_PASS=§
+export KEYCLOAK_ADMIN_PASSWORD='§'
+NEXTAUTH_SECRET="§"
+Environment="DB_PASSWORD=§"
+heroku config:set MAIL_PASSWORD=§ -a shop
+fly secrets set COOKIE_SECRET=§
+docker build --build-arg NEXUS_PASSWORD=§ .
+set SQL_PASSWORD=§
+TF_VAR_db_password=§ terraform plan
+terraform apply -var 'admin_password=§'
+  master_password = "§"
+ansible_become_pass: §
+ansible-playbook site.yml -e "ansible_password=§"
+    bindPassword: §
+  adminPassword: '§'
+stringData:⏎  password: §
+DATABASE_URL=mysql://shop:§@10.0.0.4:3306/shop
+mongodb+srv://svc:§@cluster0.example.net/?retryWrites=true
+CELERY_BROKER_URL=redis://:§@redis:6379/0
+git clone https://deploy:§@git.example.org/team/app.git
+https_proxy=http://jo:§@proxy.corp:8080
+pip install --index-url https://ci:§@pypi.example.org/simple pkg
+wget --user=jo --password=§ https://example.org/f
+mysqladmin -uroot -p§ status
+docker exec db mariadb -u app -p"§" -e 'select 1'
+mongorestore --username app --password '§' dump/
+az login --service-principal -u 1234 -p § --tenant t
+helm registry login -u jo --password § ghcr.example.org
+twine upload -u jo -p § dist/*
+influx -username jo -password §
+clickhouse-client --user default --password §
+cqlsh -u cassandra -p § db1
+gpg --batch --passphrase § -d a.gpg
+curl --user jo:§ -X POST https://ci.example.org/job/build
+curl -d 'username=jo&password=§' https://example.org/login
+curl -d '{"email":"jo@example.org","password":"§"}' https://example.org/login
+curl -d "{\"password\": \"§\"}" https://example.org/login
+nmcli dev wifi connect Home password §
+ConvertTo-SecureString "§" -AsPlainText -Force
+net user jo § /add
+ALTER ROLE shop WITH LOGIN ENCRYPTED PASSWORD '§';
+CREATE LOGIN shop WITH PASSWORD = '§';
+db.createUser({user: "shop", pwd: "§", roles: []})
+'PASSWORD': '§',
+EMAIL_HOST_PASSWORD = '§'
+app.config['SECRET_KEY'] = '§'
+auth: { user: 'jo', pass: '§' }
+private static final String DB_PASSWORD = "§";
+props.put("password", "§");
+DriverManager.getConnection(url, "shop", "§");
+$db_pass = '§';
+let password = String::from("§");
+cfg := Config{User: "shop", Password: "§"}
+storePassword '§'
+signing.keyPassword=§
+<property name="password" value="§"/>
+"Default": "Host=db;Username=shop;Password=§"
+[client]⏎user=root⏎password=§
+wpa_passphrase=§
+2027-01-02 10:00:01 DEBUG connecting user=shop password=§ host=db
+Settings(db_user='shop', db_password='§', debug=False)
+Your temporary password: §
+username: jo⏎password: §⏎
+I changed the root password to § yesterday
+log in as admin with password §
 """
 
 # A key that a machine has made fits these, and the forms above.
@@ -115,6 +180,45 @@ Client(api_key="§")
 headers.set("x-api-key", "§")
 my API key is §
 Use the token § for now.
+DD_API_KEY=§
+export CLOUDFLARE_API_TOKEN=§
+TWILIO_AUTH_TOKEN="§"
+AZURE_OPENAI_KEY=§
+SUPABASE_SERVICE_ROLE_KEY=§
+declare -x VAULT_TOKEN="§"
+        "GITEA_TOKEN=§",
+"env": {"BRAVE_API_KEY": "§"}
+SENTRY_DSN=https://§@o1.ingest.example.io/42
+aws_session_token = §
+"SessionToken": "§",
+    token: §
+apiKey: "§",
+encryption_key: §
+license_key: '§'
+api-key: §
+> X-Vault-Token: §
+curl -H "x-goog-api-key: §" https://example.org
+curl --header 'X-Amz-Security-Token: §' https://example.org
+curl -H "Authorization: ApiKey §" https://example.org
+curl --oauth2-bearer § https://example.org
+curl -b "session=§" https://example.org
+GET /v2/items?limit=5&apikey=§ HTTP/1.1
+wss://example.org/socket?token=§
+https://example.org/data?q=London&appid=§
+grant_type=client_credentials&client_id=shop&client_secret=§
+https://oauth2:§@git.example.org/a.git
+kubeadm join 10.0.0.1:6443 --token §
+sonar-scanner -Dsonar.token=§
+dotnet nuget push a.nupkg --api-key §
+ngrok config add-authtoken §
+vault login §
+openai.api_key = "§"
+new Client({ accessToken: '§' })
+const WEBHOOK_SECRET = `§`;
+headers = {"X-Api-Key": "§"}
+<ApiKey>§</ApiKey>
+here's the api key: §
+The new access token is `§`.
 """
 
 HARMLESS = r"""
@@ -143,6 +247,7 @@ DB_PASSWORD=${DB_PASSWORD:?Variable not set}
 WORK=/private/var/folders/45/sdnm1hp10nj1s9q57dp3bc5h0000gn/T/go
 connect(password=password, token=access_token)
 password: string;
+    password: SecretStr
 def login(user: str, password: str | None = None):
 password = models.CharField(max_length=128)
 token := base64.StdEncoding.EncodeToString(raw)
@@ -156,6 +261,9 @@ secretName: tls-cert-2024
 id-token: write
 credentials: "same-origin"
 --- PASS: TestLogin2 (0.00s)
+os.WriteFile(file, []byte("secret: "+highEntropySecret), 0o644)
+  test.secret: Staging=? Worktree=?
+journalctl -u app -p err; mysql -u root -p app_db2
 First pass: tokenize2
 Enter password: ⏎ERROR 1045
 The password is stored in the vault, and the token is refreshed every 15min.

@@ -44,6 +44,9 @@ def test_code_and_stand_ins_are_left_alone(form):
         ("PASSPHRASE='§'", "it is all mine"),
         ("DB_PASSWORD=§\n", "a&b;c|d(9"),
         ("DB_PASSWORD=§\n", "пароль-2024"),
+        ("POSTGRES_PASSWORD: §\n", "supersecret"),
+        ("password: §\n", "OpenSesame"),
+        ("DB_PASSWORD=§", "Test1234!"),
         ("mysql -p§", "swordfish"),
         ("MAILER=§\n", SOME_KEYS[0]),
         ('cut short: API_KEY="§', SOME_KEYS[0]),
@@ -66,7 +69,10 @@ def test_no_cut_parts_a_secret_from_its_name(form):
 
 
 def test_a_number_in_json_becomes_a_string():
-    assert json.loads(mask('{"password": 80412957}')[0]) == {"password": MASK}
+    for text in ('{"password": 80412957}', '{"password":-4444}'):
+        assert json.loads(mask(text)[0]) == {"password": MASK}
+    for value in ({"password\\": 1234}, ["password=\\", "ab1\\"]):
+        assert json.loads(mask(json.dumps(value))[0]) == value
 
 
 def test_parsed_json_is_masked_by_its_names():

@@ -4,6 +4,7 @@ Every pattern runs in linear time, and starts at a literal that most text lacks.
 read text that was escaped for JSON, and no span crosses a line or the end of a JSON string.
 """
 
+import re
 from itertools import pairwise
 from typing import Any
 
@@ -18,6 +19,9 @@ from cairnd.text.secrets.values import MASK, Secret
 __all__ = ["MASK", "first_secret", "mask", "mask_json"]
 
 _SHORTEST = len("pw=a1b2")
+_JSON_NAME_END = re.compile(r'(?<!\\)(?:\\\\)*?(\\{7}"|\\{3}"|\\"|")\s*:\s*\Z')
+_JSON_NUMBER = re.compile(r"-?[0-9]++(?:\.[0-9]++)?(?:[eE][+-]?[0-9]++)?(?![^\s,\]}\\])")
+_OTHER_JSON = re.compile(r"[\[{]|(?:true|false|null)(?![^\s,\]}\\])")
 
 
 def mask(text: str) -> tuple[str, int]:
@@ -33,9 +37,13 @@ def mask(text: str) -> tuple[str, int]:
         count += secret.spans[0][0] >= done  # One may be found by its shape and by its name.
         for start, end in secret.spans:
             if start >= done:
-                kept = text[done:start]
+                kept, stand_in = text[done:start], MASK
+                if (quote := _quote_of_member(text, start)) and (
+                    number := _JSON_NUMBER.match(text, start)
+                ):
+                    stand_in, end = quote + MASK + quote, number.end()
                 # If the span took the letter of an escape, its backslash goes too.
-                pieces += kept.rstrip("\\") if text[start] in "bfnrtu/" else kept, secret.mask
+                pieces += kept.rstrip("\\") if text[start] in "bfnrtu/" else kept, stand_in
             done = max(done, end)
     return "".join([*pieces, text[done:]]), count
 
@@ -94,4 +102,15 @@ def _secrets(text: str) -> list[Secret]:
         found += authorizations(text)
     if "PRIVATE KEY" in text:
         found += private_keys(text)
-    return [*found, *command_secrets(text), *named_secrets(text, lowered)]
+    found += (*command_secrets(text), *named_secrets(text, lowered))
+    return [secret for secret in found if not _is_json_syntax(text, secret.spans[0][0])]
+
+
+def _quote_of_member(text: str, start: int) -> str | None:
+    """The quote that ends a JSON member's name, if that member's value starts here."""
+    name_end = _JSON_NAME_END.search(text, max(start - 60, 0), start)
+    return name_end[1] if name_end else None
+
+
+def _is_json_syntax(text: str, start: int) -> bool:
+    return bool(_OTHER_JSON.match(text, start) and _quote_of_member(text, start))

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from cairnd.text.secrets.values import QUOTE, Secret, Value, is_stand_in, value_at
+from cairnd.text.secrets.values import QUOTE, Secret, Value, is_stand_in, looks_random, value_at
 
 # Between two arguments: in a shell, over a continued line, or in a list of strings.
 _NEXT = rf"(?:{QUOTE}, ?(?={QUOTE})|(?:[ \t]|\\\r?\n|\\\\\\n){{1,40}}+)"
@@ -21,9 +21,12 @@ _OPTIONS = {
     "openssl": rf"(?:-k{_NEXT}|pass:)",
     "ssh-keygen": rf"-[NP]{_NEXT}",
     "curl": rf"(?:-[a-zA-Z]{{0,4}}[uU]|--user|--proxy-user){_THEN}(?P<user>{_USER}):",
+    "curl wget": rf"(?:-b|--cookie){_NEXT}{QUOTE}?[\w.-]{{1,60}}+=(?=[\w%.+/-]{{16}})",
     "http": rf"(?:-a|--auth){_THEN}(?P<user>{_USER}):",
     "smbclient": rf"-U{_THEN}(?P<user>{_USER})%",
     "lftp": rf"-u{_THEN}(?P<user>{_USER}),",
+    "net": r"(?<=net )user [\w.-]{1,80}+ (?!/)",
+    "vault": r"(?<=vault )login (?=\S{16})",
     "sqlplus": rf"(?P<user>{_USER})/(?=[^\s@]{{1,80}}@)",
     "htpasswd": r"-[a-zA-Z]{0,4}b[a-zA-Z]{0,4} [^\s\"]{1,200}+ [\w.@-]{1,80}+ ",
     "rabbitmqctl": r"(?:add_user|change_password) [\w.@-]{1,80}+ ",
@@ -31,7 +34,7 @@ _OPTIONS = {
     "secret": rf"(?<=set )\w{{1,80}}+ (?:-b|--body){_THEN}",
 }
 # They stand in prose and addresses too, so a command must have the word alone.
-_WHOLE_WORDS = ("http", "login", "secret")
+_WHOLE_WORDS = ("http", "login", "secret", "net", "vault")
 _LONGEST_COMMAND = 600
 _REST = re.compile(
     rf"""(?:[^\n;|&\\]|\\\r?\n|\\\\\\n|\\[^n]|(?<! )[;|&](?![ &])){{0,{_LONGEST_COMMAND}}}+"""
@@ -43,9 +46,15 @@ _COMMANDS = [
 ]
 # Most text has none of those options, which one search shows.
 _ANY_OPTION = re.compile(r"""-(?<=[\s"']-)(?:[pPawkN]|[a-zA-Z]{0,4}[uUb]|-[upab])""")
-_WITHOUT_OPTION = [each for each in _COMMANDS if each[0] in ("sqlplus", "rabbitmqctl", "redis-cli")]
+_DASHLESS = ("sqlplus", "rabbitmqctl", "redis-cli", "net ", "vault ")
+_WITHOUT_OPTION = [each for each in _COMMANDS if each[0] in _DASHLESS]
 # `-p` also publishes a port, and names a project or a profile.
+_OPTION = re.compile(r"--?[A-Za-z-]*+(?:=.*)?|=.*")
 _PORT = re.compile(r"[0-9]{2,5}(?::[0-9]{2,5})?(?:/tcp)?|[0-9.]+:[0-9:]+")
+
+_USER_THEN_PASSWORD = re.compile(r"-u(?<=\s-u) [\w.@$-]{1,80}+ -p ")
+# Without a value attached, their `-p` asks for the password, and a database's name follows.
+_ASKS = re.compile(r"mysql|mariadb")
 
 _READERS = ("--password-stdin", "sudo -S", "chpasswd", "--with-token", "passwd --stdin")
 _ECHO = re.compile(rf"(?:echo(?: -n)?|printf(?: {QUOTE}?%s{QUOTE}?)?) ")
@@ -53,8 +62,8 @@ _PIPE_TO_READER = re.compile(rf"{QUOTE}? ?\|[^\n|;]{{0,200}}?(?:{'|'.join(_READE
 
 
 def command_secrets(text: str) -> Iterator[Secret]:
-    for value in (*_options(text), *_piped(text)):
-        if value.text[0] not in "-=" and not (
+    for value in (*_options(text), *_after_a_user(text), *_piped(text)):
+        if not _OPTION.fullmatch(value.text) and not (
             is_stand_in(value.text) or _PORT.fullmatch(value.text)
         ):
             yield Secret([(value.start, value.end)], "password in a command")
@@ -77,6 +86,17 @@ def _value(text: str, option: re.Match[str]) -> Value | None:
     if value and text[option.end() - 1] == "/":  # sqlplus user/password@database
         value = value._replace(text=value.text.partition("@")[0])
     return value if value and value.text and value.text != user else None
+
+
+def _after_a_user(text: str) -> Iterator[Value]:
+    """In any program, `-u NAME -p VALUE` gives a password, unless the value is a plain word."""
+    position = 0
+    while option := _USER_THEN_PASSWORD.search(text, position):
+        value = value_at(text, option.end())
+        position = value.end if value else option.end()
+        asks = _ASKS.search(text, max(option.start() - 100, 0), option.start())
+        if value and not asks and (not value.text.isalpha() or looks_random(value.text)):
+            yield value
 
 
 def _piped(text: str) -> Iterator[Value]:

@@ -11,7 +11,6 @@ from functools import lru_cache
 
 from cairnd.text.secrets.values import (
     LINE_END,
-    MASK,
     QUOTE,
     Secret,
     Value,
@@ -37,7 +36,20 @@ class Syntax(Enum):
 
 # Names
 
-_STEMS = ("pass", "pw", "secret", "token", "key", "auth", "cred", "sig", "salt", "psk", "session")
+_STEMS = (
+    "pass",
+    "pw",
+    "secret",
+    "token",
+    "key",
+    "auth",
+    "cred",
+    "sig",
+    "salt",
+    "psk",
+    "session",
+    "appid",
+)
 _QUALIFIERS = re.compile(
     r"(?:_(?:[0-9]+|v|b|base|prod|production|dev|staging|test|live|local|old|new|value|hex|str"
     r"|string|plain|plaintext|raw|confirm|confirmation|primary|secondary|data))+\Z"
@@ -55,7 +67,7 @@ _HARMLESS = re.compile(
 _HOLDS = [
     (
         Holds.PASSWORD,
-        r"(?:password|passwd|passphrase|pass_phrase|passcode|passwort|secret|psk|masterauth"
+        r"(?:password|passwd|passphrase|pass_phrase|passcode|passwort|secret(?:_?key)?|psk|masterauth"
         r"|(?:store|key|require|ssh|db|pg|smtp|root|bind)(?:pass|pw|pwd)|_pwd|_pw)\Z"
         r"|(?<!first)(?<!second)(?<!one)(?<!single)(?<!multi)(?<!render)(?<!tests)_pass\Z",
     ),
@@ -101,7 +113,7 @@ _JOINT = (
     # A name and a value as two fields, in Kubernetes' YAML, JSON or XML.
     rf"(?P<fields>,?(?:{LINE_END}{_ITEM_START}| ?){QUOTE}?(?:parameter)?value{QUOTE}? ?[:=] ?)"
     rf"|(?P<block>: ?[|>][-+]?{LINE_END}{_ITEM_START})"
-    r"|(?P<default>:-)"
+    r'|(?P<default>(?<!"):-)'
     rf"|(?:\]|\*\*)?(?:: ?[\w&'\[\]]{{3,12}}(?= =)| string(?= =))?{_SPACE}"
     rf"(?P<sign>=>|[:?]?=(?![=~])|:(?![:?])|%3d)(?:\*\*(?= ))?{_SPACE}"
     rf"|(?P<argument>(?:, ?|\) ?(?:\|\||\?\?|or) |\(| (?:\|\||\?\?) )(?={QUOTE}))"
@@ -119,7 +131,9 @@ _KIND_OF_KEY = re.compile(
     r"(?:api|secret|access|private|license|encryption|signing|master) \Z", re.IGNORECASE
 )
 _SETTER = re.compile(r"(?:\b(?:ENV|set|setx|setenv|set -[a-zA-Z]+)|\\nENV) \S*\Z")
-_SCHEME = re.compile(r"(?:Bearer|Basic|Token) ")
+_WRAPPING = re.compile(
+    rf"(?:Bearer|Basic|Token) |(?:String::from|Some|SecretStr|Secret::new|\[\]byte)\((?={QUOTE})"
+)
 # Any variable of an environment file may hold a key.
 _LONG_VARIABLE = re.compile(rf"=(?<=[A-Z0-9]{{2}}=){QUOTE}?[A-Za-z0-9+/_-]{{20}}")
 
@@ -152,7 +166,7 @@ def _judge(text: str, lowered: str, joint: re.Match[str]) -> tuple[int, Secret |
     start, end = _name_start(lowered, joint.start()), joint.start("end")
     name, before = text[start:end], text[max(start - 40, 0) : start]
     holds = _holds(name)
-    if name == "KEY" or (name in ("key", "sig") and before.endswith(("?", "&"))):
+    if name == "KEY" or (name in ("key", "sig", "appid") and before.endswith(("?", "&"))):
         holds = Holds.MAYBE_KEY
     elif name.lower() == "key" and _KIND_OF_KEY.search(before):
         holds = Holds.KEY
@@ -160,21 +174,17 @@ def _judge(text: str, lowered: str, joint: re.Match[str]) -> tuple[int, Secret |
         return end, None
     if not (value := value_at(text, joint.end())):
         return end, None
-    if scheme := _SCHEME.match(text, value.start):
-        value = value_at(text, scheme.end()) or value
+    if name in ("pass", "pwd", "pw") and value.is_quoted and joint["sign"]:
+        holds = Holds.PASSWORD
+    if wrapping := _WRAPPING.match(text, value.start):
+        value = value_at(text, wrapping.end()) or value
     syntax = _syntax(name, joint, before, value)
     if joint["element"] and not text.startswith("</", value.end):
         return end, None
     if not _is_secret(holds, syntax, value, text[value.end : value.end + 4]):
         # A value may hold the next name, but reading a long one again would not be linear.
         return (end if len(value.text) < 200 else value.end), None
-    mask = MASK
-    if joint["closed"] and joint["closed"].endswith('"') and not value.is_quoted:
-        if _JSON_NUMBER.fullmatch(value.text):
-            mask = f"{joint['closed']}{MASK}{joint['closed']}"
-        elif _JSON_START.match(value.text):
-            return end, None
-    return value.end, Secret([(value.start, value.end)], f"value of {name.lstrip('-')}", mask)
+    return value.end, Secret([(value.start, value.end)], f"value of {name.lstrip('-')}")
 
 
 def _is_no_name(name: str, joint: re.Match[str], before: str) -> bool:
@@ -205,14 +215,15 @@ def _syntax(name: str, joint: re.Match[str], before: str, value: Value) -> Synta
 
 # Values
 
-_JSON_NUMBER = re.compile(r"-?[0-9]+(?:\.[0-9]+)?(?:[eE][+-]?[0-9]+)?")
-_JSON_START = re.compile(r"[\[{]|(?:true|false|null|-?[0-9][0-9.eE+-]*)[\]},]")
 _EXPRESSION = re.compile(
     r"[&*!@$]?[A-Za-z_][\w]*+(?:(?:\??\.|::|->)[A-Za-z_]\w*+)*+(?P<call>!?[(\[{<].*)?[!?]?"
 )
 _ONLY_WORDS = re.compile(r"[^\W\d]++(?:[-_./: ]++[^\W\d]++)*+[.!?:]?")
 _MENTION = re.compile(r"(?i)pass(?:word)?|pwd|secret|token|key|cred|auth")
 _LOWER_WORDS = re.compile(r"[a-z]{3,}(?:[ -][a-z]{3,}){2,}")
+_PLAIN_WORDS = re.compile(
+    r"[a-z]+|(?:[A-Z][a-z]++)++(?<!Str)(?<!String)(?<!Type)(?<!Key)(?<!Field)"
+)
 _SENTENCE_WORDS = frozenset(("the", "not", "and", "for", "must", "with", "from", "that", "was"))
 _NUMBERED_WORDS = re.compile(
     r"(?i)(?:sha|md|aes|utf|base|oauth|argon|bcrypt|[hr]s|v)-?[0-9.]+\w{0,3}"
@@ -227,8 +238,8 @@ def _is_secret(holds: Holds, syntax: Syntax, value: Value, after: str) -> bool:
     if text.endswith("()") or (not value.is_quoted and _is_code(text, syntax, is_random, after)):
         return False
     if holds is Holds.MAYBE_KEY:
-        is_key = is_random and len(text) >= 16 and not _ONLY_WORDS.fullmatch(text)
-        return is_key and syntax is not Syntax.PROSE
+        is_key = is_random and len(text) >= 16 and syntax is not Syntax.PROSE
+        return is_key and not (_ONLY_WORDS.fullmatch(text) and text in (text.lower(), text.upper()))
     if " " in text:
         is_phrase = _LOWER_WORDS.fullmatch(text) and _SENTENCE_WORDS.isdisjoint(text.split())
         return holds is Holds.PASSWORD and (
@@ -240,8 +251,10 @@ def _is_secret(holds: Holds, syntax: Syntax, value: Value, after: str) -> bool:
             return True
         if syntax is Syntax.LITERAL:
             return holds is Holds.PASSWORD or len(text) >= 12
-        if syntax is Syntax.PROSE or holds is Holds.KEY or _MENTION.search(text):
+        if syntax is Syntax.PROSE or holds is Holds.KEY:
             return False
+        if _MENTION.search(text) and not text.isalpha():
+            return False  # Such as "db-password", which says where it is kept.
         return value.is_quoted or _is_plain_setting(text, after)
     if _NUMBERED_WORDS.fullmatch(text):
         return False
@@ -251,7 +264,7 @@ def _is_secret(holds: Holds, syntax: Syntax, value: Value, after: str) -> bool:
             return is_random and has_digit and len(text) >= 16
         return len(text) >= 6 and (has_digit or value.is_quoted) and any(map(str.isalpha, text))
     if holds is Holds.KEY:
-        is_label = _JSON_NUMBER.fullmatch(text) or text.endswith(("-token", "-key"))
+        is_label = text.isdigit() or text.endswith(("-token", "-key"))
         return len(text) >= (8 if syntax is Syntax.LITERAL else 10) and not is_label
     return True
 
@@ -279,10 +292,10 @@ def _is_mixed_phrase(text: str) -> bool:
 
 
 def _is_plain_setting(text: str, after: str) -> bool:
-    """A word that ends its line, as in YAML or INI. A variable in code has a longer name."""
+    """Words that end their line, as in YAML or INI, and are not spelled as a variable or type."""
     ends_line = not after or after.startswith(("\n", "\r", "\\n", "\\r", '"', " #"))
-    is_word = text.isalpha() and text.isascii() and text.islower() and len(text) >= 6
-    return ends_line and (is_word or bool(_LOWER_WORDS.fullmatch(text)))
+    is_words = _PLAIN_WORDS.fullmatch(text) or _LOWER_WORDS.fullmatch(text)
+    return ends_line and len(text) >= 6 and bool(is_words)
 
 
 def _is_unnamed_key(name: str, value: str) -> bool:

@@ -83,6 +83,8 @@ _LEADS = [
         "auth",  # A user and a password, as HTTP libraries take them.
         rf"(?:auth ?= ?|Auth|Credentials?)\({QUOTE}[\w@.-]{{1,60}}{QUOTE}, ?(?={QUOTE})",
     ),
+    ("getconnection(", rf"etConnection\([^,\n]{{1,200}}+, ?[^,\n]{{1,60}}+, ?(?={QUOTE})"),
+    ("-securestring ", rf"ConvertTo-SecureString (?:-String )?(?={QUOTE})"),
     (".login(", rf"\.login\({QUOTE}[\w@.-]{{1,60}}{QUOTE}, ?(?={QUOTE})"),
 ]
 _PLACED = [(kind, hint, re.compile(pattern)) for kind, hint, pattern in _PLACES]

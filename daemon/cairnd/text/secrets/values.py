@@ -12,7 +12,6 @@ class Secret(NamedTuple):
 
     spans: list[tuple[int, int]]
     kind: str
-    mask: str = MASK
 
 
 class Value(NamedTuple):
@@ -25,7 +24,8 @@ class Value(NamedTuple):
         return self.start + len(self.text)
 
 
-QUOTE = r"""(?:\\{0,7}["'`]|&quot;)"""
+# Each level of JSON takes a quote's backslashes from 0 to 1, 3 and 7.
+QUOTE = r"""(?:(?:\\{7}|\\{3}|\\)?"|\\{0,4}['`]|&quot;)"""
 LINE_END = r"(?:\r?\n|(?:\\{1,4}r)?\\{1,4}n)"
 LONGEST_VALUE = 8000
 
@@ -65,7 +65,7 @@ _PLACEHOLDER = re.compile(
     r"""\$[A-Z_][A-Z0-9_]*+ | \$[a-z_]++(?:[A-Z][a-z]++)*+ | \$[0-9@*] | \$env:\w++ | @[A-Za-z_./]++
       | [$#%]?\{.* | \$?\(.*\) | \[.*\] | <.*> | %[sqvd] | %\(\w+\)s | %\w+% | :[a-z_]++
       | [0-9]{4}-[0-9]{2}-[0-9]{2}(?:T[0-9:.Z+-]++)? | (?P<same>[a-z0])(?P=same){5,}+
-      | [*.…•●xX#_?-]++ | __\w+__ | ![A-Za-z]++
+      | [*.…•●xX#_?-]++ | \+[A-Za-z_.()]++\+? | [A-Z]?[a-z]{3,}+=[^=]{1,3} | __\w+__ | ![A-Za-z]++
       | [A-Z]{1,15}+(?:[-_][A-Z]{1,15}+[0-9]?)++
       | (?i:(?:(?:your|my|db|the|some|new|old)[-_]?)?
             (?:password|passwd|pass|pwd|pw|token|secret|(?:api[-_]?)?key)|redacted)
@@ -81,6 +81,8 @@ _LOCATION = re.compile(
     r"|arn:.*|(?:env|file|vault|ssm|secret|ref):.*|[\w/.-]+\.(?:json|pem|key|txt|ya?ml|env|go|py)"
 )
 _SLASH_AND_NO_FOLDER = re.compile(r"/(?![a-z]{3,}/)")
+_VOWEL = re.compile(r"[aeiouyAEIOUY0-9]")
+_SYMBOL = re.compile(r"[!#$%^&*+?]")
 _WORD_OR_NUMBER = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+")
 _LONG_RUN_OF_ONE_CASE = re.compile(r"[a-z0-9]{20}|[A-Z0-9]{20}")
 _BASE64 = re.compile(r"(?=.*[a-z])(?=.*[A-Z])(?=.*[0-9])[A-Za-z0-9+/_-]+=*")
@@ -107,11 +109,14 @@ def words_of(name: str) -> list[str]:
 
 
 def looks_random(value: str) -> bool:
-    """Names and paths are made of words. Random text changes case or kind every few characters."""
+    """Names and paths are made of words. Random text changes case often, or lacks vowels."""
     if _LONG_RUN_OF_ONE_CASE.search(value):
         return True
     lengths = [len(piece) for piece in _WORD_OR_NUMBER.findall(value)]
-    return len(lengths) >= 4 and sum(lengths) < 3.3 * len(lengths)
+    if len(lengths) < 4:
+        return False
+    is_unspeakable = sum(lengths) >= 12 and 5 * len(_VOWEL.findall(value)) < sum(lengths)
+    return sum(lengths) < (4.5 if is_unspeakable else 3.3) * len(lengths)
 
 
 def is_base64(value: str) -> bool:
@@ -131,4 +136,6 @@ def is_stand_in(value: str) -> bool:
         return value.isascii()
     if _LOCATION.fullmatch(value):  # Base64 may start with a slash too.
         return not (_SLASH_AND_NO_FOLDER.match(value) and len(value) >= 16 and is_base64(value))
-    return not _STAND_IN_WORDS.isdisjoint(words) and not (len(value) >= 16 and looks_random(value))
+    if _STAND_IN_WORDS.isdisjoint(words) or _SYMBOL.search(value):
+        return False
+    return not (len(value) >= 16 and looks_random(value))

@@ -228,8 +228,8 @@ async def answer_approval(call: Call, params: ApprovalAnswer) -> Approval:
 
 
 def _hidden_syntax_warning(command: str, shown: str) -> str:
-    """What passes for a URL's password may be a second command, which the user must hear of."""
-    hidden = " ".join(mark for mark in ";|&$" if shown.count(mark) < command.count(mark))
+    """What passes for a password may be a second command, which the user must hear of."""
+    hidden = " ".join(mark for mark in ";|&$`<>" if shown.count(mark) < command.count(mark))
     return hidden and f"\n# Cairn: a masked part holds {hidden} and may run more than is shown."
 
 
