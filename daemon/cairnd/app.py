@@ -11,6 +11,7 @@ import anyio
 from cairn_common.errors import CairnError
 from cairn_common.places import Places
 from cairn_common.version import VERSION
+from cairnd.admin import remasking
 from cairnd.admin.feature import FEATURE as ADMIN
 from cairnd.feature.daemon import Daemon
 from cairnd.feature.declare import Features
@@ -48,6 +49,8 @@ async def run(places: Places, parent: Parent) -> bool:
                 for feature in FEATURES:
                     if feature.start:
                         await feature.start(daemon)
+                # Last, so that it also erases an outdated index that a feature has just dropped.
+                daemon.every(remasking.RETRY_SECONDS, remasking.mask_again)
                 await _serve(daemon, parent)
                 tasks.cancel_scope.cancel()
             outermost.cancel_scope.cancel()

@@ -671,6 +671,11 @@ class MarkdownPage(TypedDict):
     next_cursor: str | None
 
 
+class Masking(TypedDict):
+    state: Literal["running", "done"]
+    exposed_backups: list[str]
+
+
 class MeaningStatus(TypedDict):
     waiting: int
     embedded: int
@@ -1800,6 +1805,9 @@ class DbMethods(Protocol):
 
     def compact(self, *, idempotency_key: str = ...) -> Compacted:
         """Give back free space, and leave no byte of deleted text in the database's files."""
+
+    def masking(self) -> Masking:
+        """Say whether stored text is being masked again, and which backups hold what that took out."""
 
 
 class ProjectMethods(Protocol):

@@ -118,14 +118,18 @@ async def compact(call: Call, params: NoParams) -> Compacted:
     """
     database = call.daemon.database
     before = _size(database)
-    for feature in call.daemon.service(Features):
-        if feature.before_compaction:
-            await database.write(feature.before_compaction, "bulk")
     try:
-        await database.write(partial(compact_file, give_up=call.daemon.stopping.is_set), "bare")
+        await erase_old_text(call.daemon)
     except ReadTimedOut:
         raise Busy("the daemon is stopping; compact again when it is back") from None
     return Compacted(bytes_before=before, bytes_after=_size(database))
+
+
+async def erase_old_text(daemon: Daemon) -> None:
+    for feature in daemon.service(Features):
+        if feature.before_compaction:
+            await daemon.database.write(feature.before_compaction, "bulk")
+    await daemon.database.write(partial(compact_file, give_up=daemon.stopping.is_set), "bare")
 
 
 def compact_file(tx: Transaction, give_up: Callable[[], bool]) -> None:

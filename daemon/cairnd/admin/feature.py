@@ -1,5 +1,5 @@
 from cairnd import limits
-from cairnd.admin import database, projects, settings, status, subscriptions, upgrading
+from cairnd.admin import database, projects, remasking, settings, status, subscriptions, upgrading
 from cairnd.feature.daemon import Daemon
 from cairnd.feature.declare import Feature, Topic
 from cairnd.feature.idempotency import forget_expired_keys
@@ -19,6 +19,7 @@ FEATURE = Feature(
         subscriptions.methods,
         settings.methods,
         database.methods,
+        remasking.methods,
         projects.methods,
         upgrading.methods,
     ],

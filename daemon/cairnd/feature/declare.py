@@ -7,10 +7,12 @@ A handler's name, annotations and docstring are the whole declaration: validatio
 import inspect
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
 
 from pydantic import BaseModel
 
+from cairn_common.places import Places
 from cairnd.feature.call import Call
 from cairnd.feature.daemon import Daemon
 from cairnd.feature.models import Unvalidated
@@ -92,6 +94,16 @@ class Topic:
     resolve: Callable[[Daemon, str], Awaitable[str]] | None = None
 
 
+@dataclass(frozen=True)
+class MaskedTable:
+    """The columns whose text is masked on its way in, and so again when the masker learns more."""
+
+    name: str
+    columns: Sequence[str]
+    # From a row's columns, and those that masking has changed, to what must change with them.
+    derive: Callable[[Snapshot, dict[str, Any], dict[str, str]], dict[str, str]] = lambda *_: {}
+
+
 @dataclass(frozen=True, eq=False)
 class Feature:
     name: str
@@ -105,6 +117,8 @@ class Feature:
     on_project_move: Callable[[Transaction, str, str], int] | None = None
     # Deletes what the feature still keeps of deleted text.
     before_compaction: Callable[[Transaction], None] | None = None
+    masked_tables: Sequence[MaskedTable] = ()
+    masked_files: Callable[[Places], Iterator[Path]] | None = None
 
     @property
     def methods(self) -> Iterator[Method]:

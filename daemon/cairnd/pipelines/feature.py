@@ -15,9 +15,11 @@ from cairnd.pipelines import (
     project_commands,
     refereeing,
     resuming,
+    run_files,
     run_views,
     runs,
 )
+from cairnd.pipelines.masked_tables import MASKED_TABLES
 from cairnd.storage.connection import Transaction
 
 
@@ -56,5 +58,7 @@ FEATURE = Feature(
     ],
     topics=[events.RUN_TOPIC, runs.RUNS_TOPIC],
     start=_start,
+    masked_tables=MASKED_TABLES,
+    masked_files=run_files.of_all_runs,
     on_project_move=_move_project,
 )

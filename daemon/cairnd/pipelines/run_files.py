@@ -3,9 +3,10 @@
 import hashlib
 import os
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from cairn_common.places import Places
 from cairnd.feature.daemon import Daemon
 from cairnd.pipelines.rules.entries import RunFile
 from cairnd.rpc.errors import StorageFailed
@@ -20,6 +21,11 @@ def project_hash(project: str) -> str:
 def folder_of(daemon: Daemon, db: Snapshot, run_id: int) -> Path:
     digest: str = db.value("SELECT project_hash FROM runs WHERE id = ?", (run_id,))
     return daemon.places.database.parent / "projects" / digest / "runs" / str(run_id)
+
+
+def of_all_runs(places: Places) -> Iterator[Path]:
+    paths = places.database.parent.glob("projects/*/runs/*/*")
+    return (path for path in paths if path.is_file() and not path.is_symlink())
 
 
 def start_folder(folder: Path, request: str) -> None:

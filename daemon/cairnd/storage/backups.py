@@ -17,7 +17,7 @@ KEEP_SETTING = "backups.keep"
 DEFAULT_KEEP = 3
 DRAFT_PREFIX = ".cairn-draft-"
 
-Occasion = Literal["daily", "migration", "manual", "rescued", "replaced"]
+Occasion = Literal["daily", "migration", "masking", "manual", "rescued", "replaced"]
 
 
 def back_up(

@@ -26,6 +26,7 @@ from cairnd.workbench.history import (
     searching,
     staging,
 )
+from cairnd.workbench.masked_tables import MASKED_TABLES
 from cairnd.workbench.permissions import approvals, checks, hooks, rules
 from cairnd.workbench.search.renewal import note_empty_tables, renew_terms
 
@@ -78,5 +79,6 @@ FEATURE = Feature(
     + [following.internal],
     topics=TOPICS,
     start=_start,
+    masked_tables=MASKED_TABLES,
     on_project_move=_move_project,
 )

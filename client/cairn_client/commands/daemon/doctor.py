@@ -138,6 +138,7 @@ def _daemon(places: Places) -> Iterator[Finding]:
         try:
             with Client(places.home, start=False, timeout=ANSWER_SECONDS) as cairn:
                 status = cairn.daemon.status()
+                exposed = [] if version_difference(places) else _exposed_backups(cairn)
         except (DaemonUnavailable, OutcomeUnknown):
             yield Finding("daemon", "error", "it does not answer", places.why_silent())
             return
@@ -149,6 +150,11 @@ def _daemon(places: Places) -> Iterator[Finding]:
         if status["wal_bytes"] > LARGE_WAL_BYTES:
             fix = f"close any other program that has {places.database} open"
             yield Finding("daemon", "warning", f"the WAL is {status['wal_bytes'] >> 20} MiB", fix)
+        if exposed:
+            detail = "backups, and any copies of them, hold secrets that are now masked"
+            yield Finding(
+                "secrets", "warning", detail, f"cairn db backup && rm {shlex.join(exposed)}"
+            )
         for root in status["roots"]:
             if not os.path.isdir(root):
                 fix = f"if it has moved: cairn project move {shlex.quote(root)} NEW"
@@ -160,6 +166,11 @@ def _daemon(places: Places) -> Iterator[Finding]:
         yield Finding("daemon", "ok", "not running; the next command starts it")
     if places.database.exists():
         yield _database(places)
+
+
+def _exposed_backups(cairn: Client) -> list[str]:
+    masking = cairn.db.masking()
+    return masking["exposed_backups"] if masking["state"] == "done" else []
 
 
 def _database(places: Places) -> Finding:

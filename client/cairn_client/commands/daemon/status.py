@@ -24,12 +24,14 @@ def run(args: argparse.Namespace) -> None:
         health = _health(cairn)
         status = cairn.daemon.status()
         followed = cairn.imports.following()["items"]
+        masking = cairn.db.masking()
     damage = "found in the database; run `cairn db check`" if status["damage_seen"] else None
     fields = [
         ("running", f"cairnd {status['version']}, pid {status['pid']}"),
         ("socket", status["socket"]),
         ("database", f"{status['database']} (schema {status['schema_version']})"),
         ("damage", damage),
+        *_secrets(masking),
         ("writes", f"{status['queue']} queued, {status['wal_bytes']:,} bytes in the WAL"),
         ("meaning", _meaning(status["meaning"])),
         *(("watching", root) for root in status["roots"]),
@@ -38,8 +40,14 @@ def run(args: argparse.Namespace) -> None:
         fields.append(("following", f"{folder['path']} ({counted(folder['files'], 'file')} read)"))
         fields += (("except", project) for project in folder["excluded"])
         fields += (("problem", f"{one['path']}: {one['message']}") for one in folder["problems"])
-    data = {**status, "memory": health, "following": followed}
+    data = {**status, "memory": health, "following": followed, "masking": masking}
     show(args, data, lambda _: print_fields(fields + _told(health)))
+
+
+def _secrets(masking: Mapping[str, Any]) -> list[tuple[str, Any]]:
+    if masking["state"] == "running":
+        return [("secrets", "stored history is being masked again")]
+    return [("secrets", f"still in clear in {path}") for path in masking["exposed_backups"]]
 
 
 def _health(cairn: Client) -> dict[str, Any] | None:
