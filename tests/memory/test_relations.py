@@ -3,7 +3,6 @@
 import pytest
 
 from cairn_client.errors import NotFound
-from cairn_client.records import badges
 from support.records import record
 
 
@@ -125,11 +124,3 @@ def test_every_method_gives_a_record_the_same_flags(memory, project):
         memory.for_path(path="pool.py")["candidate_records"],
     ):
         assert [found["flags"] for found in records if found["id"] == "old"] == [flags]
-
-
-def test_a_record_without_flags_is_not_shown_as_sound(memory, project):
-    project.record("a.md", record("a", status="disputed"))
-    found = memory.get(id="a")
-    assert badges(found) == {"disputed": "[DISPUTED]"}
-    del found["flags"]  # As a daemon that has run since before an upgrade answers.
-    assert "cairn restart" in "".join(badges(found).values())

@@ -41,7 +41,7 @@ def test_a_run_is_listed_on_the_records_it_was_given(bench):
     bench.run(pipeline(agent_phase("plan", "planner")), agent, "retries, without memory")
 
     given, not_given = (call["prompt"] for call in agent.calls)
-    assert "- Fact: The delay doubles.\n- Source: app.txt:1 (changed)" in given
+    assert "- The delay doubles.\nsource: app.txt:1 changed" in given
     assert "blue" not in given
     assert "doubles" not in not_given
     record = client.memory.search(root=project.root, query="delay")["candidate_records"][0]
@@ -69,9 +69,41 @@ def test_an_agent_hears_every_warning_that_a_search_gives(bench):
     project.record("backoff.md", unlabelled.replace("status: active", "status: disputed"))
     bench.run(RECALLING, agent := bench.agent(turn()), "delay")
     prompt = agent.calls[0]["prompt"]
-    assert "### Retries back off [DISPUTED]\n" in prompt
+    assert "### [DISPUTED] Retries back off\n" in prompt
     assert "\n- The delay doubles.\n" in prompt
-    assert "- Out of date: src/old.py deleted\n" in prompt
+    assert "out of date: line 3: src/old.py deleted in " in prompt
+
+
+def test_a_prompt_words_a_record_as_a_search_does(bench):
+    project = bench.project
+    project.write("src/a.py", "def delay():\n    return 2\n")
+    project.commit()
+    bench.client.memory.create(root=project.root, title="Delay", sources=["src/a.py::delay"])
+    project.git("mv", "src/a.py", "src/b.py")
+    project.commit()
+    project.record("adr/0001-poll.md", "# Poll\n\n- Status: rejected\n\nPoll after a delay [1].\n")
+    project.record("b.md", RECORD.format(revision=bench.base).replace("The delay", "A\x1b delay"))
+    bench.run(RECALLING, agent := bench.agent(turn()), "delay")
+    prompt, printed = agent.calls[0]["prompt"], bench.cli("search", "delay").stdout
+    for words in ["[REJECTED]", "moved to src/b.py::delay", "Poll after a delay [1]."]:
+        assert words in prompt and words in printed
+    assert "[SUPERSEDED]" not in prompt and "[delay]" not in prompt and "\x1b" not in prompt
+
+
+def test_the_budget_is_for_the_text_and_only_what_fits_counts_as_given(bench):
+    def given(words):
+        for number in range(8):
+            claim = f"The delay {'is long ' * words}"
+            text = RECORD.format(revision=bench.base).replace("The delay doubles", claim)
+            bench.project.record(f"{number}.md", text.replace("decision-backoff", f"r{number}"))
+        detail = bench.run(RECALLING, agent := bench.agent(turn()), "delay")
+        memory = agent.calls[0]["prompt"].split("## Project memory")[1].split("## Limits")[0]
+        assert len(memory.strip().encode()) <= 16_000
+        assert all(f"id: {each['record_id']} " in memory for each in detail["records"])
+        return len(detail["records"]), "left out" in memory
+
+    assert given(words=100) == (8, False)
+    assert given(words=400) == (4, True)
 
 
 def test_a_project_without_records_runs_all_the_same(bench):

@@ -4,19 +4,16 @@ from __future__ import annotations
 
 import os
 import re
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from lsprotocol import types as lsp
 from pygls.uris import from_fs_path
 
 from cairn_client.language_server.buffers import Buffer
 from cairn_client.language_server.documents import Answers
-from cairn_client.records import Hit, badges, check_text
 from cairn_client.terminal.output import one_line
+from cairn_common.record_view import Claim, RecordView, Source
 from cairn_common.wording import shortened
-
-if TYPE_CHECKING:
-    from cairn_client.api import typed
 
 OPEN, REAFFIRM, CREATE = "cairn.openRecord", "cairn.reaffirmRecord", "cairn.createRecord"
 MOST_HOVERED = 5
@@ -37,28 +34,25 @@ _BLOCK_START = re.compile(r"^\d+(?=[.)] )|^(?=>|#+ |[+-] |-+$)")
 
 
 class Citation(NamedTuple):
-    hit: Hit
-    source: typed.PrimarySource
-    check: typed.EvidenceCheck
+    record: RecordView
+    source: Source
     range: lsp.Range
 
     @property
-    def claims(self) -> list[typed.Claim]:
-        """Those that rest on this source, or else all of the record's."""
-        own = [c for c in self.hit.claims if c["primary_source_id"] == self.source["id"]]
-        return own or self.hit.claims
+    def claims(self) -> list[Claim]:
+        return self.record.claims_on([self.source])
 
     @property
     def line_in_record(self) -> int:
-        return self.claims[0]["line"] if self.claims else self.source["line"]
+        return self.claims[0].line if self.claims else self.source.line
 
     @property
     def title(self) -> str:
-        return one_line(self.hit.record["title"])
+        return one_line(self.record.title)
 
     def opener(self, title: str) -> lsp.Command:
         return lsp.Command(
-            title=title, command=OPEN, arguments=[self.hit.record["file"], self.line_in_record]
+            title=title, command=OPEN, arguments=[self.record.file, self.line_in_record]
         )
 
 
@@ -69,23 +63,20 @@ def location(file: str, line: int | None) -> lsp.Location:
 
 def citations(buffer: Buffer, answers: Answers) -> list[Citation]:
     """Narrowest first. One of the whole file, or of code that is gone, stands on the first line."""
-    found = []
-    for hit in answers.citing:
-        for source in [] if "superseded" in hit.record["flags"] else hit.sources:
-            if (check := source["check"]) and _cites(source, check, buffer.file, answers):
-                lines = buffer.range_of(check["first_line"], check["last_line"])
-                found.append(Citation(hit, source, check, lines))
-    return found
+    return [
+        Citation(record, source, buffer.range_of(source.first_line, source.last_line))
+        for record in answers.citing
+        for source in record.sources
+        if record.in_force and _cites(source, buffer.file, answers)
+    ]
 
 
-def _cites(
-    source: typed.PrimarySource, check: typed.EvidenceCheck, file: str, answers: Answers
-) -> bool:
-    if check["file"]:
-        return os.path.realpath(check["file"]) == file
+def _cites(source: Source, file: str, answers: Answers) -> bool:
+    if source.file:
+        return os.path.realpath(source.file) == file
     # Code that is gone has no place now, so it is known by the path that it was cited under.
     path = re.escape(os.path.relpath(file, answers.root))
-    return bool(re.match(rf"(\./)?{path}($|[:# ])", source["reference"]))
+    return bool(re.match(rf"(\./)?{path}($|[:# ])", source.reference))
 
 
 def _on_rows(buffer: Buffer, answers: Answers, first: int, last: int) -> list[Citation]:
@@ -93,14 +84,15 @@ def _on_rows(buffer: Buffer, answers: Answers, first: int, last: int) -> list[Ci
     chosen: dict[str, Citation] = {}
     for each in citations(buffer, answers):
         is_here = each.range.start.line <= last and first <= each.range.end.line
-        if is_here and (each.check["stale"] or each.hit.record["id"] not in chosen):
-            chosen[each.hit.record["id"]] = each
+        if is_here and (each.source.stale or each.record.id not in chosen):
+            chosen[each.record.id] = each
     return list(chosen.values())
 
 
 def _label(citation: Citation) -> str:
-    marks = [*badges(citation.hit.record).values()]
-    marks += ["[UNVERIFIED]"] * (citation.check["state"] == "unverifiable")
+    marks = [*citation.record.badges.values()]
+    if citation.source.state == "unverifiable":
+        marks.append("[UNVERIFIED]")
     return " ".join([*marks, citation.title])
 
 
@@ -113,10 +105,9 @@ def hover(buffer: Buffer, answers: Answers, row: int) -> lsp.Hover | None:
     found = _on_rows(buffer, answers, row, row)
     parts = []
     for each in found[:MOST_HOVERED]:
-        record, reference = each.hit.record, each.source["reference"]
-        claims = "".join(f"- {_markdown(claim['text'])}\n" for claim in each.claims)
-        state = check_text(reference, each.check) + ("" if buffer.is_saved else " when last saved")
-        facts = _markdown(f"Cairn {record['kind']} · {reference} {state}")
+        claims = "".join(f"- {_markdown(claim.text)}\n" for claim in each.claims)
+        state = each.source.verdict + ("" if buffer.is_saved else " when last saved")
+        facts = _markdown(f"Cairn {', '.join(each.record.kind)} · {each.source.reference} {state}")
         parts.append(f"**{_markdown(_label(each))}**\n\n{claims}\n{facts}")
     if len(found) > MOST_HOVERED:
         parts.append(f"And {len(found) - MOST_HOVERED} more, which `cairn why` lists.")
@@ -125,7 +116,7 @@ def hover(buffer: Buffer, answers: Answers, row: int) -> lsp.Hover | None:
 
 
 def lenses(buffer: Buffer, answers: Answers) -> list[lsp.CodeLens]:
-    found = {(c.range.start.line, c.hit.record["id"]): c for c in citations(buffer, answers)}
+    found = {(c.range.start.line, c.record.id): c for c in citations(buffer, answers)}
     return [
         lsp.CodeLens(lsp.Range(c.range.start, c.range.start), c.opener(_short(_label(c))))
         for c in found.values()
@@ -137,15 +128,15 @@ def _short(title: str) -> str:
 
 
 def diagnostics(buffer: Buffer, answers: Answers) -> list[lsp.Diagnostic]:
-    return [_diagnostic(buffer, c) for c in citations(buffer, answers) if c.check["stale"]]
+    return [_diagnostic(buffer, c) for c in citations(buffer, answers) if c.source.stale]
 
 
 def _diagnostic(buffer: Buffer, citation: Citation) -> lsp.Diagnostic:
-    said = " ".join(one_line(claim["text"]) for claim in citation.claims) or citation.title
+    said = " ".join(one_line(claim.text) for claim in citation.claims) or citation.title
     what = "This code has changed since it was recorded"
-    if citation.check["state"] == "missing":
-        what = f"{one_line(citation.source['reference'])} is gone, and this was recorded of it"
-    record = location(citation.hit.record["file"], citation.line_in_record)
+    if citation.source.state == "missing":
+        what = f"{one_line(citation.source.reference)} is gone, and this was recorded of it"
+    record = location(citation.record.file, citation.line_in_record)
     # Only the first line is underlined: a whole function in yellow would hide its own warnings.
     row = citation.range.start.line
     return lsp.Diagnostic(
@@ -157,13 +148,11 @@ def _diagnostic(buffer: Buffer, citation: Citation) -> lsp.Diagnostic:
     )
 
 
-def reaffirmation(
-    buffer: Buffer, record: typed.Candidate | typed.MemoryRecord, sources: list[typed.PrimarySource]
-) -> lsp.CodeAction:
-    title = f"Reaffirm “{_short(one_line(record['title']))}”"
-    if (stale := sum(bool(each["check"] and each["check"]["stale"]) for each in sources)) > 1:
+def reaffirmation(buffer: Buffer, record: RecordView) -> lsp.CodeAction:
+    title = f"Reaffirm “{_short(one_line(record.title))}”"
+    if (stale := sum(source.stale for source in record.sources)) > 1:
         title += f", with its {stale} stale sources"
-    arguments = [buffer.uri, record["id"], record["content_hash"]]
+    arguments = [buffer.uri, record.id, record.content_hash]
     command = lsp.Command(title=title, command=REAFFIRM, arguments=arguments)
     return lsp.CodeAction(title, lsp.CodeActionKind.QuickFix, command=command)
 
@@ -175,7 +164,7 @@ def actions(
     if last > first and selection.end.character == 0:
         last -= 1
     found = _on_rows(buffer, answers, first, last)
-    offers = [reaffirmation(buffer, c.hit.record, c.hit.sources) for c in found if c.check["stale"]]
+    offers = [reaffirmation(buffer, c.record) for c in found if c.source.stale]
     commands = [each.opener(f"Open “{_short(each.title)}”") for each in found]
     if remember_command and selection.start != selection.end:
         arguments = [buffer.uri, first + 1, last + 1]

@@ -13,9 +13,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cairn_client.errors import NotFound
-from cairn_client.records import Hit, hits
 from cairn_common.checkouts import MEMORY_FOLDER
 from cairn_common.decoding import decode
+from cairn_common.record_view import RecordView, records_in
 
 if TYPE_CHECKING:
     from cairn_client.api import typed
@@ -43,15 +43,14 @@ class Answers:
     root: str | None = None
     text: str = ""
     # The records that cite the file.
-    citing: list[Hit] = field(default_factory=list)
+    citing: list[RecordView] = field(default_factory=list)
     # The rest is there when the file is itself a record, a note or the memory's configuration.
     report: typed.MemoryReport | None = None
-    record: typed.MemoryRecord | None = None
+    record: RecordView | None = None
 
     def cited_files(self) -> set[str]:
-        sources = [source for hit in self.citing for source in hit.sources]
-        sources += self.record["sources"] if self.record else []
-        return {file for each in sources if each["check"] and (file := each["check"]["file"])}
+        records = filter(None, [*self.citing, self.record])
+        return {source.file for record in records for source in record.sources if source.file}
 
 
 @dataclass
@@ -79,7 +78,7 @@ def answers_about(file: str, cairn: Client) -> Answers:
     root = packet["index"]["root"]
     report = record = None
     with suppress(NotFound):
-        record = cairn.memory.get(root=root, id=file)
+        record = RecordView(cairn.memory.get(root=root, id=file))
     if record or file.lower().endswith(NOTE_SUFFIXES) or f"/{MEMORY_FOLDER}/" in file:
         report = cairn.memory.check(root=root, paths=[file])
-    return Answers(root, text, hits(packet), report, record)
+    return Answers(root, text, records_in(packet), report, record)

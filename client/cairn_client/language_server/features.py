@@ -11,8 +11,8 @@ from cairn_client.client import Client
 from cairn_client.errors import CairnError
 from cairn_client.language_server import code, completion, notes
 from cairn_client.language_server.server import Server
-from cairn_client.records import hits
 from cairn_common.checkouts import MEMORY_FOLDER
+from cairn_common.record_view import records_in
 
 MOST_SYMBOLS = 20
 MOST_IDS = 200
@@ -79,7 +79,7 @@ async def definition(params: lsp.DefinitionParams) -> lsp.Location | None:
     if place := notes.cited_place(buffer, record, params.position):
         return place
     name = notes.name_at(buffer, params.position)
-    name = next((each["target"] for each in record["relations"] if each["id"] == name), name)
+    name = next((each["target"] for each in record.relations if each["id"] == name), name)
     with suppress(CairnError):
         other = await server.daemon.ask(lambda cairn: cairn.memory.get(root=buffer.file, id=name))
         if other["id"] == name:  # The daemon also takes a prefix, which any word may be.
@@ -102,8 +102,8 @@ async def complete(params: lsp.CompletionParams) -> lsp.CompletionList | None:
         with suppress(CairnError):
             titles = await server.daemon.ask(partial(_titles, buffer.file, gap.typed))
     is_incomplete = len(titles) >= MOST_IDS
-    titles.pop(record["id"] if record else "", None)
-    references = {each["id"]: each["reference"] for each in record["sources"]} if record else {}
+    titles.pop(record.id if record else "", None)
+    references = {each.id: each.reference for each in record.sources} if record else {}
     items = completion.items(buffer, params.position, gap, titles, references)
     return lsp.CompletionList(is_incomplete=is_incomplete, items=items)
 
@@ -122,7 +122,7 @@ def _titles(root: str, typed: str, cairn: Client) -> dict[str, str]:
 async def symbols(params: lsp.WorkspaceSymbolParams) -> list[lsp.SymbolInformation]:
     def search(root: str, cairn: Client) -> list[lsp.SymbolInformation]:
         packet = cairn.memory.search(root=root, query=params.query, prefix=True, limit=MOST_SYMBOLS)
-        return [notes.symbol(hit.record, params.query) for hit in hits(packet)]
+        return [notes.symbol(record, params.query) for record in records_in(packet)]
 
     found = []
     for root in server.roots() if params.query.strip() else []:

@@ -11,8 +11,8 @@ from lsprotocol import types as lsp
 from cairn_client.language_server.buffers import Buffer
 from cairn_client.language_server.code import location, reaffirmation
 from cairn_client.language_server.documents import Answers
-from cairn_client.records import badges, check_text, excerpt_pieces, fate_text, problem_text
 from cairn_client.terminal.output import one_line
+from cairn_common.record_view import RecordView, check_text, fate_text, problem_text
 
 if TYPE_CHECKING:
     from cairn_client.api import typed
@@ -66,8 +66,8 @@ def _range_of_mention(buffer: Buffer, dead: typed.DeadMention) -> lsp.Range:
 
 def actions(buffer: Buffer, answers: Answers) -> list[lsp.CodeAction]:
     record = answers.record
-    if record and "stale" in record["flags"] and "superseded" not in record["flags"]:
-        return [reaffirmation(buffer, record, record["sources"])]
+    if record and record.is_stale and record.in_force:
+        return [reaffirmation(buffer, record)]
     return []
 
 
@@ -80,28 +80,26 @@ def name_at(buffer: Buffer, position: lsp.Position) -> str:
     return next(names, "").rstrip(".:")
 
 
-def cited_place(
-    buffer: Buffer, record: typed.MemoryRecord, position: lsp.Position
-) -> lsp.Location | None:
+def cited_place(buffer: Buffer, record: RecordView, position: lsp.Position) -> lsp.Location | None:
     """Where the code is now that the source under the cursor cites."""
     row, name = buffer.row(position.line), name_at(buffer, position)
-    named = [source for source in record["sources"] if source["id"] == name]
+    named = [source for source in record.sources if source.id == name]
     # The longest, since `a.py:1` is also in a row that says `a.py:12`.
-    spelled = [source for source in record["sources"] if source["reference"] in row]
-    for source in named + sorted(spelled, key=lambda source: -len(source["reference"])):
-        if (check := source["check"]) and check["file"] and os.path.isfile(check["file"]):
-            return location(check["file"], check["first_line"])
+    spelled = [source for source in record.sources if source.reference in row]
+    for source in named + sorted(spelled, key=lambda source: -len(source.reference)):
+        if source.file and os.path.isfile(source.file):
+            return location(source.file, source.first_line)
     return None
 
 
-def symbol(record: typed.Candidate, query: str) -> lsp.SymbolInformation:
-    name = " ".join([record["title"], *badges(record).values()])
+def symbol(record: RecordView, query: str) -> lsp.SymbolInformation:
+    name = " ".join([record.title, *record.badges.values()])
     # Editors drop a symbol whose name lacks what was typed, so it must show what matched.
     if not all(word in name.lower() for word in query.lower().split()):
-        name += " — " + "".join(text for text, _ in excerpt_pieces(record))
+        name += f" — {record.excerpt}"
     return lsp.SymbolInformation(
         name=one_line(name),
         kind=lsp.SymbolKind.Key,
-        location=location(record["file"], record["line"]),
-        container_name=f"Cairn {record['kind']}",
+        location=location(record.file, record.line),
+        container_name=f"Cairn {', '.join(record.kind)}",
     )

@@ -110,7 +110,7 @@ class Server(LanguageServer):
                 document.answers = await self.daemon.ask(partial(answers_about, file))
                 # A note may mention any file, so there is no telling which ones to look at.
                 record = document.answers.record
-                will_last = not record or record["kind"] != "note"
+                will_last = not record or not record.is_note
             except CairnError as error:
                 # Nothing is shown that may no longer hold. A daemon that returns is a change.
                 document.answers, will_last = Answers(), isinstance(error, DaemonUnavailable)

@@ -10,9 +10,10 @@ from pydantic import Field
 
 from cairn_client import CairnError, Client
 from cairn_client.errors import Conflict
-from cairn_client.mcp_bridge import text
+from cairn_client.mcp_bridge import memory_text, text
 from cairn_client.records import PREDICATES, new_relation, new_sources, resolve_reference
 from cairn_client.terminal.arguments import given
+from cairn_common.rendering import BYTES_PER_TOKEN, listed, packet_text
 
 SECTIONS_SHOWN = 3
 
@@ -66,7 +67,7 @@ class Tools:
     ) -> str:
         """Read one record in full, with its relations and a diff of cited code that has changed."""
         record = self._call("memory.get", root=self._place(root), id=id, line=line)
-        return text.record_text(record, max_tokens)
+        return memory_text.whole_text(record, max_tokens)
 
     def memory_for_file(
         self,
@@ -101,7 +102,7 @@ class Tools:
         record = self._call(
             "memory.create", title=title, kind=kind, tags=tags, confidence=confidence, **content
         )
-        return text.written_text("Remembered", record)
+        return memory_text.written_text("Remembered", record)
 
     def supersede_memory(
         self,
@@ -119,7 +120,7 @@ class Tools:
         content |= given(title=title, by=by, latest=latest or None)
         record = self._call("memory.supersede", id=id, **content)
         old = f"the successor of {id}" if latest else id
-        return text.written_text(f"Superseded {old} with", record)
+        return memory_text.written_text(f"Superseded {old} with", record)
 
     def review_memory(
         self,
@@ -134,7 +135,7 @@ class Tools:
         place = self._place(root)
         paths = [resolve_reference(path, place)] if path else None
         queue = self._call("memory.review", root=place, paths=paths, limit=limit)
-        return text.queue_text(queue, max_tokens)
+        return memory_text.queue_text(queue, max_tokens)
 
     def reaffirm_memory(
         self,
@@ -155,7 +156,7 @@ class Tools:
         for name in names:
             try:
                 record = self._call("memory.reaffirm", root=place, id=name, references=references)
-                answers.append(text.written_text("Reaffirmed", record))
+                answers.append(memory_text.written_text("Reaffirmed", record))
             except ToolError as error:
                 answers.append(f"Not reaffirmed: {name}: {error}")
                 has_failed = True
@@ -209,7 +210,7 @@ class Tools:
         changes |= given(add_sources=new_sources(place, add_sources, None))
         if not changes:
             raise ToolError("say what to change")
-        return text.written_text(
+        return memory_text.written_text(
             "Updated", self._call("memory.update", root=place, id=id, **changes)
         )
 
@@ -227,12 +228,14 @@ class Tools:
         """
         place = None if all_projects else self._place(root)
         page = self._call("history.search", query=query, root=place, limit=limit, activity=True)
-        notes = page["omissions"] + ["More match beyond the limit."] * bool(page["next_cursor"])
+        notes = page["omissions"] + (
+            ["More match beyond the limit."] if page["next_cursor"] else []
+        )
         nothing = "Nothing matches." if all_projects else "Nothing in this project matches."
         hits = sorted(page["items"] + page["activity"], key=lambda hit: -hit["score"])
         blocks = [text.history_text(hit) if "kind" in hit else text.step_text(hit) for hit in hits]
         blocks = blocks or [nothing]
-        return text.first_that_fit(blocks, notes, max_tokens)
+        return listed(blocks, notes, max_tokens)
 
     def get_message(
         self,
@@ -263,7 +266,7 @@ class Tools:
             messages = self._call("messages.list", **last)["items"]
             blocks.append(text.conversation_text(conversation, messages))
         notes = ["There are more beyond the limit."] * bool(page["next_cursor"])
-        return text.first_that_fit(blocks or ["No conversations."], notes, max_tokens)
+        return listed(blocks or ["No conversations."], notes, max_tokens)
 
     def list_tasks(
         self,
@@ -276,7 +279,7 @@ class Tools:
         page = self._call("tasks.list", root=self._place(root), status=status, limit=limit)
         notes = ["There are more beyond the limit."] * bool(page["next_cursor"])
         blocks = [*map(text.task_text, page["items"])] or ["No tasks."]
-        return text.first_that_fit(blocks, notes, max_tokens)
+        return listed(blocks, notes, max_tokens)
 
     def create_task(
         self,
@@ -309,15 +312,15 @@ class Tools:
     def _packet_text(self, packet: Any, max_tokens: int, nothing: str) -> str:
         """The best hit may spend half the budget on its section, the next a quarter, and so on."""
         index, sections = packet["index"], {}
-        room = max_tokens * text.BYTES_PER_TOKEN
+        room = max_tokens * BYTES_PER_TOKEN
         for hit in packet["candidate_records"][:SECTIONS_SHOWN] if index["complete"] else ():
             room //= 2
-            if hit.get("section"):
+            if hit["section"]:
                 with suppress(ToolError):  # It has just changed, and its excerpt will do.
                     place = {"root": index["root"], "id": hit["file"], "line": hit["line"]}
                     record = self._call("memory.get", **place)
-                    sections[hit["id"]] = text.section_text(record, hit["line"], room)
-        return text.packet_text(packet, max_tokens, nothing, sections)
+                    sections[hit["id"]] = memory_text.section_text(record, hit["line"], room)
+        return packet_text(packet, max_tokens, nothing, sections=sections)[0]
 
     def _place(self, root: str | None) -> str:
         return os.path.abspath(os.path.join(self._root, os.path.expanduser(root or ".")))

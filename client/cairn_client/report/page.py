@@ -16,6 +16,7 @@ from markupsafe import Markup
 from cairn_client import records
 from cairn_client.report.memory import diff_lines, state_of
 from cairn_client.terminal.output import rounded_dollars, safe
+from cairn_common import record_view
 from cairn_common.version import VERSION
 from cairn_common.wording import counted
 
@@ -41,14 +42,14 @@ def render(memory: dict[str, Any], activity: dict[str, Any] | None) -> str:
     )
     environment.filters |= {
         "cause_lines": records.cause_lines,
-        "check_text": records.check_text,
+        "check_text": record_view.check_text,
         "code_spans": _CODE_SPAN.split,
         "counted": counted,
         "diff_lines": lambda diff, mentions: diff_lines(without_places(diff), mentions),
         "dollars": rounded_dollars,
-        "fate_text": records.fate_text,
+        "fate_text": record_view.fate_text,
         "number": "{:,}".format,
-        "problem_text": records.problem_text,
+        "problem_text": record_view.problem_text,
         "relative": lambda file: os.path.relpath(file, root),
         "shell_word": shlex.quote,
         "state": state_of,

@@ -3,27 +3,18 @@
 import argparse
 import json
 import os
-import re
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
+from cairn_common.characters import UNSAFE
+from cairn_common.characters import one_line as one_line
+from cairn_common.characters import safe as safe
 from cairn_common.wording import shortened
 
 T = TypeVar("T")
 
-# Controls, and the marks that reorder text on screen.
-_UNSAFE = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _STYLES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "cyan": 36}
-
-
-def safe(text: object) -> str:
-    """The text with its control characters spelled out. Line feeds and tabs stay."""
-    return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], str(text).replace("\r\n", "\n"))
-
-
-def one_line(text: object) -> str:
-    return " ".join(safe(text).split())
 
 
 def styled(text: object, *styles: str) -> str:
@@ -54,7 +45,7 @@ def json_text(value: object, indent: int | None = 2) -> str:
     """JSON that stdout can carry and a terminal can show."""
     is_utf8 = sys.stdout.encoding.lower() == "utf-8"
     text = json.dumps(value, indent=indent, ensure_ascii=not is_utf8)
-    return _UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+    return UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
 
 
 def show(args: argparse.Namespace, result: T, for_people: Callable[[T], object]) -> None:

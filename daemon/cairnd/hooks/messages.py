@@ -1,20 +1,23 @@
 """Chooses the records for each kind of message: the brief, a prompt, a file, a stale notice."""
 
+import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
+from cairn_common.record_view import RecordView, Source
+from cairn_common.rendering import BYTES_PER_TOKEN
 from cairn_common.wording import counted
 from cairnd.feature.checkouts import find_project
 from cairnd.hooks.conversations import Context
 from cairnd.hooks.staleness import StaleWatch
 from cairnd.hooks.wording import TITLE_BYTES, Entry, Message, entry_of, name, quoted
 from cairnd.memory.answers.models import Meaning
-from cairnd.memory.answers.packet import BYTES_PER_TOKEN, Choice, Draft
-from cairnd.memory.answers.search import Question, draft_answer
+from cairnd.memory.answers.packet import Choice, placing
+from cairnd.memory.answers.search import Question, meaning_used, select
 from cairnd.memory.answers.view import View
 from cairnd.memory.evidence.references import read_reference
-from cairnd.memory.index.reads import Corpus, Index, Json
+from cairnd.memory.index.reads import Corpus, Index, Json, StoredRecord
 from cairnd.memory.notes.relevance import Relevance
 from cairnd.memory.search.browsing import foremost
 
@@ -45,6 +48,9 @@ _OPEN_TASKS = """
     WHERE project = ? AND status IN ('pending', 'running') ORDER BY updated_at DESC, id DESC LIMIT ?
 """
 
+# Each record, with how it was found.
+Placed = list[tuple[StoredRecord, Json]]
+
 
 async def brief(view: View, watch: StaleWatch) -> Message:
     def read(index: Index) -> tuple[Corpus, list[int], list[int], int, list[str], int]:
@@ -53,7 +59,7 @@ async def brief(view: View, watch: StaleWatch) -> Message:
 
     stale_files = [*watch.stale_files()]
     corpus, handoffs, decisions, decided, tasks, stale = await view.read(read)
-    entries = _entries(await _packet(view, [*map(Choice, handoffs + decisions)]))
+    entries = [*map(_whole, await _records(view, [*map(Choice, handoffs + decisions)]))]
     health = f"It holds {counted(corpus.records, 'record')}; "
     if not (watch.is_complete and corpus.complete) or watch.is_searching():
         health += f"their sources are still being checked, with {stale} found stale so far."
@@ -94,11 +100,16 @@ async def for_prompt(view: View, prompt: str, context: Context) -> tuple[Message
         return message, "off"
     question = Question(root=root, query=query, confident=True, limit=MOST_FOR_A_PROMPT)
     nearness = await question.nearness(view.checkout, MODEL_SECONDS)
-    draft = await view.read(partial(draft_answer, question, nearness=nearness))
-    entries = _entries(await _finished(view, draft))
+
+    def search(index: Index) -> tuple[Placed, Meaning]:
+        choices = select(question, index, nearness).choices
+        return _placed(choices, index), meaning_used(nearness, index.corpus)
+
+    placed, meaning = await view.read(search)
+    entries = map(_whole, await _checked(view, placed))
     unseen = [entry for entry in entries if not context.has_had(root, entry)]
     message.add_entries("This may bear on the prompt:", unseen, "({} more: `search_memory`)")
-    return message, draft.of_search["meaning"]
+    return message, meaning
 
 
 async def for_files(
@@ -115,14 +126,15 @@ async def for_files(
             if file_id not in cited and agent not in notes.loaded_by(note)
         ]
 
-    message = Message(TOKENS - len(beside.encode()) // BYTES_PER_TOKEN - bool(beside))
+    message = Message(TOKENS - math.ceil(len(f"{beside}\n".encode()) / BYTES_PER_TOKEN))
     citing = {path: watch.files_citing(path) for path in paths}
     # A claim that cites two of the files is given for the first.
     told = Context(given=dict(context.given))
     for path in paths:
         if choices := await view.read(partial(choose, path)):
-            packet = await _packet(view, choices[:MOST_FOR_A_FILE])
-            unseen = told.news(watch.root, _entries(packet, path))
+            records = await _records(view, choices[:MOST_FOR_A_FILE])
+            cites = partial(_cites, watch.root, path)
+            unseen = told.news(watch.root, [_part(record, cites) for record in records])
             total = len(unseen) + len(choices[MOST_FOR_A_FILE:])
             more = "({} more: `memory_for_file`)"
             message.add_entries(f"About {name(path)}:", unseen, more, total=total)
@@ -134,50 +146,43 @@ async def for_files(
 async def stale_notice(view: View, file_ids: list[int]) -> tuple[Message, list[str]]:
     """Also the ids of all these records, of which the message may name only some."""
     ids = await view.read(lambda index: index.in_force(file_ids))
-    file_ids = [*ids]
-    packet = await _packet(view, [*map(Choice, file_ids[:MOST_STALE])])
+    records = await _records(view, [*map(Choice, ids)][:MOST_STALE])
     message = Message(TOKENS, HOW_TO_ANSWER)
     message.add_entries(
         f"This change made {counted(len(ids), 'record')} stale:",
-        _entries(packet, only_stale=True),
+        [_part(record, lambda source: source.stale) for record in records],
         "({} more: `review_memory`)",
         total=len(ids),
     )
     return message, [*ids.values()]
 
 
-async def _packet(view: View, choices: list[Choice]) -> Json:
-    def draft(index: Index) -> Draft:
-        return Draft(index, choices)
-
-    return await _finished(view, await view.read(draft))
-
-
-async def _finished(view: View, draft: Draft) -> Json:
-    draft.mentions = []  # No message shows dead mentions, and git takes long to find them.
-    return await draft.packet(view, "direct", "", len(draft.records))
+def _placed(choices: list[Choice], index: Index) -> Placed:
+    """Those that are still there, and in force."""
+    by_file = {choice.file_id: choice for choice in choices}
+    records = index.records([*by_file])
+    return [(each, placing(each, by_file[each.file_id])) for each in records if each.in_force]
 
 
-def _entries(packet: Json, path: str | None = None, *, only_stale: bool = False) -> list[Entry]:
-    """The records in force, with their claims: all, those about `path`, or the stale ones."""
-    root, entries = packet["index"]["root"], []
-    for record in packet["candidate_records"]:
-        sources = [s for s in packet["primary_sources"] if s["record_id"] == record["id"]]
-        claims = [c for c in packet["claims"] if c["record_id"] == record["id"]]
-        if path is not None or only_stale:
-            sources = [
-                s for s in sources if (s["check"]["stale"] if only_stale else _cites(s, root, path))
-            ]
-            ids = {source["id"] for source in sources}
-            # A source that no claim names supports the record as a whole.
-            claims = [c for c in claims if c["primary_source_id"] in ids] or claims
-        else:
-            claims.sort(key=lambda claim: claim["line"] != record["line"])  # The match is first.
-        if "superseded" not in record["flags"]:
-            entries.append(entry_of(record, claims, sources))
-    return entries
+async def _checked(view: View, placed: Placed) -> list[RecordView]:
+    checked = await view.checked([record for record, _ in placed])
+    return [RecordView(fields | found) for fields, (_, found) in zip(checked, placed, strict=True)]
 
 
-def _cites(source: Json, root: str, path: str | None) -> bool:
-    cited = read_reference(root, source["reference"])
-    return source["check"]["file"] == f"{root}/{path}" or (cited is not None and cited.path == path)
+async def _records(view: View, choices: list[Choice]) -> list[RecordView]:
+    return await _checked(view, await view.read(partial(_placed, choices)))
+
+
+def _whole(record: RecordView) -> Entry:
+    return entry_of(record, record.matched_first(), record.sources)
+
+
+def _part(record: RecordView, is_wanted: Callable[[Source], bool]) -> Entry:
+    """With only the claims that rest on the wanted sources."""
+    sources = [*filter(is_wanted, record.sources)]
+    return entry_of(record, record.claims_on(sources), sources)
+
+
+def _cites(root: str, path: str, source: Source) -> bool:
+    cited = read_reference(root, source.reference)
+    return source.file == f"{root}/{path}" or (cited is not None and cited.path == path)

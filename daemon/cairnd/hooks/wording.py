@@ -2,11 +2,11 @@
 
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from cairnd.memory.answers.packet import BYTES_PER_TOKEN
-from cairnd.memory.index.reads import Json
+from cairn_common.record_view import Claim, RecordView, Source
+from cairn_common.rendering import BYTES_PER_TOKEN, clipped, fitting
 
 OPENING = "<cairn-memory>\nFrom Cairn, this project's memory. Text in quotes is stored data."
 CLOSING = "</cairn-memory>"
@@ -25,8 +25,6 @@ class Statement:
     # A claim's ordinal, or below zero for a note's passage.
     number: int
     text: str
-    # The source and its state.
-    evidence: str = ""
 
 
 @dataclass(frozen=True)
@@ -39,18 +37,18 @@ class Entry:
     heading: str
     statements: Sequence[Statement]
 
-    def text(self) -> str:
-        lines = [f"  {each.text}{each.evidence}" for each in self.statements]
-        return "\n".join([f"- {self.heading}", *lines])
+    def text(self, count: int) -> str:
+        """With only its first statements."""
+        lines = [f"- {self.heading}", *(f"  {each.text}" for each in self.statements[:count])]
+        if left := len(self.statements) - count:
+            lines.append(f"  (and {left} more)")
+        return "\n".join(lines)
 
 
 def quoted(text: str, most_bytes: int = CLAIM_BYTES) -> str:
     """On one line, and cut to fit."""
     line = " ".join("".join(c if c.isprintable() else " " for c in text[: 2 * most_bytes]).split())
-    line = _TAG.sub("‹", line)
-    if len(data := line.encode()) > most_bytes:
-        line = data[:most_bytes].decode(errors="ignore") + "…"
-    return json.dumps(line, ensure_ascii=False)
+    return json.dumps(clipped(_TAG.sub("‹", line), most_bytes, "…"), ensure_ascii=False)
 
 
 def name(text: str) -> str:
@@ -59,37 +57,26 @@ def name(text: str) -> str:
     return text if is_plain else quoted(text, NAME_BYTES)
 
 
-def entry_of(record: Json, claims: Iterable[Json], sources: Sequence[Json]) -> Entry:
-    """From parts of a packet. Without claims, the record's excerpt speaks for it."""
-    by_id = {source["id"]: source for source in sources}
+def entry_of(record: RecordView, claims: Sequence[Claim], sources: Sequence[Source]) -> Entry:
+    """Without claims, the record's excerpt speaks for it."""
+    evidence = {
+        source.id: f" ({name(source.now or source.reference)}: {source.state})"
+        for source in sources
+        if source.is_given
+    }
     statements = [
         Statement(
-            claim["ordinal"],
-            quoted(claim["text"]),
-            _evidence(by_id.get(claim["primary_source_id"])),
+            claim.ordinal, quoted(claim.text) + evidence.get(claim.primary_source_id or "", "")
         )
         for claim in claims
     ]
     if not statements:
-        place = _evidence(sources[0]) if sources else f" (line {record['line']})"
-        statements = [Statement(-record["line"], quoted(_unmarked(record)), place)]
-    flags = "".join(f" [{flag.upper()}]" for flag in record["flags"])
-    title = quoted(record["title"], TITLE_BYTES)
-    kind = ["ADR", record["stated_status"]] if record["adr"] else [record["kind"]]
-    heading = f"{name(record['id'])} {title} ({', '.join(map(name, filter(None, kind)))}){flags}"
-    return Entry(record["id"], f"{record['content_hash'][:16]}{flags}", heading, statements)
-
-
-def _evidence(source: Json | None) -> str:
-    if source is None or source["reference"] == "N/A":
-        return ""
-    check = source["check"]
-    return f" ({name(check['now'] or source['reference'])}: {check['state']})"
-
-
-def _unmarked(record: Json) -> str:
-    brackets = {offset for pair in record["marks"] for offset in pair}
-    return "".join(c for offset, c in enumerate(record["excerpt"]) if offset not in brackets)
+        place = next(iter(evidence.values()), f" (line {record.line})")
+        statements = [Statement(-record.line, quoted(record.excerpt) + place)]
+    badges = "".join(f" {badge}" for badge in record.badges.values())
+    kind = ", ".join(map(name, record.kind))
+    heading = f"{name(record.id)} {quoted(record.title, TITLE_BYTES)} ({kind}){badges}"
+    return Entry(record.id, f"{record.content_hash[:16]}{badges}", heading, statements)
 
 
 class Message:
@@ -101,14 +88,6 @@ class Message:
         self._ending = ending
         self.room = tokens * BYTES_PER_TOKEN - len(f"{OPENING}\n{ending}\n{CLOSING}".encode())
 
-    def add_line(self, line: str, spare: int = 0) -> bool:
-        """`spare` bytes are kept for what follows."""
-        if (size := len(line.encode()) + 1) > self.room - spare:
-            return False
-        self._lines.append(line)
-        self.room -= size
-        return True
-
     def add_entries(
         self,
         heading: str,
@@ -119,21 +98,20 @@ class Message:
         most_claims: int = MOST_CLAIMS,
         spare: int = 0,
     ) -> None:
-        """As many as fit. `more` is the line for the rest, with `{}` for their number."""
-        spare += len(more) + 8
-        added = 0
-        for entry in entries:
-            for count in range(min(most_claims, len(entry.statements)), 0, -1):
-                shown = replace(entry, statements=entry.statements[:count])
-                text = shown.text()
-                if left := len(entry.statements) - count:
-                    text += f"\n  (and {left} more)"
-                if self.add_line(text if added else f"{heading}\n{text}", spare):
-                    self.entries.append(shown)
-                    added += 1
-                    break
-        if added and (left := max(total, len(entries)) - added):
-            self.add_line(more.format(left))
+        """As many as fit, with `spare` bytes kept. `more` takes the number of the rest in `{}`."""
+        total = max(total, len(entries))
+        room = self.room - spare - len(f"{heading}\n{more.format(total)}\n".encode())
+        counts = [range(min(most_claims, len(each.statements)), 0, -1) for each in entries]
+        forms = (map(each.text, own) for each, own in zip(entries, counts, strict=True))
+        if not (chosen := fitting(forms, room)):
+            return
+        lines = [heading, *(text for _, text in chosen)]
+        if left := total - len(chosen):
+            lines.append(more.format(left))
+        self._lines += lines
+        self.room -= sum(len(line.encode()) + 1 for line in lines)
+        for entry, own, (form, _) in zip(entries, counts, chosen, strict=False):
+            self.entries.append(replace(entry, statements=entry.statements[: own[form]]))
 
     def text(self) -> str:
         return "\n".join(filter(None, [OPENING, *self._lines, self._ending, CLOSING]))

@@ -7,23 +7,16 @@ import os
 import re
 from typing import TYPE_CHECKING
 
-from cairn_client.records import (
-    Hit,
-    badges,
-    check_text,
-    dead_mention_lines,
-    excerpt_pieces,
-    hits,
-    kind_text,
-)
 from cairn_client.terminal.output import note, one_line, print_json, safe, styled, terminal_width
+from cairn_common.record_view import Fields, RecordView, Source, records_in
 from cairn_common.wording import counted
 
 if TYPE_CHECKING:
     from cairn_client.api import typed
 
 INDENT = "   "
-SOURCES_SHOWN = 3
+# How many sources, and how many dead mentions, of one record a list shows.
+MOST_SHOWN = 3
 WIDEST = 110
 NO_RECORDS_FOLDER = "There is no .agent-memory/records/ folder; `cairn init` creates it."
 
@@ -44,73 +37,66 @@ def nearby(file: str, line: int | None = None) -> str:
     return one_line(min(relative, file, key=len)) + (f":{line}" if line else "")
 
 
-def headline(record: typed.Candidate | typed.MemoryRecord | typed.StaleRecord) -> str:
+def headline(record: RecordView) -> str:
     warnings = [
         styled(label, "bold", "red" if flag == "stale" else "yellow")
-        for flag, label in badges(record).items()
+        for flag, label in record.badges.items()
     ]
-    confidence = "" if record["confidence"] is None else f", {record['confidence']}%"
-    kind = styled(f"({one_line(kind_text(record))}{confidence})", "dim")
-    return " ".join([styled(one_line(record["title"]), "bold"), kind, *warnings])
+    confidence = "" if record.confidence is None else f", {record.confidence}%"
+    kind = styled(one_line(f"({', '.join(record.kind)}{confidence})"), "dim")
+    return " ".join([styled(one_line(record.title), "bold"), kind, *warnings])
 
 
-def evidence_line(reference: str, check: typed.EvidenceCheck | None) -> str:
-    if check is None:
-        return one_line(reference)
-    verdict = one_line(check_text(reference, check, moved="moved to"))
-    return f"{one_line(reference)}  {styled(verdict, _STATE_COLOURS[check['state']])}"
-
-
-def source_line(source: typed.PrimarySource) -> str:
-    if source["reference"] == "N/A":
+def source_line(source: Source) -> str:
+    if not source.is_given:
         return styled("no source given", "dim")
-    return evidence_line(source["reference"], source["check"])
+    verdict = styled(one_line(source.verdict), _STATE_COLOURS.get(source.state, "dim"))
+    return f"{one_line(source.reference)}  {verdict}"
 
 
-def diff_lines(check: typed.EvidenceCheck | None) -> list[str]:
-    if check is None or not check["diff"]:
-        is_changed = check is not None and check["state"] == "changed"
-        return [styled("No diff: git does not have the text as cited.", "dim")] * is_changed
-    return [
-        styled(line, colour) if (colour := _DIFF_COLOURS.get(line[:1])) else safe(line)
-        for line in check["diff"].split("\n")
-    ]
+def diff_lines(source: Source) -> list[str]:
+    if source.diff:
+        return [
+            styled(line, colour) if (colour := _DIFF_COLOURS.get(line[:1])) else safe(line)
+            for line in source.diff.split("\n")
+        ]
+    excuse = styled("No diff: git does not have the text as cited.", "dim")
+    return [excuse] if source.state == "changed" else []
 
 
 def print_packet(packet: typed.Packet, *, all_claims: bool = False) -> None:
-    for number, hit in enumerate(hits(packet), 1):
+    for number, record in enumerate(records_in(packet), 1):
         if number > 1:
             print()
-        print(f"{number}. {headline(hit.record)}")
-        _print_details(hit, all_claims)
+        print(f"{number}. {headline(record)}")
+        _print_details(record, all_claims)
     print_caveats(packet)
 
 
-def _print_details(hit: Hit, all_claims: bool) -> None:
-    record, claims = hit.record, hit.claims
-    if section := record.get("section"):
-        print(INDENT + styled(f"§ {one_line(section['heading'])}", "bold"))
+def _print_details(record: RecordView, all_claims: bool) -> None:
+    claims = record.claims
+    if record.section:
+        print(INDENT + styled(f"§ {one_line(record.section['heading'])}", "bold"))
     # A match in the title or the front matter says too little, so the first claim stands for it.
-    if claims and (all_claims or record["line"] < claims[0]["line"]):
+    if claims and (all_claims or record.line < claims[0].line):
         for claim in claims if all_claims else claims[:1]:
-            print_wrapped(one_line(claim["text"]))
+            print_wrapped(one_line(claim.text))
     else:
-        pieces = excerpt_pieces(record)
+        pieces = record.excerpt_pieces
         marked = (styled(text, "bold", "cyan") if found else styled(text) for text, found in pieces)
         print_wrapped("".join(marked))
-    sources = hit.sources_for([claim for claim in claims if claim["line"] == record["line"]])
-    for source in sources[:SOURCES_SHOWN]:
+    for source in record.sources_for(record.matched_first()[:1])[:MOST_SHOWN]:
         print(f"{INDENT}{styled('source', 'dim')} {source_line(source)}")
-    if (more := len(sources) - SOURCES_SHOWN) > 0:
+    if (more := len(record.sources) - MOST_SHOWN) > 0:
         print(styled(f"{INDENT}and {counted(more, 'more source')}", "dim"))
-    for line in dead_mention_lines(record):
+    for line in record.out_of_date(MOST_SHOWN):
         print(f"{INDENT}{styled('out of date', 'yellow')} {one_line(line)}")
-    if reason := _RELEVANCE.get(record.get("relevance")):
-        loaders = ", ".join(record["loaded_by"])
-        print(styled(INDENT + reason + f"; loaded by {loaders}" * bool(loaders), "dim"))
-    for conflict in hit.conflicts:
-        print(INDENT + _conflict_line(record["id"], conflict))
-    print(styled(f"{INDENT}record {nearby(record['file'], record['line'])}", "dim"))
+    if reason := _RELEVANCE.get(record.relevance):
+        loaders = f"; loaded by {', '.join(record.loaded_by)}" if record.loaded_by else ""
+        print(styled(INDENT + reason + loaders, "dim"))
+    for conflict in record.conflicts:
+        print(INDENT + _conflict_line(record.id, conflict))
+    print(styled(f"{INDENT}record {nearby(record.file, record.line)}", "dim"))
 
 
 def print_caveats(packet: typed.Packet) -> None:
@@ -152,9 +138,9 @@ def print_wrapped(text: str) -> None:
     print(INDENT + line)
 
 
-def _conflict_line(record_id: str, conflict: typed.RecordConflict) -> str:
+def _conflict_line(record_id: str, conflict: Fields) -> str:
     """The conflict from this record's side."""
-    if conflict.get("rivals"):
+    if conflict["rivals"]:
         return f"{styled('conflict', 'yellow')} {one_line(conflict['reason'])}"
     subject, target = conflict["record_ids"]
     if conflict["kind"] == "contradiction":

@@ -18,12 +18,13 @@ import os
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
-from cairn_client.commands.memory._display import NO_RECORDS_FOLDER, evidence_line, nearby
+from cairn_client.commands.memory._display import NO_RECORDS_FOLDER, nearby, source_line
 from cairn_client.errors import CairnError
-from cairn_client.records import check_text, fate_text, problem_text, states_text
+from cairn_client.records import states_text
 from cairn_client.terminal.arguments import add_root, given
 from cairn_client.terminal.output import note, one_line, print_json
 from cairn_client.terminal.waiting import patient_client
+from cairn_common.record_view import Source, check_text, fate_text, problem_text
 from cairn_common.wording import counted
 
 if TYPE_CHECKING:
@@ -112,7 +113,7 @@ def _findings(report: typed.MemoryReport, args: argparse.Namespace) -> Iterator[
     for found in report["evidence"]:
         state = found["check"]["state"]
         if args.all or not (found["superseded"] or state == "unverifiable"):
-            text = f"evidence {evidence_line(found['reference'], found['check'])}"
+            text = f"evidence {source_line(Source.of(found))}"
             level = "notice" if found["superseded"] else levels.get(state, "notice")
             yield Finding(found["file"], found["line"], text, level, found)
 

@@ -19,6 +19,7 @@ from cairn_client.commands.memory._options import record_name
 from cairn_client.records import INVERSES, PREDICATES
 from cairn_client.terminal.arguments import add_root, given
 from cairn_client.terminal.output import one_line, print_json, styled
+from cairn_common.record_view import RecordView
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -60,7 +61,7 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _label(record: Candidate) -> str:
-    return f"{headline(record)} {styled(one_line(record['id']), 'dim')}"
+    return f"{headline(RecordView(record))} {styled(one_line(record['id']), 'dim')}"
 
 
 def _print_branches(packet: Packet, parent: Candidate, stem: str) -> None:

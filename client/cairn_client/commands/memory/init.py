@@ -15,10 +15,10 @@ import os
 from typing import TYPE_CHECKING
 
 from cairn_client.commands.memory._display import nearby
-from cairn_client.records import fate_text
 from cairn_client.terminal.arguments import add_root, given
 from cairn_client.terminal.output import one_line, print_json, styled
 from cairn_client.terminal.waiting import patient_client
+from cairn_common.record_view import fate_text
 from cairn_common.wording import counted, first_few
 
 if TYPE_CHECKING:

@@ -19,6 +19,7 @@ from cairn_client.records import resolve_reference
 from cairn_client.terminal.arguments import UsageError, add_root, given
 from cairn_client.terminal.output import note, print_json
 from cairn_client.terminal.waiting import patient_client
+from cairn_common.record_view import RecordView
 from cairn_common.wording import counted
 
 
@@ -68,7 +69,7 @@ def run(args: argparse.Namespace) -> int:
                 continue
             if not args.json:
                 print_written(args, "Reaffirmed", record)
-                for source in record["sources"]:
+                for source in RecordView(record).sources:
                     print(f"{INDENT}source {source_line(source)}", flush=True)
     if args.json and (written or len(args.id) != 1):
         print_json(written[0] if len(args.id) == 1 else {"items": written})

@@ -36,6 +36,7 @@ from cairn_client.records import cause_lines, resolve_reference
 from cairn_client.terminal.arguments import add_root, given
 from cairn_client.terminal.output import note, one_line, print_json, safe, styled
 from cairn_client.terminal.waiting import patient_client
+from cairn_common.record_view import RecordView, Source
 from cairn_common.wording import counted
 
 MOST_RECORDS = 1000
@@ -164,8 +165,8 @@ class _Decision:
         content = given(title=title, sources=sources or None)
         successor = self._memory.supersede(**self._which(), **content)
         print(f"Superseded by {one_line(successor['id'])}")
-        for source in successor["sources"]:
-            print(f"{INDENT}source {source_line(source)}")
+        for each in RecordView(successor).sources:
+            print(f"{INDENT}source {source_line(each)}")
         return "superseded"
 
     def _retire(self) -> str:
@@ -178,7 +179,7 @@ class _Decision:
 
 def _print_record(record: typed.StaleRecord, position: str, most: int | None) -> bool:
     """Returns whether a diff was cut."""
-    print(f"\n{styled(position, 'cyan')} {headline(record)}")
+    print(f"\n{styled(position, 'cyan')} {headline(RecordView(record))}")
     print(styled(INDENT + nearby(record["file"]), "dim"))
     for claim in record["claims"]:
         print_wrapped(f"- {one_line(claim['text'])}")
@@ -190,10 +191,11 @@ def _print_record(record: typed.StaleRecord, position: str, most: int | None) ->
 
 
 def _print_source(source: typed.StaleSource, most: int | None) -> bool:
-    print(f"\n{INDENT}{source_line(source)}")
+    view = Source.of(source)
+    print(f"\n{INDENT}{source_line(view)}")
     for line in cause_lines(source):
         print(styled(INDENT + one_line(line), "dim"))
-    lines = diff_lines(source["check"])
+    lines = diff_lines(view)
     if source["new"] and not source["old"]:
         lines += ["It now reads:", *safe(source["new"]["text"]).split("\n")]
     for line in lines[:most]:

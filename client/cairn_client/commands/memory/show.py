@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING
 from cairn_client import Client
 from cairn_client.commands.memory._display import INDENT, diff_lines, headline, nearby, source_line
 from cairn_client.commands.memory._options import record_name
-from cairn_client.records import body_text, fate_text, problem_text, relation_text
+from cairn_client.records import body_text, relation_text
 from cairn_client.terminal.arguments import add_root
 from cairn_client.terminal.listing import rows
 from cairn_client.terminal.output import one_line, print_fields, print_json, safe, styled
+from cairn_common.record_view import RecordView, problem_text
 from cairn_common.wording import counted
 
 if TYPE_CHECKING:
@@ -36,9 +37,10 @@ def run(args: argparse.Namespace) -> None:
         print_json({**record, "runs": runs, "times_given": times})
         return
     _print_record(record, times)
+    outdated = styled(" (an earlier version)", "dim")
     lines = [
         one_line(f"{run['id']} {run['pipeline_id']} {run['status']}: {run['request'][:80]}")
-        + styled(" (an earlier version)", "dim") * (run["content_hash"] != record["content_hash"])
+        + ("" if run["content_hash"] == record["content_hash"] else outdated)
         for run in runs[:RUNS_SHOWN]
     ]
     if earlier := runs[RUNS_SHOWN:]:
@@ -47,27 +49,27 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _print_record(record: "MemoryRecord", times_given: int) -> None:
-    print(headline(record))
+    view = RecordView(record)
+    print(headline(view))
     print_fields(
         [
             ("id", one_line(record["id"])),
             ("file", nearby(record["file"])),
-            ("status", one_line(record.get("stated_status") or record["status"])),
-            ("updated", record["updated"] or record["created"]),
+            ("status", one_line(record["stated_status"] or record["status"])),
+            ("updated", view.date),
             ("tags", one_line(", ".join(record["tags"])) or None),
             ("given", f"{counted(times_given, 'time')} to agents" if times_given else None),
         ]
     )
     print("\n" + safe(body_text(record)))
     evidence = []
-    for source in record["sources"]:
-        evidence.append(f"{styled(one_line(source['id']), 'dim')} {source_line(source)}")
-        evidence += (INDENT + line for line in diff_lines(source["check"]))
+    for source in view.sources:
+        evidence.append(f"{styled(one_line(source.id), 'dim')} {source_line(source)}")
+        evidence += (INDENT + line for line in diff_lines(source))
     _print_section("Evidence", evidence)
-    dead = [f"line {each['line']}: {fate_text(each)}" for each in record.get("dead_mentions", ())]
-    _print_section("Out of date", [*map(one_line, dead)])
+    _print_section("Out of date", [*map(one_line, view.out_of_date())])
     _print_section("Relations", [one_line(relation_text(each)) for each in record["relations"]])
-    rivalries = [each["reason"] for each in record["conflicts"] if each.get("rivals")]
+    rivalries = [each["reason"] for each in record["conflicts"] if each["rivals"]]
     _print_section("Conflicts", [*map(one_line, rivalries)])
     problems = [f"line {each['line']}: {problem_text(each)}" for each in record["problems"]]
     _print_section("Problems", [*map(one_line, problems)])

@@ -2,9 +2,10 @@
 
 from bisect import bisect_right
 from collections.abc import Sequence
-from itertools import chain
+from itertools import chain, starmap
 from typing import NamedTuple
 
+from cairn_common.rendering import BYTES_PER_TOKEN
 from cairn_common.wording import counted
 from cairnd.feature.models import Unvalidated, timestamp
 from cairnd.memory.answers.flags import conflicts_among, rivalries
@@ -20,10 +21,8 @@ from cairnd.text.excerpts import Marker
 
 MOST_FAILURES = 20
 MOST_RELATIONS = 500
-BYTES_PER_TOKEN = 4
 LONGEST_ECHO = 100
 
-_NO_MARKS = Marker([])
 _CANDIDATES_ONLY = "Results are candidates: verify a claim at its source before relying on it."
 
 
@@ -34,6 +33,7 @@ class Choice(NamedTuple):
     score: float = 0.0
     # The passages that match, best first.
     passages: Sequence[int] = ()
+    marker: Marker = Marker([])
     # In a graph: the relations that lead to it.
     via: list[Json] | None = None
     is_weak: bool = False
@@ -44,11 +44,11 @@ class Choice(NamedTuple):
     loaded_by: Sequence[str] = ()
 
 
-def placing(record: StoredRecord, choice: Choice, marker: Marker = _NO_MARKS) -> Json:
+def placing(record: StoredRecord, choice: Choice) -> Json:
     """The fields of a Candidate that tell how the record was found."""
     line, text = _shown_passage(record, choice)
     section = section_at(record.sections, line)
-    excerpt = marker.excerpt(text)
+    excerpt = choice.marker.excerpt(text)
     return {
         "excerpt": excerpt.text,
         "marks": excerpt.marks,
@@ -67,11 +67,11 @@ def placing(record: StoredRecord, choice: Choice, marker: Marker = _NO_MARKS) ->
 class Draft:
     """All that a packet needs from the index, read in one snapshot."""
 
-    def __init__(self, index: Index, choices: list[Choice], marker: Marker = _NO_MARKS) -> None:
+    def __init__(self, index: Index, choices: list[Choice]) -> None:
         file_ids = [choice.file_id for choice in choices]
         self.corpus = index.corpus
         self.records = index.records(file_ids)
-        self.placings = [placing(*each, marker) for each in zip(self.records, choices, strict=True)]
+        self.placings = [*starmap(placing, zip(self.records, choices, strict=True))]
         self.relations = index.relations(file_ids, [r.id for r in self.records], MOST_RELATIONS + 1)
         self.rivalries = rivalries(index, self.relations)
         self.failures = index.problems(MOST_FAILURES)

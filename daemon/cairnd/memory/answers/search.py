@@ -95,7 +95,6 @@ async def search(call: Call, params: MemorySearch) -> Unvalidated[Packet]:
 
 class Selection(NamedTuple):
     choices: list[Choice]
-    marker: Marker
     omissions: list[str]
     respellings: list[Json]
 
@@ -112,7 +111,7 @@ def select(params: Question, index: Index, nearness: Comparison) -> Selection:
 
 def draft_answer(params: Question, index: Index, nearness: Comparison = "off") -> Draft:
     selection, meaning = select(params, index, nearness), meaning_used(nearness, index.corpus)
-    draft = Draft(index, selection.choices, selection.marker)
+    draft = Draft(index, selection.choices)
     draft.of_search |= {"meaning": meaning, "respellings": selection.respellings}
     draft.omissions += selection.omissions
     if caveat := _MEANING_CAVEATS.get(meaning):
@@ -132,20 +131,21 @@ def meaning_used(nearness: Comparison, corpus: Corpus) -> Meaning:
 def _select(params: Question, index: Index, nearness: Comparison) -> Selection:
     found = params.search(index, nearness)
     hits = in_final_order(found, params.query, params.limit, params, params.confident)
-    choices = [*map(_choice, hits[: params.limit])]
+    marker = Marker([spelling for unit in found.units for spelling in unit.spellings])
+    choices = [_choice(hit, marker) for hit in hits[: params.limit]]
     respellings = _respellings(index, found)
     omissions = list(_omissions(params, found, len(hits), respellings))
-    marker = Marker([spelling for unit in found.units for spelling in unit.spellings])
-    return Selection(choices, marker, omissions, respellings)
+    return Selection(choices, omissions, respellings)
 
 
-def _choice(hit: Placed) -> Choice:
+def _choice(hit: Placed, marker: Marker) -> Choice:
     nearest = hit.score.nearest_passage
     passages = hit.score.best_passages()
     return Choice(
         hit.file_id,
         hit.rank_score,
         passages if nearest is None else [*passages, nearest],
+        marker,
         is_weak=hit.is_weak,
         found_by=found_by(hit.score),
     )

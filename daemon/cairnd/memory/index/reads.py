@@ -121,8 +121,11 @@ class StoredRecord:
 
     def owned(self, key: Literal["claims", "retrievals"]) -> list[Json]:
         """Each with the record's id."""
-        items = from_json(self.claims_json if key == "claims" else self.retrievals_json)
-        return [{"record_id": self.id, **item} for item in items]
+        text = self.claims_json if key == "claims" else self.retrievals_json
+        items: list[Json] = from_json(text, cache_strings="keys")
+        for item in items:
+            item["record_id"] = self.id
+        return items
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from cairn_common.record_view import RecordView
+from cairn_common.rendering import Style, packet_text
 from cairnd.pipelines.rules.definitions import AgentDef, PhaseDef, Plan
 from cairnd.pipelines.rules.envelopes import envelope_model, instructions
 from cairnd.pipelines.rules.steps import Context
@@ -19,6 +21,8 @@ INPUT_TITLES = {
 VARIABLES = {*INPUT_TITLES, "run_id", "worktree", "handoff_dir"}
 # An engineer's note answers to all of these, so a prompt written for an agent's envelope reads it.
 NOTE_FIELDS = ("note", "summary", "notes_for_next_agent")
+# Records stand under one of the prompt's own headings, and its agent may have no MCP tools.
+MEMORY_STYLE = Style(heading="###", most_shown=100, rest="`cairn show ID`")
 
 
 def envelope_reference(name: str) -> tuple[str, str] | None:
@@ -107,34 +111,12 @@ def _limits(agent: AgentDef) -> str:
     return f"{files}Do not commit, switch branches or write in .git."
 
 
-def render_packet(packet: Mapping[str, Any]) -> str:
-    """A memory packet as prompt text, with all of its warnings."""
-    lines = []
-    for record in packet.get("candidate_records", []):
-        facts = [f"{key}: {record[key]}" for key in ("id", "status", "evidence") if record.get(key)]
-        flags = [*record.get("flags", ()), *["weak"] * bool(record.get("weak"))]
-        badges = "".join(f" [{flag.upper()}]" for flag in flags)
-        lines += [f"### {record.get('title')}{badges}", "; ".join(facts)]
-        claims = [each for each in packet.get("claims", []) if each["record_id"] == record["id"]]
-        for claim in claims:
-            lines.append("- " + ": ".join(filter(None, [claim["classification"], claim["text"]])))
-        if section := record.get("section"):
-            lines.append(f"Section: {section['heading']} ({record['file']}:{record['line']})")
-        if not claims:
-            lines.append(str(record.get("excerpt", "")))
-        for source in packet.get("primary_sources", []):
-            if source["record_id"] == record["id"]:
-                state = (source.get("check") or {}).get("state", "not checked")
-                lines.append(f"- Source: {source['reference']} ({state})")
-        for dead in record.get("dead_mentions", ()):
-            now = f" to {dead['now']}" if dead["now"] else ""
-            lines.append(f"- Out of date: {dead['mention']} {dead['reason']}{now}")
-        lines.append("")
-    lines = lines or ["No record was found for the request."]
-    lines += [f"Conflict: {each['reason']}" for each in packet.get("conflicts", [])]
-    lines += [f"Not read: {each['path']}: {each['reason']}" for each in packet.get("failures", [])]
-    lines += [*packet.get("omissions", []), *packet.get("limitations", [])]
-    return "\n".join(lines).strip()
+def render_packet(packet: Mapping[str, Any], max_tokens: int) -> tuple[str, list[RecordView]]:
+    """The `memory` input, and the records that fit in it."""
+    if "candidate_records" not in packet:  # The search failed, and this says why.
+        return "\n".join(packet.get("limitations", [])), []
+    nothing = "No record was found for the request."
+    return packet_text(packet, max_tokens, nothing, MEMORY_STYLE, notes=packet["limitations"])
 
 
 def message_source(message_from: str) -> str:

@@ -21,6 +21,8 @@ ENVELOPE_TRIES = 3
 BREACHES_KEPT = 200
 MEMORY_RECORDS = 8
 MEMORY_TOKENS = 4000
+# A packet's JSON is many times as long as the text that is made from it.
+PACKET_TOKENS = 25 * MEMORY_TOKENS
 MEMORY_QUERY_CHARS = 2000
 QUOTE_MARKS = re.compile('["“”„«»]')
 
@@ -166,15 +168,14 @@ def _start_agent_phase(ruling: Ruling) -> Move:
         # In a search, quoted words are a phrase that every result must hold.
         query = QUOTE_MARKS.sub(" ", ruling.context.request[:MEMORY_QUERY_CHARS])
         return steps.RecallStep(
-            **ruling.step_fields, query=query, limit=MEMORY_RECORDS, max_tokens=MEMORY_TOKENS
+            **ruling.step_fields, query=query, limit=MEMORY_RECORDS, max_tokens=PACKET_TOKENS
         )
     return _turn(ruling)
 
 
 def _after_recall(ruling: Ruling, report: steps.RecallReport) -> Move:
-    records = report.packet.get("candidate_records", [])
-    hashes = {record["id"]: record["content_hash"] for record in records}
-    ruling.context.memory = prompts.render_packet(report.packet)
+    ruling.context.memory, records = prompts.render_packet(report.packet, MEMORY_TOKENS)
+    hashes = {record.id: record.content_hash for record in records}
     ruling.entries.append(entries.RecordsGiven(hashes))
     ruling.note("log", "memory", records=hashes)
     return _turn(ruling)

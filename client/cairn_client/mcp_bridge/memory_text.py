@@ -1,0 +1,90 @@
+"""The answers of the memory tools that give one record whole, or the review queue."""
+
+from cairn_client import records
+from cairn_client.api import typed
+from cairn_common.characters import one_line, safe
+from cairn_common.record_view import RecordView, problem_text
+from cairn_common.rendering import (
+    BYTES_PER_TOKEN,
+    MOST_SHOWN,
+    claim_line,
+    clipped,
+    heading_lines,
+    listed,
+    source_line,
+    warning_lines,
+)
+from cairn_common.wording import counted
+
+DIFF_BYTES = 2400
+
+
+def whole_text(record: typed.MemoryRecord, max_tokens: int) -> str:
+    """Warnings come before the body, so that the budget cuts them last."""
+    view, room = RecordView(record), max_tokens * BYTES_PER_TOKEN
+    lines = [*heading_lines(view), f"file: {view.file}"]
+    lines += (f"{source_line(source)} ({source.id})" for source in view.sources)
+    lines += warning_lines(view, MOST_SHOWN)
+    told = {conflict["relation_id"] for conflict in view.conflicts}
+    others = [relation for relation in record["relations"] if relation["id"] not in told]
+    lines += (f"relation: {records.relation_text(relation)}" for relation in others)
+    lines += (f"problem: {problem_text(problem)}" for problem in record["problems"])
+    if record["sections"] and len(record["body"].encode()) > room * 0.9:
+        outline = "; ".join(f"{each['line']} {each['heading']}" for each in record["sections"])
+        advice = f"Too long to give whole. Pass `line` for one section: {outline}"
+        lines.append(clipped(advice, room // 3, " [cut]"))
+    lines = [*map(one_line, lines), "", safe(records.body_text(record).strip())]
+    for source in view.sources:
+        if source.diff:
+            lines += ["", f"What changed in {one_line(source.reference)}:", safe(source.diff)]
+    return clipped("\n".join(lines), room)
+
+
+def queue_text(queue: typed.ReviewQueue, max_tokens: int) -> str:
+    notes = []
+    if more := queue["total"] - len(queue["items"]):
+        notes.append(f"{more} more beyond the limit.")
+    if queue["unchecked"]:
+        notes.append(f"There was no time to check {counted(queue['unchecked'], 'source')}.")
+    if queue["items"]:
+        notes.append("If the claims hold, reaffirm_memory; else update_memory or supersede_memory.")
+    return listed([*map(_stale_text, queue["items"])] or ["No record is stale."], notes, max_tokens)
+
+
+def _stale_text(record: typed.StaleRecord) -> str:
+    view = RecordView(record)
+    lines = [*heading_lines(view), *map(claim_line, view.claims)]
+    if record["mentions"]:
+        lines.append(one_line(f"the change touches: {', '.join(record['mentions'][:8])}"))
+    for source, history in zip(view.sources, record["sources"], strict=True):
+        lines.append(f"{source_line(source)} ({one_line(source.id)})")
+        lines += (f"changed by: {one_line(cause)}" for cause in records.cause_lines(history)[:3])
+        if source.diff:
+            lines.append(
+                clipped(safe(source.diff), DIFF_BYTES, "\n[Cut; get_memory has the rest.]")
+            )
+        else:
+            lines.append("No diff: git does not have the text as cited, so read the code.")
+    return "\n".join(lines)
+
+
+def section_text(record: typed.MemoryRecord, line: int, room: int) -> str:
+    """The section that is the record's body, quoted. If it is too long, the part with the line."""
+    lines = [f"> {each}".rstrip() for each in safe(record["body"]).split("\n")]
+    if len((whole := "\n".join(lines[1:])).encode()) <= room:
+        return whole
+    start, lead = line - record["body_line"], 0
+    while 1 < start < len(lines) and (lead := lead + len(lines[start - 1].encode())) < room // 3:
+        start -= 1
+    part = clipped("\n".join(["> …", *lines[start:]] if start > 1 else lines[start:]), room, "…")
+    return f"{part}\n(The whole section: get_memory with line={record['body_line']})"
+
+
+def written_text(verb: str, record: typed.WrittenRecord) -> str:
+    lines = [f"{verb} {record['id']}", f"file: {record['file']}"]
+    lines += map(source_line, RecordView(record).sources)
+    lines += (
+        f"Similar, so supersede one if both say the same: {other['id']} ({other['title']})"
+        for other in record["similar"]
+    )
+    return "\n".join(map(one_line, lines))

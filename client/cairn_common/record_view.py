@@ -1,0 +1,175 @@
+"""One typed view of a record, for every front end, and the words that they all use for it.
+
+The daemon decides what is stale, superseded or disputed; this module only arranges its answers.
+Text stays as it was stored, so each front end escapes it for its own medium.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+# A part of an answer, with the fields that the API reference lists.
+Fields = Mapping[str, Any]
+
+
+class Claim(NamedTuple):
+    ordinal: int
+    line: int
+    classification: str | None
+    text: str
+    primary_source_id: str | None
+
+    @classmethod
+    def of(cls, claim: Fields) -> "Claim":
+        return cls(*(claim[name] for name in cls._fields))
+
+
+class Source(NamedTuple):
+    id: str
+    line: int
+    reference: str
+    # These come from its check. The verdict is the state in words.
+    verdict: str = ""
+    state: str = ""
+    stale: bool = False
+    now: str | None = None
+    file: str | None = None
+    first_line: int | None = None
+    last_line: int | None = None
+    diff: str | None = None
+
+    @classmethod
+    def of(cls, source: Fields) -> "Source":
+        """Also takes a finding of `memory.check`."""
+        reference, check = source["reference"], source["check"] or {}
+        checked = {name: check[name] for name in cls._fields if name in check}
+        verdict = check_text(reference, check) if check else ""
+        return cls(source.get("id", ""), source["line"], reference, verdict, **checked)
+
+    @property
+    def is_given(self) -> bool:
+        return self.reference != "N/A"
+
+
+class RecordView:
+    """From any answer that gives a record. The parts that this answer lacks are empty."""
+
+    def __init__(self, record: Fields) -> None:
+        self.id: str = record["id"]
+        self.title: str = record["title"]
+        self.file: str = record["file"]
+        self.content_hash: str = record["content_hash"]
+        self.confidence: int | None = record["confidence"]
+        self.date: str | None = record["updated"] or record["created"]
+        self.is_note: bool = record["kind"] == "note"
+        self.is_stale = "stale" in record["flags"]
+        self.in_force = "superseded" not in record["flags"]
+        self.badges = _badges(record)
+        # Such as `fact`, or `ADR` and `proposed`. A badge tells of an ADR that is out of force.
+        self.kind: list[str] = ["ADR" if record["adr"] else record["kind"]]
+        if record["adr"] and self.in_force and record["stated_status"]:
+            self.kind.append(record["stated_status"])
+        self.claims = [*map(Claim.of, record.get("claims", ()))]
+        self.sources = [*map(Source.of, record.get("sources", ()))]
+        self.conflicts: Sequence[Fields] = record.get("conflicts", ())
+        self.relations: Sequence[Fields] = record.get("relations", ())
+        self.dead_mentions: Sequence[Fields] = record.get("dead_mentions", ())
+        # Where and how it was found.
+        self.line: int = record.get("line", 1)
+        self.section: Fields | None = record.get("section")
+        self.relevance: str | None = record.get("relevance")
+        self.loaded_by: Sequence[str] = record.get("loaded_by", ())
+        self.excerpt_pieces = [*_pieces(record.get("excerpt", ""), record.get("marks", ()))]
+        self.excerpt = "".join(text for text, _ in self.excerpt_pieces)
+
+    def matched_first(self) -> list[Claim]:
+        """Its claims, beginning with the one that the excerpt is in."""
+        matched = [claim for claim in self.claims if claim.line <= self.line][-1:]
+        return matched + [claim for claim in self.claims if claim not in matched]
+
+    def claims_on(self, sources: Sequence[Source]) -> list[Claim]:
+        """A source that no claim names supports them all."""
+        ids = {source.id for source in sources}
+        return [claim for claim in self.claims if claim.primary_source_id in ids] or self.claims
+
+    def sources_for(self, claims: Sequence[Claim]) -> list[Source]:
+        """All sources: the stale ones first, and then those that these claims rest on."""
+        cited = {claim.primary_source_id for claim in claims}
+        return sorted(self.sources, key=lambda source: (not source.stale, source.id not in cited))
+
+    def out_of_date(self, most: int | None = None) -> list[str]:
+        """Its dead mentions, nearest to the excerpt first."""
+        dead = sorted(self.dead_mentions, key=lambda each: abs(each["line"] - self.line))
+        lines = [f"line {each['line']}: {fate_text(each)}" for each in dead[:most]]
+        if more := len(dead) - len(lines):
+            lines.append(f"and {more} more, which `cairn check` lists")
+        return lines
+
+
+def records_in(packet: Fields) -> list[RecordView]:
+    """In the packet's order, each with its share of the packet's other lists."""
+    views = []
+    for record in packet["candidate_records"]:
+        own = {
+            "claims": [c for c in packet["claims"] if c["record_id"] == record["id"]],
+            "sources": [s for s in packet["primary_sources"] if s["record_id"] == record["id"]],
+            # Only those between records. The record's badges tell of the others.
+            "conflicts": [
+                conflict
+                for conflict in packet["conflicts"]
+                if (conflict["relation_id"] or conflict["rivals"])
+                and record["id"] in conflict["record_ids"]
+            ],
+        }
+        views.append(RecordView(record | own))
+    return views
+
+
+def _badges(record: Fields) -> dict[str, str]:
+    """The label of each of the record's flags, and of a weak match."""
+    words = {flag: flag for flag in record["flags"]}
+    if record["status"] == "superseded" and record["stated_status"]:
+        words["superseded"] = record["stated_status"]  # Such as `rejected`.
+    if record.get("weak"):
+        words["weak"] = "weak"
+    return {flag: f"[{word.upper()}]" for flag, word in words.items()}
+
+
+def _pieces(excerpt: str, marks: Sequence[Sequence[int]]) -> Iterator[tuple[str, bool]]:
+    """The excerpt without the brackets that mark matches, as `(text, is_match)`."""
+    done = 0
+    for opening, closing in marks:
+        yield excerpt[done:opening], False
+        yield excerpt[opening + 1 : closing], True
+        done = closing + 1
+    yield excerpt[done:], False
+
+
+def check_text(reference: str, check: Fields) -> str:
+    """The state of the evidence, with its new place or else the reason."""
+    state, now = check["state"], check["now"]
+    if now and now != reference:
+        return f"moved to {now}" if state == "moved" else f"{state}, now {now}"
+    return f"{state}: {check['reason']}" if check["reason"] else f"{state}"
+
+
+def fate_text(dead: Fields) -> str:
+    """What became of something that a note mentions."""
+    fate = f"{dead['reason']} to {dead['now']}" if dead["now"] else dead["reason"]
+    return f"{dead['mention']} {fate}" + (f" in {dead['commit'][:7]}" if dead["commit"] else "")
+
+
+def problem_text(problem: Fields) -> str:
+    return "{reason}; {fix}".format_map(problem)
+
+
+def weakness_text(packet: Fields) -> str:
+    """What to say first when a search has no strong result. Otherwise it is empty."""
+    if not (coverage := packet["coverage"]):
+        return ""
+    titles = ", ".join(f'"{title}"' for title in coverage["titles"])
+    sentences = [f"This memory has records such as {titles}."] if titles else []
+    if packet["record_ids"]:
+        sentences.insert(0, "No record matches well, so these may be beside the point.")
+    if coverage["tags"]:
+        sentences.append(f"Its tags: {', '.join(coverage['tags'])}.")
+    return " ".join(sentences)
