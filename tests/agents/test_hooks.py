@@ -457,7 +457,7 @@ def test_notes_about_a_file_are_given_unless_the_agent_loads_them_itself(
 
 @pytest.fixture
 def in_a_large_repository(stopped_daemon, project, backoff):
-    stopped_daemon.start_probed({"memory.evidence.git.LARGE_INDEX_BYTES": 0})
+    stopped_daemon.start_probed({"LARGE_GIT_INDEX_BYTES": 0})
     session = Session(stopped_daemon, project)
     session.start()
     return session

@@ -10,8 +10,6 @@ import time
 import psutil
 import pytest
 
-from cairnd.memory.evidence.citation import Citation
-from cairnd.memory.evidence.verdicts import VerdictCache
 from support.code import CITED, CODE, HEAD, LINES, PATH, TAIL
 from support.project import Project
 from support.records import record
@@ -352,7 +350,7 @@ def test_checks_run_no_program_of_the_repository_and_write_nothing(
 
 @pytest.mark.parametrize("driver", ["mark.clean", "Mark.2.process", "a=b.clean"])
 def test_a_look_for_edited_files_runs_no_filter(stopped_daemon, project, tmp_path, driver):
-    stopped_daemon.start_probed({"memory.evidence.git.LARGE_INDEX_BYTES": 0})
+    stopped_daemon.start_probed({"LARGE_GIT_INDEX_BYTES": 0})
     name, memory = driver.rpartition(".")[0], stopped_daemon.client().memory
     project.write(PATH, CODE)
     project.write(NEW, HEAD)
@@ -474,7 +472,7 @@ def test_a_line_break_in_a_folders_name_misleads_no_later_search(daemon, project
 
 
 def test_git_does_not_stay_beside_a_daemon_at_rest(stopped_daemon, project, revision):
-    stopped_daemon.start_probed({"memory.evidence.git.READER_SECONDS": 0.2})
+    stopped_daemon.start_probed({"GIT_READER_SECONDS": 0.2})
     memory = stopped_daemon.client().memory
     assert state_of(memory, project, "apple", LINES, revision) == "unchanged"
     wait_until(lambda: not psutil.Process(stopped_daemon.process.pid).children())
@@ -492,18 +490,31 @@ def test_what_git_showed_for_one_source_vouches_only_for_the_same_bytes(daemon, 
     assert state_of(memory, project, "fig", f"{PATH}:8-9", revision) == "changed"
 
 
-def test_a_glance_reaches_only_the_verdicts_that_need_no_text(project, revision, tmp_path):
-    def at_hand(root, reference, type_="repository"):
-        citation = Citation(type_, reference, revision, None)
-        found = VerdictCache(root).at_hand([citation])
-        return found and found[citation].state
+def test_a_git_that_fails_is_named_and_calls_nothing_missing(memory, project, revision):
+    project.write("b.py", CODE)
+    project.write("c.py", CODE)
+    revision = project.commit()
+    cited = {"renamed": f"{PATH}::delay", "edited": "b.py::delay", "same": "c.py::delay"}
+    for name, place in cited.items():
+        memory.create(id=name, title="It holds", sources=[place])
+    project.record("by-hand.md", record("by-hand", (LINES, revision)))
+    project.git("mv", PATH, "renamed.py")
+    project.write("b.py", EDITED)
+    config = (project.path / ".git/config").read_text()
+    project.write(".git/config", config + "[broken\n")
 
-    assert at_hand(project.root, "https://example.invalid", "url") == "unverifiable"
-    assert at_hand(project.root, LINES) is None
-    project.git("mv", PATH, "moved.py")
-    assert at_hand(project.root, LINES) is None
-    (without_git := tmp_path / "plain").mkdir()
-    assert at_hand(str(without_git), LINES) == "missing"
+    def states():
+        packet = memory.search(query="holds")
+        return {each["record_id"]: each["check"]["state"] for each in packet["primary_sources"]}
+
+    # A hash tells without git whether the code in its file is the same.
+    by_hash = {"edited": "changed", "same": "unchanged"}
+    assert states() == by_hash | {"renamed": "unverifiable", "by-hand": "unverifiable"}
+    report = memory.check()
+    assert (report["ok"], report["unchecked"]) == (False, 2)
+    assert report["limitations"][0].startswith("2 sources left unchecked: git failed: bad config")
+    project.write(".git/config", config)
+    assert states() == by_hash | {"renamed": "moved", "by-hand": "moved"}
 
 
 def test_a_git_that_is_absent_or_hangs_costs_only_the_verdict(

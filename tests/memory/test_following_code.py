@@ -8,11 +8,11 @@ from contextlib import closing
 
 import pytest
 
+from cairnd import limits
 from cairnd.code import source
 from cairnd.code.parsing import parse
-from cairnd.memory.answers.changes import judge_in
+from cairnd.memory.evidence.checker import judge_in
 from cairnd.memory.evidence.citation import Citation
-from cairnd.memory.evidence.large_worktree import LargeWorktree
 from cairnd.memory.evidence.verdicts import VerdictCache
 from cairnd.memory.evidence.worktree import Worktree
 from cairnd.memory.writing.anchors import Anchors
@@ -200,7 +200,7 @@ def test_verdicts(memory, project, before, after, expected, history):
 
 
 @pytest.mark.parametrize(("before", "after", "expected"), CASES.values(), ids=CASES)
-def test_a_large_repository_gives_the_same_verdicts(project, before, after, expected):
+def test_a_large_repository_gives_the_same_verdicts(project, monkeypatch, before, after, expected):
     write(project, before)
     project.commit()
     with closing(Anchors(project.root)) as anchors:
@@ -210,9 +210,12 @@ def test_a_large_repository_gives_the_same_verdicts(project, before, after, expe
     write(project, after)
     for step in (("status",), ("add", "--all"), ("commit", "--allow-empty", "-m", "Change")):
         project.git(*step)
-        small, large = Worktree(project.root, 60), LargeWorktree(project.root, 60, may_list=True)
-        with closing(small.git), closing(large.git):
-            assert [judge_in(large, c) for c in cited] == [judge_in(small, c) for c in cited]
+        verdicts = []
+        for least in (0, 1 << 30):
+            monkeypatch.setattr(limits, "LARGE_GIT_INDEX_BYTES", least)
+            with Worktree(project.root, 60) as tree:
+                verdicts.append([judge_in(tree, each) for each in cited])
+        assert verdicts[0] == verdicts[1]
 
 
 def test_a_twin_that_was_always_there_is_no_move(memory, project):

@@ -1,4 +1,8 @@
-"""Calls git. Paths travel as NUL-separated bytes and are never read as patterns."""
+"""The runner's git, with a verb for each question. `None` or an empty answer means "no".
+
+When git fails, `GitFailed` has its complaint. Only `attempt` leaves that to its caller.
+Paths travel as NUL-separated bytes and are never read as patterns.
+"""
 
 import os
 import subprocess
@@ -12,7 +16,6 @@ from cairn_client.errors import CairnError
 # Set inside a git hook. Inherited, they would point a worktree's commands at the user's checkout.
 _REPOSITORY_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")
 
-CHANGED = ("diff", "--name-only", "--no-renames", "-z")
 PATHS_ON_STDIN = ("--pathspec-from-file=-", "--pathspec-file-nul")
 
 
@@ -38,22 +41,7 @@ class Git:
         )
 
     def run(self, *arguments: str, stdin: bytes = b"") -> str:
-        done = self.attempt(*arguments, stdin=stdin)
-        if done.returncode:
-            complaint = (done.stderr or done.stdout).decode(errors="replace").strip()
-            raise GitFailed(f"git failed in {self.directory}: {complaint}")
-        return os.fsdecode(done.stdout).removesuffix("\n")
-
-    def ask(self, *arguments: str) -> str | None:
-        """The output, or None when git answers no."""
-        try:
-            return self.run(*arguments)
-        except GitFailed:
-            return None
-
-    def entries(self, *arguments: str) -> list[str]:
-        """The output of a command that was given `-z`."""
-        return self.run(*arguments).split("\0")[:-1]
+        return self._output_of(self.attempt(*arguments, stdin=stdin))
 
     def with_variables(self, **variables: str) -> "Git":
         return Git(self.directory, {**self.variables, **variables})
@@ -66,15 +54,42 @@ class Git:
         """The `.git` that all worktrees have in common."""
         return self.directory / self.run("rev-parse", "--git-common-dir")
 
+    def own_folder(self) -> str:
+        return self.run("rev-parse", "--absolute-git-dir")
+
+    def resolve(self, name: str) -> str | None:
+        return self._ask("rev-parse", "--quiet", "--verify", name)
+
     def head(self) -> str | None:
-        return self.ask("rev-parse", "--quiet", "--verify", "HEAD")
+        return self.resolve("HEAD")
 
     def branch(self) -> str | None:
-        ref = self.ask("symbolic-ref", "--quiet", "HEAD")
+        ref = self._ask("symbolic-ref", "--quiet", "HEAD")
         return ref and ref.removeprefix("refs/heads/")
 
     def has_branch(self, name: str) -> bool:
-        return self.ask("show-ref", "--verify", f"refs/heads/{name}") is not None
+        return self.resolve(f"refs/heads/{name}") is not None
+
+    def contains(self, commit: str) -> bool:
+        return self._ask("merge-base", "--is-ancestor", commit, "HEAD") is not None
+
+    def changed(self, *sides: str) -> set[str]:
+        """The paths that `git diff` names, given these revisions and options."""
+        return {*self.entries("diff", "--name-only", "--no-renames", "-z", *sides, "--")}
+
+    def added(self, *sides: str) -> set[str]:
+        return self.changed("--diff-filter=A", *sides)
+
+    def files_at(self, tree: str) -> set[str]:
+        return {*self.entries("ls-tree", "-r", "-z", "--name-only", tree)}
+
+    def index_entries(self) -> dict[str, str]:
+        """By path, as `update-index --index-info` takes them."""
+        return {each.partition("\t")[2]: each for each in self.entries("ls-files", "--stage", "-z")}
+
+    def untracked(self, *, or_modified: bool = False) -> set[str]:
+        kinds = ("--others", "--modified") if or_modified else ("--others",)
+        return {p.rstrip("/") for p in self.entries("ls-files", "-z", *kinds, "--exclude-standard")}
 
     def dirty_paths(self) -> list[str]:
         status = ("status", "--porcelain", "-z", "--no-renames", "--untracked-files=all")
@@ -87,6 +102,21 @@ class Git:
         entries = self.entries(*status, "--ignored=matching", "--ignore-submodules")
         return {entry[3:].rstrip("/") for entry in entries if entry.startswith("!!")}
 
+    def entries(self, *arguments: str) -> list[str]:
+        """The output of a command that was given `-z`."""
+        return self.run(*arguments).split("\0")[:-1]
+
+    def _ask(self, *arguments: str) -> str | None:
+        """For a command that says no by status 1."""
+        done = self.attempt(*arguments)
+        return None if done.returncode == 1 else self._output_of(done)
+
+    def _output_of(self, done: subprocess.CompletedProcess[bytes]) -> str:
+        if done.returncode:
+            complaint = (done.stderr or done.stdout).decode(errors="replace").strip()
+            raise GitFailed(f"git failed in {self.directory}: {complaint}")
+        return os.fsdecode(done.stdout).removesuffix("\n")
+
 
 def open_repository(place: Path) -> Git | None:
     """The working tree around `place`, pinned: if its `.git` is lost, git finds no other."""
@@ -94,8 +124,7 @@ def open_repository(place: Path) -> Git | None:
         return None
     unpinned = Git(place)
     top = unpinned.run("rev-parse", "--show-toplevel")
-    private = unpinned.run("rev-parse", "--absolute-git-dir")
-    return Git(Path(top), {"GIT_DIR": private, "GIT_WORK_TREE": top})
+    return Git(Path(top), {"GIT_DIR": unpinned.own_folder(), "GIT_WORK_TREE": top})
 
 
 def with_parents(path: str) -> list[str]:

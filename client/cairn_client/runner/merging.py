@@ -13,7 +13,6 @@ from pathlib import Path
 
 from cairn_client.errors import CairnError
 from cairn_client.runner.git import (
-    CHANGED,
     PATHS_ON_STDIN,
     Git,
     GitFailed,
@@ -54,7 +53,7 @@ def merge(git: Git, branch: str, lock: tuple[int, ...]) -> None:
             _run_merge(git, branch, lock)
     except (GitFailed, KeyboardInterrupt):
         # A hook that runs after the commit cannot take the merge back.
-        if not _holds(git, tip):
+        if not git.contains(tip):
             raise
     finally:
         undo_unfinished(git)
@@ -104,26 +103,19 @@ def undo_unfinished(git: Git) -> None:
             left = git.dirty_paths()
             kept = f" These changes are not the merge's alone, and stay: {first_few(left)}"
             note(f"The unfinished merge was undone.{kept if left else ''}")
-        if git.ask("rev-parse", "--quiet", "--verify", "MERGE_HEAD") == tip:
+        if git.resolve("MERGE_HEAD") == tip:
             git.run("merge", "--quit")
         intent.unlink()
 
 
-def _holds(git: Git, commit: str) -> bool:
-    return git.ask("merge-base", "--is-ancestor", commit, "HEAD") is not None
-
-
 def _take_back(git: Git, head: str, tree: str) -> None:
-    merged = set(git.entries(*CHANGED, head, tree, "--"))
-    added = set(git.entries(*CHANGED, "--diff-filter=A", head, tree, "--"))
-    edited = _files_unlike(git, tree)
-    restaged = set(git.entries(*CHANGED, "--cached", tree, "--"))
-    if staged := (merged - restaged) & set(git.entries(*CHANGED, "--cached", head, "--")):
+    merged, added = git.changed(head, tree), git.added(head, tree)
+    edited, restaged = _files_unlike(git, tree), git.changed("--cached", tree)
+    if staged := (merged - restaged) & git.changed("--cached", head):
         git.run("reset", "--quiet", head, *PATHS_ON_STDIN, stdin=pathspec(staged))
     # What the user has staged stays, and so does its file.
-    ours = merged - set(git.entries(*CHANGED, "--cached", head, "--"))
-    in_result = set(git.entries("ls-tree", "-r", "-z", "--name-only", tree))
-    for path in (ours & in_result) - edited:
+    ours = merged - git.changed("--cached", head)
+    for path in (ours & git.files_at(tree)) - edited:
         with suppress(OSError):
             (git.directory / path).unlink()
             if path in added:
@@ -145,11 +137,11 @@ def _files_unlike(git: Git, tree: str) -> set[str]:
 
 def _ignored_in_the_way(git: Git, ref: str) -> list[str]:
     """Git takes ignored files for expendable, and a merge would write over one such as `.env`."""
-    added = set(git.entries(*CHANGED, "--diff-filter=A", f"HEAD...{ref}", "--"))
+    added = git.added(f"HEAD...{ref}")
     ignored = git.ignored_paths()
     # A new file can replace a whole folder, and a new folder can replace a file.
     lost = {path for path in ignored if not added.isdisjoint(with_parents(path))}
-    for path in added - set(git.entries("ls-files", "-z")):
+    for path in added - git.index_entries().keys():
         *folders, _ = places = with_parents(path)
         if not ignored.isdisjoint(places):
             lost.update(each for each in folders if _is_file_or_link(git.directory / each))

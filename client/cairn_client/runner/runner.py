@@ -12,7 +12,7 @@ from cairn_client.client import Client
 from cairn_client.errors import CairnError, Conflict
 from cairn_client.runner import worktrees
 from cairn_client.runner.agent_commands import AgentCommand
-from cairn_client.runner.git import CHANGED, Git, open_repository, sendable
+from cairn_client.runner.git import Git, open_repository, sendable
 from cairn_client.runner.janitor import Janitor
 from cairn_client.runner.records import made_stale
 from cairn_client.runner.signals import stopping_on_signals
@@ -77,7 +77,7 @@ class Runner:
         # In rounds, because restoring an ignore file can reveal more.
         while True:
             with worktrees.work_of(run, directory) as work:
-                changed = work.entries(*CHANGED, str(run["base_commit"]), "--") if work else []
+                changed = sorted(work.changed(str(run["base_commit"]))) if work else []
             own = {"changed_paths": [*map(sendable, changed)], "runner_pid": os.getpid()}
             if cut_turn:
                 # The link to the repository has just been repaired, in case the project moved.

@@ -197,8 +197,7 @@ class Snapshot:
         unrecorded = []
         added = git.attempt(*_OPTIONS, "add", "--all", "--ignore-errors")
         if added.returncode == 1:
-            left = git.entries("ls-files", "-z", "--others", "--modified", "--exclude-standard")
-            unrecorded = [path.rstrip("/") for path in left]
+            unrecorded = sorted(git.untracked(or_modified=True))
         elif added.returncode:
             git.run(*_OPTIONS, "add", "--all")
         tree, extras = git.run(*_OPTIONS, "write-tree"), dict.fromkeys(unrecorded, "unrecorded")

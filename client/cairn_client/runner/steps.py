@@ -14,7 +14,6 @@ from cairn_client.runner.agent_output import Spending, read_output
 from cairn_client.runner.children import Children
 from cairn_client.runner.committing import commit
 from cairn_client.runner.git import (
-    Git,
     make_hidden_folder,
     open_repository,
     sendable,
@@ -193,7 +192,7 @@ class Steps:
         git = self._repository
         if git is None:
             return {"code": 1, "output": f"{self._directory} is not a git repository"}
-        if Git(git.directory).ask("rev-parse", "--absolute-git-dir") != git.variables["GIT_DIR"]:
+        if open_repository(git.directory) != git:
             raise CairnError(f"a command removed or replaced {git.directory}/.git")
         message = self._scratch / "commit-message.txt"
         message.write_text(step["message"], "utf-8")

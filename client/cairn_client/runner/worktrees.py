@@ -14,7 +14,6 @@ from cairn_client.client import Client
 from cairn_client.errors import CairnError
 from cairn_client.runner import merging
 from cairn_client.runner.git import (
-    CHANGED,
     PATHS_ON_STDIN,
     Git,
     GitFailed,
@@ -143,7 +142,7 @@ class RunWorktree:
         if not (self._checkout and self._has_branch):
             return []
         span = f"{self.run['base_commit'] or 'HEAD'}...refs/heads/{self.branch}"
-        changed = self._checkout.entries(*CHANGED, "--ignore-submodules=none", span, "--")
+        changed = sorted(self._checkout.changed("--ignore-submodules=none", span))
         return [path for path in changed if (self.path / path / ".git").exists()]
 
     def holds_work(self) -> bool:
@@ -209,7 +208,7 @@ class RunWorktree:
                 raise GitFailed(f"{self.path} is locked; see `git worktree unlock`")
         with uninterrupted():
             # The branch goes first, because it can be put back.
-            if tip := git.ask("rev-parse", "--quiet", "--verify", ref):
+            if tip := git.resolve(ref):
                 git.run("update-ref", "-d", ref, tip)
             removal = git.attempt("worktree", "remove", "--force", str(self.path))
             if removal.returncode and self.path.exists():

@@ -25,12 +25,11 @@ from cairn_common.inodes import identity_of
 from cairnd.code.source import trim_code
 from cairnd.feature.daemon import Daemon
 from cairnd.hooks.worktrees import SharedCitations, Sources
-from cairnd.memory.answers.changes import ran_out_of_time
 from cairnd.memory.answers.view import EVIDENCE_SECONDS, View
-from cairnd.memory.evidence.citation import STALE, Citation, CitationVerdict
+from cairnd.memory.evidence.citation import STALE, Citation, CitationVerdict, NotKnownYet
+from cairnd.memory.evidence.errors import OutOfTime
 from cairnd.memory.evidence.git import is_large
 from cairnd.memory.evidence.references import read_reference, read_source
-from cairnd.memory.evidence.verdicts import OUT_OF_TIME
 from cairnd.memory.files import UNTRUSTED, relative_inside, trusted_signature
 from cairnd.memory.index.reads import Index
 from cairnd.memory.search.retrieval import Corpus
@@ -60,6 +59,8 @@ _CITING_FILES = """
     AND EXISTS (SELECT 1 FROM memory_citations WHERE file_id = f.id)
 """
 
+OUT_OF_TIME = NotKnownYet.of(OutOfTime())
+
 log = logging.getLogger(__name__)
 
 # By file id: when the last of the record's sources turned stale.
@@ -78,7 +79,7 @@ class _HurriedView(View):
         wanted = {*cited}
         verdicts = {each: self.searched[each] for each in wanted if each in self.searched}
         for citation, verdict in (await super().judge(wanted - {*verdicts}, seconds)).items():
-            verdicts[citation] = OUT_OF_TIME if ran_out_of_time(verdict.reason) else verdict
+            verdicts[citation] = OUT_OF_TIME if isinstance(verdict, NotKnownYet) else verdict
         return verdicts
 
 
@@ -278,7 +279,7 @@ class StaleWatch:
             since = self._to_search.pop(citation, self._in_search.pop(citation, since))
             self._unjudged.discard(citation)
             self._outdated.pop(citation, None)
-            if self._is_large and ran_out_of_time(verdict.reason):
+            if self._is_large and isinstance(verdict, NotKnownYet):
                 self._to_search[citation] = since
                 if citation not in self._stale_since:
                     self._searched[citation] = OUT_OF_TIME

@@ -6,7 +6,8 @@ from functools import cache
 
 from cairnd.memory.evidence.checker import reference_of
 from cairnd.memory.evidence.citation import Citation, CitationVerdict
-from cairnd.memory.evidence.worktree import Unverifiable, Worktree
+from cairnd.memory.evidence.errors import Unverifiable
+from cairnd.memory.evidence.worktree import Worktree
 
 # A record's hash, and what it cites.
 Sources = tuple[str, tuple[Citation, ...]]

@@ -8,16 +8,16 @@ from functools import partial
 import anyio.to_thread
 from pydantic import Field
 
+from cairn_common.wording import counted
 from cairnd.feature.call import Call
 from cairnd.feature.declare import Methods
 from cairnd.feature.models import Result
-from cairnd.memory.answers.changes import ran_out_of_time
 from cairnd.memory.answers.flags import rivalry
 from cairnd.memory.answers.models import DeadMention, EvidenceCheck, RecordProblem
 from cairnd.memory.answers.survey import Survey, Surveyed, is_under, prefixes_of, survey
 from cairnd.memory.answers.touched import narrowed
 from cairnd.memory.answers.view import View, complete_view
-from cairnd.memory.evidence.citation import BEST_TO_WORST, STALE
+from cairnd.memory.evidence.citation import BEST_TO_WORST, STALE, NotKnownYet
 from cairnd.memory.files import read_file
 from cairnd.memory.index.entries import MOST_BYTES
 from cairnd.memory.index.pointers import mentions_of_all
@@ -68,11 +68,11 @@ class MemoryReport(Result):
     superseded: int = Field(description="How many of those are history.")
     stale: int = Field(description="How many of the others have changed or missing evidence.")
     sources: dict[str, int] = Field(description="How many are in each state, history left out.")
-    unchecked: int = Field(description="Sources for which the time ran out.")
+    unchecked: int = Field(description="Sources for which the time ran out, or git failed.")
     problems: list[RecordProblem]
     warnings: list[RecordProblem] = Field(description="Worth mending, but no reason to fail.")
     mentions: list[DeadMention] = Field(description="In notes. They are warnings too.")
-    limitations: list[str] = Field(description="What could not be told about mentions.")
+    limitations: list[str] = Field(description="What could not be told, and why.")
     evidence: list[EvidenceFinding] = Field(description="Every source that is not `unchanged`.")
 
 
@@ -104,7 +104,8 @@ async def check(call: Call, params: CheckMemory) -> MemoryReport:
     verdicts = [verdict for each in current for _, verdict in each.sources]
     states = Counter(dict.fromkeys(BEST_TO_WORST, 0))
     states.update(verdict.state for verdict in verdicts)
-    unchecked = sum(ran_out_of_time(verdict.reason) for verdict in verdicts)
+    unchecked = Counter(each.reason for each in verdicts if isinstance(each, NotKnownYet))
+    untold = [f"{counted(n, 'source')} left unchecked: {why}." for why, n in unchecked.items()]
     return MemoryReport.model_validate(
         {
             "ok": not (problems or states["missing"] or unchecked),
@@ -114,11 +115,11 @@ async def check(call: Call, params: CheckMemory) -> MemoryReport:
             "superseded": len(records) - len(current),
             "stale": sum(each.has(*STALE) for each in current),
             "sources": states,
-            "unchecked": unchecked,
+            "unchecked": unchecked.total(),
             "problems": problems,
             "warnings": warnings,
             "mentions": dead.found,
-            "limitations": dead.limitations,
+            "limitations": untold + dead.limitations,
             "evidence": [finding for each in records for finding in _findings(view, each)],
         }
     )

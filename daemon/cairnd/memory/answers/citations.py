@@ -18,9 +18,10 @@ from cairnd.memory.answers.models import InCheckout, Packet
 from cairnd.memory.answers.packet import Choice, Draft
 from cairnd.memory.answers.view import View, quick_view
 from cairnd.memory.evidence.citation import Citation, CitationVerdict
+from cairnd.memory.evidence.errors import Unverifiable
 from cairnd.memory.evidence.matching import Cited
 from cairnd.memory.evidence.references import Span, read_reference, read_source
-from cairnd.memory.evidence.worktree import Unverifiable, Worktree
+from cairnd.memory.evidence.worktree import Worktree
 from cairnd.memory.files import relative_inside
 from cairnd.memory.index.reads import Index, StoredRecord
 from cairnd.memory.notes.relevance import Relevance
@@ -133,7 +134,7 @@ def _saved_with(root: str, path: str, others: list[str]) -> tuple[bytes, list[st
     moment, text = saved_at(path), None
     if alike := [other for other in others if family_of(other) == family_of(path)]:
         with suppress(Unverifiable):
-            text = Worktree(root, 0).read(path)[0]
+            text = Worktree(root).read(path)[0]
     alike.sort(key=lambda other: abs(saved_at(other) - moment))
     return (text, alike[:MOST_NEIGHBOURS]) if text else (b"", [])
 

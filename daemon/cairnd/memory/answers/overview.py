@@ -15,13 +15,13 @@ from cairn_common.wording import shortened
 from cairnd.feature.call import Call
 from cairnd.feature.declare import Methods
 from cairnd.feature.models import Result
-from cairnd.memory.answers.changes import ran_out_of_time
 from cairnd.memory.answers.flags import conflicts_among, rivalries
 from cairnd.memory.answers.models import Flag, InCheckout, RecordConflict, Relation
 from cairnd.memory.answers.survey import RECORDS_AT_ONCE, Surveyed, survey
 from cairnd.memory.answers.view import View, complete_view
-from cairnd.memory.evidence.citation import STALE, State
-from cairnd.memory.evidence.git import Git, GitUnavailable, OutOfTime
+from cairnd.memory.evidence.citation import STALE, NotKnownYet, State
+from cairnd.memory.evidence.errors import NoAnswer, Unverifiable
+from cairnd.memory.evidence.git import Git
 from cairnd.memory.evidence.references import read_source
 from cairnd.memory.index.links import Links
 from cairnd.memory.index.pointers import Mention, mentions_of_all, pointing_notes
@@ -108,7 +108,7 @@ async def overview(call: Call, params: OverviewQuery) -> MemoryOverview:
                 "conflicts": _contradictions(current, relations) + rivals,
                 "folders": _folders(view.checkout.root, files, current, mentions),
                 "has_file_list": files is not None,
-                "unchecked": sum(ran_out_of_time(v.reason) for e in current for _, v in e.sources),
+                "unchecked": sum(isinstance(v, NotKnownYet) for e in current for _, v in e.sources),
             }
         )
 
@@ -153,13 +153,9 @@ def _contradictions(current: Sequence[Surveyed], relations: Sequence[Json]) -> l
 
 def _files(root: str, seconds: float) -> set[str] | None:
     """All that git does not ignore."""
-    with suppress(GitUnavailable, OutOfTime):
-        options = ("-z", "--cached", "--others", "--exclude-standard")
-        if (listed := Git(root, seconds).output("ls-files", *options)) is not None:
-            names = (name for name in listed.split(b"\0") if name)
-            # Git's index still lists a file that was deleted and not staged.
-            here = (name for name in names if os.path.lexists(os.fsencode(f"{root}/") + name))
-            return {name.decode(errors="replace").rstrip("/") for name in here}
+    with suppress(Unverifiable, NoAnswer):
+        here = (name for name in Git(root, seconds).files() if os.path.lexists(f"{root}/{name}"))
+        return {os.fsencode(name).decode(errors="replace").rstrip("/") for name in here}
     return None
 
 

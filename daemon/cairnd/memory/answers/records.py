@@ -1,6 +1,5 @@
 """Records one at a time, and in pages."""
 
-from contextlib import closing
 from functools import partial
 from typing import Annotated
 
@@ -11,7 +10,6 @@ from cairnd.feature.call import Call
 from cairnd.feature.declare import Methods
 from cairnd.feature.models import Page, Paged
 from cairnd.memory.answers import models
-from cairnd.memory.answers.changes import ran_out_of_time
 from cairnd.memory.answers.flags import conflicts_among, rivalries
 from cairnd.memory.answers.models import (
     Claim,
@@ -26,8 +24,8 @@ from cairnd.memory.answers.models import (
 from cairnd.memory.answers.packet import MOST_RELATIONS
 from cairnd.memory.answers.survey import RECORDS_AT_ONCE
 from cairnd.memory.answers.view import View, complete_view
-from cairnd.memory.evidence.citation import Citation, CitationVerdict, State
-from cairnd.memory.evidence.differences import trace_change
+from cairnd.memory.evidence.citation import Citation, CitationVerdict, NotKnownYet, State
+from cairnd.memory.evidence.differences import change_of
 from cairnd.memory.evidence.worktree import Worktree
 from cairnd.memory.files import read_file
 from cairnd.memory.index.entries import MOST_BYTES
@@ -103,11 +101,13 @@ async def list_records(call: Call, params: ListRecords) -> Page[RecordSummary]:
     after, at_once = params.cursor or "", RECORDS_AT_ONCE if params.stale else params.limit + 1
     while len(rows) <= params.limit and (some := await view.read(partial(read_records, after))):
         after = some[-1].path
-        checked = await view.checked(some, EVIDENCE_SECONDS, thoroughly=params.stale)
-        for record, fields in zip(some, checked, strict=True):
-            reasons = [source["check"]["reason"] for source in fields["sources"]]
-            if params.stale and any(map(ran_out_of_time, reasons)):
-                raise Busy("there was no time to check every record; try again, which goes on")
+        cited = (Citation.of(source) for record in some for source in record.sources)
+        verdicts = await view.judge(cited, EVIDENCE_SECONDS, thoroughly=params.stale)
+        untold = [each.reason for each in verdicts.values() if isinstance(each, NotKnownYet)]
+        if params.stale and untold:
+            raise Busy(f"not every record was checked ({untold[0]}); try again, which goes on")
+        for record in some:
+            fields = view.fields_of(record, [(s, verdicts[Citation.of(s)]) for s in record.sources])
             if not params.stale or ("stale" in fields["flags"] and record.in_force):
                 rows.append(RecordSummary(**fields))
     return params.page(rows, lambda row: checkout_path(row.path))
@@ -145,11 +145,10 @@ def _from_files(
         raise Busy(f"{record.summary['file']} changed while it was read; try again") from None
     judged = [(source, verdicts[Citation.of(source)]) for source in record.sources]
     fields = view.fields_of(record, judged)
-    tree = Worktree(view.checkout.root, EVIDENCE_SECONDS)
-    with closing(tree.git):
+    with Worktree(view.checkout.root, EVIDENCE_SECONDS) as tree:
         for source in fields["sources"]:
             if source["check"]["stale"]:
                 citation = Citation.of(source)
-                verdict, diff = trace_change(tree, citation, verdicts[citation])
-                source["check"] = view.described(verdict) | {"diff": diff}
+                change = change_of(tree, citation, verdicts[citation])
+                source["check"] = view.described(change.verdict) | {"diff": change.diff}
     return fields | {"body": body, "body_line": body_line}

@@ -1,6 +1,5 @@
 """The queue of stale records, with what a person or an agent needs in order to settle each."""
 
-from contextlib import closing
 from functools import partial
 from typing import Annotated
 
@@ -10,19 +9,13 @@ from pydantic import Field
 from cairnd.feature.call import Call
 from cairnd.feature.declare import Methods
 from cairnd.feature.models import Result
-from cairnd.memory.answers.changes import (
-    Change,
-    GitTree,
-    change_of,
-    commits_behind,
-    ran_out_of_time,
-)
 from cairnd.memory.answers.mentions import touched_mentions
 from cairnd.memory.answers.models import Claim, PrimarySource, RecordSummary
 from cairnd.memory.answers.survey import Survey, Surveyed, survey
 from cairnd.memory.answers.view import View, complete_view
-from cairnd.memory.evidence.citation import STALE, Citation
-from cairnd.memory.evidence.worktree import Worktree
+from cairnd.memory.evidence.citation import STALE, Citation, NotKnownYet
+from cairnd.memory.evidence.differences import Change, change_of, commits_behind
+from cairnd.memory.evidence.worktree import GitTree, Worktree
 from cairnd.memory.index.reads import Json
 
 SECONDS = 20.0
@@ -68,7 +61,7 @@ class ReviewQueue(Result):
     items: list[StaleRecord] = Field(description="Those whose claims the change touches first.")
     total: int = Field(description="How many records are stale, whatever the limit.")
     moved: list[str] = Field(description="Records that are not stale, but whose code has moved.")
-    unchecked: int = Field(description="Sources for whose verdict or diff the time ran out.")
+    unchecked: int = Field(description="Sources whose verdict or diff is not known yet.")
 
 
 @methods.action("memory.review", writes=False)
@@ -83,7 +76,7 @@ async def review(call: Call, params: ReviewMemory) -> ReviewQueue:
     current = await survey(view, params.paths, seconds, params.ids, _may_need_review)
     stale = [each for each in current if each.has(*STALE)]
     items, undiffed = await anyio.to_thread.run_sync(partial(_queue, view, stale, params, seconds))
-    late = sum(ran_out_of_time(v.reason) for each in current for _, v in each.sources)
+    late = sum(isinstance(v, NotKnownYet) for each in current for _, v in each.sources)
     return ReviewQueue(
         root=view.checkout.root,
         items=items,
@@ -104,8 +97,8 @@ def _queue(
     """Also how many sources had their verdict in time, but not their diff."""
     if not params.limit:
         return [], 0
-    tree, head = Worktree(view.checkout.root, seconds), GitTree(view.checkout.root, seconds, "HEAD")
-    with closing(tree.git), closing(head.git):
+    with Worktree(view.checkout.root, seconds) as tree:
+        head = GitTree(tree, "HEAD")
         changes = {
             Citation.of(source): change_of(tree, Citation.of(source), verdict)
             for each in stale
@@ -120,9 +113,10 @@ def _queue(
             record, sources = each.record, []
             for source, _ in each.sources:
                 if change := changes.get(Citation.of(source)):
-                    history = commits_behind(head, source, change) if params.details else {}
-                    sources.append({"record_id": record.id, **source, **history})
-                    sources[-1] |= _described(view, change)
+                    sources.append({"record_id": record.id, **source, **_described(view, change)})
+                    if params.details:
+                        commits, sources[-1]["uncommitted"] = commits_behind(head, source, change)
+                        sources[-1]["commits"] = [commit._asdict() for commit in commits]
             mentions = weights[record.id]
             fields = view.fields_of(record, each.sources) | {
                 "sources": sources,
@@ -130,10 +124,10 @@ def _queue(
             }
             items.append(StaleRecord.model_validate(fields))
     return items, sum(
-        ran_out_of_time(changes[Citation.of(source)].verdict.reason)
+        isinstance(changes[Citation.of(source)].verdict, NotKnownYet)
         for each in stale
         for source, verdict in each.sources
-        if verdict.state in STALE and not ran_out_of_time(verdict.reason)
+        if verdict.state in STALE and not isinstance(verdict, NotKnownYet)
     )
 
 

@@ -1,14 +1,16 @@
 """Narrows a check to what one change touched, so that old alarms block no commit."""
 
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import suppress
 from dataclasses import replace
 
-from cairnd.memory.answers.changes import GitTree, change_of, judge_in, ran_out_of_time
 from cairnd.memory.answers.survey import Surveyed, files_of
-from cairnd.memory.evidence.citation import STALE, Citation, CitationVerdict
-from cairnd.memory.evidence.git import GitUnavailable, OutOfTime
-from cairnd.memory.evidence.worktree import Unverifiable, Worktree
+from cairnd.memory.evidence.checker import judge_in
+from cairnd.memory.evidence.citation import STALE, Citation, CitationVerdict, NotKnownYet
+from cairnd.memory.evidence.differences import change_of
+from cairnd.memory.evidence.errors import GitFailed, OutOfTime, Unverifiable
+from cairnd.memory.evidence.git import Git
+from cairnd.memory.evidence.worktree import GitTree, Worktree
 from cairnd.memory.index.reads import Json
 from cairnd.memory.index.scope import Scope
 from cairnd.memory.layout import checkout_path, default_id, packet_path
@@ -26,54 +28,34 @@ def narrowed(
     problems: list[Json],
 ) -> tuple[list[Surveyed], list[Json], set[str], set[str]]:
     """What the change has a part in: records, problems, record files, and all files."""
-    worktree = Worktree(root, seconds)
     try:
-        with closing(worktree.git):
-            if worktree.git_state is None:
+        with Worktree(root, seconds) as worktree:
+            if worktree.git.state is None:
                 raise InvalidParams("since", f"{root} is not in a git repository")
-            base = GitTree(root, seconds, _base(worktree, since))
-            target = GitTree(root, seconds, _tree(worktree, tree)) if tree else worktree
-            with closing(base.git), closing(target.git):
-                change = _Change(worktree, base, target)
-                found = [*change.records(records)], change.problems(problems)
-                return *found, {*change.edited}, change.touched
+            base = GitTree(worktree, _base(worktree.git, since))
+            target = GitTree(worktree, _tree(worktree.git, tree)) if tree else worktree
+            change = _Change(worktree, base, target)
+            found = [*change.records(records)], change.problems(problems)
+            return *found, {*change.edited}, change.touched
     except OutOfTime:
         raise Busy("the check ran out of time, so it did not pass; allow it more") from None
-    except GitUnavailable as reason:
+    except (GitFailed, Unverifiable) as reason:
         raise InvalidParams("since", str(reason)) from None
 
 
-def _resolved(worktree: Worktree, name: str, kind: str) -> str:
-    options = ("--verify", "--quiet", "--end-of-options")
-    name = name.replace("\0", " ")
-    return worktree.git.run("rev-parse", *options, f"{name}^{{{kind}}}").decode().strip()
-
-
-def _tree(worktree: Worktree, name: str) -> str:
-    if not (tree := _resolved(worktree, name, "tree")):
+def _tree(git: Git, name: str) -> str:
+    if not (tree := git.resolve(name, "tree")):
         raise InvalidParams("tree", f"git has no tree {name[:200]!r} here")
     return tree
 
 
-def _base(worktree: Worktree, since: str) -> str:
+def _base(git: Git, since: str) -> str:
     """Where HEAD left `since`, because what happened there later is no part of this change."""
-    git = worktree.git
-    if commit := _resolved(worktree, since, "commit"):
-        return git.run("merge-base", commit, "HEAD").decode().strip() or commit
+    if commit := git.resolve(since):
+        return (git.resolve("HEAD") and git.merge_base(commit)) or commit
     if since == "HEAD":  # Before the first commit.
-        return git.run("hash-object", "-t", "tree", "--stdin").decode().strip()
+        return git.empty_tree()
     raise InvalidParams("since", f"git has no commit {since[:200]!r} here; fetch it first")
-
-
-def _differing(before: GitTree, after: Worktree) -> set[str]:
-    """Against a working tree this includes files whose times alone have changed."""
-    options = ("-r", "-z", "--name-only", "--no-renames", "--relative")
-    if isinstance(after, GitTree):
-        return set(before.git.paths("diff-tree", *options, before.name, after.name))
-    untracked = before.git.paths("ls-files", "-z", "--others", "--exclude-standard")
-    # To tell whether a submodule is dirty, git would run that one's filters.
-    command = (*before.git.without_filters(), "diff-index", "--ignore-submodules=dirty")
-    return {*before.git.paths(*command, *options, before.name, "--"), *untracked}
 
 
 def _record_in(tree: Worktree, path: str) -> Record | None:
@@ -96,9 +78,9 @@ def _lines_in(tree: Worktree, path: str) -> list[bytes] | None:
 class _Change:
     def __init__(self, worktree: Worktree, base: GitTree, target: Worktree) -> None:
         self._root, self._base, self._target = worktree.root, base, target
-        self.touched = _differing(base, target)
+        self.touched = {*target.changes_since(base.name)}
         # The index holds the working tree's records, and these files differ from the target's.
-        self._unstaged = _differing(target, worktree) if isinstance(target, GitTree) else set()
+        unstaged = worktree.changes_since(target.name) if isinstance(target, GitTree) else {}
         scope = Scope(self._root)
         # Each record file that the change edits, as it was before.
         self.edited = {
@@ -108,7 +90,7 @@ class _Change:
         }
         self._staged = {
             path: _record_in(target, path)
-            for path in self._unstaged
+            for path in unstaged
             if scope.holds_file(path) and _lines_in(worktree, path) != _lines_in(target, path)
         }
 
@@ -148,7 +130,7 @@ class _Change:
             if earlier is None or is_revived or citation not in map(Citation.of, earlier.sources):
                 return after
         before = judge_in(self._base, citation)
-        if late := next((v for v in (before, after) if ran_out_of_time(v.reason)), None):
+        if late := next((v for v in (before, after) if isinstance(v, NotKnownYet)), None):
             return late
         files = files_of(self._root, source, before) | files_of(self._root, source, after)
         if files.isdisjoint(self.touched):
@@ -156,12 +138,9 @@ class _Change:
         if before.state != after.state:
             return after
         if after.state in STALE:  # An old alarm, unless the change edits that code again.
-            old, new = (
-                change_of(self._base, citation, before),
-                change_of(self._target, citation, after),
-            )
-            texts = [side.new and side.new.text for side in (old, new)]
-            return after if old.old and texts[0] != texts[1] else None
+            old = change_of(self._base, citation, before)
+            new = change_of(self._target, citation, after)
+            return after if old.old and not old.leaves_same_text(new) else None
         return None if after.state == "moved" and before.now == after.now else after
 
     def problems(self, problems: list[Json]) -> list[Json]:

@@ -69,15 +69,10 @@ class View:
         )
         return await anyio.to_thread.run_sync(judge, abandon_on_cancel=True)
 
-    async def checked(
-        self,
-        records: Sequence[StoredRecord],
-        seconds: float = EVIDENCE_SECONDS,
-        thoroughly: bool = False,
-    ) -> list[Json]:
+    async def checked(self, records: Sequence[StoredRecord]) -> list[Json]:
         """Each one's `fields_of`, with all its sources judged."""
         cited = [[(source, Citation.of(source)) for source in each.sources] for each in records]
-        verdicts = await self.judge((c for own in cited for _, c in own), seconds, thoroughly)
+        verdicts = await self.judge(c for own in cited for _, c in own)
         return [
             self.fields_of(record, [(source, verdicts[citation]) for source, citation in own])
             for record, own in zip(records, cited, strict=True)

@@ -4,7 +4,8 @@ import hashlib
 import re
 
 from cairnd.code.source import Code, Piece
-from cairnd.memory.evidence.citation import STALE, Citation, CitationVerdict
+from cairnd.memory.evidence.citation import STALE, Citation, CitationVerdict, NotKnownYet
+from cairnd.memory.evidence.errors import GitFailed, NoAnswer, OutOfTime, Unverifiable
 from cairnd.memory.evidence.git import NOT_FETCHED
 from cairnd.memory.evidence.locating import (
     code_in,
@@ -19,7 +20,7 @@ from cairnd.memory.evidence.matching import Cited, Match
 from cairnd.memory.evidence.moves import LEAST_SIMILARITY, MoveSearch
 from cairnd.memory.evidence.originals import cited_piece, committed_since, lines_pinned_for
 from cairnd.memory.evidence.references import FILE_TYPES, Reference, is_url, read_reference
-from cairnd.memory.evidence.worktree import Seen, Unverifiable, Worktree
+from cairnd.memory.evidence.worktree import Seen, Worktree
 from cairnd.memory.records.record import NOT_APPLICABLE
 
 # Lines that keep this share of the cited words are the cited lines, edited.
@@ -42,11 +43,21 @@ def reference_of(root: str, citation: Citation) -> Reference:
     return reference
 
 
+def judge_in(tree: Worktree, citation: Citation) -> CitationVerdict:
+    """The verdict in this tree, without the checkout's cache."""
+    try:
+        checker = CitationChecker(tree, citation)
+    except Unverifiable as reason:
+        return CitationVerdict("unverifiable", str(reason))
+    first = checker.first_verdict()
+    return checker.search(first) if checker.wants_search else first
+
+
 class CitationChecker:
-    def __init__(self, tree: Worktree, citation: Citation, reference: Reference) -> None:
+    def __init__(self, tree: Worktree, citation: Citation) -> None:
         self.tree = tree
         self.citation = citation
-        self.reference = reference
+        self.reference = reference_of(tree.root, citation)
         # What the verdict rests on.
         self.seen: list[Seen] = []
         self.needs_git_state = False
@@ -54,6 +65,8 @@ class CitationChecker:
         self.wants_search = False
         # Whether it rests on the code being in no other file.
         self.is_open_ended = False
+        # If git fails, a hash still tells whether the code in the cited file is the same.
+        self.git_failure: GitFailed | None = None
         self._code: Code | None = None
         self._is_edited = False
         self._has_asked_git = self._has_looked_for_old = False
@@ -63,12 +76,37 @@ class CitationChecker:
         self._why_no_original = ""
         self._known_revision: str | None = None
 
-    def verdict(self) -> CitationVerdict:
-        first = self.first_verdict()
-        return self.search(first) if self.wants_search else first
-
     def first_verdict(self) -> CitationVerdict:
         """From the cited file and the cited revision alone, which is quick."""
+        try:
+            self.tree.git.check_time()
+            verdict = self._in_cited_file()
+        except Unverifiable as reason:
+            return CitationVerdict("unverifiable", str(reason))
+        except NoAnswer as cause:
+            return NotKnownYet.of(cause)
+        if self.git_failure and verdict.state in ("missing", "unverifiable"):
+            self.wants_search = False
+            return NotKnownYet.of(self.git_failure)
+        return verdict
+
+    def search(self, first: CitationVerdict) -> CitationVerdict:
+        """Better the first verdict, by looking through history and in other files."""
+        try:
+            self.tree.git.check_time()
+            return self._searched(first)
+        except OutOfTime as cause:
+            return NotKnownYet.of(cause, first)
+        except (GitFailed, Unverifiable) as cause:
+            return NotKnownYet("unverifiable", str(cause))
+
+    def original(self) -> Piece | None:
+        """The text as it was cited, if git has it anywhere."""
+        if not self._cited_with_old_text():
+            self._old = committed_since(self.tree, self.citation, self.reference)
+        return self._old
+
+    def _in_cited_file(self) -> CitationVerdict:
         data, seen = self.tree.read(self.reference.path)
         self.seen.append(seen)
         if data is None:
@@ -84,15 +122,13 @@ class CitationChecker:
             self.wants_search = not (cited.old and self._is_edited)
         return verdict
 
-    def search(self, first: CitationVerdict) -> CitationVerdict:
-        """Better the first verdict, by looking through history and in other files."""
+    def _searched(self, first: CitationVerdict) -> CitationVerdict:
         self.needs_git_state = True
         code, verdict = self._code, first
         if code is None and (untouched := self._only_renamed()):
             return untouched
-        if not self._cited_with_old_text():
-            self._old = committed_since(self.tree, self.citation, self.reference)
-            verdict = self._in(code) if self._old and code else first
+        if not self._cited_with_old_text() and self.original() and code:
+            verdict = self._in(code)
         cited = self._cited()
         if cited is None or self._is_edited or verdict.state not in STALE:
             return verdict
@@ -106,12 +142,6 @@ class CitationChecker:
             self.seen.append(search.seen[place.path])
         self.is_open_ended = verdict.state != "moved"
         return verdict
-
-    def original(self) -> Piece | None:
-        """The text as it was cited, if git has it anywhere."""
-        if not self._cited_with_old_text():
-            self._old = committed_since(self.tree, self.citation, self.reference)
-        return self._old
 
     def _recorded(self) -> Cited | None:
         wanted = self.citation.content_hash
@@ -148,6 +178,9 @@ class CitationChecker:
                 raise Unverifiable("the file did not exist at that revision")
         except Unverifiable as reason:
             self._why_no_original = str(reason)
+            return None
+        except GitFailed as failure:
+            self.git_failure = failure
             return None
         # Only an abbreviated or full hash is sure to mean the same tomorrow.
         self.needs_git_state = name.startswith("refs/")
@@ -300,7 +333,7 @@ class CitationChecker:
     def _only_renamed(self) -> CitationVerdict | None:
         """After a folder's rename most files are as they were, so their old text is not needed."""
         name = self.citation.object_name
-        if not (self.citation.content_hash and name and self.tree.has_files_at(name)):
+        if not (self.citation.content_hash and name and self.tree.git.has_tree(name)):
             return None
         search = MoveSearch(self.tree, self.reference.path, name)
         if (code := search.like_named_file()) and (match := self._untouched_in(code)):

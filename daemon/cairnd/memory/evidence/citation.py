@@ -3,6 +3,7 @@
 import re
 from typing import Literal, NamedTuple
 
+from cairnd.memory.evidence.errors import NoAnswer
 from cairnd.memory.evidence.fingerprints import Fingerprint
 from cairnd.memory.evidence.references import Reference, Span
 from cairnd.memory.records.record import Source
@@ -71,6 +72,16 @@ class CitationVerdict(NamedTuple):
     cited: Reference | None = None
     # The code is the same, and its layout, quotes or comments are not.
     is_cosmetic: bool = False
+
+
+class NotKnownYet(CitationVerdict):
+    """The time ran out, or git failed. The state is the best so far, and may turn out wrong."""
+
+    __slots__ = ()
+
+    @classmethod
+    def of(cls, cause: NoAnswer, so_far: CitationVerdict | None = None) -> "NotKnownYet":
+        return cls(*(so_far or CitationVerdict("unverifiable"))._replace(reason=str(cause)))
 
 
 def worst(states: list[State]) -> State | None:

@@ -1,19 +1,24 @@
-"""Shows how cited text has changed."""
+"""What became of cited code: its text before and after, and the commits that changed it."""
 
 import re
 from contextlib import suppress
+from dataclasses import dataclass
 from difflib import unified_diff
+from functools import cached_property
 from typing import NamedTuple
 
-from cairnd.memory.evidence.checker import CitationChecker, reference_of
-from cairnd.memory.evidence.citation import Citation, CitationVerdict
-from cairnd.memory.evidence.git import GitUnavailable, OutOfTime
+from cairnd.memory.evidence.checker import CitationChecker, judge_in, reference_of
+from cairnd.memory.evidence.citation import STALE, Citation, CitationVerdict, NotKnownYet
+from cairnd.memory.evidence.errors import NoAnswer, Unverifiable
+from cairnd.memory.evidence.git import Commit
 from cairnd.memory.evidence.locating import MOST_ALIGNED_LINES, Lines, lines_of, span_in, text_at
-from cairnd.memory.evidence.verdicts import OUT_OF_TIME
-from cairnd.memory.evidence.worktree import Unverifiable, Worktree
+from cairnd.memory.evidence.worktree import GitTree, Worktree
+from cairnd.memory.records.record import Source
 from cairnd.text.secrets import mask
 
 MOST_DIFF_LINES = 400
+MOST_COMMITS = 5
+MOST_TEXT_BYTES = 200_000
 
 _HUNK = re.compile(r"^@@ -(\d+)(\S*) \+(\d+)", re.MULTILINE)
 
@@ -24,27 +29,80 @@ class _Side(NamedTuple):
     lines: Lines
 
 
-def trace_change(
-    tree: Worktree, citation: Citation, verdict: CitationVerdict
-) -> tuple[CitationVerdict, str | None]:
-    """The verdict, and a diff if git has the text. Its reason says if the time ran out."""
-    with suppress(Unverifiable, OutOfTime, GitUnavailable):
-        reference = reference_of(tree.root, citation)
-        if cited := CitationChecker(tree, citation, reference).original():
-            old, old_span = cited.code.lines, cited.span
-            now = verdict.now
-            new = lines_of(tree.read(now.path)[0] or b"") if now else []
-            new_span = now and span_in(new, now)
-            after = text_at(new, new_span) if new_span else []
-            return verdict, _diff(
-                _Side(f"{reference} (as cited)", old_span.first, text_at(old, old_span)),
-                _Side(
-                    f"{now} (now)" if now else "(gone)", new_span.first if new_span else 1, after
-                ),
-            )
-    if tree.git.is_out_of_time:
-        verdict = verdict._replace(reason=OUT_OF_TIME.reason)
-    return verdict, None
+class Excerpt(NamedTuple):
+    first_line: int
+    text: str
+
+
+@dataclass
+class Change:
+    verdict: CitationVerdict
+    # None when git does not have it.
+    before: _Side | None = None
+    # None when it is gone.
+    after: _Side | None = None
+
+    @cached_property
+    def diff(self) -> str | None:
+        return self.before and _diff(self.before, self.after or _Side("(gone)", 1, []))
+
+    @cached_property
+    def old(self) -> Excerpt | None:
+        return _excerpt(self.before)
+
+    @cached_property
+    def new(self) -> Excerpt | None:
+        return _excerpt(self.after)
+
+    def leaves_same_text(self, other: "Change") -> bool:
+        return (self.new and self.new.text) == (other.new and other.new.text)
+
+
+def change_of(tree: Worktree, citation: Citation, verdict: CitationVerdict) -> Change:
+    """If there is no time to get the old text, its verdict becomes `NotKnownYet`."""
+    change = Change(verdict)
+    try:
+        if now := verdict.now:
+            lines = lines_of(tree.read(now.path)[0] or b"")
+            span = span_in(lines, now)
+            change.after = span and _Side(f"{now} (now)", span.first, text_at(lines, span))
+        checker = CitationChecker(tree, citation)
+        if cited := checker.original():
+            old = text_at(cited.code.lines, cited.span)
+            change.before = _Side(f"{checker.reference} (as cited)", cited.span.first, old)
+    except Unverifiable:
+        pass
+    except NoAnswer as cause:
+        change.verdict = NotKnownYet.of(cause, verdict)
+    return change
+
+
+def commits_behind(head: GitTree, source: Source, change: Change) -> tuple[list[Commit], bool]:
+    """The newest commits that made the source stale, and whether uncommitted edits have a part."""
+    citation, commits = Citation.of(source), []
+    committed = judge_in(head, citation)
+    if committed.state not in STALE:
+        return [], committed.state != "unverifiable"
+    at_head, now = change_of(head, citation, committed), committed.now
+    part: range | str | None = None
+    if now and (new := at_head.new) and (now.span or now.symbol):
+        part = range(new.first_line, new.first_line + new.text.count("\n") + 1)
+    elif not now and at_head.old:  # The commit that took its first line away.
+        part = at_head.old.text.strip().partition("\n")[0][:200]
+    with suppress(Unverifiable, NoAnswer):
+        path = (now or reference_of(head.root, citation)).path
+        # If a squash or a rebase has dropped the commit, the date must do.
+        after = citation.object_name and head.git.resolve(citation.object_name)
+        day = (source["retrieved_at"] or "1970-01-02")[:10]
+        commits = head.git.commits_changing(path, part, MOST_COMMITS, after=after, day=day)
+    masked = [Commit(*(mask(field)[0] for field in commit)) for commit in commits]
+    return masked, not at_head.leaves_same_text(change)
+
+
+def _excerpt(side: _Side | None) -> Excerpt | None:
+    if side is None or b"\0" in (data := b"\n".join(side.lines)):
+        return None
+    return Excerpt(side.first, mask(data.decode(errors="replace"))[0][:MOST_TEXT_BYTES])
 
 
 def _diff(before: _Side, after: _Side) -> str:

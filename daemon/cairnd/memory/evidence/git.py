@@ -1,50 +1,43 @@
-"""Git's read-only plumbing. A record's text reaches git as data, and never as an option."""
+"""Every question that the daemon asks git. A record's text is data, and never an option.
+
+`None` or an empty list means "no". When git fails, a verb raises `GitFailed` with git's complaint.
+Without a repository or without the program, it raises `Unverifiable`.
+"""
 
 import os
-import socket
-import subprocess
-import threading
 import time
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
-from typing import Any, ClassVar, NamedTuple
+from functools import cached_property
+from subprocess import PIPE, TimeoutExpired
+from typing import NamedTuple
 
+from cairnd import limits
 from cairnd.feature.checkouts import git_folders
+from cairnd.memory.evidence.errors import GitFailed, OutOfTime, Unverifiable
+from cairnd.memory.evidence.git_process import EMPTY_VARIABLE, GitObject, Reader, State, start_git
 
-MOST_BYTES = 16 << 20
-# From its start, so that its caches stay small and the daemon is soon alone again.
-READER_SECONDS = 20
-MOST_SPARE_READERS = 8
-# The index of some 20,000 files. From there on, looking at them all takes a noticeable time.
-LARGE_INDEX_BYTES = 2 << 20
 NOT_FETCHED = "git cannot read the file at that revision, as happens in a partial clone"
+# Git skips the search for edited renames in a commit that adds and deletes more files than this.
+RENAME_LIMIT = 2000
+PATHS_AT_ONCE = 100
 
-_COMMAND = (
-    *("git", "--no-optional-locks", "--no-replace-objects", "--literal-pathspecs"),
-    *("-c", "core.fsmonitor=false", "-c", "protocol.allow=never"),
-)
-_SETTINGS = {"GIT_ALLOW_PROTOCOL": "none", "GIT_NO_LAZY_FETCH": "1", "GIT_TERMINAL_PROMPT": "0"}
-_EMPTY = "GIT_EMPTY_VALUE"
 # Any fetch, commit, tag or `git add` touches one of these.
 _WORKTREE_STATE = ("HEAD", "index", "FETCH_HEAD", "logs/HEAD", "reftable")
 _SHARED_STATE = (
     *("FETCH_HEAD", "shallow", "objects", "objects/pack"),
     *("packed-refs", "refs/tags", "reftable"),
 )
-
-State = tuple[int, ...] | None
-
-
-class GitUnavailable(Exception):
-    """Git gave no answer, which says nothing about the question. The text is the reason."""
+_DIFF = ("-z", "--name-status", "--relative", "--no-ext-diff", "--no-color")
+# `git log` is no plumbing, so whatever could start another program is switched off.
+_LOG = ("log", "--no-textconv", "--no-ext-diff", "--no-show-signature", "--no-notes")
 
 
-class OutOfTime(Exception):
-    pass
-
-
-class GitObject(NamedTuple):
-    kind: str
-    data: bytes
+class Commit(NamedTuple):
+    id: str
+    author: str
+    date: str
+    subject: str
 
 
 def repository_state(root: str) -> State:
@@ -57,9 +50,10 @@ def repository_state(root: str) -> State:
 
 
 def is_large(root: str) -> bool:
+    """Whether a look at every file takes longer than a hook should."""
     with suppress(OSError):
-        folders = git_folders(root)
-        return folders is not None and os.path.getsize(folders[0] / "index") > LARGE_INDEX_BYTES
+        if folders := git_folders(root):
+            return os.path.getsize(folders[0] / "index") > limits.LARGE_GIT_INDEX_BYTES
     return False
 
 
@@ -73,172 +67,234 @@ def _modified(path: str) -> int:
 class Git:
     """Serves one request, and waits for no process beyond its deadline."""
 
-    def __init__(self, root: str, seconds: float) -> None:
-        self._root = root
+    def __init__(self, root: str, seconds: float, *, may_list: bool = True) -> None:
+        """Without `may_list`, a verb that goes through every file is out of time at once."""
+        self.root = root
         self._deadline = time.monotonic() + seconds
-        self._reader: _Reader | None = None
-        self._state: State = ()
+        self._may_list = may_list
+        self._reader: Reader | None = None
+        self._failure: GitFailed | None = None
+        self._listings: dict[tuple[str, ...], list[str]] = {}
         self._tag_times: dict[str, int] = {}
 
-    @property
+    @cached_property
     def state(self) -> State:
         """As it was when first asked for."""
-        if self._state == ():
-            self._state = repository_state(self._root)
-        return self._state
+        return repository_state(self.root)
 
     def state_for(self, name: str | None) -> State:
         """Also of a tag such as `api/v1.0`, which can move without touching `refs/tags`."""
         if self.state is None or name is None or name.count("/") <= 2:
             return self.state
         if name not in self._tag_times:
-            folders = git_folders(self._root)
+            folders = git_folders(self.root)
             self._tag_times[name] = _modified(f"{folders[1]}/{name}") if folders else 0
         return (*self.state, self._tag_times[name])
-
-    @property
-    def is_out_of_time(self) -> bool:
-        return time.monotonic() >= self._deadline
 
     def check_time(self) -> float:
         if (seconds_left := self._deadline - time.monotonic()) <= 0:
             raise OutOfTime
         return seconds_left
 
-    def read(self, name: str) -> GitObject | None:
-        """An object by a name such as `9fceb02:./src/a.py`, or None when there is none."""
-        self.check_time()
-        if "\n" in name:  # Git would answer twice, and later questions get the wrong file.
-            return None
-        reader = self._reader or _Reader.take(self._root, self.state)
-        self._reader = None  # One that fails is not asked again.
-        try:
-            found = reader.read(name, self._deadline)
-        except BaseException:
-            reader.end()
-            self.check_time()
-            raise
-        self._reader = reader
-        return found
-
-    def paths(self, *arguments: str) -> list[str]:
-        return [os.fsdecode(path) for path in self.run(*arguments).split(b"\0") if path]
-
-    def without_filters(self) -> list[str]:
-        """Options for a comparison with the working tree, which would run the files' filters."""
-        keys = self.paths("config", "-z", "--name-only", "--get-regexp", r"^filter\.")
-        # `-c` ends a key at its first `=`, and the other form needs git 2.31.
-        forms = ([f"--config-env={k}={_EMPTY}"] if "=" in k else ["-c", f"{k}="] for k in keys)
-        return [option for form in forms for option in form]
-
-    def run(self, *arguments: str) -> bytes:
-        """The output, or nothing when git fails."""
-        return self.output(*arguments) or b""
-
-    def output(self, *arguments: str, given: bytes = b"") -> bytes | None:
-        """None when git fails. `given` is its standard input."""
-        seconds = self.check_time()
-        stdin = subprocess.PIPE if given else subprocess.DEVNULL
-        with _start(self._root, arguments, stdin) as process:
-            try:
-                output = process.communicate(given or None, timeout=seconds)[0]
-            except subprocess.TimeoutExpired:
-                process.kill()
-                raise OutOfTime from None
-        return output if process.returncode == 0 else None
-
     def close(self) -> None:
         if self._reader:
             self._reader.give_back()
         self._reader = None
 
+    # Objects and their names
 
-class _Reader:
-    """A `git cat-file --batch`. It lives on briefly, as starting it costs more than a search."""
-
-    _spare: ClassVar[dict[str, "_Reader"]] = {}
-    _lock = threading.Lock()
-
-    def __init__(self, root: str, state: State) -> None:
-        self._root = root
-        self._state = state
-        # Unlike a pipe, a socket can time out.
-        self._socket, theirs = socket.socketpair()
-        with theirs:
-            try:
-                self._process = _start(root, ("cat-file", "--batch"), theirs, theirs)
-            except GitUnavailable:
-                self._socket.close()
-                raise
-        self._replies = self._socket.makefile("rb")
-        self._is_old = False
-        self._timer = threading.Timer(READER_SECONDS, self._retire)
-        self._timer.daemon = True
-        self._timer.start()
-
-    @classmethod
-    def take(cls, root: str, state: State) -> "_Reader":
-        """Git caches what it has seen, so a reader from before a fetch or a commit will not do."""
-        with cls._lock:
-            spare = cls._spare.pop(root, None)
-        if spare and spare._state == state and spare._process.poll() is None:
-            return spare
-        if spare:
-            spare.end()
-        return cls(root, state)
-
-    def give_back(self) -> None:
-        with self._lock:
-            has_room = len(self._spare) < MOST_SPARE_READERS
-            if has_room and not self._is_old and self._spare.setdefault(self._root, self) is self:
-                return
-        self.end()
-
-    def read(self, name: str, deadline: float) -> GitObject | None:
+    def read(self, name: str) -> GitObject | None:
+        """An object by a name such as `9fceb02:./src/a.py`."""
+        self._check_usable()
+        if "\n" in name:  # Git would answer twice, and later questions get the wrong file.
+            return None
+        reader = self._reader or Reader.take(self.root, self.state)
+        self._reader = None  # One that fails is not asked again.
         try:
-            self._socket.settimeout(max(deadline - time.monotonic(), 0.001))
-            self._socket.sendall(os.fsencode(name) + b"\n")
-            if header := self._replies.readline().split():
-                if not header[-1].isdigit():  # Missing, ambiguous, or a submodule.
-                    return None
-                if (size := int(header[-1])) > MOST_BYTES:
-                    limit = f"{MOST_BYTES >> 20} MiB"
-                    raise GitUnavailable(f"the file was over {limit} at that revision")
-                if len(data := self._replies.read(size + 1)) > size:
-                    return GitObject(header[1].decode(), data[:-1])
-        except TimeoutError:
-            raise OutOfTime from None
-        except ConnectionError:
-            pass
-        raise GitUnavailable(NOT_FETCHED)
+            found = reader.read(name, self._deadline)
+        except BaseException as error:
+            reader.end()
+            if isinstance(error, ConnectionError):
+                raise self._why_reader_ended() from None
+            raise
+        self._reader = reader
+        return found
 
-    def end(self) -> None:
-        self._timer.cancel()
-        with self._socket, self._replies, self._process:
-            self._process.kill()
+    def has_tree(self, name: str) -> bool:
+        with suppress(Unverifiable):
+            return self.read(f"{name}^{{tree}}") is not None
+        return False
 
-    def _retire(self) -> None:
-        with self._lock:
-            self._is_old = True
-            if self._spare.get(self._root) is not self:
-                return  # Its user ends it.
-            del self._spare[self._root]
-        self.end()
+    def resolve(self, name: str, kind: str = "commit") -> str | None:
+        name = name.replace("\0", " ")
+        options = ("--verify", "--quiet", "--end-of-options")
+        return self._run("rev-parse", *options, f"{name}^{{{kind}}}", may_deny=True).strip() or None
+
+    def merge_base(self, commit: str) -> str | None:
+        return self._run("merge-base", commit, "HEAD", may_deny=True).strip() or None
+
+    def empty_tree(self) -> str:
+        return self._run("hash-object", "-t", "tree", "--stdin").strip()
+
+    def is_shallow(self) -> bool:
+        return self._run("rev-parse", "--is-shallow-repository").strip() == "true"
+
+    # Files
+
+    def files(self) -> list[str]:
+        """All that are not ignored. The index still lists one whose deletion is not staged."""
+        return self._list("ls-files", "-z", "--cached", "--others", "--exclude-standard")
+
+    def files_at(self, name: str) -> list[str]:
+        return self._list("ls-tree", "-r", "-z", "--name-only", name)
+
+    def tracked(self) -> Iterator[tuple[str, bool]]:
+        """Each path, and whether a sparse checkout leaves it out."""
+        return ((entry[2:], entry[0] == "S") for entry in self._list("ls-files", "-z", "-t"))
+
+    def present_at(self, name: str, paths: Sequence[str]) -> list[str]:
+        """Those that the revision has, as files or as folders, and the folders above them."""
+        # One bad path would make git refuse all.
+        paths = [p for p in paths if p.partition("/")[0] not in ("", "..") and "\0" not in p]
+        command = ("ls-tree", "-t", "-z", "--name-only", name, "--")
+        parts = (paths[at : at + PATHS_AT_ONCE] for at in range(0, len(paths), PATHS_AT_ONCE))
+        return [path for part in parts for path in _fields(self._run(*command, *part))]
+
+    def ignored(self, paths: Collection[str]) -> set[str]:
+        # check-ignore refuses literal pathspecs, so `./` disarms a leading colon.
+        command = ("--no-literal-pathspecs", "check-ignore", "--stdin", "-z")
+        given = "".join(f"./{path}\0" for path in paths)
+        # A tracked file is not ignored. But git reads its whole index for each path that it is
+        # given, so only those that match a pattern are asked about in that way.
+        matching = self._run(*command, "--no-index", given=given, may_deny=True)
+        found = matching and self._run(*command, given=matching, may_deny=True)
+        return {path.removeprefix("./") for path in _fields(found)}
+
+    def files_holding(self, word: str, name: str | None) -> list[str]:
+        """In that revision, or else in the working tree."""
+        options = ("-l", "-z", "-I", "-F", "--no-color", "--no-textconv", "--no-full-name")
+        where = ("--no-recurse-submodules", "-e", word, name or "--untracked")
+        found = self._list("grep", *options, *where, may_deny=True)
+        return [path.removeprefix(f"{name}:") for path in found] if name else found
+
+    def has_word(self, name: str, path: str, word: str) -> bool:
+        return bool(self._run("grep", "-lwF", "-e", word, name, "--", path, may_deny=True))
+
+    # Differences. Each path comes with git's letter for it, such as `A` for added.
+
+    def changes_between(self, old: str, new: str) -> dict[str, str]:
+        return _by_path(self._list("diff-tree", "-r", *_DIFF, "--no-renames", old, new, "--"))
+
+    def changes_since(self, name: str, *, with_edits: bool = True) -> dict[str, str]:
+        """In the working tree. Edits include files whose times alone have changed."""
+        # In three parts, since only this one differs by revision, and it looks at no file.
+        staged = _by_path(self._list("diff-index", "--cached", *_DIFF, "--no-renames", name, "--"))
+        untracked = self._list("ls-files", "-z", "--others", "--exclude-standard")
+        # One that was only taken out of the index was there before.
+        changes = staged | {path: "M" if path in staged else "A" for path in untracked}
+        if not with_edits:
+            return changes
+        # To tell whether a submodule is dirty, git would run that one's filters.
+        edited = ("diff-files", *_DIFF, "--no-renames", "--ignore-submodules=dirty")
+        return _by_path(self._list(*self._without_filters, *edited)) | changes
+
+    def renames(self, commit: str | None) -> dict[str, str | None]:
+        """The new name of each file that the commit, or else the index, renames or deletes."""
+        command = ("diff-tree", "-r", "--no-commit-id") if commit else ("diff-index", "--cached")
+        options = (*_DIFF, "-M", f"-l{RENAME_LIMIT}", "--diff-filter=DR")
+        fields = iter(self._list(*command, *options, commit or "HEAD", "--"))
+        return {next(fields): next(fields) if letter[0] == "R" else None for letter in fields}
+
+    # History, the newest commit first
+
+    def commits_in(self, span: str) -> list[str]:
+        return self._run("rev-list", span, "--").split()
+
+    def commits_to(self, path: str, most: int) -> list[tuple[str, str]]:
+        """Each with its day."""
+        log = self._run("rev-list", f"-{most}", "--format=%cs", "HEAD", "--", path).split()
+        return [*zip(log[1::3], log[2::3], strict=True)]
+
+    def commits_changing(
+        self, path: str, part: range | str | None, most: int, *, after: str | None, day: str
+    ) -> list[Commit]:
+        """`part` is lines, or a text that came or went. Without a commit `after`, since `day`."""
+        if isinstance(part, range):
+            which = [f"-L{part.start},+{len(part)}:{path}"]
+        else:
+            which = [f"-S{part}", "--", path] if part else ["--", path]
+        since = f"^{after}" if after else f"--since={day} 00:00"
+        options = ("--no-patch", "--format=%x00%H%x1f%an%x1f%aI%x1f%s", f"-{most}", since, "HEAD")
+        log = os.fsencode(self._run(*_LOG, *options, *which)).decode(errors="replace")
+        return [Commit(*each.partition("\n")[0].split("\x1f", 3)) for each in log.split("\0")[1:]]
+
+    def last_change_of(self, path: str, text: str) -> tuple[str, str] | None:
+        """The last commit in which the text came or went, and the one before it."""
+        found = self._run(*_LOG, "-1", "--format=%H %P", f"-S{text}", "--", path).split()
+        return (found[0], found[-1]) if found else None
+
+    def additions_and_deletions(self, span: str) -> Iterator[tuple[str, int, str, str]]:
+        """The commit, its author's time, `A` or `D`, and the path."""
+        options = (*_DIFF, "--format=%H %at", "--no-renames", "--diff-filter=AD")
+        fields = iter(_fields(self._run(*_LOG, *options, span, "--")))
+        commit = seconds = ""
+        for field in map(str.strip, fields):
+            if field in ("A", "D"):
+                yield commit, int(seconds or 0), field, next(fields)
+            elif field:
+                commit, _, seconds = field.partition(" ")
+
+    @cached_property
+    def _without_filters(self) -> list[str]:
+        """Options for a comparison with the working tree, which would run the files' filters."""
+        keys = self._run("config", "-z", "--name-only", "--get-regexp", r"^filter\.", may_deny=True)
+        options = []
+        for key in _fields(keys):
+            # `-c` ends a key at its first `=`, and the other form needs git 2.31.
+            options += [f"--config-env={key}={EMPTY_VARIABLE}"] if "=" in key else ["-c", f"{key}="]
+        return options
+
+    def _why_reader_ended(self) -> Exception:
+        """Either git refuses the whole repository, or it lacks that one object."""
+        try:
+            self._run("rev-parse", "--git-dir")
+        except GitFailed as failure:
+            self._failure = failure
+        return self._failure or Unverifiable(NOT_FETCHED)
+
+    def _check_usable(self) -> float:
+        if self.state is None:
+            raise Unverifiable("no git: the checkout is not in a repository")
+        if self._failure:
+            raise GitFailed(*self._failure.args)
+        return self.check_time()
+
+    def _list(self, *arguments: str, may_deny: bool = False) -> list[str]:
+        if not self._may_list:
+            raise OutOfTime
+        if arguments not in self._listings:
+            self._listings[arguments] = _fields(self._run(*arguments, may_deny=may_deny))
+        return self._listings[arguments]
+
+    def _run(self, *arguments: str, given: str = "", may_deny: bool = False) -> str:
+        """With `may_deny`, status 1 is how this command says no."""
+        seconds = self._check_usable()
+        with start_git(self.root, arguments, stdin=PIPE, stdout=PIPE, stderr=PIPE) as process:
+            try:
+                output, errors = process.communicate(os.fsencode(given), timeout=seconds)
+            except TimeoutExpired:
+                process.kill()
+                raise OutOfTime from None
+        if process.returncode and not (may_deny and process.returncode == 1):
+            lines = errors.decode(errors="replace").splitlines() or [f"status {process.returncode}"]
+            complaint = next((line for line in lines if line.startswith("fatal: ")), lines[0])
+            raise GitFailed(f"git failed: {complaint.removeprefix('fatal: ')[:300]}")
+        return os.fsdecode(output)
 
 
-def _start(
-    root: str, arguments: tuple[str, ...], stdin: Any, stdout: Any = subprocess.PIPE
-) -> "subprocess.Popen[bytes]":
-    # A daemon started from a git hook inherits that one repository's variables.
-    inherited = {k: v for k, v in os.environ.items() if not k.startswith("GIT_") or "CONFIG" in k}
-    try:
-        return subprocess.Popen(
-            [*_COMMAND, *arguments],
-            cwd=root,
-            env=inherited | _SETTINGS | {_EMPTY: ""},
-            stdin=stdin,
-            stdout=stdout,
-            stderr=subprocess.DEVNULL,
-        )
-    except OSError as error:
-        raise GitUnavailable(f"no git: the program cannot be run ({error.strerror})") from None
+def _fields(output: str) -> list[str]:
+    return output.split("\0")[:-1]
+
+
+def _by_path(fields: list[str]) -> dict[str, str]:
+    return dict(zip(fields[1::2], fields[::2], strict=True))

@@ -8,10 +8,11 @@ from itertools import accumulate
 
 from cairnd.code.languages import family_of, suffix_of
 from cairnd.code.source import Code, Piece
+from cairnd.memory.evidence.errors import Unverifiable
 from cairnd.memory.evidence.locating import code_in, line_set, shared_words, similarity
 from cairnd.memory.evidence.matching import Cited, Match
 from cairnd.memory.evidence.references import Reference
-from cairnd.memory.evidence.worktree import Seen, Unverifiable, Worktree
+from cairnd.memory.evidence.worktree import Seen, Worktree
 from cairnd.memory.layout import MEMORY
 
 # The share of their text that two versions of a file, or of a definition, have in common.

@@ -6,11 +6,11 @@ from contextlib import suppress
 from cairnd.code.names import split_symbol
 from cairnd.code.source import Code, Piece, Span
 from cairnd.memory.evidence.citation import Citation
-from cairnd.memory.evidence.git import GitUnavailable
+from cairnd.memory.evidence.errors import GitFailed, Unverifiable
 from cairnd.memory.evidence.locating import code_in, find_by_hash, hash_of, pieces_in
 from cairnd.memory.evidence.matching import fingerprint_of
 from cairnd.memory.evidence.references import Reference
-from cairnd.memory.evidence.worktree import Unverifiable, Worktree
+from cairnd.memory.evidence.worktree import Worktree
 
 SEARCHED_COMMITS = 50
 # Of these, the newest few are parsed even if no single run of their lines has the hash.
@@ -33,14 +33,13 @@ def cited_piece(code: Code, citation: Citation, reference: Reference) -> Piece |
 
 def committed_since(tree: Worktree, citation: Citation, reference: Reference) -> Piece | None:
     """Text cited in a dirty tree, or before a squash, has usually been committed since."""
-    if not (wanted := citation.content_hash) or tree.git_state is None:
+    if not (wanted := citation.content_hash):
         return None
-    with suppress(Unverifiable, GitUnavailable):
+    # Git fails here before the first commit, and in a clone without the old trees.
+    with suppress(Unverifiable, GitFailed):
         path, recorded = tree.real_path(reference.path), citation.fingerprint
-        commits = tree.git.run("rev-list", f"-{SEARCHED_COMMITS}", "HEAD", "--", path).split()
-        for age, commit in enumerate(commits):
-            tree.git.check_time()
-            code = code_in(reference.path, tree.read_at(commit.decode(), path) or b"")
+        for age, (commit, _) in enumerate(tree.git.commits_to(path, SEARCHED_COMMITS)):
+            code = code_in(reference.path, tree.read_at(commit, path) or b"")
             place = reference
             if reference.span:
                 if not (span := find_by_hash(code.lines, wanted, reference.span)):

@@ -4,23 +4,18 @@ import threading
 import time
 from collections import OrderedDict
 from collections.abc import Callable, Iterable
-from contextlib import closing
 from typing import NamedTuple
 
-from cairnd.memory.evidence.checker import CitationChecker, reference_of
-from cairnd.memory.evidence.citation import Citation, CitationVerdict
-from cairnd.memory.evidence.git import GitUnavailable, OutOfTime, is_large
-from cairnd.memory.evidence.large_worktree import LargeWorktree
-from cairnd.memory.evidence.worktree import Glance, Seen, Unverifiable, Worktree
+from cairnd.memory.evidence.checker import CitationChecker
+from cairnd.memory.evidence.citation import Citation, CitationVerdict, NotKnownYet
+from cairnd.memory.evidence.errors import Unverifiable
+from cairnd.memory.evidence.git import is_large
+from cairnd.memory.evidence.worktree import Seen, Worktree
 
 MOST_CACHED = 5000
 MOST_DIGESTS = 1000
 # Missing code can turn up in any file, and no signature covers them all.
 MISSING_SECONDS = 60
-
-OUT_OF_TIME = CitationVerdict(
-    "unverifiable", "the check ran out of time; `cairn check` takes longer"
-)
 
 
 class _CachedVerdict(NamedTuple):
@@ -48,12 +43,11 @@ class VerdictCache:
         may_list: bool = True,
     ) -> dict[Citation, CitationVerdict]:
         """Blocks on files and on git, so call it on a thread."""
-        root = self._root
-        tree = LargeWorktree(root, seconds, may_list) if is_large(root) else Worktree(root, seconds)
+        tree = Worktree(self._root, seconds, may_list=may_list or not is_large(self._root))
         tree.digests = self._digests
         verdicts: dict[Citation, CitationVerdict] = {}
         searches: list[CitationChecker] = []
-        with closing(tree.git):
+        with tree:
             # Citations of one file go together, while its parse is at hand.
             for citation in sorted(set(citations), key=lambda each: each.reference):
                 known = self._recall(tree, citation, thoroughly)
@@ -62,7 +56,8 @@ class VerdictCache:
             searches.reverse()
             while searches:
                 checker = searches.pop()
-                verdicts[checker.citation] = self._search(checker, verdicts[checker.citation])
+                found = checker.search(verdicts[checker.citation])
+                verdicts[checker.citation] = self._keep(checker, found)
         if len(self._digests) > MOST_DIGESTS:
             self._digests.clear()
         return verdicts
@@ -87,16 +82,12 @@ class VerdictCache:
         return {k.seen[0].path for k in known if k.verdict.now and is_wanted(k.verdict.now.path)}
 
     def at_hand(self, citations: Iterable[Citation]) -> dict[Citation, CitationVerdict] | None:
-        """The verdicts, if a `stat` of each file is enough to reach them or to vouch for them."""
-        tree, verdicts = Glance(self._root), {}
-        searches: list[CitationChecker] = []
+        """The verdicts, if all are known and a `stat` of each file vouches for them."""
+        tree, verdicts = Worktree(self._root), {}
         for citation in citations:
-            known = self._recall(tree, citation, may_read=False)
-            if (
-                verdict := known or self._reach(tree, citation, searches)
-            ) is OUT_OF_TIME or searches:
+            if (known := self._recall(tree, citation, may_read=False)) is None:
                 return None
-            verdicts[citation] = verdict
+            verdicts[citation] = known
         return verdicts
 
     def _recall(
@@ -120,32 +111,21 @@ class VerdictCache:
         self, tree: Worktree, citation: Citation, searches: list[CitationChecker]
     ) -> CitationVerdict:
         try:
-            checker = CitationChecker(tree, citation, reference_of(self._root, citation))
+            checker = CitationChecker(tree, citation)
         except Unverifiable as reason:
             never = CitationVerdict("unverifiable", str(reason))
             return self._remember(citation, _CachedVerdict(never, [], False, None, None))
-        try:
-            tree.check_time()
-            # Read before git is asked, so that a fetch meanwhile shows.
-            tree.git.state_for(citation.object_name)
-            verdict = checker.first_verdict()
-        except Unverifiable as reason:
-            return CitationVerdict("unverifiable", str(reason))
-        except OutOfTime:
-            return OUT_OF_TIME
+        # Read before git is asked, so that a fetch meanwhile shows.
+        tree.git.state_for(citation.object_name)
+        verdict = checker.first_verdict()
         if checker.wants_search:
             searches.append(checker)
             return verdict
-        return self._settle(checker, verdict)
+        return self._keep(checker, verdict)
 
-    def _search(self, checker: CitationChecker, first: CitationVerdict) -> CitationVerdict:
-        try:
-            checker.tree.git.check_time()
-            return self._settle(checker, checker.search(first))
-        except (OutOfTime, GitUnavailable):
-            return first._replace(reason=OUT_OF_TIME.reason)
-
-    def _settle(self, checker: CitationChecker, verdict: CitationVerdict) -> CitationVerdict:
+    def _keep(self, checker: CitationChecker, verdict: CitationVerdict) -> CitationVerdict:
+        if isinstance(verdict, NotKnownYet) or checker.git_failure or not checker.seen:
+            return verdict
         expires_at = time.monotonic() + MISSING_SECONDS if checker.is_open_ended else None
         git = checker.needs_git_state, checker.tree.git.state_for(checker.citation.object_name)
         return self._remember(

@@ -1,28 +1,25 @@
-"""The working tree and its history, as one request sees them."""
+"""A checkout's files as one request sees them: in the working tree, or in a git tree."""
 
 import hashlib
 import os
 from collections.abc import Callable
 from contextlib import suppress
 from itertools import islice
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
-from cairnd.memory.evidence.git import (
-    MOST_BYTES,
-    NOT_FETCHED,
-    Git,
-    GitUnavailable,
-    OutOfTime,
-    State,
-)
+from cairnd.memory.evidence.errors import GitFailed, Unverifiable
+from cairnd.memory.evidence.git import NOT_FETCHED, Git, is_large
+from cairnd.memory.evidence.git_process import MOST_BYTES
 from cairnd.memory.files import UNTRUSTED, read_file, relative_inside, signature_of
+from cairnd.memory.layout import MEMORY
 from cairnd.memory.records.record import Unreadable
 
+# With more changed files than this, git is quicker at reading all files.
+MOST_READ_FOR_A_WORD = 5000
+# Git takes a file for binary if there is a NUL among its first bytes.
+SNIFFED_BYTES = 8000
+
 _FILTERED = (b"version https://git-lfs.", b"\0GITCRYPT")
-
-
-class Unverifiable(Exception):
-    """The text is the reason."""
 
 
 class Seen(NamedTuple):
@@ -34,26 +31,21 @@ class Seen(NamedTuple):
 
 
 class Worktree:
-    # A git tree, for a subclass that reads its files from there.
-    name = ""
-
-    def __init__(self, root: str, seconds: float) -> None:
+    def __init__(self, root: str, seconds: float = 0, *, may_list: bool = True) -> None:
+        """`seconds` is how long git may take. Use it in a `with` block if git is asked."""
         self.root = root
-        self.git = Git(root, seconds)
+        self.git = Git(root, seconds, may_list=may_list)
         # Of the files that `read_at` has read, by revision and real path.
         self.digests: dict[tuple[str, str], bytes] = {}
         # What searches for moved code have learnt, which the next one need not ask again.
         self.line_sets: dict[str, dict[int, int]] = {}
-        self._added: dict[str | None, list[str]] = {}
         self._indexes: dict[tuple[str, str | None], PathIndex] = {}
-        self._listings: dict[tuple[str, ...], list[str]] = {}
 
-    @property
-    def git_state(self) -> State:
-        return self.git.state
+    def __enter__(self) -> Self:
+        return self
 
-    def check_time(self) -> None:
-        self.git.check_time()
+    def __exit__(self, *_exception: object) -> None:
+        self.git.close()
 
     def real_path(self, path: str) -> str:
         file = self.root  # Which has no link in it, so only the steps below it need a look.
@@ -95,22 +87,18 @@ class Worktree:
 
     def read_at(self, name: str, path: str) -> bytes | None:
         """The file in a commit, or the blob that `name` is. None when the commit lacks the file."""
-        if self.git_state is None:
-            raise Unverifiable("no git: the checkout is not in a repository")
         path = self.real_path(path)
-        try:
-            found = self.git.read(f"{name}:./{path}")
-            if found is None:
-                if (found := self.git.read(name)) is None:
-                    tag = name.removeprefix("refs/tags/")
-                    shown = f"commit {name[:12]}" if tag == name else f"tag {tag}"
-                    raise Unverifiable(f"unknown revision: git has no {shown} here")
-                if found.kind != "blob":
-                    if not self._surely_lacks(name, path):
-                        raise Unverifiable(NOT_FETCHED)
-                    return None
-        except GitUnavailable as unavailable:
-            raise Unverifiable(str(unavailable)) from None
+        if (found := self.git.read(f"{name}:./{path}")) is None:
+            if (found := self.git.read(name)) is None:
+                tag = name.removeprefix("refs/tags/")
+                shown = f"commit {name[:12]}" if tag == name else f"tag {tag}"
+                raise Unverifiable(f"unknown revision: git has no {shown} here")
+            if found.kind != "blob":
+                # In a partial clone, git lists a file whose text it lacks, or fails to list at all.
+                with suppress(GitFailed):
+                    if path not in self.git.present_at(name, [path]):
+                        return None
+                raise Unverifiable(NOT_FETCHED)
         if found.kind != "blob":
             raise Unverifiable("it is a folder")
         if found.data.startswith(_FILTERED):
@@ -118,16 +106,17 @@ class Worktree:
         self.digests[name, path] = hashlib.sha256(found.data).digest()
         return found.data
 
+    def changes_since(self, name: str, *, with_edits: bool = True) -> dict[str, str]:
+        return self.git.changes_since(name, with_edits=with_edits)
+
     def files_added_since(self, name: str | None) -> list[str]:
         """Those that a rename could have made: all of them, when the revision is unknown."""
-        if name not in self._added:
-            if name is None:
-                listed = self._paths("ls-files", "-z", "--cached", "--others", "--exclude-standard")
-            else:
-                before = set(self._files_at(name))
-                listed = [path for path in self.files_added_since(None) if path not in before]
-            self._added[name] = listed
-        return self._added[name]
+        if name and self.git.has_tree(name):
+            changes = self.changes_since(name, with_edits=False)
+            return sorted(path for path, letter in changes.items() if letter == "A")
+        with suppress(Unverifiable):
+            return self._files()
+        return []
 
     def added_by_name(self, name: str | None) -> "PathIndex":
         if ("added", name) not in self._indexes:
@@ -137,61 +126,60 @@ class Worktree:
     def lost_by_name(self, name: str) -> "PathIndex":
         """The files of that revision that are gone."""
         if ("lost", name) not in self._indexes:
-            files = self._maybe_lost(name)
-            self._indexes["lost", name] = PathIndex(files, lambda path: not self._exists(path))
+            changes = self.changes_since(name) if self.git.has_tree(name) else {}
+            older = [path for path, letter in changes.items() if letter != "A"]
+            self._indexes["lost", name] = PathIndex(older, lambda path: not self._exists(path))
         return self._indexes["lost", name]
 
     def files_holding(self, word: str, since: str | None, cited: str) -> list[str]:
         """Beside `cited`, it may leave out records, and files untouched since that commit."""
-        options = ("-l", "-z", "-I", "-F", "--no-color", "--no-textconv", "--no-full-name")
-        where = (self.name,) if self.name else ("--untracked",)
-        found = self._paths("grep", *options, "--no-recurse-submodules", "-e", word, *where)
-        return [path.removeprefix(f"{self.name}:") for path in found]
+        if since and is_large(self.root) and self.git.has_tree(since):
+            changed = {cited, *self.changes_since(since)}
+            alike = [p for p in changed if p.startswith(MEMORY) == cited.startswith(MEMORY)]
+            if len(alike) <= MOST_READ_FOR_A_WORD:
+                return [path for path in sorted(alike) if self._holds(path, word)]
+        with suppress(Unverifiable):
+            return self.git.files_holding(word, None)
+        return []
 
-    def has_files_at(self, name: str) -> bool:
-        return bool(self._files_at(name))
+    def _holds(self, path: str, word: str) -> bool:
+        """Like `git grep -I`, it passes over links and binary files."""
+        self.git.check_time()
+        with suppress(OSError, Unreadable, Unverifiable):
+            if self.real_path(path) == path:
+                data = read_file(f"{self.root}/{path}", MOST_BYTES)[0]
+                return word.encode() in data and b"\0" not in data[:SNIFFED_BYTES]
+        return False
 
-    def _files_at(self, name: str) -> list[str]:
-        return self._paths("ls-tree", "-r", "-z", "--name-only", name)
-
-    def _maybe_lost(self, name: str) -> list[str]:
-        return self._files_at(name)
-
-    def _surely_lacks(self, name: str, path: str) -> bool:
-        """Git lists a file when only its text is absent, and nothing without the trees."""
-        return self.has_files_at(name) and path not in self._files_at(name)
+    def _files(self) -> list[str]:
+        return self.git.files()
 
     def _exists(self, path: str) -> bool:
-        """Git's index still lists a file that was deleted and not staged."""
-        if self.name:
-            return self.git.read(f"{self.name}:./{path}") is not None
         return os.path.lexists(f"{self.root}/{path}")
 
-    def _paths(self, *arguments: str) -> list[str]:
-        if arguments not in self._listings:
-            listed = []
-            with suppress(GitUnavailable):
-                listed = [] if self.git_state is None else self.git.paths(*arguments)
-            self._listings[arguments] = listed
-        return self._listings[arguments]
 
+class GitTree(Worktree):
+    """The files of a commit or of a git tree. It shares the git and the deadline of a worktree."""
 
-class Glance(Worktree):
-    """Looks only at which files exist. Reading one, or asking git, is out of time."""
-
-    def __init__(self, root: str) -> None:
-        super().__init__(root, 0)
-
-    def check_time(self) -> None:
-        pass
+    def __init__(self, worktree: Worktree, name: str) -> None:
+        super().__init__(worktree.root)
+        self.git, self.name = worktree.git, name
 
     def read(self, path: str) -> tuple[bytes | None, Seen]:
-        try:
-            os.stat(f"{self.root}/{self.real_path(path)}")
-        except OSError as error:
-            if isinstance(error, FileNotFoundError | NotADirectoryError):
-                return None, Seen(path)
-        raise OutOfTime
+        data = self.read_at(self.name, path)
+        return data, Seen(path, digest=None if data is None else hashlib.sha256(data).digest())
+
+    def changes_since(self, name: str, *, with_edits: bool = True) -> dict[str, str]:
+        return self.git.changes_between(name, self.name)
+
+    def files_holding(self, word: str, since: str | None, cited: str) -> list[str]:
+        return self.git.files_holding(word, self.name)
+
+    def _files(self) -> list[str]:
+        return self.git.files_at(self.name)
+
+    def _exists(self, path: str) -> bool:
+        return self.git.read(f"{self.name}:./{path}") is not None
 
 
 class PathIndex:

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 from cairnd import limits
 from cairnd.memory.evidence.citation import Citation
-from cairnd.memory.evidence.git import GitUnavailable, OutOfTime
+from cairnd.memory.evidence.errors import GitFailed, OutOfTime, Unverifiable
 from cairnd.memory.evidence.references import Reference, read_reference
 from cairnd.memory.evidence.verdicts import VerdictCache
-from cairnd.memory.evidence.worktree import Unverifiable, Worktree
+from cairnd.memory.evidence.worktree import Worktree
 from cairnd.memory.index.pointers import Mention
 from cairnd.memory.index.reads import Json
 from cairnd.memory.layout import packet_path
@@ -67,7 +67,7 @@ class MentionChecker:
                 else:
                     continue
                 deaths += [(mention, death)] if death else []
-        except GitUnavailable as reason:
+        except (GitFailed, Unverifiable) as reason:
             dead.limitations.append(f"Cairn cannot tell whether mentions are dead: {reason}.")
         except OutOfTime:
             dead.limitations.append(TOO_SLOW)
@@ -110,7 +110,7 @@ class MentionChecker:
             return None
         if written.span:
             with suppress(Unverifiable):
-                data = Worktree(self._root, 0).read(path)[0]
+                data = Worktree(self._root).read(path)[0]
                 if data is not None and (lines := len(data.splitlines())) < written.span.first:
                     return Death(f"is past the last line, {lines}")
         elif written.symbol and "::" in mention.written:

@@ -6,10 +6,12 @@ import posixpath
 import threading
 from collections import Counter, defaultdict
 from collections.abc import Collection
+from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
 
-from cairnd.memory.evidence.git import Git, GitUnavailable, OutOfTime, repository_state
+from cairnd.memory.evidence.errors import GitFailed, OutOfTime, Unverifiable
+from cairnd.memory.evidence.git import Git, repository_state
 from cairnd.memory.index.ignored import ignored_among
 from cairnd.memory.layout import with_folders
 
@@ -17,11 +19,6 @@ SECONDS = 300
 # Of the deleted paths, the newest are kept.
 MOST_DELETED = 100_000
 MOST_RENAMES = 8
-# Git skips the search for edited renames in a commit that adds and deletes more files than this.
-RENAME_LIMIT = 2000
-PATHS_AT_ONCE = 100
-
-_DIFF = ("-z", "--name-status", "--relative", "--no-ext-diff", "--no-color")
 
 
 class Removal(NamedTuple):
@@ -53,7 +50,6 @@ class Removals:
         # When a Markdown file of each name was first committed. The name outlasts a move.
         self.first_written: dict[str, int] = {}
         self._head = ""
-        self._renames: dict[str | None, dict[str, str | None]] = {}
         self._names: dict[tuple[str, str], tuple[object, tuple[str | None, str] | None]] = {}
         self._state: tuple[int, ...] | None = None
         self._known: dict[str, Removal | None] = {}
@@ -61,7 +57,7 @@ class Removals:
     def of(self, paths: Collection[str], patience: float) -> dict[str, Removal]:
         """For those of these absent paths that git had. Waits `patience` for another caller."""
         if (state := repository_state(self._root)) is None:
-            raise GitUnavailable("the checkout is not in a git repository")
+            raise Unverifiable("the checkout is not in a git repository")
         if not self._lock.acquire(timeout=patience):
             raise OutOfTime
         try:
@@ -71,7 +67,6 @@ class Removals:
                 self._known |= self._trace(Git(self._root, SECONDS), new)
             return {path: removal for path in paths if (removal := self._known[path])}
         finally:
-            self._renames = {}
             self._lock.release()
 
     def of_name(self, path: str, name: str) -> tuple[str | None, str] | None:
@@ -80,25 +75,23 @@ class Removals:
         if (known := self._names.get((path, name))) is None or known[0] != state:
             git = Git(self._root, SECONDS)
             found: tuple[str | None, str] | None = None
-            if git.run("grep", "-lwF", "-e", name, "HEAD", "--", path):
-                found = None, git.run("rev-parse", "HEAD").decode().strip()
-            elif commits := git.run(
-                *("log", "-1", "--format=%H %P", "--no-show-signature", "--no-textconv"),
-                *(f"-S{name}", "--", path),
-            ).split():
-                found = commits[0].decode(), commits[-1].decode()
+            with suppress(GitFailed):  # A partial clone lacks old texts, so the name may be new.
+                if (head := git.resolve("HEAD")) and git.has_word(head, path, name):
+                    found = None, head
+                elif head:
+                    found = git.last_change_of(path, name)
             known = self._names[path, name] = state, found
         return known[1]
 
     def _trace(self, git: Git, paths: list[str]) -> dict[str, Removal | None]:
         found: dict[str, Removal | None] = dict.fromkeys(paths)
-        is_shallow = git.run("rev-parse", "--is-shallow-repository").strip() == b"true"
+        is_shallow = git.is_shallow()
         if is_shallow or self.is_shallow:  # A fetch may have brought older commits.
             self.is_shallow, self._head = is_shallow, ""
-        if not (head := git.run("rev-parse", "--verify", "--quiet", "HEAD").decode().strip()):
+        if not (head := git.resolve("HEAD")):
             return found
         self._read_history(git, head)
-        in_head = self._in_head(git, paths)
+        in_head = with_folders(git.present_at(head, paths))
         if self._in_doubt.intersection(paths) - in_head - self._deleted.keys():
             self._head = ""
             self._read_history(git, head)
@@ -110,11 +103,12 @@ class Removals:
         if not commits:
             return found
         # A sparse checkout leaves files out, and so does a fresh clone with what a build makes.
-        tracked = _tracked_with(git, {*map(posixpath.basename, commits)})
-        left_out = with_folders([entry[2:] for entry in tracked if entry[0] == "S"])
+        names = {*map(posixpath.basename, commits)}
+        tracked = {p: is_out for p, is_out in git.tracked() if not names.isdisjoint(p.split("/"))}
+        left_out = with_folders(path for path, is_out in tracked.items() if is_out)
         left_out |= {*map(posixpath.normpath, ignored_among(self._root, _with_slashes(commits)))}
         by_name = defaultdict(list)
-        for path in with_folders([entry[2:] for entry in tracked]):
+        for path in with_folders(tracked):
             by_name[posixpath.basename(path)].append(path)
         for path in commits.keys() - left_out:
             now = self._follow(git, path, path in in_head)
@@ -122,43 +116,25 @@ class Removals:
             found[path] = Removal(commit, now, by_name[posixpath.basename(path)], time)
         return found
 
-    def _in_head(self, git: Git, paths: list[str]) -> set[str]:
-        """Those that the commit has, as files or as folders, and the folders above them."""
-        # One bad path would make git refuse all.
-        paths = [p for p in paths if p.partition("/")[0] not in ("", "..") and "\0" not in p]
-        command = ("ls-tree", "-t", "-z", "--name-only", self._head, "--")
-        return with_folders(
-            found
-            for at in range(0, len(paths), PATHS_AT_ONCE)
-            for found in git.paths(*command, *paths[at : at + PATHS_AT_ONCE])
-        )
-
     def _read_history(self, git: Git, head: str) -> None:
         """All of it: with a few hundred paths to look for, git would take many times as long."""
         if head == self._head:
             return
         # After a switch of branches, only the commits that differ are taken out or read.
-        left = git.output("rev-list", f"{head}..{self._head}", "--") if self._head else None
-        is_known, undone = left is not None, {*(left or b"").decode().split()}
-        output = git.output(
-            *("log", *_DIFF, "--format=%H %at", "--no-show-signature", "--no-renames"),
-            *("--diff-filter=AD", f"{self._head}..{head}" if is_known else head, "--"),
-        )
-        if output is None:
-            raise GitUnavailable("git cannot read the history, as happens in a partial clone")
+        is_known, undone = False, set()
+        if self._head:
+            with suppress(GitFailed):  # Git may have pruned the old head.
+                is_known, undone = True, {*git.commits_in(f"{head}..{self._head}")}
         deleted: dict[str, _Commit] = {}
         written = dict(self.first_written) if is_known else {}
-        commit, fields = _Commit("", 0), iter(os.fsdecode(output).split("\0"))
-        for field in map(str.strip, fields):
-            if field == "D":
-                for path in with_folders([next(fields)]):
+        commit, span = _Commit("", 0), f"{self._head}..{head}" if is_known else head
+        for commit_id, time, letter, file in git.additions_and_deletions(span):
+            if letter == "D":
+                commit = commit if commit.id == commit_id else _Commit(commit_id, time)
+                for path in with_folders([file]):
                     deleted.setdefault(path, commit)
-            elif field == "A":
-                if (name := posixpath.basename(next(fields))).endswith(".md"):
-                    written[name] = min(commit.time, written.get(name, commit.time))
-            elif field:
-                commit_id, _, time = field.partition(" ")
-                commit = _Commit(commit_id, int(time or 0))
+            elif (name := posixpath.basename(file)).endswith(".md"):
+                written[name] = min(time, written.get(name, time))
         self.first_written = written
         if not is_known:
             self._deleted, self._in_doubt = {}, set()
@@ -171,35 +147,15 @@ class Removals:
 
     def _follow(self, git: Git, path: str, is_in_head: bool) -> str | None:
         """Where a chain of renames has taken the path."""
-        for _ in range(MOST_RENAMES):
-            commit = None if is_in_head else self._deleted.get(path)
-            if (renamed := _new_name(path, self._changes(git, commit and commit.id))) is None:
-                return None
-            if os.path.lexists(f"{self._root}/{renamed}"):
-                return renamed
-            path, is_in_head = renamed, renamed in self._in_head(git, [renamed])
+        with suppress(GitFailed):  # A partial clone lacks the texts by which renames are told.
+            for _ in range(MOST_RENAMES):
+                commit = None if is_in_head else self._deleted.get(path)
+                if (renamed := _new_name(path, git.renames(commit and commit.id))) is None:
+                    return None
+                if os.path.lexists(f"{self._root}/{renamed}"):
+                    return renamed
+                path, is_in_head = renamed, renamed in git.present_at(self._head, [renamed])
         return None
-
-    def _changes(self, git: Git, commit: str | None) -> dict[str, str | None]:
-        """The new name of each file that the commit, or else the index, renames or deletes."""
-        if commit not in self._renames:
-            command = (
-                ("diff-tree", "-r", "--no-commit-id") if commit else ("diff-index", "--cached")
-            )
-            options = (*_DIFF, "-M", f"-l{RENAME_LIMIT}", "--diff-filter=DR")
-            fields = iter(git.paths(*command, *options, commit or "HEAD", "--"))
-            changes = self._renames[commit] = {}
-            for status in fields:
-                old = next(fields)
-                changes[old] = next(fields) if status.startswith("R") else None
-        return self._renames[commit]
-
-
-def _tracked_with(git: Git, names: set[str]) -> list[str]:
-    """The files with one of the names in their path, each after a status letter and a space."""
-    wanted = {*map(os.fsencode, names)}
-    entries = git.run("ls-files", "-z", "-t").split(b"\0")
-    return [os.fsdecode(each) for each in entries if not wanted.isdisjoint(each[2:].split(b"/"))]
 
 
 def _new_name(path: str, changes: dict[str, str | None]) -> str | None:

@@ -4,11 +4,11 @@ import os
 from contextlib import suppress
 
 from cairnd.code.source import Code, Piece
-from cairnd.memory.evidence.git import GitUnavailable, OutOfTime
+from cairnd.memory.evidence.errors import NoAnswer, Unverifiable
 from cairnd.memory.evidence.locating import code_in, hash_of, pieces_in
 from cairnd.memory.evidence.matching import fingerprint_of
 from cairnd.memory.evidence.references import Reference, read_reference
-from cairnd.memory.evidence.worktree import Unverifiable, Worktree
+from cairnd.memory.evidence.worktree import Worktree
 from cairnd.memory.records.record import NOT_APPLICABLE
 from cairnd.rpc.errors import InvalidParams
 
@@ -59,14 +59,12 @@ class Anchors:
         self._tree.git.close()
 
     def _read_head(self) -> str:
-        with suppress(GitUnavailable, OutOfTime):
-            if self._tree.git_state is not None:
-                head = self._tree.git.run("rev-parse", "--verify", "--quiet", "HEAD")
-                return head.decode().strip() or NOT_APPLICABLE
+        with suppress(Unverifiable, NoAnswer):
+            return self._tree.git.resolve("HEAD") or NOT_APPLICABLE
         return NOT_APPLICABLE
 
     def _is_committed(self, piece: Piece, reference: Reference) -> bool:
-        with suppress(Unverifiable, OutOfTime):
+        with suppress(Unverifiable, NoAnswer):
             if (data := self._tree.read_at(self._head, reference.path)) is not None:
                 committed = pieces_in(code_in(reference.path, data), reference)
                 return [each.lines for each in committed] == [piece.lines]
@@ -84,7 +82,8 @@ def _only_piece(code: Code, reference: Reference, field: str) -> Piece:
     if pieces:
         problem = f"{symbol} is ambiguous; write one of {shown}"
     else:
-        problem = f"the file has no definition of {symbol}" + f"; it has {shown}" * bool(shown)
+        problem = f"the file has no definition of {symbol}"
+        problem += f"; it has {shown}" if shown else ""
     raise InvalidParams(
         field, f"cannot cite {reference}: {problem}", candidates=candidates[:MOST_CANDIDATES]
     )

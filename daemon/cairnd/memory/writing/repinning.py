@@ -6,14 +6,14 @@ HEAD. So two people who reaffirm the same text write the same bytes, and git mer
 
 import re
 from collections.abc import Mapping
-from contextlib import closing, suppress
+from contextlib import suppress
 
-from cairnd.memory.answers.changes import change_of, ran_out_of_time
-from cairnd.memory.evidence.citation import STALE, Citation, CitationVerdict
-from cairnd.memory.evidence.git import GitUnavailable, OutOfTime
+from cairnd.memory.evidence.citation import STALE, Citation, CitationVerdict, NotKnownYet
+from cairnd.memory.evidence.differences import change_of
+from cairnd.memory.evidence.errors import NoAnswer, Unverifiable
 from cairnd.memory.evidence.locating import Lines, code_in, lines_of, span_in, text_at
 from cairnd.memory.evidence.references import FILE_TYPES, Reference, read_reference, read_source
-from cairnd.memory.evidence.worktree import Unverifiable, Worktree
+from cairnd.memory.evidence.worktree import Worktree
 from cairnd.memory.index.reads import StoredRecord
 from cairnd.memory.records.document import CannotEdit, Document
 from cairnd.memory.records.record import NOT_APPLICABLE, Source
@@ -42,8 +42,7 @@ def pin_again(
     if len(record.sources) != len(document.record.sources):
         raise CannotEdit("it changed while it was read")
     updated = record.summary["updated"] or ""
-    tree = Worktree(root, SECONDS)
-    with closing(tree.git):
+    with Worktree(root, SECONDS) as tree:
         for position, source in enumerate(record.sources):
             if place := chosen.get(source["id"]):
                 fields = anchors.pin(place, "references")
@@ -70,8 +69,8 @@ def _followed(
     """The keys that pin a source to where its text is now; none when it names no such place."""
     if (cited := read_source(tree.root, source)) is None:
         return {}
-    if ran_out_of_time(verdict.reason):
-        raise Busy(f"there was no time to check {source['reference']}; try again")
+    if isinstance(verdict, NotKnownYet):
+        raise Busy(f"{source['reference']} could not be checked ({verdict.reason}); try again")
     if verdict.state in ("moved", *STALE):
         return anchors.pin(str(_place_now(tree, source, verdict)), "references")
     try:
@@ -129,19 +128,14 @@ def _revision_and_date(tree: Worktree, source: Source, fields: Mapping[str, str]
     reference = read_reference(tree.root, fields["reference"])
     if reference is None or fields["revision"] == NOT_APPLICABLE:
         return {"retrieved": today()}
-    dirty = "-dirty" * fields["revision"].endswith("-dirty")
+    is_dirty, path = fields["revision"].endswith("-dirty"), reference.path
     found = {}
-    with suppress(Unverifiable, OutOfTime, GitUnavailable):
-        options = (f"-{1 if dirty else SEARCHED_COMMITS}", "--format=%cs", "HEAD")
-        log = tree.git.run("rev-list", *options, "--", tree.real_path(reference.path)).split()
-        text = _text_at(reference, tree.read(reference.path)[0])
-        for commit, day in zip(log[1::3], log[2::3], strict=True):
-            if (
-                not dirty
-                and _text_at(reference, tree.read_at(commit.decode(), reference.path)) != text
-            ):
+    with suppress(Unverifiable, NoAnswer):
+        text, most = _text_at(reference, tree.read(path)[0]), 1 if is_dirty else SEARCHED_COMMITS
+        for commit, day in tree.git.commits_to(tree.real_path(path), most):
+            if not is_dirty and _text_at(reference, tree.read_at(commit, path)) != text:
                 break
-            found = {"revision": commit.decode() + dirty, "retrieved": day.decode()}
+            found = {"revision": f"{commit}-dirty" if is_dirty else commit, "retrieved": day}
     if found.get("retrieved", "") <= (source["retrieved_at"] or ""):
         found.pop("retrieved", None)
     return found
