@@ -273,3 +273,25 @@ def test_a_feature_gets_its_deny_while_the_writer_is_busy(probed, tmp_path):
         finally:
             gate.unlink()
         wait_until(lambda: [run["total_steps"] for run in cairn.agent_runs.list()["items"]] == [1])
+
+
+def test_check_shows_what_an_agents_hooks_would_answer(cairn, shared_daemon, project, rule):
+    bare, ask, allow = rule("allow"), rule("ask", "make *"), rule("allow", "pytest *")
+
+    def check(agent, command, *more):
+        call = ("Bash", "--command", command, "--agent", agent, "--root", project.root, *more)
+        return shared_daemon.cli("permissions", "check", *call).stdout.splitlines()
+
+    before, asking = check("claude", "pytest")
+    assert before.startswith("before the tool: no opinion")
+    assert asking.startswith(f"if it is about to ask: allow: Cairn's permission rule {allow} ")
+    assert check("claude", "rm -rf ~")[1].endswith(
+        f"no opinion: rule {bare} says allow for execute_command, but it names no command"
+    )
+    assert (
+        "sandbox" in check("claude", "pytest", "--input", '{"dangerouslyDisableSandbox":true}')[1]
+    )
+    (denied,) = check("codex", "make")
+    assert denied.startswith(f"before the tool: deny: Cairn's permission rule {ask} ")
+    assert len(check("gemini", "pytest")) == 1
+    assert cairn.agent_runs.list(root=project.root)["items"] == []

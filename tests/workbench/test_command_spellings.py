@@ -20,7 +20,7 @@ CASES = {
                 "bash -o pipefail -c 'git push'",
             ),
             *("git submodule foreach git push", "git submodule foreach 'git push'"),
-            "echo $((1 << 2))\ngit push",
+            *("echo $((1 << 2))\ngit push", "ssh a <<E\ngit push\nE"),
         ],
         [
             *("git stash push", "git -C a stash push", "git --no-pager log push", "git help push"),
@@ -78,6 +78,8 @@ CASES = {
             *("uv run pytest alembic", "git diff -- alembic", "xargs -0 grep alembic"),
         ],
     ),
+    "npm publish": (["npm -w a publish"], ["npm -s run publish", "npm run a -- 'npm publish'"]),
+    "prisma": (["yarn workspace a prisma", "corepack pnpm prisma"], ["pnpm -w add prisma"]),
     "pip install *": (["pip3 install a", "python -m pip -q install a", "uv pip install a"], []),
     "./deploy.sh *": (["bash deploy.sh", "scripts/deploy.sh prod"], ["cat ./deploy.sh"]),
     "curl -X DELETE *": (["curl -s a -XDELETE"], ["curl -X GET a"]),

@@ -10,13 +10,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import islice, pairwise
 
-SHELLS = frozenset({"sh", "bash", "zsh", "dash", "ksh"})
+SHELLS = frozenset({"sh", "bash", "zsh", "dash", "ksh", "fish"})
 _WRAPPERS = {
     *("sudo", "doas", "su", "env", "command", "builtin", "exec", "time", "timeout", "nice"),
     *("nohup", "setsid", "stdbuf", "watch", "xargs", "parallel", "ssh", "flock", "chroot"),
-    *("npx", "pnpx", "bunx", "uvx", "pnpm", "yarn", "bun"),
+    *("npx", "pnpx", "bunx", "uvx", "pnpm", "yarn", "bun", "corepack"),
 }
 _RUNNING_VERBS = {"run", "exec", "x", "dlx", "foreach"}
+# After an option, these are still verbs, and not the option's value.
+_COMMON_VERBS = {"run", "exec", "add", "install", "remove", "get", "list", "show"}
 _RUNNING_OPTIONS = {"-exec", "-execdir", "-ok", "--exec", "--run"}
 # A host, a container or a file comes before the command.
 _NAMES_A_PLACE_FIRST = {"ssh", "flock", "chroot", "docker", "podman", "kubectl", "direnv"}
@@ -75,10 +77,12 @@ def is_option(word: str) -> bool:
     return word.startswith("-") and word != "-"
 
 
-def may_take_a_value(program: str, word: str) -> bool:
+def _may_be_a_value(program: str, words: list[str], at: int) -> bool:
+    before = words[at - 1]
     if program in _OPTIONS_WITH_A_VALUE:
-        return word in _OPTIONS_WITH_A_VALUE[program]
-    return is_option(word) and word != "--" and "=" not in word and not word.startswith("--no-")
+        return before in _OPTIONS_WITH_A_VALUE[program]
+    takes_none = before == "--" or "=" in before or before.startswith("--no-")
+    return is_option(before) and not takes_none and words[at] not in _COMMON_VERBS
 
 
 def operands(program: str, arguments: list[str]) -> list[str]:
@@ -99,7 +103,7 @@ def verb_places(program: str, words: list[str], start: int) -> Iterator[int]:
     for at in range(start, len(words)):
         if is_option(words[at]) or words[at].startswith("+"):
             continue
-        if at == start or not may_take_a_value(program, words[at - 1]):
+        if at == start or not _may_be_a_value(program, words, at):
             yield at
             return
         if program not in _OPTIONS_WITH_A_VALUE:
@@ -110,7 +114,9 @@ def command_starts(words: list[str]) -> list[int]:
     """Where the program is, and each command that it evidently runs, such as after `sudo`."""
     starts = [0] if words else []
     for start in starts:
-        new = dict.fromkeys(at for at in _run_by(words, start) if at not in starts)
+        new = dict.fromkeys(
+            at for at in _run_by(words, start) if at not in starts and " " not in words[at]
+        )
         starts += islice(new, _MOST_COMMANDS - len(starts))
     return starts
 
@@ -144,6 +150,8 @@ def _run_by(words: list[str], start: int) -> Iterator[int]:
 
 def _command_after(program: str, words: list[str], start: int) -> Iterator[int]:
     places = 1 if program in _NAMES_A_PLACE_FIRST else 0
+    if words[start:][:1] == ["workspace"]:
+        start += 2  # As in `yarn workspace api prisma`.
     for at in range(start, len(words)):
         word = words[at]
         if is_option(word) or re.fullmatch(r"[\d.]+[smhd]?|\w+=(?!=).*", word, re.DOTALL):
@@ -153,7 +161,7 @@ def _command_after(program: str, words: list[str], start: int) -> Iterator[int]:
         yield at
         if word in _MENTIONS:
             return
-        if not may_take_a_value(program, words[at - 1]) and (places := places - 1) < 0:
+        if not _may_be_a_value(program, words, at) and (places := places - 1) < 0:
             return
 
 
@@ -170,7 +178,9 @@ def scripts(words: list[str], start: int, stdin: str | None) -> list[str]:
         return [stdin] if stdin and reads_stdin and "-n" not in arguments else []
     if program in _WRAPPERS or {"foreach", "--run", "--exec"} & set(arguments):
         # As in `watch 'git push'` and `ssh host 'git push'`.
-        return [words[at] for at in _run_by(words, start) if " " in words[at]]
+        quoted = [words[at] for at in _run_by(words, start) if " " in words[at]]
+        is_login = program == "ssh" and len(operands(program, arguments)) == 1
+        return [stdin] if stdin and is_login else quoted
     return []
 
 

@@ -181,7 +181,7 @@ def _parse(source: bytes) -> tuple[bytes, Node, dict[str, _HereDocument]]:
             return source, root, documents
         rest_of_line, *after = re.split(rb"(?<!\\)\n", source[start.end() :], maxsplit=1)
         word = re.sub(rb"""['"\\]""", b"", start[2])
-        end = rb"(?m)^%b%b(?:$|(?=\)))" % (rb"\t*" if start[1] else b"", re.escape(word))
+        end = rb"(?m)^%b%b(?:\r?$|(?=\)))" % (rb"\t*" if start[1] else b"", re.escape(word))
         text, *rest = re.split(end, b"".join(after), maxsplit=1)
         name = f"{_HERE}{len(documents)}"
         documents[name] = _HereDocument(text.decode(errors="replace"), word != start[2])

@@ -27,7 +27,7 @@ from cairnd.workbench.history import (
     staging,
 )
 from cairnd.workbench.masked_tables import MASKED_TABLES
-from cairnd.workbench.permissions import approvals, checks, hooks, rules
+from cairnd.workbench.permissions import approvals, checks, hooks, preview, rules
 from cairnd.workbench.search.renewal import note_empty_tables, renew_terms
 
 
@@ -72,7 +72,7 @@ FEATURE = Feature(
         for module in (
             *(conversations, messages, attachments, searching, exporting, importing),
             *(activity, batches, following, reading),
-            *(prompts, providers, agent_runs, rules, checks, hooks, approvals),
+            *(prompts, providers, agent_runs, rules, checks, hooks, preview, approvals),
             *(tasks, usage, debt),
         )
     ]

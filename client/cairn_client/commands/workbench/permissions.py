@@ -6,7 +6,9 @@ Example:
 """
 
 import argparse
+import json
 
+from cairn_agents import HOOKED
 from cairn_client.commands.workbench._options import (
     MODES,
     add_id,
@@ -15,7 +17,7 @@ from cairn_client.commands.workbench._options import (
     changes,
     scope,
 )
-from cairn_client.terminal.arguments import Actions, add_root, add_yes, given
+from cairn_client.terminal.arguments import Actions, UsageError, add_root, add_yes, given
 from cairn_client.terminal.listing import (
     Columns,
     Row,
@@ -24,7 +26,7 @@ from cairn_client.terminal.listing import (
     show_call,
     show_list,
 )
-from cairn_client.terminal.output import one_line
+from cairn_client.terminal.output import note, one_line
 
 EFFECTS = ("allow", "ask", "deny")
 RULE_FIELDS = ("effect", "tool_pattern", "preset", "path_pattern", "command_pattern", "priority")
@@ -70,6 +72,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
     checking.add_argument("--command", help="the command that the tool would run")
     checking.add_argument("--preset", default="coding", help="default: coding")
     checking.add_argument("--mode", choices=MODES, default=MODES[0], help=f"default: {MODES[0]}")
+    checking.add_argument("--agent", choices=list(HOOKED), help="answer as its hooks would")
+    checking.add_argument(
+        "--input", metavar="JSON", help="with --agent: the tool's other arguments, as an object"
+    )
     add_root(checking)
 
 
@@ -118,15 +124,40 @@ def check(args: argparse.Namespace) -> None:
     """Show what a tool call would get, and what decides that.
 
     Example:
+      cairn permissions check Bash --command 'git push -f' --agent claude
       cairn permissions check write_file --path src/app.py --mode full_autonomous
     """
+    if args.agent:
+        return show_call(args, "permissions.preview", _hook_call(args), _print_answers)
+    if args.input:
+        raise UsageError("--input needs --agent")
+
+    def print_decision(row: Row) -> None:
+        print(one_line(f"{row['effect']}: {row['reason']}"))
+        if row["effect"] != "deny":
+            note(
+                "That is an agent client's answer. For a hook's, add --agent, as in --agent claude."
+            )
+
     call = changes(args, "root", "preset", "mode", "tool", "path", "command")
-    show_call(
-        args,
-        "permissions.check",
-        call,
-        lambda row: print(one_line(f"{row['effect']}: {row['reason']}")),
-    )
+    return show_call(args, "permissions.check", call, print_decision)
+
+
+def _hook_call(args: argparse.Namespace) -> Row:
+    try:
+        arguments = json.loads(args.input or "{}")
+    except ValueError as error:
+        raise UsageError(f"--input is not JSON: {error}") from None
+    if not isinstance(arguments, dict):
+        raise UsageError("--input must be a JSON object")
+    arguments |= given(path=args.path, command=args.command)
+    return {"agent": args.agent, "cwd": args.root, "tool": args.tool, "input": arguments}
+
+
+def _print_answers(row: Row) -> None:
+    for moment, title in (("before_tool", "before the tool"), ("asking", "if it is about to ask")):
+        if answer := row[moment]:
+            print(one_line(f"{title}: {answer['effect'] or 'no opinion'}: {answer['reason']}"))
 
 
 def _print_rule(rule: Row) -> None:
