@@ -2,8 +2,8 @@
 
 from bisect import bisect_right
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import chain, starmap
-from typing import NamedTuple
 
 from cairn_common.rendering import BYTES_PER_TOKEN
 from cairn_common.wording import counted
@@ -17,23 +17,25 @@ from cairnd.memory.layout import RECORDS, packet_path
 from cairnd.memory.records.record import Passage
 from cairnd.memory.records.sections import section_at
 from cairnd.rpc.envelope import encode
-from cairnd.text.excerpts import Marker
+from cairnd.text.excerpts import Excerpt, Marker
 
 MOST_FAILURES = 20
 MOST_RELATIONS = 500
 LONGEST_ECHO = 100
 
+_NO_MARKS = Marker([])
 _CANDIDATES_ONLY = "Results are candidates: verify a claim at its source before relying on it."
 
 
-class Choice(NamedTuple):
+@dataclass(slots=True)
+class Choice:
     """A record that belongs in the packet."""
 
     file_id: int
     score: float = 0.0
     # The passages that match, best first.
     passages: Sequence[int] = ()
-    marker: Marker = Marker([])
+    marker: Marker = _NO_MARKS
     # In a graph: the relations that lead to it.
     via: list[Json] | None = None
     is_weak: bool = False
@@ -42,13 +44,17 @@ class Choice(NamedTuple):
     relevance: str | None = None
     line: int | None = None
     loaded_by: Sequence[str] = ()
+    # The excerpt and its passage's line. A search that is asked again reuses its choices.
+    shown: tuple[Excerpt, int] | None = None
 
 
 def placing(record: StoredRecord, choice: Choice) -> Json:
     """The fields of a Candidate that tell how the record was found."""
-    line, text = _shown_passage(record, choice)
+    if choice.shown is None:
+        line, text = _shown_passage(record, choice)
+        choice.shown = choice.marker.excerpt(text), line
+    excerpt, line = choice.shown
     section = section_at(record.sections, line)
-    excerpt = choice.marker.excerpt(text)
     return {
         "excerpt": excerpt.text,
         "marks": excerpt.marks,
