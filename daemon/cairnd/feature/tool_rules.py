@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from cairnd.feature.models import Params, Result
+from cairnd.text.tool_calls import ToolUse
 
 
 class AgentToolCall(Params):
@@ -35,6 +36,6 @@ class RuleOpinion(Result):
 
 @dataclass(frozen=True)
 class ToolRules:
-    """The workbench provides it: `await daemon.service(ToolRules).judge(call, is_stored)`."""
+    """The workbench provides it: `await judge(call, use, is_stored)`, with the call as read."""
 
-    judge: Callable[[AgentToolCall, bool], Awaitable[RuleOpinion]]
+    judge: Callable[[AgentToolCall, ToolUse, bool], Awaitable[RuleOpinion]]

@@ -177,7 +177,7 @@ class Turn:
 
     def __post_init__(self) -> None:
         event = self.event
-        self.use: ToolUse = read_tool_call(event.tool, event.input, event.cwd)
+        self.use: ToolUse = read_tool_call(event.tool, event.input, event.cwd, event.agent)
         self.call_key = event.call_id or json.dumps([event.subagent, event.tool, event.input])
         self.is_double = self.conversation.is_double(
             event.subagent, event.moment, event.call_id, (event.source, event.prompt, self.call_key)
@@ -215,7 +215,7 @@ class Turn:
             **event.model_dump(include=set(AgentToolCall.model_fields)),
             about_to_ask=event.moment == "asking",
         )
-        return await self.call.daemon.service(ToolRules).judge(asked, not self.is_double)
+        return await self.call.daemon.service(ToolRules).judge(asked, self.use, not self.is_double)
 
     async def take(self, deadline: float) -> None:
         """What is ready by the deadline is given. The rest stays due, for a later event."""

@@ -77,9 +77,9 @@ async def judge_tool_call(call: Call, params: AgentToolCall) -> StoredOpinion:
     return await call.commit(lambda tx: StoredOpinion.load(tx, store(tx)))
 
 
-async def judge(daemon: Daemon, call: AgentToolCall, is_stored: bool) -> RuleOpinion:
+async def judge(daemon: Daemon, call: AgentToolCall, use: ToolUse, is_stored: bool) -> RuleOpinion:
     """The same for another feature. A deny holds even if its step cannot be stored in time."""
-    opinion, store, _ = await consider(daemon, call)
+    opinion, store, _ = await consider(daemon, call, use)
     if store is not None and is_stored:
         stored = anyio.Event()
 
@@ -103,12 +103,13 @@ class Considered(NamedTuple):
     why_silent: str = "no rule of yours decides it"
 
 
-async def consider(daemon: Daemon, call: AgentToolCall) -> Considered:
+async def consider(daemon: Daemon, call: AgentToolCall, read: ToolUse | None = None) -> Considered:
+    """`read` is the call as `read_tool_call` gives it, if the caller has that already."""
     if not await daemon.database.read(lambda db: has_own_rules(db, PRESET)):
         return Considered(RuleOpinion())
 
     def look_up() -> tuple[ToolUse, LocatedUse]:
-        use = read_tool_call(call.tool, call.input, call.cwd, call.agent)
+        use = read or read_tool_call(call.tool, call.input, call.cwd, call.agent)
         return use, locate(use, Locator(call.cwd, daemon.places))
 
     use, located = await anyio.to_thread.run_sync(look_up)
