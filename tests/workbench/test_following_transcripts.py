@@ -1,4 +1,5 @@
 import json
+import shutil
 import subprocess
 from pathlib import Path
 from uuid import uuid4
@@ -148,6 +149,16 @@ def test_new_folders_are_watched_and_linked_ones_are_not(client, folder, tmp_pat
     catch_up(client, deep)
     catch_up(client, deep)
     assert texts(client, "a") is None
+
+
+def test_a_folder_may_come_later_and_be_replaced(client, tmp_path):
+    folder = tmp_path / "agent/sessions"
+    client.imports.follow(path=str(folder))
+    for session in ("first", "second"):
+        shutil.rmtree(folder.parent, ignore_errors=True)
+        folder.mkdir(parents=True)
+        (folder / "s.jsonl").write_text(prompts(session, "hello"))
+        wait_until(lambda session=session: texts(client, session))
 
 
 def test_a_moved_project_stays_excluded_at_both_places(client, folder, project, tmp_path):

@@ -4,19 +4,16 @@ import json
 import logging
 import os
 import stat
-import sys
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import closing, suppress
 from functools import partial
 from typing import Annotated, Any
 
 import anyio
 import anyio.to_thread
 from pydantic import Field
-from watchfiles import awatch
 
 from cairn_common.characters import UNSTORABLE
-from cairn_common.inodes import identity_of
 from cairnd import limits
 from cairnd.feature.call import Call
 from cairnd.feature.checkouts import require_absolute
@@ -25,16 +22,15 @@ from cairnd.feature.declare import Methods
 from cairnd.feature.models import Deleted, NoParams, Params, Result
 from cairnd.rpc.errors import InvalidParams, NotFound
 from cairnd.storage.connection import Snapshot, Transaction
+from cairnd.watching.service import Subscription
 from cairnd.workbench.fields import FilePath, Name, Title
 from cairnd.workbench.history import deleted, exclusions
 from cairnd.workbench.history.reading import FileProblem, running_reader
 
-# watchfiles polls its own buffer at this pace, whatever the number of files.
-STEP_MILLISECONDS = 400
-DEBOUNCE_MILLISECONDS = 1000
-# Each reading starts a process. While agents keep writing, the pause after it grows to this.
+# Each reading starts a process. While agents keep writing, the pause between two grows.
+SHORTEST_PAUSE_SECONDS = 0.4
 LONGEST_PAUSE_SECONDS = 4
-RETRY_SECONDS = 3
+LOOK_SECONDS = 3
 LONGEST_RETRY_SECONDS = 300
 PROBLEMS_SHOWN = 10
 # Raise it when the readers would find more in a file. Each is then read again from its start.
@@ -42,8 +38,6 @@ READERS_VERSION = 2
 BATCH_FILES = 100
 BATCH_BYTES = 2 << 20
 
-# Elsewhere a recursive watch follows links, perhaps through the whole disk.
-_WATCHES_TREES = sys.platform == "darwin"
 _SUFFIXES = (".jsonl", ".jsonl.zst")
 
 log = logging.getLogger(__name__)
@@ -191,67 +185,37 @@ class Follower:
             scope.cancel()
 
     async def _follow(self, folder: str, scope: anyio.CancelScope) -> None:
-        pause = RETRY_SECONDS
-        with scope:
+        changes = self._daemon.watcher.subscribe(folder, lambda path: path.endswith(_SUFFIXES))
+        sweep_at, pause = 0.0, SHORTEST_PAUSE_SECONDS
+        with scope, closing(changes):
             while True:
+                paths = changes.take()
+                if anyio.current_time() > sweep_at:  # For what no event told of.
+                    paths, sweep_at = None, anyio.current_time() + limits.CHORE_SECONDS
+                if paths is not None and not paths:
+                    pause = SHORTEST_PAUSE_SECONDS
+                    # No event tells that the folder itself has appeared, but `take` does.
+                    with anyio.move_on_after(LOOK_SECONDS):
+                        await changes.wait()
+                        await anyio.sleep(pause)
+                    continue
                 try:
-                    while os.path.isdir(folder):
-                        await self._watch(folder)
-                        pause = RETRY_SECONDS
+                    await self._catch_up(changes, paths)
+                    pause = min(pause + SHORTEST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS)
                 except Exception as error:
                     log.warning("following %s starts again after %r", folder, error)
-                    pause = min(2 * pause, LONGEST_RETRY_SECONDS)
-                    with suppress(Exception):  # It may be only the watch that cannot be had.
-                        await self._catch_up(folder, None)
+                    sweep_at, pause = 0.0, min(2 * max(pause, LOOK_SECONDS), LONGEST_RETRY_SECONDS)
                 await anyio.sleep(pause)
 
-    async def _watch(self, folder: str) -> None:
-        """Return when it is time for a sweep, or folders were added or replaced."""
-        done = anyio.Event()
-        identity, deadline = identity_of(folder), anyio.current_time() + limits.CHORE_SECONDS
-        watched = await anyio.to_thread.run_sync(_to_watch, folder)
-        batches = awatch(
-            *watched,
-            recursive=_WATCHES_TREES,
-            watch_filter=None,
-            step=STEP_MILLISECONDS,
-            debounce=DEBOUNCE_MILLISECONDS,
-            stop_event=done,
-            rust_timeout=DEBOUNCE_MILLISECONDS,
-            yield_on_timeout=True,
-            ignore_permission_denied=True,
-        )
-
-        async def stop_when_cancelled() -> None:
-            try:
-                await done.wait()
-            finally:
-                done.set()
-
-        async with anyio.create_task_group() as tasks:
-            tasks.start_soon(stop_when_cancelled)
-            is_first, pause = True, 0.0
-            async for batch in batches:
-                # Whatever happened before the watch began was missed.
-                paths = {path for _, path in batch if not _is_linked_folder(path)}
-                if is_first or paths:
-                    await self._catch_up(folder, None if is_first else paths)
-                has_grown = not _WATCHES_TREES and any(map(os.path.isdir, paths))
-                if is_first:
-                    has_grown |= watched != await anyio.to_thread.run_sync(_to_watch, folder)
-                is_first = False
-                await anyio.sleep(pause if paths else 0)
-                pause = min(pause + 0.5, LONGEST_PAUSE_SECONDS) if paths else 0
-                if has_grown or identity_of(folder) != identity or anyio.current_time() > deadline:
-                    done.set()
-
-    async def _catch_up(self, folder: str, paths: set[str] | None) -> None:
+    async def _catch_up(self, changes: Subscription, paths: set[str] | None) -> None:
         """Read what has changed at or under `paths`, or anywhere in the folder."""
-        database = self._daemon.database
-        found = await anyio.to_thread.run_sync(lambda: dict(_transcripts(paths or [folder])))
+        database, folder = self._daemon.database, changes.root
+        if not os.path.isdir(folder):  # Such as an unmounted disk, whose bookmarks must stay.
+            return
+        found = await anyio.to_thread.run_sync(_transcripts, changes, paths or {""})
         if paths is None:
             await database.write(partial(_forget_others, folder, list(found)), "bulk")
-        elif gone := [one for one in paths if one.endswith(_SUFFIXES) and one not in found]:
+        elif gone := {f"{folder}/{one}" for one in paths if one.endswith(_SUFFIXES)} - {*found}:
             await database.write(partial(_forget, folder, gone), "bulk")
         async with self._one_worker:
             jobs = await database.read(partial(_changed, folder, found))
@@ -272,23 +236,14 @@ def _batches(jobs: list[tuple[str, int, Any]]) -> Iterator[list[tuple[str, int, 
             start, size = end, 0
 
 
-def _to_watch(folder: str) -> list[str]:
-    below = () if _WATCHES_TREES else (up for up, _, _ in os.walk(folder))
-    return sorted({folder, *(one for one in below if not UNSTORABLE.search(one))})
-
-
-def _is_linked_folder(path: str) -> bool:
-    return os.path.islink(path) and os.path.isdir(path)
-
-
-def _transcripts(paths: Iterable[str]) -> Iterator[tuple[str, os.stat_result]]:
-    for path in paths:
-        inside = (f"{up}/{name}" for up, _, names in os.walk(path) for name in sorted(names))
-        for file in (path, *inside):
-            if file.endswith(_SUFFIXES) and not UNSTORABLE.search(file):
-                with suppress(OSError):
-                    if stat.S_ISREG((status := os.stat(file)).st_mode):
-                        yield file, status
+def _transcripts(changes: Subscription, paths: set[str]) -> dict[str, os.stat_result]:
+    found = {}
+    for file in changes.walk(paths):
+        if file.endswith(_SUFFIXES) and not UNSTORABLE.search(file):
+            with suppress(OSError):
+                if stat.S_ISREG((status := os.stat(file)).st_mode):
+                    found[file] = status
+    return found
 
 
 def _changed(
@@ -314,7 +269,7 @@ def _note_read(
         tx.execute(sql, (path, signature, json.dumps(outcome["state"]), outcome["problem"], folder))
 
 
-def _forget(folder: str, paths: list[str], tx: Transaction) -> None:
+def _forget(folder: str, paths: set[str], tx: Transaction) -> None:
     rows = [(folder, path) for path in paths if not UNSTORABLE.search(path)]
     tx.executemany("DELETE FROM followed_files WHERE folder = ? AND path = ?", rows)
 
