@@ -172,7 +172,7 @@ async def back_up_if_due(daemon: Daemon) -> None:
                 lambda db, ended: backups.back_up_in_rotation(db, folder, "daily", ended)
             )
             log.info("backed up to %s", target)
-            # Copying rebuilds the indexes, so the file may be damaged though its copy is sound.
+            # A sound copy does not prove the file sound, because copying rebuilds the indexes.
             if found := await database.read_whole(lambda db, _: problems_in(db, thorough=False)):
                 database.guard.note_damage()
                 log.error("%s", DatabaseDamaged(found[0]))

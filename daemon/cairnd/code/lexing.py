@@ -131,11 +131,11 @@ def _by_pygments(name: str, text: str, is_free_form: bool) -> Tokens | None:
         if kind in Error:
             return None
         if kind in Comment and kind not in Comment.Preproc and not _DIRECTIVE.match(value):
-            gap += "\n" * ("\n" in value)
+            gap += "\n" if "\n" in value else ""
             at += len(value)
             continue
         is_literal = kind in String or value[:1] in "\"'`"
-        for piece in [value] * bool(value) if is_literal else _PIECE.findall(value):
+        for piece in [value] if is_literal and value else _PIECE.findall(value):
             if piece.isspace() and not is_literal:
                 gap += piece
             else:

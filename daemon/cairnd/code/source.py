@@ -264,7 +264,7 @@ class Piece(NamedTuple):
         depth = 0 if self.definition else tokens.depths[runs[0].start]
         # Or they may be a part of a longer expression now, as `return a` is of `return (a⏎or b)`.
         is_open = not self.definition and tokens.carries_on(runs[-1].stop)
-        head = b"%d %d %b" % (tokens is self.code.tokens, depth, b"open " * is_open)
+        head = b"%d %d %b" % (tokens is self.code.tokens, depth, b"open " if is_open else b"")
         return head + b"\n".join(map(tokens.key, runs))
 
     @property

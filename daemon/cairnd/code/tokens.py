@@ -116,7 +116,7 @@ def tokens_of(syntax: Syntax) -> Tokens:
                 joint = _encoded(common.type)
                 if breaks := _BREAKS.get(language.grammar):
                     gap = text[tokens.ends[-1] : start]
-                    joint += b"\n" * breaks(tokens.texts[-1], gap, said, parents[shared:])
+                    joint += b"\n" if breaks(tokens.texts[-1], gap, said, parents[shared:]) else b""
         if directive_end is not None and start >= directive_end:
             joint, directive_end = joint + b"\n", None
         if language.has_macros and directive_end is None and said[:1] == b"#":

@@ -1,7 +1,6 @@
 """A run's request, prompts, replies and command output, as masked text files."""
 
 import hashlib
-import os
 import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -37,11 +36,8 @@ def start_folder(folder: Path, request: str) -> None:
 
 def write(folder: Path, files: Iterable[RunFile]) -> None:
     try:
-        for level in (*reversed(folder.parents[:3]), folder):
-            level.mkdir(mode=0o700, exist_ok=True)
+        folder.mkdir(parents=True, exist_ok=True)  # The daemon's umask keeps all of it private.
         for file in files:
-            flags = os.O_WRONLY | os.O_CREAT | os.O_TRUNC
-            with open(os.open(folder / file.name, flags, 0o600), "wb") as stream:
-                stream.write(mask(file.text)[0].encode())
+            (folder / file.name).write_bytes(mask(file.text)[0].encode())
     except OSError as error:
         raise StorageFailed(f"cannot write the run's files in {folder}: {error.strerror}") from None

@@ -83,7 +83,7 @@ class Marker:
                 text += flat[done:begin]
                 marks.append((len(text), len(text) + end - begin + 1))
                 text, done = f"{text}[{flat[begin:end]}]", end
-        text += flat[done:stop] + "…" * (stop < len(flat) or goes_on)
+        text += flat[done:stop] + ("…" if stop < len(flat) or goes_on else "")
         return Excerpt(text, marks, lines_above + lines_down)
 
     def _matching(self, chunks: list[str]) -> list[str]:

@@ -105,7 +105,7 @@ def _folder(places: Places) -> Iterator[Finding]:
     for folder in (places.home, places.socket.parent):
         if os.path.lexists(folder):
             require_own_folder(folder)
-    # The socket's folder guards it, since not every file system lets a socket's mode be set.
+    # Not every file system lets a socket's mode be set, so its folder is checked instead.
     private = [*{places.home, places.socket.parent}, places.backups, places.log.parent]
     private += [*places.home.glob("cairn*.db*"), *places.backups.glob("*")]
     if exposed := [str(path) for path in private if path.exists() and path.stat().st_mode & 0o077]:

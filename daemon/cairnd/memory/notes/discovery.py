@@ -118,7 +118,7 @@ def _include_for(kind: NoteKind, path: str, places: Iterable[tuple[NoteKind, str
     is_nested = folder and name in INSTRUCTION_NAMES and "/." not in f"/{folder}"
     if is_nested and sum(other.endswith(f"/{name}") for _, other in places) > MOST_LISTED:
         return f"**/{name}"
-    return re.sub(r"[][*?]", r"[\g<0>]", path) + "/**" * (kind != "instructions")
+    return re.sub(r"[][*?]", r"[\g<0>]", path) + ("" if kind == "instructions" else "/**")
 
 
 def _create_config(file: str, includes: Iterable[str]) -> bool:

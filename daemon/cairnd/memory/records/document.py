@@ -166,7 +166,8 @@ class Document:
         first = place.first.start_mark
         is_empty = isinstance(place.first, ScalarEvent) and first.index == end.index
         is_beside_key = first.line == start_line and not is_empty and written
-        head = line[: first.column] if is_beside_key else line[:colon] + " " * bool(written)
+        space = " " if written else ""
+        head = line[: first.column] if is_beside_key else line[:colon] + space
         last = self._lines[last_line].rstrip("\r\n")
         # A comment after the value stays.
         tail = last[colon if is_empty else end.column :] if end.line == last_line else ""

@@ -70,7 +70,9 @@ class Unit:
         self.typed = typed
         self.role = role
         self.weight = 1.0 if role in (Role.WORD, Role.QUOTED) else PIECE_WEIGHT
-        phrases = [fts_string(s.removesuffix("*")) + "*" * s.endswith("*") for s in spellings]
+        phrases = [
+            fts_string(s[:-1]) + "*" if s.endswith("*") else fts_string(s) for s in spellings
+        ]
         self.expression = f"({(' AND ' if role is Role.ALL_PIECES else ' OR ').join(phrases)})"
         # What to look for in a record's stored terms.
         self.needles = [] if role is Role.ALL_PIECES else [*map(needle_for, spellings)]
@@ -247,7 +249,7 @@ def plan_for_fts5(text: str) -> Plan:
             units.append(unit)
             # The grammar allows no group here, so a prefix becomes the start that its stems share.
             spelling = min(unit.spellings, key=len).removesuffix("*")
-            pieces.append(fts_string(spelling) + "*" * bool(token["star"]))
+            pieces.append(fts_string(spelling) + ("*" if token["star"] else ""))
         else:
             pieces.append(token[0].strip())
     return Plan(
