@@ -265,7 +265,7 @@ class Tools:
             last = {"conversation_id": conversation["id"], "newest_first": True, "limit": 1}
             messages = self._call("messages.list", **last)["items"]
             blocks.append(text.conversation_text(conversation, messages))
-        notes = ["There are more beyond the limit."] * bool(page["next_cursor"])
+        notes = ["There are more beyond the limit."] if page["next_cursor"] else []
         return listed(blocks or ["No conversations."], notes, max_tokens)
 
     def list_tasks(
@@ -277,7 +277,7 @@ class Tools:
     ) -> str:
         """List this project's tasks with their steps, newest first, to pick up unfinished work."""
         page = self._call("tasks.list", root=self._place(root), status=status, limit=limit)
-        notes = ["There are more beyond the limit."] * bool(page["next_cursor"])
+        notes = ["There are more beyond the limit."] if page["next_cursor"] else []
         blocks = [*map(text.task_text, page["items"])] or ["No tasks."]
         return listed(blocks, notes, max_tokens)
 

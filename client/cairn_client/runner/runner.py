@@ -114,7 +114,7 @@ class Runner:
             self.interrupted = True
             self._cairn.runs.kill(id=run_id, reason=f"the runner got {stop}")
         except (CairnError, OSError) as fault:
-            # A run that was killed from elsewhere has ended already, which explains the fault.
+            # If the run has ended already, it was killed from elsewhere, and that caused the fault.
             with suppress(Conflict):
                 self._cairn.runs.finish(id=run_id, error=sendable(str(fault)))
         self._pass_on_events(run_id)

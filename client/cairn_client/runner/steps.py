@@ -54,7 +54,7 @@ class HandoffFolder:
         self.folder.chmod(0o700)
         for name, text in files.items():
             self._janitor.remove_at_end(self.folder / name)
-            # Not through a link that an earlier phase left under this name.
+            # An earlier phase may have left a link under this name, which must not be followed.
             (self.folder / name).unlink(missing_ok=True)
             (self.folder / name).write_text(text, "utf-8")
 
@@ -111,14 +111,14 @@ class Steps:
             case "ask":
                 self._questions.wait_for_answer(step)
                 return {"kind": "ask"}
-        raise CairnError(f"the daemon gave an unknown step, {step['kind']}; run `cairn restart`")
+        raise CairnError(f"a newer daemon gave the step {step['kind']}; use `cairn runs resume`")
 
     def _recall(self, step: typed.RecallStep) -> Report:
         search = {"query": step["query"], "limit": step["limit"], "max_tokens": step["max_tokens"]}
         try:
             packet = self._cairn.call("memory.search", {"root": self._run["checkout"], **search})
         except RpcError as fault:
-            # The agent can work without it, as long as it and the trace are told.
+            # The agent can work without memory, if both it and the trace are told.
             reason = f"The project's memory could not be searched: {fault}"
             event = {"type": "error", "name": "memory", "phase": step["phase"]}
             events = [event | {"payload": {"error": reason}}]
@@ -200,7 +200,7 @@ class Steps:
         def run(argv: list[str], stdin: bytes) -> typed.CommandExit:
             return self._run_command(step, argv, step["timeout_ms"], stdin)
 
-        # Nothing else changes the worktree of a running run, so its hooks need hold up no one.
+        # Only this run changes its worktree, so it takes no lock, which slow git hooks would hold.
         if step["paths"] is None:
             return commit(git, None, message, run)
         with repository_lock(git):

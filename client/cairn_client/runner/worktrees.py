@@ -59,7 +59,7 @@ def locked_run(cairn: Client, run_id: int) -> Iterator[tuple[Run, tuple[int, ...
     """A run as it is once its repository's lock is ours, and that lock."""
     checkout = checkout_of(cairn.runs.get(id=run_id)["run"])
     with repository_lock(checkout) as lock:
-        # Without a lock of our own, we were called by a hook of the merge that is under way.
+        # Holding no lock means that a git hook of the merge under way has called this.
         if checkout and lock:
             merging.undo_unfinished(checkout)
         yield cairn.runs.get(id=run_id)["run"], lock

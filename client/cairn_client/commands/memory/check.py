@@ -151,7 +151,7 @@ def _print_totals(report: typed.MemoryReport) -> None:
     if warnings := len(report["warnings"]) + len(report["mentions"]):
         totals.append(counted(warnings, "warning"))
     sources = states_text(report["sources"])
-    note(f"{', '.join(totals)}." + f" Sources: {sources}." * bool(sources))
+    note(f"{', '.join(totals)}." + (f" Sources: {sources}." if sources else ""))
     for limitation in report["limitations"]:
         note(limitation)
     if report["unchecked"]:

@@ -67,7 +67,7 @@ def _print_notes(result: typed.Initialised) -> None:
     print(f"{'Wrote' if result['config_created'] else 'Kept'} {config}. The project has:")
     for kind, noun in _NOUNS.items():
         if found := [each for each in result["notes"] if each["kind"] == kind]:
-            places = [each["path"] + "/" * (kind != "instructions") for each in found]
+            places = [each["path"] + ("" if kind == "instructions" else "/") for each in found]
             print(f"  {counted(sum(each['files'] for each in found), noun)}: {_listed(places)}")
     if left_out := [f'"{each["include"]}"' for each in result["notes"] if not each["included"]]:
         print(f"Not searched until you add them to its `include`: {_listed(left_out)}")

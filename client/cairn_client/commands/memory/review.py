@@ -74,7 +74,7 @@ def run(args: argparse.Namespace) -> None:
     else:
         summary = "No record is stale." if not args.files else "No record there is stale."
     done = ", ".join(f"{count} {outcome}" for outcome, count in outcomes.items())
-    print(flush=True, end="\n" * bool(queue["items"]))
+    print(flush=True, end="\n" if queue["items"] else "")
     note(f"{done}. {summary}" if done else summary)
     if moved := queue["moved"]:
         note(f"The code of {counted(len(moved), 'record')} only moved: `cairn reaffirm --moved`.")

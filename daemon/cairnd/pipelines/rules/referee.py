@@ -44,7 +44,7 @@ class NewAttempt:
     """The current phase is to start, or to start again."""
 
 
-# What a phase's rules lead to. None ends the run.
+# The step that a phase's rules choose next. None ends the run.
 Move = Step | NewAttempt | None
 
 
