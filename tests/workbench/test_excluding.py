@@ -38,6 +38,7 @@ def test_exclusions_add_up_and_only_including_lifts_one(daemon, folder, tmp_path
     assert imported(client, folder) == {"two", "open"}
     daemon.cli("import", "--follow", folder, "--exclude", tmp_path / "two")
     daemon.cli("import", "--unfollow", folder)
+    assert daemon.cli("status").stdout.count("excluding") == 2
     say(folder, "later", tmp_path / "two")
     assert "an excluded project" in daemon.cli("import", folder).stderr
     client.imports.follow(path=str(folder), exclude=[])

@@ -10,7 +10,7 @@ from typing import Any
 
 from cairn_client import CairnError, Client
 from cairn_client.records import states_text
-from cairn_client.terminal.output import print_fields, show
+from cairn_client.terminal.output import local_time, print_fields, show
 from cairn_common.checkouts import memory_root
 from cairn_common.wording import counted
 
@@ -23,7 +23,7 @@ def run(args: argparse.Namespace) -> None:
             raise CairnError("the daemon is not running; `cairn start` starts it")
         health = _health(cairn)
         status = cairn.daemon.status()
-        followed = cairn.imports.following()["items"]
+        following = cairn.imports.following()
         masking = cairn.db.masking()
     damage = "found in the database; run `cairn db check`" if status["damage_seen"] else None
     fields = [
@@ -36,11 +36,18 @@ def run(args: argparse.Namespace) -> None:
         ("meaning", _meaning(status["meaning"])),
         *(("watching", root) for root in status["roots"]),
     ]
-    for folder in followed:
+    for folder in following["items"]:
         fields.append(("following", f"{folder['path']} ({counted(folder['files'], 'file')} read)"))
-        fields += (("except", project) for project in folder["excluded"])
+        fields.append(("only since", folder["starts_at"] and local_time(folder["starts_at"])))
         fields += (("problem", f"{one['path']}: {one['message']}") for one in folder["problems"])
-    data = {**status, "memory": health, "following": followed, "masking": masking}
+    for one in following["exclusions"]:
+        if one["reason"] == "named":
+            fields.append(("excluding", one["path"]))
+        elif one["reason"] == "guess":
+            doubt = f"gone, and perhaps a worktree of {one['project']}"
+            fields.append(("excluding", f"{one['path']} ({doubt})"))
+    data = {**status, "memory": health, "following": following["items"], "masking": masking}
+    data["exclusions"] = following["exclusions"]
     show(args, data, lambda _: print_fields(fields + _told(health)))
 
 

@@ -127,10 +127,16 @@ def _has(repository: Path, revision: str | None) -> bool:
         return False
     if any(f"\tmerge {revision}:" in log for log in _git_files(repository, "logs/HEAD").values()):
         return True
-    command = ["git", "-C", repository, "cat-file", "-e", "--", f"{revision}^{{commit}}"]
-    with suppress(OSError, subprocess.TimeoutExpired):
-        return not subprocess.run(command, capture_output=True, timeout=GIT_SECONDS).returncode
-    return False
+    # A partial clone would otherwise fetch a commit that it lacks.
+    offline = os.environ | {"GIT_ALLOW_PROTOCOL": "none", "GIT_NO_LAZY_FETCH": "1"}
+    command = ["git", "rev-parse", "--verify", "-q", "--end-of-options", f"{revision}^{{commit}}"]
+    try:
+        answer = subprocess.run(
+            command, cwd=repository, env=offline, capture_output=True, timeout=GIT_SECONDS
+        )
+    except (OSError, subprocess.TimeoutExpired):
+        return True
+    return answer.returncode != 1  # Only 1 means no. If git failed, the doubt remains.
 
 
 def _fits(repository: Path, place: str, revision: str | None) -> bool:
