@@ -137,7 +137,7 @@ for name in catalog.commands_in("workbench"):
 print(*{name.partition(".")[0] for name in set(sys.modules) - before} - sys.stdlib_module_names)
 """
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True)
-    assert sorted(loaded.split()) == ["cairn_client", "cairn_common"]
+    assert sorted(loaded.split()) == ["cairn_agents", "cairn_client", "cairn_common"]
 
 
 def test_watching_approvals_outlasts_a_restart(daemon, project):
