@@ -224,13 +224,14 @@ def test_without_isolation_a_commit_takes_only_what_the_run_changed(bench):
     project.write("app.txt", "mine\n")
     project.write("staged.txt", "mine\n")
     project.git("add", "staged.txt")
-    agent = bench.agent(turn("echo x > '*.txt'; echo x > brief; rm gone.txt", commit_message="Go"))
+    script = "echo x > '*.txt'; echo x > brief; rm gone.txt"
+    agent = bench.agent(turn(script, commit_message=f"Use {TOKEN}"))
     generate = code_phase("generate", shell("rm brief; echo y > ./-made"))
     again = code_phase("again", {"builtin": "git_commit"})
     bench.run(pipeline(agent_phase("build"), generate, COMMIT, again, isolation=False), agent)
 
     committed = project.git("show", "--name-only", "--format=%s").split()
-    assert committed == ["Go", "*.txt", "-made", "gone.txt"]
+    assert committed == ["Use", "(redacted)", "*.txt", "-made", "gone.txt"]
     assert project.git("status", "--porcelain", "--ignored") == "M app.txt\nA  staged.txt"
 
 

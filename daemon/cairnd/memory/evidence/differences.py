@@ -1,12 +1,12 @@
 """What became of cited code: its text before and after, and the commits that changed it."""
 
-import re
 from contextlib import suppress
 from dataclasses import dataclass
-from difflib import unified_diff
+from difflib import SequenceMatcher
 from functools import cached_property
 from typing import NamedTuple
 
+from cairnd.code.source import Span
 from cairnd.memory.evidence.checker import CitationChecker, judge_in, reference_of
 from cairnd.memory.evidence.citation import STALE, Citation, CitationVerdict, NotKnownYet
 from cairnd.memory.evidence.errors import NoAnswer, Unverifiable
@@ -14,19 +14,49 @@ from cairnd.memory.evidence.git import Commit
 from cairnd.memory.evidence.locating import MOST_ALIGNED_LINES, Lines, lines_of, span_in, text_at
 from cairnd.memory.evidence.worktree import GitTree, Worktree
 from cairnd.memory.records.record import Source
-from cairnd.text.secrets import mask
+from cairnd.text.secrets import MASK, mask
 
 MOST_DIFF_LINES = 400
 MOST_COMMITS = 5
 MOST_TEXT_BYTES = 200_000
+# What marks a secret, such as a private key's header, may stand above the cited lines.
+CONTEXT_LINES = 120
 
-_HUNK = re.compile(r"^@@ -(\d+)(\S*) \+(\d+)", re.MULTILINE)
 
-
-class _Side(NamedTuple):
+@dataclass
+class _Side:
     name: str
-    first: int
-    lines: Lines
+    file: Lines
+    span: Span
+    # Git ignores a file such as `.env` to keep it private, so none of its text is shown.
+    is_ignored: bool = False
+
+    @cached_property
+    def lines(self) -> Lines:
+        return text_at(self.file, self.span)
+
+    @cached_property
+    def shown(self) -> list[str]:
+        if self.is_ignored:
+            return [MASK] * len(self.lines)
+        start = max(self.span.first - 1 - CONTEXT_LINES, 0)
+        text = b"\n".join(self.file[start : self.span.last]).decode(errors="replace")
+        return mask(text)[0].split("\n")[self.span.first - 1 - start :][: len(self.lines)]
+
+    @property
+    def is_binary(self) -> bool:
+        return any(b"\0" in line for line in self.lines)
+
+    @property
+    def heading(self) -> str:
+        return f"{self.name}, hidden because git ignores it" if self.is_ignored else self.name
+
+    def place(self, start: int, end: int) -> str:
+        """A slice of its lines, as the head of a hunk gives it."""
+        line = self.span.first + start
+        if end == start:
+            return f"{line - 1},0"
+        return str(line) if end == start + 1 else f"{line},{end - start}"
 
 
 class Excerpt(NamedTuple):
@@ -44,7 +74,7 @@ class Change:
 
     @cached_property
     def diff(self) -> str | None:
-        return self.before and _diff(self.before, self.after or _Side("(gone)", 1, []))
+        return self.before and _diff(self.before, self.after or _Side("(gone)", [], Span(1, 0)))
 
     @cached_property
     def old(self) -> Excerpt | None:
@@ -55,21 +85,23 @@ class Change:
         return _excerpt(self.after)
 
     def leaves_same_text(self, other: "Change") -> bool:
-        return (self.new and self.new.text) == (other.new and other.new.text)
+        return (self.after and self.after.lines) == (other.after and other.after.lines)
 
 
 def change_of(tree: Worktree, citation: Citation, verdict: CitationVerdict) -> Change:
     """If there is no time to get the old text, its verdict becomes `NotKnownYet`."""
     change = Change(verdict)
     try:
-        if now := verdict.now:
+        checker, now = CitationChecker(tree, citation), verdict.now
+        reference = checker.reference
+        ignored = _ignored(tree, [reference.path, (now or reference).path])
+        if now:
             lines = lines_of(tree.read(now.path)[0] or b"")
             span = span_in(lines, now)
-            change.after = span and _Side(f"{now} (now)", span.first, text_at(lines, span))
-        checker = CitationChecker(tree, citation)
+            change.after = span and _Side(f"{now} (now)", lines, span, now.path in ignored)
         if cited := checker.original():
-            old = text_at(cited.code.lines, cited.span)
-            change.before = _Side(f"{checker.reference} (as cited)", cited.span.first, old)
+            name = f"{reference} (as cited)"
+            change.before = _Side(name, cited.code.lines, cited.span, reference.path in ignored)
     except Unverifiable:
         pass
     except NoAnswer as cause:
@@ -99,23 +131,36 @@ def commits_behind(head: GitTree, source: Source, change: Change) -> tuple[list[
     return masked, not at_head.leaves_same_text(change)
 
 
+def _ignored(tree: Worktree, paths: list[str]) -> set[str]:
+    if isinstance(tree, GitTree) or tree.git.state is None:
+        return set()
+    real = {path: tree.real_path(path) for path in paths}
+    ignored = tree.git.ignored(set(real.values()))
+    return {path for path in paths if real[path] in ignored}
+
+
 def _excerpt(side: _Side | None) -> Excerpt | None:
-    if side is None or b"\0" in (data := b"\n".join(side.lines)):
+    if side is None or side.is_binary:
         return None
-    return Excerpt(side.first, mask(data.decode(errors="replace"))[0][:MOST_TEXT_BYTES])
+    return Excerpt(side.span.first, "\n".join(side.shown)[:MOST_TEXT_BYTES])
 
 
 def _diff(before: _Side, after: _Side) -> str:
-    texts = [b"\n".join(side.lines[:MOST_ALIGNED_LINES]) for side in (before, after)]
-    if any(b"\0" in text for text in texts):
+    """Lines are compared as they are and shown masked, so a changed secret shows as changed."""
+    if before.is_binary or after.is_binary:
         return "(the file is binary)"
-    old, new = (mask(text.decode(errors="replace"))[0].splitlines() for text in texts)
-
-    def with_lines_of_the_file(hunk: re.Match[str]) -> str:
-        old_line, new_line = int(hunk[1]) + before.first - 1, int(hunk[3]) + after.first - 1
-        return f"@@ -{old_line}{hunk[2]} +{new_line}"
-
-    diff = list(unified_diff(old, new, before.name, after.name, lineterm=""))
+    old, new = (side.lines[:MOST_ALIGNED_LINES] for side in (before, after))
+    diff = []
+    for hunk in SequenceMatcher(None, old, new).get_grouped_opcodes():
+        first, last = hunk[0], hunk[-1]
+        diff.append(f"@@ -{before.place(first[1], last[2])} +{after.place(first[3], last[4])} @@")
+        for action, old_start, old_end, new_start, new_end in hunk:
+            sign = " " if action == "equal" else "-"
+            diff += (sign + line for line in before.shown[old_start:old_end])
+            if action != "equal":
+                diff += (f"+{line}" for line in after.shown[new_start:new_end])
+    if diff:
+        diff[:0] = f"--- {before.heading}", f"+++ {after.heading}"
     if len(diff) > MOST_DIFF_LINES or max(len(before.lines), len(after.lines)) > MOST_ALIGNED_LINES:
         diff[MOST_DIFF_LINES:] = ["(the rest is left out)"]
-    return _HUNK.sub(with_lines_of_the_file, "\n".join(diff))
+    return "\n".join(diff)

@@ -99,9 +99,10 @@ def _place_now(tree: Worktree, source: Source, verdict: CitationVerdict) -> Refe
         code = code_in(now.path, tree.read(now.path)[0] or b"")
         if (definition := code.definition_at(now.span)) and definition.symbol == symbol:
             return now
-    if change.old is None or change.new is None:
+    if not (change.before and change.old and change.after and change.new):
         raise _refusal(source, "which has changed, and git lacks the old text to follow it by", now)
-    old, new = (set(_WORD.findall(side.text)) for side in (change.old, change.new))
+    texts = (b"\n".join(side.lines) for side in (change.before, change.after))  # Not masked.
+    old, new = (set(_WORD.findall(text.decode(errors="replace"))) for text in texts)
     if len(old & new) < LEAST_SHARED * len(old or new):
         raise _refusal(source, "and what stands there now is other code", now)
     return now

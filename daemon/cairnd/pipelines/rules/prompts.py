@@ -10,6 +10,7 @@ from cairn_common.rendering import Style, packet_text
 from cairnd.pipelines.rules.definitions import AgentDef, PhaseDef, Plan
 from cairnd.pipelines.rules.envelopes import envelope_model, instructions
 from cairnd.pipelines.rules.steps import Context
+from cairnd.text.secrets import mask
 
 PLACEHOLDER = re.compile(r"\{\{\s*([a-z_]+(?::[^{}\s]+)?)\s*\}\}")
 INPUT_TITLES = {
@@ -133,7 +134,7 @@ def commit_message(phase: PhaseDef, context: Context) -> str:
     for source in [*sources, "request"]:
         text = value_of(message_source(source), phase.name, context) or ""
         if message := text.strip():
-            return message
+            return mask(message)[0]  # A commit is pushed, and the request may hold a secret.
     return f"Cairn run {context.run_id}"
 
 

@@ -6,7 +6,8 @@ run that stands for the agent's conversation.
 
 import json
 import logging
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterator
 from typing import Annotated, Any, NamedTuple
 
 import anyio.to_thread
@@ -41,6 +42,8 @@ STORED_COMMAND_LENGTH = 10_000
 # The agent waits for the answer, and gives up on it soon.
 STORE_WITHIN_SECONDS = 0.5
 
+_HERE_DOCUMENT = re.compile(r"""(?<!<)<<-?[ \t]*+["'\\]?([A-Za-z_][\w.-]*+)""")
+_TO_A_FILE = re.compile(r"(?<!2)>(?!&)|\btee\b")
 _STEP_STATUS: dict[str | None, StepStatus] = {"allow": "succeeded", "deny": "denied"}
 
 log = logging.getLogger(__name__)
@@ -146,7 +149,8 @@ def _record(
     if use.paths:
         subject["paths"] = [mask(path)[0] for _, path in use.paths]
     if use.command_line:
-        subject["command"] = mask(use.command_line.text)[0][:STORED_COMMAND_LENGTH]
+        command = "\n".join(_without_file_contents(use.command_line.text))
+        subject["command"] = mask(command)[0][:STORED_COMMAND_LENGTH]
     step = NewAgentStep.model_construct(
         run_id=_run_of(tx, call, project),
         kind="approval",
@@ -159,6 +163,16 @@ def _record(
         decided_by="rule",
     )
     return append_step(tx, step).id
+
+
+def _without_file_contents(command: str) -> Iterator[str]:
+    """Its lines, without those of a here-document that goes to a file, such as `.env`."""
+    lines = iter(command.split("\n"))
+    for line in lines:
+        yield line
+        if (start := _HERE_DOCUMENT.search(line)) and _TO_A_FILE.search(line):
+            yield "…"
+            yield next((end for end in lines if end.strip() == start[1]), start[1])
 
 
 def _run_of(tx: Transaction, call: AgentToolCall, project: str | None) -> int:
