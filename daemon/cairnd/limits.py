@@ -67,7 +67,5 @@ VECTOR_TIDY_SECONDS = 6 * 3600
 HOOK_INDEX_SECONDS = 0.5
 # A hook waits for new records to be checked only this soon after their arrival.
 HOOK_FIRST_LOOK_SECONDS = 0.8
-# Hooks forget a checkout after this long. A tool call may wait for approval over a weekend.
-HOOK_UNUSED_SECONDS = 3 * 24 * 3600
 # An agent's run ends when idle for this long, since no agent reliably says that it is over.
 IDLE_RUN_SECONDS = 3600

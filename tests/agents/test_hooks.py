@@ -11,6 +11,7 @@ import pytest
 
 from support.daemon import SCRIPTS
 from support.project import Project
+from support.waiting import wait_until
 
 CLAIM = "The retry delay doubles on each attempt, up to 30 s."
 FILE = "net/retry.py"
@@ -496,7 +497,7 @@ def test_in_a_large_repository_moved_code_is_not_called_stale(in_a_large_reposit
 
 
 def test_in_a_new_worktree_the_brief_waits_for_the_records(stopped_daemon, project, backoff):
-    stopped_daemon.start_probed({"HOOK_INDEX_SECONDS": 0, "hooks.staleness.FIRST_LOOK_SECONDS": 0})
+    stopped_daemon.start_probed({"HOOK_INDEX_SECONDS": 0, "HOOK_FIRST_LOOK_SECONDS": 0})
     session = Session(stopped_daemon, project)
     told = session.context("SessionStart", source="startup")
     stopped_daemon.client().memory.sync(root=project.root)
@@ -531,3 +532,34 @@ def test_in_a_large_repository_the_brief_command_looks_for_missing_code_again(
     assert "made 1 record stale" in session.shell(f"rm {FILE}") + after_the_search(session)
     project.write("web/retry.py", code)
     assert "none is stale" in session.daemon.cli("brief", cwd=project.path).stdout
+
+
+def test_a_checkout_that_was_forgotten_is_followed_anew(stopped_daemon, project, backoff):
+    stopped_daemon.start_probed({"CHORE_SECONDS": 0.05})
+    session = Session(stopped_daemon, project)
+    session.start()
+    stopped_daemon.client().memory.unwatch(root=project.root)
+    time.sleep(0.3)  # For a few rounds of chores.
+    assert f"made 1 record stale:\n- {backoff}" in session.edit("min", "max")
+
+
+def test_a_search_that_an_edit_has_overtaken_is_not_believed(
+    stopped_daemon, project, backoff, tmp_path, monkeypatch
+):
+    """Git waits in its search for the deleted code, until that is back."""
+    waiting, go_on = tmp_path / "waiting", tmp_path / "go-on"
+    wait = f"touch {waiting}; until [ -e {go_on} ]; do sleep 0.02; done"
+    git, real = tmp_path / "git", shutil.which("git")
+    git.write_text(f'#!/bin/sh\ncase "$*" in *diff-index*) {wait};; esac\nexec {real} "$@"\n')
+    git.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    stopped_daemon.start_probed({"LARGE_GIT_INDEX_BYTES": 0})
+    session, code = Session(stopped_daemon, project), (project.path / FILE).read_text()
+    session.start()
+    told = session.shell(f"rm {FILE}")
+    wait_until(waiting.exists)
+    project.write(FILE, code)
+    told += session.shell("true")
+    go_on.touch()
+    assert "none is stale" in stopped_daemon.cli("brief", cwd=project.path).stdout
+    assert "stale" not in told + session.shell("true")

@@ -127,7 +127,8 @@ def test_github_annotations_point_at_the_changed_code(run, project, revision):
 
 
 def test_a_check_that_runs_out_of_time_fails(run, memory):
-    assert "ran out of time with 2 sources" in run("check", "--timeout=1e-9", status=1).stderr
+    said = run("check", "--timeout=1e-9", status=1).stderr
+    assert "2 sources left unchecked: the check ran out of time" in said
     assert "ran out of time" in run(*STAGED, "--timeout=1e-9", status=1).stderr
     assert memory.check()["ok"]
 

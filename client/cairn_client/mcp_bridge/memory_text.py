@@ -45,7 +45,7 @@ def queue_text(queue: typed.ReviewQueue, max_tokens: int) -> str:
     if more := queue["total"] - len(queue["items"]):
         notes.append(f"{more} more beyond the limit.")
     if queue["unchecked"]:
-        notes.append(f"There was no time to check {counted(queue['unchecked'], 'source')}.")
+        notes.append(f"{counted(queue['unchecked'], 'source')} could not be checked yet.")
     if queue["items"]:
         notes.append("If the claims hold, reaffirm_memory; else update_memory or supersede_memory.")
     return listed([*map(_stale_text, queue["items"])] or ["No record is stale."], notes, max_tokens)

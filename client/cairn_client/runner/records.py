@@ -82,7 +82,7 @@ def stale_evidence(
         return []
     report = cairn.call("memory.check", given(root=str(root), since=since))
     if report["unchecked"]:
-        raise CairnError("the time ran out")
+        raise CairnError(report["limitations"][0])
     stale: list[StaleEvidence] = []
     for each in report["evidence"]:
         if each["check"]["stale"] and not each["superseded"]:

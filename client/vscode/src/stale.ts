@@ -87,7 +87,7 @@ export class StaleView implements vscode.TreeDataProvider<Node>, vscode.Disposab
     const unchecked = queues.reduce((sum, queue) => sum + queue.unchecked, 0);
     const remarks = [];
     if (total > nodes.length) remarks.push(`These are the first ${nodes.length} of ${total}.`);
-    if (unchecked) remarks.push(`Time ran out before ${unchecked} sources were checked.`);
+    if (unchecked) remarks.push(`${unchecked} sources could not be checked yet.`);
     else if (!total) remarks.push("No record is stale.");
     const icon = total || unchecked ? "warning" : "check";
     this.show(nodes, total, `$(${icon}) Cairn: ${total}${unchecked ? "+" : ""} stale`, remarks);

@@ -6,7 +6,7 @@ import os
 import time
 from collections import Counter
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -27,21 +27,18 @@ from cairnd.hooks.conversations import Change, Context, Conversation, Conversati
 from cairnd.hooks.staleness import StaleWatch
 from cairnd.hooks.uses import count_uses
 from cairnd.hooks.wording import Message, name
-from cairnd.hooks.worktrees import SharedCitations
 from cairnd.memory.answers.view import View, complete_view, quick_view
+from cairnd.memory.evidence.service import Evidence
 from cairnd.memory.files import relative_inside, signature_of
 from cairnd.memory.index.reads import Index
 from cairnd.memory.layout import MEMORY
-from cairnd.memory.watching.changes import Inotify
 from cairnd.memory.watching.finding import find_memory
-from cairnd.memory.watching.registry import Registry
 from cairnd.rpc.errors import RpcError
 from cairnd.storage.connection import Snapshot, Transaction
 from cairnd.storage.errors import StorageError
 from cairnd.text.tool_calls import READ_TOOLS, WRITE_TOOLS, ToolUse, read_tool_call
 
 MOST_FILES = 8
-MOST_DOUBTED = 100
 MOST_NAMED_AT_STOP = 3
 STORE_SECONDS = 0.05
 
@@ -96,30 +93,23 @@ class Hooks:
         # For `daemon.status`: how many were answered, and how many lacked time for what.
         self.counts: Counter[str] = Counter()
         self._daemon = daemon
-        self._watches: dict[str, StaleWatch] = {}
-        self._citations = SharedCitations()
-        self._inotify: Inotify | None = None
+        self._watches: dict[Evidence, StaleWatch] = {}
 
-    def watch(self, root: str) -> StaleWatch:
-        if root not in self._watches:
-            self._inotify = self._inotify or Inotify()
-            self._watches[root] = StaleWatch(self._daemon, self._inotify, root, self._citations)
-        return self._watches[root]
+    def watch(self, evidence: Evidence) -> StaleWatch:
+        if evidence not in self._watches:
+            self._watches[evidence] = StaleWatch(self._daemon, evidence)
+        return self._watches[evidence]
 
-    async def drop_unused(self, daemon: Daemon) -> None:
-        watched = daemon.service(Registry).checkouts
-        for root, watch in list(self._watches.items()):
-            if root not in watched or time.monotonic() - watch.used_at > limits.HOOK_UNUSED_SECONDS:
-                self._watches.pop(root).close()
-        self._citations.keep_only(s for each in self._watches.values() for s in each.sources)
+    async def drop_unused(self, _daemon: Daemon) -> None:
+        self._watches = {key: each for key, each in self._watches.items() if not key.is_closed}
 
 
 @methods.action("hooks.brief", writes=False)
 async def brief(call: Call, params: ForBrief) -> Brief:
     """The text that an agent is given when it starts, with every source checked."""
     view = await complete_view(call, params.root)
-    watch = call.daemon.service(Hooks).watch(view.checkout.root)
-    watch.doubt_the_stale(MOST_DOUBTED, is_due=True)
+    watch = call.daemon.service(Hooks).watch(view.checkout.evidence)
+    view.checkout.evidence.doubt_the_stale(however_slow=True)
     await watch.refresh(view)
     await watch.wait_until_complete()
     return Brief(text=(await messages.brief(view, watch)).text())
@@ -253,10 +243,10 @@ class Turn:
         moment, conversation = self.event.moment, self.conversation
         # Only these: one that ends from now on may have changed files that this turn does not see.
         changes = [change for change in conversation.changes if change.root == root]
-        view = await quick_view(self.call, root, limits.HOOK_INDEX_SECONDS)
+        view = await quick_view(self.call, root, limits.HOOK_INDEX_SECONDS, near=paths)
         if moment in ("start", "stop") and self.is_on("prompt"):  # A prompt comes next.
             view.checkout.vectors.warm_up(view.checkout.id)
-        watch = self.call.daemon.service(Hooks).watch(root)
+        watch = self.call.daemon.service(Hooks).watch(view.checkout.evidence)
         takes_text = moment in ("start", "prompt", "after_tool")
         wants_brief = (
             takes_text and root == self.home and self.is_on("brief") and not self.context.is_briefed
@@ -264,13 +254,13 @@ class Turn:
         # A brief is given once, so in a new worktree it waits until the records are in.
         wants_brief &= view.checkout.is_complete
         if wants_brief or (moment == "stop" and conversation.made_stale.get(root)):
-            watch.doubt_the_stale(MOST_DOUBTED)
+            view.checkout.evidence.doubt_the_stale()
         await watch.refresh(view, paths)
         if view.unfinished:
             self.shortfalls.add("index_behind")
         if not watch.is_complete:
             self.shortfalls.add("sources_unchecked")
-        view = watch.for_messages(view)
+        view = replace(view, is_for_hook=True)
         if wants_brief:
             self._give(root, await messages.brief(view, watch), even_if_empty=True)
             self.context.is_briefed = True

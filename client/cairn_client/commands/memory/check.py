@@ -1,7 +1,7 @@
 """Lint the memory: broken records, and evidence that has changed or gone.
 
 Prints file:line: problem, and exits with 1 for a broken record, for missing evidence, and when it
-runs out of time. The evidence of a superseded record is history, and fails no check.
+cannot finish. The evidence of a superseded record is history, and fails no check.
 A note that mentions code which is gone gets a warning.
 
 Example:
@@ -155,7 +155,6 @@ def _print_totals(report: typed.MemoryReport) -> None:
     for limitation in report["limitations"]:
         note(limitation)
     if report["unchecked"]:
-        left = counted(report["unchecked"], "source")
-        note(f"The check ran out of time with {left} left, so it fails. --timeout allows more.")
+        note("The check is not complete, so it fails.")
     if report["stale"]:
         note(f"`cairn review` goes through {counted(report['stale'], 'stale record')}.")

@@ -51,7 +51,7 @@ def run(args: argparse.Namespace) -> int:
                 note("No record's code has only moved.")
             if queue["unchecked"]:
                 failures.append(
-                    f"no time for {counted(queue['unchecked'], 'source')}; run it again"
+                    f"{counted(queue['unchecked'], 'source')} left unchecked; see `cairn check`"
                 )
         for name in names:
             try:

@@ -79,7 +79,7 @@ def run(args: argparse.Namespace) -> None:
     if moved := queue["moved"]:
         note(f"The code of {counted(len(moved), 'record')} only moved: `cairn reaffirm --moved`.")
     if queue["unchecked"]:
-        note(f"There was no time for {counted(queue['unchecked'], 'source')}; run it again.")
+        note(f"{counted(queue['unchecked'], 'source')} left unchecked; see `cairn check`.")
 
 
 def _go_through(cairn: Client, queue: typed.ReviewQueue) -> Counter[str]:

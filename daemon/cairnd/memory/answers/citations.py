@@ -60,7 +60,7 @@ async def for_path(call: Call, params: ForPath) -> Unvalidated[Packet]:
     cited = await view.read(Index.cited_paths)
     gone = await anyio.to_thread.run_sync(_gone, root, cited, path)
     direct = [other for other in cited if _is_within(other, spellings)]
-    direct += view.checkout.verdicts.moved_into(lambda other: _is_within(other, spellings))
+    direct += view.checkout.evidence.verdicts.moved_into(lambda other: _is_within(other, spellings))
     records = await view.read(partial(_citing, direct, MOST_DIRECT))
     # Code that a rename brought here is cited under a path that no longer exists.
     orphaned = await view.read(partial(_citing, gone, MOST_ORPHANED))
@@ -71,10 +71,12 @@ async def for_path(call: Call, params: ForPath) -> Unvalidated[Packet]:
         for source in record.sources
         if (reference := read_source(root, source)) and reference.path in relevant
     ]
-    verdicts = await view.judge(Citation.of(source) for _, source in citing)
+    verdicts = await view.checkout.evidence.judge(Citation.of(source) for _, source in citing)
     if os.path.isfile(os.path.join(root, path)):
         arrived = await _maybe_moved_into(view, path, [p for p in cited if p not in relevant])
-        verdicts |= await view.judge((Citation.of(s) for _, s in arrived), ARRIVAL_SECONDS)
+        verdicts |= await view.checkout.evidence.judge(
+            (Citation.of(s) for _, s in arrived), ARRIVAL_SECONDS
+        )
         citing += arrived
     widths: dict[str, float] = {}
     for record, source in citing:

@@ -82,7 +82,9 @@ async def get(call: Call, params: GetRecord) -> MemoryRecord:
     """Read one record in full, with its evidence checked and a diff of what has changed."""
     view = await complete_view(call, params.root)
     record, fields = await view.read(partial(_from_index, params.id))
-    verdicts = await view.judge(map(Citation.of, record.sources), EVIDENCE_SECONDS, thoroughly=True)
+    verdicts = await view.checkout.evidence.judge(
+        map(Citation.of, record.sources), EVIDENCE_SECONDS, thoroughly=True
+    )
     fields |= await anyio.to_thread.run_sync(_from_files, view, record, verdicts, params.line)
     mentions = await view.read(partial(mentions_in, [record.file_id]))
     fields["dead_mentions"] = (await view.dead_mentions(mentions, EVIDENCE_SECONDS)).found
@@ -102,7 +104,9 @@ async def list_records(call: Call, params: ListRecords) -> Page[RecordSummary]:
     while len(rows) <= params.limit and (some := await view.read(partial(read_records, after))):
         after = some[-1].path
         cited = (Citation.of(source) for record in some for source in record.sources)
-        verdicts = await view.judge(cited, EVIDENCE_SECONDS, thoroughly=params.stale)
+        verdicts = await view.checkout.evidence.judge(
+            cited, EVIDENCE_SECONDS, thoroughly=params.stale
+        )
         untold = [each.reason for each in verdicts.values() if isinstance(each, NotKnownYet)]
         if params.stale and untold:
             raise Busy(f"not every record was checked ({untold[0]}); try again, which goes on")

@@ -56,7 +56,9 @@ async def survey(
     for start in range(0, len(file_ids), RECORDS_AT_ONCE):
         records = await view.read(partial(_records, file_ids[start : start + RECORDS_AT_ONCE]))
         citations = [Citation.of(source) for record in records for source in record.sources]
-        verdicts = await view.judge(citations, deadline - time.monotonic(), thoroughly=True)
+        verdicts = await view.checkout.evidence.judge(
+            citations, deadline - time.monotonic(), thoroughly=True
+        )
         for record in records:
             sources = [(source, verdicts[Citation.of(source)]) for source in record.sources]
             if not is_under(record.path, places):

@@ -1,7 +1,7 @@
 """How every method gets at a checkout: after its last save is indexed, or after a bounded wait."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import TypeVar
@@ -25,10 +25,7 @@ from cairnd.storage.database import DEADLINE_SECONDS, Database
 FIRST_INDEX_SECONDS = 5.0
 # Less than the client's default timeout, so that the client gets an answer.
 CATCH_UP_SECONDS = 20.0
-EVIDENCE_SECONDS = 4.0
 MENTIONS_SECONDS = 1.0
-# Up to this many verdicts are looked for inline, which is quicker than using a thread.
-MOST_INLINE = 100
 
 T = TypeVar("T")
 
@@ -42,8 +39,7 @@ class View:
     # How many records were added, changed and removed since the last view.
     news: Mapping[str, int] = field(default_factory=dict)
     must_be_whole: bool = False
-    # If not, a verdict that needs a search of other files is out of time at once.
-    may_list: bool = True
+    is_for_hook: bool = False
 
     async def read(self, work: Callable[[Index], T], seconds: float = DEADLINE_SECONDS) -> T:
         checkout = self.checkout
@@ -57,22 +53,12 @@ class View:
             await _finished(checkout, checkout.catch_up(sweep=True))
         return answer[0]
 
-    async def judge(
-        self, cited: Iterable[Citation], seconds: float = EVIDENCE_SECONDS, thoroughly: bool = False
-    ) -> dict[Citation, CitationVerdict]:
-        citations, verdicts = [*cited], self.checkout.verdicts
-        may_skip_thread = not thoroughly and len(citations) <= MOST_INLINE
-        if may_skip_thread and (known := verdicts.at_hand(citations)) is not None:
-            return known
-        judge = partial(
-            verdicts.judge, citations, seconds, thoroughly=thoroughly, may_list=self.may_list
-        )
-        return await anyio.to_thread.run_sync(judge, abandon_on_cancel=True)
-
     async def checked(self, records: Sequence[StoredRecord]) -> list[Json]:
         """Each one's `fields_of`, with all its sources judged."""
         cited = [[(source, Citation.of(source)) for source in each.sources] for each in records]
-        verdicts = await self.judge(c for own in cited for _, c in own)
+        evidence = self.checkout.evidence
+        judge = evidence.judge_for_hook if self.is_for_hook else evidence.judge
+        verdicts = await judge([citation for own in cited for _, citation in own])
         return [
             self.fields_of(record, [(source, verdicts[citation]) for source, citation in own])
             for record, own in zip(records, cited, strict=True)
@@ -121,10 +107,12 @@ class View:
         }
 
 
-async def quick_view(call: Call, root: str, wait_seconds: float | None = None) -> View:
+async def quick_view(
+    call: Call, root: str, wait_seconds: float | None = None, near: Collection[str] | None = None
+) -> View:
     """Waits for indexing for a limited time. If that was too short, `unfinished` is set."""
     checkout = await call.daemon.service(Registry).open(root)
-    if pending := checkout.catch_up():
+    if pending := checkout.catch_up(near=near):
         if wait_seconds is None:
             wait_seconds = CATCH_UP_SECONDS if checkout.is_complete else FIRST_INDEX_SECONDS
         with anyio.move_on_after(wait_seconds):

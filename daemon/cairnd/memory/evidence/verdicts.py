@@ -1,5 +1,11 @@
-"""A checkout's verdicts, remembered for as long as the files that they rest on stay the same."""
+"""A checkout's verdicts, remembered for as long as the files that they rest on stay the same.
 
+Several threads may judge at once. At worst two reach the same verdict, so only changes of the table
+take the lock.
+"""
+
+import math
+import os
 import threading
 import time
 from collections import OrderedDict
@@ -9,13 +15,16 @@ from typing import NamedTuple
 from cairnd.memory.evidence.checker import CitationChecker
 from cairnd.memory.evidence.citation import Citation, CitationVerdict, NotKnownYet
 from cairnd.memory.evidence.errors import Unverifiable
-from cairnd.memory.evidence.git import is_large
+from cairnd.memory.evidence.references import read_reference
 from cairnd.memory.evidence.worktree import Seen, Worktree
 
 MOST_CACHED = 5000
 MOST_DIGESTS = 1000
 # Missing code can turn up in any file, and no signature covers them all.
 MISSING_SECONDS = 60
+
+
+Verdicts = dict[Citation, CitationVerdict]
 
 
 class _CachedVerdict(NamedTuple):
@@ -41,11 +50,11 @@ class VerdictCache:
         *,
         thoroughly: bool = False,
         may_list: bool = True,
-    ) -> dict[Citation, CitationVerdict]:
+    ) -> Verdicts:
         """Blocks on files and on git, so call it on a thread."""
-        tree = Worktree(self._root, seconds, may_list=may_list or not is_large(self._root))
+        tree = Worktree(self._root, seconds, may_list=may_list)
         tree.digests = self._digests
-        verdicts: dict[Citation, CitationVerdict] = {}
+        verdicts: Verdicts = {}
         searches: list[CitationChecker] = []
         with tree:
             # Citations of one file go together, while its parse is at hand.
@@ -81,14 +90,17 @@ class VerdictCache:
             known = [*self._known.values()]
         return {k.seen[0].path for k in known if k.verdict.now and is_wanted(k.verdict.now.path)}
 
-    def at_hand(self, citations: Iterable[Citation]) -> dict[Citation, CitationVerdict] | None:
-        """The verdicts, if all are known and a `stat` of each file vouches for them."""
-        tree, verdicts = Worktree(self._root), {}
+    def at_hand(self, citations: Iterable[Citation]) -> Verdicts | None:
+        """The verdicts, if a `stat` of each file is enough to vouch for them or to reach them."""
+        tree, verdicts, unknown = Worktree(self._root), {}, []
         for citation in citations:
-            if (known := self._recall(tree, citation, may_read=False)) is None:
+            if known := self._recall(tree, citation, may_read=False):
+                verdicts[citation] = known
+            elif _needs_reading(tree, citation):
                 return None
-            verdicts[citation] = known
-        return verdicts
+            else:
+                unknown.append(citation)
+        return verdicts | self.judge(unknown, math.inf) if unknown else verdicts
 
     def _recall(
         self, tree: Worktree, citation: Citation, thoroughly: bool = False, may_read: bool = True
@@ -138,3 +150,9 @@ class VerdictCache:
             if len(self._known) > MOST_CACHED:
                 self._known.popitem(last=False)
         return known.verdict
+
+
+def _needs_reading(tree: Worktree, citation: Citation) -> bool:
+    """Not for a URL, nor outside a repository for a file that is absent."""
+    cited = read_reference(tree.root, citation.reference)
+    return bool(cited and (tree.git.state or os.path.lexists(os.path.join(tree.root, cited.path))))

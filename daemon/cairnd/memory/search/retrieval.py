@@ -8,7 +8,6 @@ from functools import partial
 from typing import NamedTuple
 
 from cairnd.memory.index.reads import IN_FORCE, Index
-from cairnd.memory.index.reads import Corpus as Corpus
 from cairnd.memory.index.schema import terms_table
 from cairnd.memory.search.filters import RecordFilters
 from cairnd.memory.search.plan import Plan, Role, Unit, syntax_error

@@ -14,7 +14,7 @@ from functools import partial
 import anyio
 
 from cairnd.feature.daemon import Daemon
-from cairnd.memory.evidence.verdicts import VerdictCache
+from cairnd.memory.evidence.service import Evidence
 from cairnd.memory.index import sync
 from cairnd.memory.index.entries import Entry
 from cairnd.memory.index.reads import IndexCache
@@ -59,17 +59,17 @@ class Checkout:
         vectors: Vectors,
         workers: anyio.CapacityLimiter,
         row_id: int,
-        root: str,
+        evidence: Evidence,
         is_complete: bool,
     ) -> None:
         self.id = row_id
-        self.root = root
+        self.root = root = evidence.root
         self.is_complete = is_complete
         self.tracker = ChangeTracker(daemon.watcher, root)
         self.index_cache = IndexCache()
-        self.verdicts = VerdictCache(root)
+        self.evidence = evidence
         self.vectors = vectors
-        self.mentions = MentionChecker(root, self.verdicts)
+        self.mentions = MentionChecker(root, self.evidence.verdicts)
         # One write at a time, so that two never pick the same id or undo each other.
         self.editing = anyio.Lock()
         self.running: Round | None = None

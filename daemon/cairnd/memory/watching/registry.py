@@ -2,7 +2,6 @@
 
 import time
 from datetime import UTC, datetime, timedelta
-from functools import partial
 
 import anyio
 
@@ -10,6 +9,7 @@ from cairn_common.checkouts import is_checkout
 from cairnd import limits
 from cairnd.feature.daemon import Daemon
 from cairnd.feature.models import timestamp
+from cairnd.memory.evidence.service import Evidence
 from cairnd.memory.index.reads import Corpus
 from cairnd.memory.index.schema import orphans, prepare_index
 from cairnd.memory.index.sync import WORKERS, clear_index
@@ -29,15 +29,16 @@ class Registry:
         self.checkouts: dict[str, Checkout] = {}
         self._daemon = daemon
         self.vectors = Vectors(daemon)
-        workers = anyio.CapacityLimiter(WORKERS + 1)
-        self._new_checkout = partial(Checkout, daemon, self.vectors, workers)
+        self._workers = anyio.CapacityLimiter(WORKERS + 1)
+        # It is kept until the next chore, for a tool that runs while its checkout is unwatched.
+        self._evidence: dict[str, Evidence] = {}
         self._use_noted: dict[str, float] = {}
         self._registering = anyio.Lock()
         self._reconciled = 0
 
     async def start(self) -> None:
         for row_id, root, is_complete in await self._daemon.database.write(_prepare):
-            self.checkouts[root] = self._new_checkout(row_id, root, bool(is_complete))
+            self._add(row_id, root, bool(is_complete))
         await self.vectors.reload([])
         self._daemon.every(limits.VECTOR_TIDY_SECONDS, self.vectors.tidy)
         self._daemon.every(limits.CHORE_SECONDS, self._reconcile)
@@ -64,6 +65,12 @@ class Registry:
         await checkout.close()
         return True
 
+    def _add(self, row_id: int, root: str, is_complete: bool) -> None:
+        evidence = self._evidence.setdefault(root, Evidence(self._daemon, root))
+        self.checkouts[root] = Checkout(
+            self._daemon, self.vectors, self._workers, row_id, evidence, is_complete
+        )
+
     def _is_use_unnoted(self, root: str) -> bool:
         return time.time() - self._use_noted.get(root, 0) > limits.CHORE_SECONDS
 
@@ -81,7 +88,7 @@ class Registry:
                 return  # A full disk must not keep a known checkout from answering.
             raise
         if root not in self.checkouts:
-            self.checkouts[root] = self._new_checkout(row_id, root, is_complete=False)
+            self._add(row_id, root, is_complete=False)
         self._use_noted[root] = time.time()
 
     async def _reconcile(self, daemon: Daemon) -> None:
@@ -103,6 +110,8 @@ class Registry:
                 pending := checkout.running or checkout.catch_up(sweep=root not in spared)
             ):
                 await pending.done.wait()
+        while unwatched := self._evidence.keys() - self.checkouts.keys():
+            await self._evidence.pop(unwatched.pop()).close()
         # Left by a daemon that stopped while it was forgetting a checkout.
         for orphan in await daemon.database.read(orphans):
             await clear_index(daemon.database, orphan)

@@ -84,7 +84,7 @@ async def reaffirm(call: Call, params: ReaffirmRecord) -> WrittenRecord:
         record = await writer.own_record(params.id)
         if unknown := params.references.keys() - {source["id"] for source in record.sources}:
             raise InvalidParams("references", f"the record has no source {min(unknown)!r}")
-        verdicts = await writer.view.judge(
+        verdicts = await writer.view.checkout.evidence.judge(
             map(Citation.of, record.sources), SECONDS, thoroughly=True
         )
         if params.unless_stale and any(verdict.state in STALE for verdict in verdicts.values()):

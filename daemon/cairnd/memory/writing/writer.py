@@ -157,7 +157,7 @@ async def answer_retry(
 
 async def _checked(view: View, record: WrittenRecord) -> WrittenRecord:
     citations = [Citation.of(cast(Source, dict(source))) for source in record.sources]
-    verdicts = await view.judge(citations)
+    verdicts = await view.checkout.evidence.judge(citations)
     for source, citation in zip(record.sources, citations, strict=True):
         source.check = EvidenceCheck(**view.described(verdicts[citation]))
     named = {each.id: each for each in (record, *record.similar)}
