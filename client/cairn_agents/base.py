@@ -88,7 +88,15 @@ class HookedAgent(Agent):
     """One with hooks. The defaults are Claude Code's protocol, which most others follow."""
 
     # Its events, each with the moment that it is for `hooks.handle`.
-    events: Mapping[str, str]
+    events: Mapping[str, str] = {
+        "SessionStart": "start",
+        "SubagentStart": "start",
+        "UserPromptSubmit": "prompt",
+        "PreToolUse": "before_tool",
+        "PermissionRequest": "asking",
+        "PostToolUse": "after_tool",
+        "Stop": "stop",
+    }
     # Whether a hook can make it ask its user about a tool call.
     can_ask = False
     hooks_file: str

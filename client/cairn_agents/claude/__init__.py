@@ -8,17 +8,8 @@ from cairn_agents.base import HookedAgent, Json
 class Claude(HookedAgent):
     name, title = "claude", "Claude Code"
 
-    events = {
-        "SessionStart": "start",
-        "SubagentStart": "start",
-        "UserPromptSubmit": "prompt",
-        "PreToolUse": "before_tool",
-        "PermissionRequest": "asking",
-        "PostToolUse": "after_tool",
-        "Stop": "stop",
-        # A command that fails may have changed files too.
-        "PostToolUseFailure": "after_tool",
-    }
+    # A command that fails may have changed files too.
+    events = {**HookedAgent.events, "PostToolUseFailure": "after_tool"}
     can_ask = True
     tools = {
         "read_file": "Read NotebookRead",

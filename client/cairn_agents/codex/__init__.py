@@ -10,15 +10,6 @@ _TURN_EVENTS = ("thread.started", "turn.completed", "turn.failed")
 class Codex(HookedAgent):
     name, title = "codex", "Codex"
 
-    events = {
-        "SessionStart": "start",
-        "SubagentStart": "start",
-        "UserPromptSubmit": "prompt",
-        "PreToolUse": "before_tool",
-        "PermissionRequest": "asking",
-        "PostToolUse": "after_tool",
-        "Stop": "stop",
-    }
     tools = {"edit_file": "apply_patch", "execute_command": "Bash shell exec_command"}
     patch_tools = ("apply_patch",)
     asks_to_leave_sandbox = True
