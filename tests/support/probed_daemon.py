@@ -4,12 +4,11 @@ import json
 import os
 import sys
 import time
-from importlib import import_module
 
 import anyio
 from pydantic import RootModel
 
-from cairnd import app
+from cairnd import app, limits
 from cairnd.feature.call import Call
 from cairnd.feature.declare import Feature, Methods, Topic
 from cairnd.feature.models import Params
@@ -115,10 +114,8 @@ async def use_up_descriptors(call: Call, params: Amount) -> Anything:
 
 def serve():
     for name, value in json.loads(sys.argv.pop(1)).items():
-        module_name, _, constant = name.rpartition(".")
-        module = import_module(f"cairnd.{module_name or 'limits'}")
-        assert hasattr(module, constant), name
-        setattr(module, constant, value)
+        assert hasattr(limits, name), name
+        setattr(limits, name, value)
     app.FEATURES = (*app.FEATURES, Feature("probe", [methods], [Topic("probe", "")]))
     sys.exit(main())
 

@@ -20,7 +20,7 @@ INPUT_TITLES = {
     "memory": "Project memory",
 }
 VARIABLES = {*INPUT_TITLES, "run_id", "worktree", "handoff_dir"}
-# An engineer's note answers to all of these, so a prompt written for an agent's envelope reads it.
+# Each of these fields gives an engineer's note, so a prompt written for an agent's envelope works.
 NOTE_FIELDS = ("note", "summary", "notes_for_next_agent")
 # Records stand under one of the prompt's own headings, and its agent may have no MCP tools.
 MEMORY_STYLE = Style(heading="###", most_shown=100, rest="`cairn show ID`")
