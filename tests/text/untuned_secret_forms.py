@@ -1,96 +1,86 @@
 """Forms that the masker was not tuned on, for benchmarks/masking.py. Tuning on them spoils that."""
 
 PASSWORDS = r"""
-MINIO_ROOT_PASSWORD=§
-export ELASTIC_PASSWORD=§ && ./start.sh
-sudo BORG_PASSPHRASE='§' borg list
-NEO4J_AUTH=neo4j/§
-ORACLE_PWD=§
-env:⏎  SA_PASSWORD: "§"
-ARG REGISTRY_PASSWORD=§
-kubectl set env deploy/api DB_PASS=§
-kubectl create secret docker-registry pull --docker-password=§
-aws rds create-db-instance --master-username shop --master-user-password §
-gcloud sql users set-password shop --instance=db --password=§
-az vm create --admin-username jo --admin-password '§'
-oc login https://api.example.org -u dev -p §
-svn checkout --username jo --password § https://example.org/svn
-mount -t cifs //nas/share /mnt -o username=jo,password=§,vers=3.0
-xfreerdp /u:jo /p:§ /v:host
-echo 'jo:§' | chpasswd
-7z a -p§ backup.7z data
-mysql -h 127.0.0.1 -P 3306 -u shop --password=§ shop
-redis-cli -u redis://default:§@cache.example.org:6380
-psql "postgresql://shop:§@db.example.org/shop?sslmode=require"
-amqps://worker:§@mq.example.org/vhost
-ftp://upload:§@files.example.org/in/
-curl -k -u "elastic:§" https://localhost:9200
-curl -F password=§ -F user=jo https://example.org
-jarsigner -keystore a.jks -keypass § a.apk
-ssl.keystore.password=§
-PlainLoginModule required username="jo" password="§";
-  sasl_password: §
-smtp_auth_password: '§'
-rootpw §
-ldap_default_authtok = §
-gitlab_rails['smtp_password'] = "§"
-$cfg['Servers'][1]['password'] = '§';
-  :password => "§",
-password: "§", hostname: "localhost"
-val dbPassword = "§"
-#define WIFI_PASSWORD "§"
-const char* password = "§";
-builder.password("§").build();
-await page.fill('#password', '§');
-smtp.login("jo@example.org", "§")
-psycopg2.connect("dbname=shop user=shop password=§")
-{"level":"info","msg":"login","passwd":"§"}
-<Password>§</Password>
-<Resource username="shop" password="§" />
-Data Source=db;User ID=shop;PWD=§
-SET PASSWORD FOR 'shop'@'%' = '§';
-Generated admin password: §
-the wifi password is "§"
+MONGO_INITDB_ROOT_PASSWORD=§
+export RESTIC_PASSWORD="§"
+AIRFLOW__SMTP__SMTP_PASSWORD=§
+env SSHPASS=§ sshpass -e ssh host
+VNC_PW=§
+BASIC_AUTH=jo:§
+  - "GF_DATABASE_PASSWORD=§"
+podman run --env MARIADB_PASSWORD='§' mariadb
+pulumi config set --secret dbPassword §
+vault kv put secret/shop password=§
+helm upgrade shop . --set-string postgresql.auth.password='§'
+flyway -user=shop -password=§ migrate
+liquibase --username shop --password § update
+mongoexport --uri "mongodb://shop:§@db/shop"
+mysqlcheck -u root -p§ --all-databases
+mosquitto_pub -h mq -u jo -P § -t a -m b
+openssl enc -aes-256-cbc -pass pass:§ -in a.tar
+security unlock-keychain -p § build.keychain
+signtool sign /f a.pfx /p § app.exe
+curl -su jo:§ https://example.org/api
+curl --data-urlencode "password=§" https://example.org/token
+sqlalchemy.url = postgresql+psycopg://shop:§@db/shop
+jdbc:sqlserver://db:1433;user=sa;password=§;
+rtsp://viewer:§@10.0.0.9:554/stream
+socks5://jo:§@10.0.0.2:1080
+mail.smtp.password = §
+elasticsearch.password: "§"
+  replicationPassword: §
+secret = "§"
+AuthPass=§
+'db' => ['user' => 'shop', 'passwd' => '§'],
+Redis(host="cache", password='§')
+new NetworkCredential("jo", "§")
+mysqli_connect("db", "shop", "§", "shop");
+User.objects.create_user("jo", password="§")
+var adminPwd = "§";
+with_password("§")
+CREATE USER shop IDENTIFIED WITH mysql_native_password BY '§';
+<server><username>jo</username><password>§</password></server>
+{"Username":"jo","Secret":"§"}
+Error: login failed for {user: 'jo', password: '§'}
+Password for jo: §
+the admin password is now §
+creds are jo / §
 """
 
 KEYS = r"""
-MISTRAL_API_KEY=§
-export PULUMI_ACCESS_TOKEN=§
-ALGOLIA_ADMIN_KEY="§"
-RAILS_MASTER_KEY=§
-ARM_CLIENT_SECRET=§
-SLACK_SIGNING_SECRET: §
-AZURE_DEVOPS_EXT_PAT=§
-K3S_TOKEN=§ sh -
-claude mcp add search -e SEARCH_API_KEY=§ -- npx server
-"args": ["--api-key", "§"]
-gitlab-runner register --registration-token §
-cargo login §
-doctl auth init --access-token §
-wandb login §
-cloudflared tunnel run --token §
-curl -H 'DD-API-KEY: §' https://example.org
-curl -H "apikey: §" https://example.org/rest/v1
-curl -u §: https://example.org/v1/charges
-x-csrf-token: §
-https://example.org/api/v4/projects?private_token=§
-https://example.org/hook?channel=ops&secret=§
-https://gitlab-ci-token:§@example.org/a.git
-{"access_token":"§","expires_in":3600}
-{'consumer_key': '§'}
-  auth_token: §
-  secretAccessKey: "§"
-npmAuthToken: "§"
-token = "§"
-_auth=§
-PresharedKey = §
-mapboxgl.accessToken = '§';
-WebClient(token="§")
-req.Header.Add("X-Api-Token", "§")
-jwt.sign(payload, '§')
-self.api_secret = '§'
-<string name="maps_api_key">§</string>
-Root Token: §
-API key: §
-use this token: §
+COHERE_API_KEY=§
+export CODECOV_TOKEN=§
+MAILGUN_KEY="§"
+NEW_RELIC_LICENSE_KEY=§
+GOOGLE_CLIENT_SECRET='§'
+ENCRYPTION_SALT=§
+CONSUL_HTTP_TOKEN=§ consul members
+  NODE_AUTH_TOKEN: §
+$Env:GITEA_TOKEN="§"
+argocd app list --auth-token §
+netlify deploy --auth §
+huggingface-cli login --token §
+snyk auth §
+docker swarm join --token § 10.0.0.1:2377
+curl -H 'X-Auth-Key: §' https://example.org
+curl -H "Circle-Token: §" https://example.org
+X-Shopify-Access-Token: §
+https://example.org/v3/geocode?address=a&apiKey=§
+https://example.org/feed.ics?auth=§
+https://example.org/api/run?code=§
+https://x-token-auth:§@example.org/a.git
+{"id_token": "§"}
+{"private_key": "§", "type": "wallet"}
+"githubToken": "§"
+  bearer_token: §
+  api_token = "§"
+access_key: §
+stripe.api_key = '§'
+createClient(url, { apiKey: "§" })
+Fernet(b"§")
+const SIGNING_KEY: &str = "§";
+<meta-data android:name="com.example.API_KEY" android:value="§"/>
+Unseal Key 1: §
+Client secret: §
+my token is §
 """

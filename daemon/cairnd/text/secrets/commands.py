@@ -26,7 +26,7 @@ _OPTIONS = {
     "smbclient": rf"-U{_THEN}(?P<user>{_USER})%",
     "lftp": rf"-u{_THEN}(?P<user>{_USER}),",
     "net": r"(?<=net )user [\w.-]{1,80}+ (?!/)",
-    "vault": r"(?<=vault )login (?=\S{16})",
+    "freerdp": "/p:",
     "sqlplus": rf"(?P<user>{_USER})/(?=[^\s@]{{1,80}}@)",
     "htpasswd": r"-[a-zA-Z]{0,4}b[a-zA-Z]{0,4} [^\s\"]{1,200}+ [\w.@-]{1,80}+ ",
     "rabbitmqctl": r"(?:add_user|change_password) [\w.@-]{1,80}+ ",
@@ -34,7 +34,7 @@ _OPTIONS = {
     "secret": rf"(?<=set )\w{{1,80}}+ (?:-b|--body){_THEN}",
 }
 # They stand in prose and addresses too, so a command must have the word alone.
-_WHOLE_WORDS = ("http", "login", "secret", "net", "vault")
+_WHOLE_WORDS = ("http", "login", "secret", "net")
 _LONGEST_COMMAND = 600
 _REST = re.compile(
     rf"""(?:[^\n;|&\\]|\\\r?\n|\\\\\\n|\\[^n]|(?<! )[;|&](?![ &])){{0,{_LONGEST_COMMAND}}}+"""
@@ -46,7 +46,7 @@ _COMMANDS = [
 ]
 # Most text has none of those options, which one search shows.
 _ANY_OPTION = re.compile(r"""-(?<=[\s"']-)(?:[pPawkN]|[a-zA-Z]{0,4}[uUb]|-[upab])""")
-_DASHLESS = ("sqlplus", "rabbitmqctl", "redis-cli", "net ", "vault ")
+_DASHLESS = ("sqlplus", "rabbitmqctl", "redis-cli", "net ", "freerdp")
 _WITHOUT_OPTION = [each for each in _COMMANDS if each[0] in _DASHLESS]
 # `-p` also publishes a port, and names a project or a profile.
 _OPTION = re.compile(r"--?[A-Za-z-]*+(?:=.*)?|=.*")

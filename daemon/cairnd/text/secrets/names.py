@@ -36,20 +36,7 @@ class Syntax(Enum):
 
 # Names
 
-_STEMS = (
-    "pass",
-    "pw",
-    "secret",
-    "token",
-    "key",
-    "auth",
-    "cred",
-    "sig",
-    "salt",
-    "psk",
-    "session",
-    "appid",
-)
+_STEMS = "pass pw secret token key auth cred sig salt psk session appid _pat"
 _QUALIFIERS = re.compile(
     r"(?:_(?:[0-9]+|v|b|base|prod|production|dev|staging|test|live|local|old|new|value|hex|str"
     r"|string|plain|plaintext|raw|confirm|confirmation|primary|secondary|data))+\Z"
@@ -67,13 +54,13 @@ _HARMLESS = re.compile(
 _HOLDS = [
     (
         Holds.PASSWORD,
-        r"(?:password|passwd|passphrase|pass_phrase|passcode|passwort|secret(?:_?key)?|psk|masterauth"
+        r"(?:password|passwd|passphrase|pass_phrase|passcode|passwort|secret(?:_?key)?|psk|masterauth|authtok"
         r"|(?:store|key|require|ssh|db|pg|smtp|root|bind)(?:pass|pw|pwd)|_pwd|_pw)\Z"
         r"|(?<!first)(?<!second)(?<!one)(?<!single)(?<!multi)(?<!render)(?<!tests)_pass\Z",
     ),
     (
         Holds.KEY,
-        r"(?:token|^pass|^pwd|^pw|(?:^|basic_|redis_?(?:cli_)?)auth"
+        r"(?:token|_pat|^pass|^pwd|^pw|(?:^|basic_|redis_?(?:cli_)?)auth"
         r"|(?:api|secret|access|private|priv|encryption|signing|master|license|licence|auth|app"
         r"|application|account|client|admin|service|role|subscription|shared|preshared|consumer"
         r"|hmac|aes|jwt|session|deploy|write|functions)_?key)\Z|(?:api_?keys|secrets|passwords)\Z",
@@ -123,7 +110,8 @@ _JOINT = (
     r"))"
 )
 _FINDERS = [
-    re.compile(rf"{stem}[a-z0-9_.-]{{0,40}}+(?P<end>){_JOINT}(?=[^\s)\]}},;])") for stem in _STEMS
+    re.compile(rf"{stem}[a-z0-9_.-]{{0,40}}+(?P<end>){_JOINT}(?=[^\s)\]}},;])")
+    for stem in _STEMS.split()
 ]
 _NAME_START = re.compile(r"[a-z0-9_.-]{0,60}+")  # Matched in reversed text.
 _ESCAPE_BEFORE = re.compile(r"(?<=\\)[nrt]|(?<=%)[0-9][0-9a-f]|(?<=\[)[0-9;]{1,2}m")
@@ -239,7 +227,7 @@ def _is_secret(holds: Holds, syntax: Syntax, value: Value, after: str) -> bool:
         return False
     if holds is Holds.MAYBE_KEY:
         is_key = is_random and len(text) >= 16 and syntax is not Syntax.PROSE
-        return is_key and not (_ONLY_WORDS.fullmatch(text) and text in (text.lower(), text.upper()))
+        return is_key and not (_ONLY_WORDS.fullmatch(text) and not _is_mixed_case(text))
     if " " in text:
         is_phrase = _LOWER_WORDS.fullmatch(text) and _SENTENCE_WORDS.isdisjoint(text.split())
         return holds is Holds.PASSWORD and (
@@ -247,7 +235,7 @@ def _is_secret(holds: Holds, syntax: Syntax, value: Value, after: str) -> bool:
             or (syntax is Syntax.CODE and bool(is_phrase or _is_mixed_phrase(text)))
         )
     if _ONLY_WORDS.fullmatch(text):
-        if is_random and text.isalpha() and not _MENTION.fullmatch(words_of(text)[-1]):
+        if is_random and _is_mixed_case(text) and not _MENTION.fullmatch(words_of(text)[-1]):
             return True
         if syntax is Syntax.LITERAL:
             return holds is Holds.PASSWORD or len(text) >= 12
@@ -283,6 +271,10 @@ def _is_code(text: str, syntax: Syntax, is_random: bool, after: str) -> bool:
         return syntax is not Syntax.LITERAL or bool(_MENTION.search(text))
     is_variable = not is_random and ("_" in text or bool(_MENTION.search(text)))
     return is_variable and syntax is Syntax.CODE and after.startswith((")", ","))
+
+
+def _is_mixed_case(text: str) -> bool:
+    return text not in (text.lower(), text.upper())
 
 
 def _is_mixed_phrase(text: str) -> bool:

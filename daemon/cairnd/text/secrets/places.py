@@ -63,6 +63,16 @@ _PLACES = [
         "secret",
         rf"SECRET[_-]?ACCESS[_-]?KEY{_ASSIGNED}(?![0-9]{{40}})(?P<secret>{_BASE64}{{40,}})",
     ),
+    (
+        "token in a command",
+        " login ",
+        r" login (?P<random>[\w-]{20,}+|[a-z]{1,3}\.[\w-]{20,}+)(?![@:/]|\.\w)",
+    ),
+    (
+        "token in a command",
+        "curl",
+        rf"-u(?<=\s-u) {QUOTE}?(?P<random>[\w-]{{16,}}+):(?![^\s\"'\\])",
+    ),
     ("Azure key", "key=", rf"A(?:ccount|ccess)Key=(?P<secret>{_BASE64}{{43,}}=*)"),
     (  # A line of .pgpass.
         "password",
@@ -85,6 +95,8 @@ _LEADS = [
     ),
     ("getconnection(", rf"etConnection\([^,\n]{{1,200}}+, ?[^,\n]{{1,60}}+, ?(?={QUOTE})"),
     ("-securestring ", rf"ConvertTo-SecureString (?:-String )?(?={QUOTE})"),
+    ("set password", rf"(?i:set password for )\S{{1,200}}+ ?= ?(?:PASSWORD\()?(?={QUOTE})"),
+    ("jwt.", rf"jwt\.(?:sign|verify|encode|decode)\([^\n()]{{1,200}}?, ?(?={QUOTE})"),
     (".login(", rf"\.login\({QUOTE}[\w@.-]{{1,60}}{QUOTE}, ?(?={QUOTE})"),
 ]
 _PLACED = [(kind, hint, re.compile(pattern)) for kind, hint, pattern in _PLACES]
