@@ -74,6 +74,7 @@ os.environ["DB_PASSWORD"] = "§"
 os.getenv("DB_PASSWORD", "§")
 process.env.DB_PASSWORD || '§'
 define('DB_PASSWORD', '§');
+new UsernamePasswordCredentials("jo", "§")
 source.setPassword("§");
 requests.get(url, auth=("admin", "§"))
 CREATE USER app WITH PASSWORD '§';

@@ -74,7 +74,8 @@ class Change:
 
     @cached_property
     def diff(self) -> str | None:
-        return self.before and _diff(self.before, self.after or _Side("(gone)", [], Span(1, 0)))
+        after = self.after or _Side("(gone)", [], Span(1, 0))
+        return _diff(self.before, after) if self.before else None
 
     @cached_property
     def old(self) -> Excerpt | None:

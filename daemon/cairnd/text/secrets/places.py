@@ -81,6 +81,7 @@ _PLACES = [
         rf"(?P<secret>[^{_NOT_IN_URL}']++)",
     ),
 ]
+_AFTER_A_USER = rf"\({QUOTE}[\w@.-]{{1,60}}{QUOTE}, ?(?={QUOTE})"
 # Each of these is followed by a password, in quotes or not.
 _LEADS = [
     ("identified ", rf"(?i:identified (?:with \w{{1,40}} )?by (?:password )?)(?={QUOTE})"),
@@ -89,15 +90,13 @@ _LEADS = [
         rf"machine \S{{1,200}}+(?:\s|{LINE_END}){{1,20}}+login \S{{1,200}}?"
         rf"(?:\s|{LINE_END}){{1,20}}+password +",
     ),
-    (
-        "auth",  # A user and a password, as HTTP libraries take them.
-        rf"(?:auth ?= ?|Auth|Credentials?)\({QUOTE}[\w@.-]{{1,60}}{QUOTE}, ?(?={QUOTE})",
-    ),
+    ("auth", rf"(?:auth ?= ?|Auth){_AFTER_A_USER}"),
+    ("credential", rf"Credentials?{_AFTER_A_USER}"),
     ("getconnection(", rf"etConnection\([^,\n]{{1,200}}+, ?[^,\n]{{1,60}}+, ?(?={QUOTE})"),
     ("-securestring ", rf"ConvertTo-SecureString (?:-String )?(?={QUOTE})"),
     ("set password", rf"(?i:set password for )\S{{1,200}}+ ?= ?(?:PASSWORD\()?(?={QUOTE})"),
     ("jwt.", rf"jwt\.(?:sign|verify|encode|decode)\([^\n()]{{1,200}}?, ?(?={QUOTE})"),
-    (".login(", rf"\.login\({QUOTE}[\w@.-]{{1,60}}{QUOTE}, ?(?={QUOTE})"),
+    (".login(", rf"\.login{_AFTER_A_USER}"),
 ]
 _PLACED = [(kind, hint, re.compile(pattern)) for kind, hint, pattern in _PLACES]
 _LED = [(hint, re.compile(pattern)) for hint, pattern in _LEADS]
