@@ -1,8 +1,22 @@
 """Which records are in force, and that only the index says so."""
 
 import re
+from pathlib import Path
 
 from support.records import record
+
+DAEMON = Path(__file__).parents[2] / "daemon/cairnd"
+
+
+def test_only_the_index_and_search_name_its_tables():
+    schema = (DAEMON.parents[1] / "sql/cairn_sql/memory_index.sql").read_text("utf-8")
+    tables = "|".join(["memory_terms", *re.findall(r"CREATE TABLE (\w+)", schema)])
+    naming = {
+        str(file.parent.relative_to(DAEMON))
+        for file in DAEMON.rglob("*.py")
+        if re.search(tables, file.read_text("utf-8"))
+    }
+    assert naming == {"memory/index", "memory/search"}
 
 
 def test_every_answer_takes_the_same_records_for_history(memory, project, shared_daemon):

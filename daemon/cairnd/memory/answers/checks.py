@@ -100,7 +100,7 @@ async def check(call: Call, params: CheckMemory) -> MemoryReport:
         touched = with_folders(touched)
         mentions = [m for m in mentions if m.note in edited or not touched.isdisjoint(m.readings)]
     dead = await view.dead_mentions(mentions, seconds)
-    current = [each for each in records if not each.is_superseded]
+    current = [each for each in records if each.record.in_force]
     verdicts = [verdict for each in current for _, verdict in each.sources]
     states = Counter(dict.fromkeys(BEST_TO_WORST, 0))
     states.update(verdict.state for verdict in verdicts)
@@ -135,7 +135,7 @@ def _findings(view: View, surveyed: Surveyed) -> list[Json]:
         record.summary
         | source
         | {"record_id": record.id, "source_id": source["id"], "check": view.described(verdict)}
-        | {"superseded": surveyed.is_superseded}
+        | {"superseded": not record.in_force}
         for source, verdict in surveyed.sources
         if verdict.state != "unchanged"
     ]

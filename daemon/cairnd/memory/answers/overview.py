@@ -98,7 +98,7 @@ async def overview(call: Call, params: OverviewQuery) -> MemoryOverview:
     mentions = await view.read(mentions_of_all)
 
     def assemble() -> MemoryOverview:
-        current = [each for each in found if not each.is_superseded]
+        current = [each for each in found if each.record.in_force]
         files = _files(view.checkout.root, params.seconds)
         return MemoryOverview.model_validate(
             {

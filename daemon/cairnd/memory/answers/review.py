@@ -88,7 +88,7 @@ async def review(call: Call, params: ReviewMemory) -> ReviewQueue:
 
 def _may_need_review(each: Surveyed) -> bool:
     """Editors ask after every save, and holding all of 10,000 records would take 50 MB."""
-    return not each.is_superseded and any(v.state != "unchanged" for _, v in each.sources)
+    return each.record.in_force and any(v.state != "unchanged" for _, v in each.sources)
 
 
 def _queue(

@@ -34,7 +34,6 @@ class Survey(InCheckout):
 
 class Surveyed(NamedTuple):
     record: StoredRecord
-    is_superseded: bool
     sources: list[tuple[Source, CitationVerdict]]
 
     def has(self, *states: str) -> bool:
@@ -69,7 +68,7 @@ async def survey(
                 ]
                 if not sources:
                     continue
-            if is_wanted(surveyed := Surveyed(record, not record.in_force, sources)):
+            if is_wanted(surveyed := Surveyed(record, sources)):
                 found.append(surveyed)
     return found
 

@@ -96,7 +96,7 @@ class _Change:
 
     def records(self, records: list[Surveyed]) -> Iterator[Surveyed]:
         for each in records:
-            path = checkout_path(each.record.summary["path"])
+            path = each.record.path
             sources = [
                 source
                 for source, verdict in each.sources
@@ -105,10 +105,10 @@ class _Change:
             if path in self._staged:
                 if (staged := self._staged[path]) is None:
                     continue
-                summary = each.record.summary | {"status": staged.status}
+                # A successor that came with an unstaged retirement is taken to be unstaged too.
                 was_retired = each.record.summary["status"] == "superseded"
-                superseded = staged.status == "superseded" or each.is_superseded > was_retired
-                each = Surveyed(replace(each.record, summary=summary), superseded, [])
+                in_force = staged.status != "superseded" and (each.record.in_force or was_retired)
+                each = Surveyed(replace(each.record, in_force=in_force), [])
                 sources = staged.sources
             judged = [(source, self._verdict(path, source)) for source in sources]
             kept = [(source, verdict) for source, verdict in judged if verdict]
