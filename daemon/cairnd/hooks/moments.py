@@ -94,6 +94,19 @@ class Hooks:
         self.counts: Counter[str] = Counter()
         self._daemon = daemon
         self._watches: dict[Evidence, StaleWatch] = {}
+        # Kept until a setting changes, since reading them is a tenth of a hook's work.
+        self._switched_off: set[str] | None = None
+        daemon.hub.listen("settings", self._forget_switches)
+
+    async def switched_off(self) -> set[str]:
+        if (switches := self._switched_off) is None:
+            with self._daemon.hub.next_on("settings") as changed:
+                switches = await self._daemon.database.read(_switched_off)
+            self._switched_off = None if changed.is_set() else switches
+        return switches
+
+    def _forget_switches(self, _topic: str, _data: object) -> None:
+        self._switched_off = None
 
     def watch(self, evidence: Evidence) -> StaleWatch:
         if evidence not in self._watches:
@@ -126,8 +139,8 @@ async def handle(call: Call, params: HookEvent) -> HookAnswer:
     # Nobody waits any more for the answer to a call that was held up on its way.
     delay = max(time.time() - params.sent_at, 0) if params.sent_at else 0
     deadline = anyio.current_time() + params.wait_ms / 1000 - delay
-    switched_off = await call.daemon.database.read(_switched_off)
     hooks = call.daemon.service(Hooks)
+    switched_off = await hooks.switched_off()
     conversation = hooks.conversations.get(params.agent, params.conversation)
     turn = Turn(call, params, conversation, switched_off)
     if turn.home and (agent := HOOKED.get(params.agent)):

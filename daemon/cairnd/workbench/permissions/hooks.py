@@ -10,9 +10,10 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Annotated, Any, NamedTuple
 
-import anyio.to_thread
+import anyio
 from pydantic import Field
 
+from cairn_common.places import Places
 from cairnd import limits
 from cairnd.feature.call import Call
 from cairnd.feature.daemon import Daemon
@@ -31,9 +32,9 @@ from cairnd.workbench.agent_runs import (
 from cairnd.workbench.credentials import masked
 from cairnd.workbench.events import announce
 from cairnd.workbench.fields import StepStatus, seconds_from_now
-from cairnd.workbench.permissions.actions import LocatedUse, locate
+from cairnd.workbench.permissions.actions import locate
 from cairnd.workbench.permissions.approving import approve
-from cairnd.workbench.permissions.matching import Decision, decide
+from cairnd.workbench.permissions.matching import decide
 from cairnd.workbench.permissions.rules import has_own_rules, rules_for
 from cairnd.workbench.permissions.targets import Locator
 
@@ -108,25 +109,21 @@ class Considered(NamedTuple):
 
 async def consider(daemon: Daemon, call: AgentToolCall, read: ToolUse | None = None) -> Considered:
     """`read` is the call as `read_tool_call` gives it, if the caller has that already."""
-    if not await daemon.database.read(lambda db: has_own_rules(db, PRESET)):
+    # One visit to a reader's thread does it all, because an agent waits for each.
+    return await daemon.database.read(lambda db: _consider(db, daemon.places, call, read))
+
+
+def _consider(db: Snapshot, places: Places, call: AgentToolCall, use: ToolUse | None) -> Considered:
+    if not has_own_rules(db, PRESET):
         return Considered(RuleOpinion())
-
-    def look_up() -> tuple[ToolUse, LocatedUse]:
-        use = read or read_tool_call(call.tool, call.input, call.cwd, call.agent)
-        return use, locate(use, Locator(call.cwd, daemon.places))
-
-    use, located = await anyio.to_thread.run_sync(look_up)
-
-    def by_own_rules(db: Snapshot) -> tuple[Decision, str | None]:
-        rules = [rule for rule in rules_for(db, located.projects, PRESET) if not rule.is_seeded]
-        decision = decide(rules, "supervised", located)
-        if decision.effect != "allow":
-            return decision, None
-        if not call.about_to_ask:
-            return decision, "that counts only once the agent is about to ask"
-        return approve(decision, rules, use, located)
-
-    decision, objection = await daemon.database.read(by_own_rules)
+    use = use or read_tool_call(call.tool, call.input, call.cwd, call.agent)
+    located = locate(use, Locator(call.cwd, places))
+    rules = [rule for rule in rules_for(db, located.projects, PRESET) if not rule.is_seeded]
+    decision, objection = decide(rules, "supervised", located), None
+    if decision.effect == "allow" and call.about_to_ask:
+        decision, objection = approve(decision, rules, use, located)
+    elif decision.effect == "allow":
+        objection = "that counts only once the agent is about to ask"
     if decision.rule_id is None:
         return Considered(RuleOpinion())
     if objection:
