@@ -15,6 +15,7 @@ from cairnd.feature.models import Params
 from cairnd.feature.tool_rules import AgentToolCall, RuleOpinion, ToolRules
 from cairnd.main import main
 from cairnd.storage.connection import Snapshot, Transaction
+from cairnd.text.tool_calls import read_tool_call
 
 methods = Methods()
 Anything = RootModel[object]
@@ -42,7 +43,8 @@ def read(db: Snapshot, params: Sql) -> Anything:
 @methods.action("probe.judge", writes=False)
 async def judge(call: Call, params: AgentToolCall) -> RuleOpinion:
     """Ask the permission rules as another feature does."""
-    return await call.daemon.service(ToolRules).judge(params, True)
+    use = read_tool_call(params.tool, params.input, params.cwd, params.agent)
+    return await call.daemon.service(ToolRules).judge(params, use, True)
 
 
 @methods.write("probe.write")
