@@ -21,6 +21,9 @@ CASES = {
             ),
             *("git submodule foreach git push", "git submodule foreach 'git push'"),
             *("echo $((1 << 2))\ngit push", "ssh a <<E\ngit push\nE"),
+            *("git rebase -x 'git push' a", "git rebase --exec='git push' a", "su a -c 'git push'"),
+            *("source <(echo git push)", ". /dev/stdin <<< 'git push'", "sh <(echo git push)"),
+            *('eval "$(echo git push)"', 'sh -c "$(echo git push)"'),
         ],
         [
             *("git stash push", "git -C a stash push", "git --no-pager log push", "git help push"),
@@ -28,6 +31,7 @@ CASES = {
             *("cat <<EOF\ngit push\nEOF", "cat <<'E' > a.sh\n$(git push)\nE", "ls # git push"),
             *("python3 - <<E\ngit push\nE", "bash a.sh <<E\ngit push\nE", "git log -- git push"),
             *("gh pr create --body 'git push'", "cairn search git push", "echo 'git push' | wc"),
+            *("grep -x 'git push' a", "diff <(echo git push) a", "echo 'git push' | sh -c wc"),
             *("cat <<E; ls\ngit push\nE", "echo '<<E'; cat <<F\nE\ngit push\nF"),
         ],
     ),

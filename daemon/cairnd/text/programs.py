@@ -11,6 +11,8 @@ from dataclasses import dataclass, field
 from itertools import islice, pairwise
 
 SHELLS = frozenset({"sh", "bash", "zsh", "dash", "ksh", "fish"})
+# Each runs the script that it is given.
+INTERPRETERS = SHELLS | {"source", ".", "eval"}
 _WRAPPERS = {
     *("sudo", "doas", "su", "env", "command", "builtin", "exec", "time", "timeout", "nice"),
     *("nohup", "setsid", "stdbuf", "watch", "xargs", "parallel", "ssh", "flock", "chroot"),
@@ -169,19 +171,39 @@ def scripts(words: list[str], start: int, stdin: str | None) -> list[str]:
     """The texts that the program at `start` has a shell run."""
     program, arguments = program_name(words[start]), words[start + 1 :]
     if program == "eval":
-        return [" ".join(arguments)]
+        return [" ".join(arguments), stdin] if stdin else [" ".join(arguments)]
     if program in SHELLS:
         for at, argument in enumerate(arguments):
             if re.fullmatch(r"-[a-z]*c[a-z]*", argument):
-                return operands(program, arguments[at + 1 :])[:1]
-        reads_stdin = "-s" in arguments or operands(program, arguments) in ([], ["/dev/stdin"])
+                script = operands(program, arguments[at + 1 :])[:1]
+                return [*script, stdin] if stdin and _is_substitution(script) else script
+        script = operands(program, arguments)
+        reads_stdin = (
+            "-s" in arguments or script in ([], ["/dev/stdin"]) or _is_substitution(script)
+        )
         return [stdin] if stdin and reads_stdin and "-n" not in arguments else []
-    if program in _WRAPPERS or {"foreach", "--run", "--exec"} & set(arguments):
+    if program in ("source", "."):
+        return (
+            [stdin] if stdin and (_is_substitution(arguments) or "/dev/stdin" in arguments) else []
+        )
+    # As in `git rebase -x 'git push'`, `su -c 'git push'` and `--exec='git push'`.
+    options = {"--run", "--exec"}
+    if program in _WRAPPERS:
+        options |= {"-c", "--command"}
+    elif program == "git" and "rebase" in arguments:
+        options.add("-x")
+    given = [] if program in _MENTIONS else _values(arguments, options)
+    if program in _WRAPPERS or "foreach" in arguments:
         # As in `watch 'git push'` and `ssh host 'git push'`.
         quoted = [words[at] for at in _run_by(words, start) if " " in words[at]]
         is_login = program == "ssh" and len(operands(program, arguments)) == 1
-        return [stdin] if stdin and is_login else quoted
-    return []
+        given += [stdin] if stdin and is_login else quoted
+    return given
+
+
+def _is_substitution(operands: list[str]) -> bool:
+    """Whether the first is what another command prints, which counts as the program's input."""
+    return bool(operands) and operands[0].startswith(("<(", "$(", "`"))
 
 
 def printed(words: list[str], stdin: str | None) -> str | None:

@@ -204,7 +204,7 @@ def _fed_by_substitution(command: Command | None, node: Node) -> Command | None:
     for start in command.starts:
         program = programs.program_name(command.words[start])
         script = programs.operands(program, command.words[start + 1 :])[:1]
-        if program in programs.SHELLS and script == [_source(node)]:
+        if program in programs.INTERPRETERS and script == [_source(node)]:
             return command
     return None
 
