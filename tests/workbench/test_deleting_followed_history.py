@@ -153,23 +153,32 @@ def test_an_upgrade_removes_the_titles_and_copies_that_deletions_left(stopped_da
         INSERT INTO conversations (id, title, source, source_id) VALUES
             (100, 'ocelot', 'codex', 'p'), (101, 'ocelot', 'codex', 'f'),
             (102, 'Renamed', 'claude-code', 'a'), (103, 'start', 'claude-code', 'b');
+        INSERT INTO conversations (id, title, source, source_id, created_at, updated_at) VALUES
+            (104, 'Renamed', 'claude-code', 'r',
+             '2025-01-01T00:00:00.000Z', '2999-01-01T00:00:00.000Z');
         INSERT INTO forks VALUES (101, 'p');
         INSERT INTO messages (id, conversation_id, role, source_id, content) VALUES
-            (101, 100, 'user', '3:bbbbbbbbbbbb', 'kept'),
+            (101, 100, 'assistant', '3:bbbbbbbbbbbb', 'kept'),
             (102, 101, 'user', '3:aaaaaaaaaaaa', 'ocelot'),
-            (103, 101, 'user', '4:bbbbbbbbbbbb', 'kept'),
+            (103, 101, 'assistant', '4:bbbbbbbbbbbb', 'kept'),
             (104, 102, 'user', 'u1', 'start'),
             (106, 103, 'user', 'u1', 'start'),
-            (107, 103, 'user', 'u2', 'ocelot');
+            (107, 103, 'user', 'u2', 'original'),
+            (109, 104, 'assistant', 'r2', 'reply');
         INSERT INTO deleted_imports VALUES
-            ('codex', 'p', '2:aaaaaaaaaaaa'), ('claude-code', 'a', 'u2');
+            ('codex', 'p', '2:aaaaaaaaaaaa'), ('claude-code', 'a', 'u2'),
+            ('codex', 'f', '5:cccccccccccc'), ('claude-code', 'r', 'r1');
+        INSERT INTO messages (id, conversation_id, role, source_id, content) VALUES
+            (110, 100, 'user', '4:cccccccccccc', 'original');
         INSERT INTO followed_folders VALUES ('/nowhere', '["/private"]');"""
     client = start_from(stopped_daemon, "0.2.0/cairn.db.gz", script)
     wait_until(lambda: not client.history.search(query="ocelot")["items"])
-    assert [stored(client)[session] for session in "pfab"] == [
-        *[["kept", "kept"]] * 2,
+    assert [stored(client)[session] for session in "pfabr"] == [
+        ["kept", "kept", "original"],
+        ["kept", "kept"],
         ["Renamed", "start"],
-        ["start", "start"],
+        ["start", "start", "original"],
+        ["Renamed", "reply"],
     ]
     for folder in client.imports.following()["items"]:
         assert "/private" in folder["excluded"] and folder["starts_at"] is None

@@ -58,32 +58,38 @@ def delete_message(tx: Transaction, message_id: int) -> None:
 
 
 async def mend_earlier_deletions(daemon: Daemon) -> None:
-    """Once: remove the titles and copies that earlier versions left of deleted messages."""
+    """Once: remove the titles that quote deleted messages, and the copies that came back."""
     database = daemon.database
     if await database.read(lambda db: db.value("SELECT is_mended FROM history_upgrade")):
         return
     for conversation_id in await database.read(lambda db: db.column(_FIRST_IS_GONE)):
         await database.write(partial(titles.renew, conversation_id=conversation_id), "bulk")
     for row in await database.read(lambda db: db.all(_DELETED_ALONE)):
-        await database.write(partial(_remove_copies, **row), "bulk")
+        await database.write(partial(_remove_returned, **row), "bulk")
     await database.write(lambda tx: tx.execute("UPDATE history_upgrade SET is_mended = 1"))
 
 
 # An import's messages have consecutive ids, so a deleted first message leaves a gap before the
-# next. The gap may be another conversation's, so there must be a second sign.
-_FIRST_IS_GONE = """
+# next. The gap may be another conversation's, so there must be a second sign. A title that was not
+# cut from longer words may be the user's own, if the conversation changed after its last message.
+_IS_CUT = "(length(title) > 78 AND title GLOB '*…')"
+_FIRST_IS_GONE = f"""
     SELECT own.id FROM visible_conversations AS own LEFT JOIN messages AS first
     ON first.id = (SELECT min(id) FROM messages WHERE conversation_id = own.id)
     WHERE source IS NOT NULL AND (first.id IS NULL OR (
         first.id > 1 AND NOT EXISTS (SELECT 1 FROM messages WHERE id = first.id - 1)
-        AND (first.role = 'assistant' OR (length(title) > 78 AND title GLOB '*…') OR EXISTS (
+        AND (first.role = 'assistant' OR {_IS_CUT}
+        OR (own.created_at < first.created_at AND EXISTS (
             SELECT 1 FROM deleted_imports WHERE source = own.source AND source_id = own.source_id
-            AND part <> '' AND part NOT GLOB 'replaced:*' AND part NOT GLOB own.source || ':*'))
-        AND instr(first.content, rtrim(title, '…')) <> 1))"""
+            AND part <> '' AND part NOT GLOB 'replaced:*' AND part NOT GLOB own.source || ':*')))
+        AND instr(first.content, rtrim(title, '…')) <> 1))
+    AND ({_IS_CUT} OR own.updated_at <= (
+        SELECT ifnull(max(created_at), own.created_at) FROM messages
+        WHERE conversation_id = own.id))"""
 _DELETED_ALONE = """
-    SELECT source, source_id AS session, part
+    SELECT own.id AS conversation_id, source_id AS session, part
     FROM deleted_imports JOIN visible_conversations AS own USING (source, source_id)
-    WHERE source IN ('claude-code', 'codex') AND part <> '' AND part NOT GLOB source || ':*'
+    WHERE source = 'codex' AND part <> '' AND part NOT GLOB 'codex:*'
     AND NOT EXISTS (SELECT 1 FROM messages WHERE conversation_id = own.id AND source_id = part)"""
 
 
@@ -95,19 +101,35 @@ def _remove(tx: Transaction, message_id: int) -> None:
     announce(tx, "messages", "deleted", message_id, conversation_id=conversation_id)
 
 
-def _remove_copies(
-    tx: Transaction, source: str, session: str, part: str, time: str | None = None
-) -> None:
-    sql = """SELECT message.id FROM conversations AS fork CROSS JOIN visible_messages AS message
+_COPIES = """SELECT message.id FROM conversations AS fork CROSS JOIN visible_messages AS message
              ON conversation_id = fork.id WHERE source = ? AND message.source_id = ? AND """
-    copies = []
+
+
+def _remove_copies(tx: Transaction, source: str, session: str, part: str, time: str) -> None:
+    copies = _renumbered(tx, source, session, part, after_conversation=0)
     if not _NUMBERED.fullmatch(part):
-        copies = tx.column(sql + "ifnull(message.created_at = ?, 1)", (source, part, time))
-    for relative in _relatives(tx, source, session, None):
-        for copy in _copies(tx, source, relative, [], None, {session: {part}}):
-            copies += tx.column(sql + "fork.source_id = ?", (source, copy, relative))
+        copies += tx.column(_COPIES + "message.created_at = ?", (source, part, time))
     for message_id in copies:
         _remove(tx, message_id)
+
+
+def _remove_returned(tx: Transaction, conversation_id: int, session: str, part: str) -> None:
+    """Only a Codex fork that was stored later can have brought it back. Others the user kept."""
+    for message_id in _renumbered(tx, "codex", session, part, conversation_id):
+        _remove(tx, message_id)
+
+
+def _renumbered(
+    db: Snapshot, source: str, session: str, part: str, after_conversation: int
+) -> list[int]:
+    """The stored copies of a message to which forks gave ids of their own."""
+    sql = _COPIES + "fork.source_id = ? AND fork.id > ?"
+    return [
+        message_id
+        for relative in _relatives(db, source, session, None)
+        for copy in _copies(db, source, relative, [], None, {session: {part}})
+        for message_id in db.column(sql, (source, copy, relative, after_conversation))
+    ]
 
 
 def _copies(
