@@ -72,6 +72,17 @@ def test_a_rewind_marks_messages_that_were_stored_before_it(client, tmp_path, ag
     assert marks(client, copy["id"]) == MARKED
 
 
+def test_a_rewind_of_claudes_first_prompt(client, tmp_path):
+    (folder := tmp_path / "sessions").mkdir()
+    before = claude("ocelot", "user", None), claude("reply", "assistant", "ocelot")
+    (folder / "s.jsonl").write_text(json_lines(*before))
+    client.imports.follow(path=str(folder))
+    wait_until(lambda: client.imports.following()["items"][0]["files"])
+    with (folder / "s.jsonl").open("a") as file:
+        file.write(json_lines(claude("instead", "user", None)))
+    wait_until(lambda: marks(client) == MARKED[1:])
+
+
 def test_the_mark_is_shown_and_the_title_moves_on(daemon, tmp_path):
     header, *_ = TRANSCRIPTS["gemini"][0]
     lines = [header, gemini("1", "user", "ocelot"), {"$rewindTo": "1"}, gemini("2", "user", "new")]

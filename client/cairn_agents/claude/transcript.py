@@ -50,8 +50,8 @@ class Reader(SessionReader):
         self._summaries: dict[str, str] = {}
         self._uuids: set[str] = set()
         self._plans: dict[str, str] = {}
-        # For each line, the prompt that was typed after it.
-        self._prompt_after: dict[str, str] = {}
+        # For each line, the prompt that was typed after it. The first follows None.
+        self._prompt_after: dict[str | None, str] = {}
         self._resumed_after = self.now.line_id
         # Prompts typed while the agent works. One that was delivered waits for the next reply,
         # because some versions also record it as an attachment.
@@ -72,6 +72,7 @@ class Reader(SessionReader):
             self.skipped.add(f"line {number}")
             return
         role, message = _speech(line)
+        self.now.is_chained |= bool(line.get("parentUuid"))
         if role:
             self._enter(text_or_none(line.get("sessionId")))
             self.work_in(line.get("cwd"), line.get("gitBranch"))
@@ -102,12 +103,15 @@ class Reader(SessionReader):
                 model=text_or_none(message.get("model")),
                 reply_id=text_or_none(message.get("id")) if role == "assistant" else None,
             )
-            if line["type"] == "user" and (parent := text_or_none(line.get("parentUuid"))):
-                self._note_prompt(parent, first.id)
+            if line["type"] == "user" and "parentUuid" in line:
+                self._note_prompt(text_or_none(line["parentUuid"]), first.id)
             yield from continued(first, texts, self.skipped)
 
-    def _note_prompt(self, parent: str, prompt_id: str) -> None:
+    def _note_prompt(self, parent: str | None, prompt_id: str) -> None:
         """A rewind shows only as a second prompt after the same line."""
+        if not self.now.is_chained:  # In a file with no chain, every prompt would seem the first.
+            self._prompt_after[parent] = prompt_id
+            return
         if parent not in self._uuids and parent != self._resumed_after:
             self.require_start()
         earlier = self._prompt_after.get(parent, prompt_id)

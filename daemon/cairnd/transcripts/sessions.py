@@ -38,6 +38,8 @@ class Bookmark:
     is_subagent: bool = False
     # Of the last line that had one.
     line_id: str | None = None
+    # Whether lines have named the line that they follow.
+    is_chained: bool = False
 
 
 class SessionReader:
