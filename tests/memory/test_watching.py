@@ -1,9 +1,11 @@
 """Checkouts are watched from first use until they are gone, and the index is only a cache."""
 
+import os
 import shutil
 import signal
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import psutil
 import pytest
@@ -172,6 +174,37 @@ def test_without_a_journal_every_search_sweeps(stopped_daemon, project, monkeypa
     project.record("unasked.md", "pears")
     while "records/unasked.md" not in client.next_event(timeout=30)["data"]["added"]:
         pass
+
+
+def test_without_inotify_a_note_in_a_new_place_is_found_unasked(
+    stopped_daemon, project, monkeypatch
+):
+    monkeypatch.setenv("CAIRN_TEST_NO_INOTIFY", "1")
+    project.write(".agent-memory/cairn.toml", 'include = ["**/AGENTS.md"]')
+    project.write("lib/deep/a.py", "")
+    stopped_daemon.start()
+    client = stopped_daemon.client()
+    client.call("subscribe", {"topics": [f"memory:{project.root}"]})
+    # Several, because the sweeps that begin a watch may find the first ones.
+    for note in ("AGENTS.md", "lib/AGENTS.md", "lib/deep/AGENTS.md"):
+        project.write(note, "pears")
+        assert client.next_event(timeout=30)["data"]["added"] == [f"../{note}"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="inotify needs Linux")
+def test_records_cited_code_and_transcripts_share_one_queue(
+    stopped_daemon, project, tmp_path, monkeypatch
+):
+    monkeypatch.delenv("CAIRN_TEST_NO_INOTIFY", raising=False)
+    project.write("a.py", "WAIT = 1\n")
+    (tmp_path / "sessions").mkdir()
+    stopped_daemon.start()
+    client = stopped_daemon.client()
+    client.imports.follow(path=str(tmp_path / "sessions"))
+    stopped_daemon.cli("remember", "It waits", "--source", "a.py", cwd=project.root)
+    client.hooks.brief(root=project.root)
+    descriptors = Path(f"/proc/{stopped_daemon.process.pid}/fd").iterdir()
+    assert [os.path.realpath(each).endswith(":inotify") for each in descriptors].count(True) == 1
 
 
 def test_rebuilds_that_overlap_leave_a_whole_index(shared_daemon, project, memory):
