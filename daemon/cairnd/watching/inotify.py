@@ -55,12 +55,14 @@ class Inotify:
         with suppress(BlockingIOError):
             while self.is_open:
                 events, offset = os.read(self.descriptor, 1 << 16), 0
+                distinct = set()  # One save makes several events.
                 while offset < len(events):
                     number, mask, _, size = _EVENT.unpack_from(events, offset)
                     offset += _EVENT.size + size
                     name = os.fsdecode(events[offset - size : offset].rstrip(b"\0"))
                     is_folder = not name or bool(mask & _IS_DIRECTORY)
-                    yield None if mask & _OVERFLOW else number, name, is_folder
+                    distinct.add((None if mask & _OVERFLOW else number, name, is_folder))
+                yield from distinct
 
 
 def _file_system_of(path: str) -> str:
