@@ -19,7 +19,7 @@ class WatchedFiles:
         self._root = root
         # Events are trusted where they are exact. Elsewhere, and after a loss, these are compared.
         self._states: dict[str, str] = {}
-        self._subscription = watcher.subscribe(root, self._states.__contains__)
+        self._subscription = watcher.subscribe(root, self._is_wanted)
 
     async def add(self, paths: Iterable[str]) -> None:
         """Call it before reading the files."""
@@ -48,6 +48,10 @@ class WatchedFiles:
 
     def close(self) -> None:
         self._subscription.close()
+
+    def _is_wanted(self, path: str) -> bool:
+        """To the kernel, a link to a folder is a file."""
+        return path in self._states or path in self._subscription.folders
 
     async def _look(self, folders: Iterable[str], paths: Iterable[str]) -> None:
         def watch_and_stat() -> dict[str, str]:

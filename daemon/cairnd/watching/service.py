@@ -134,7 +134,7 @@ class Subscription:
         self._news.set()
 
     def note(self, path: str, is_folder: bool = True) -> None:
-        if is_folder or self._wants_file(path) or path in self.folders:  # Such as a link to one.
+        if is_folder or self._wants_file(path):
             self._paths.add(path if len(self._paths) < MOST_PATHS else "")
             self._news.set()
 
