@@ -105,7 +105,7 @@ class Git:
 
     def read(self, name: str) -> GitObject | None:
         """An object by a name such as `9fceb02:./src/a.py`."""
-        self._check_usable()
+        self.check_usable()
         if "\n" in name:  # Git would answer twice, and later questions get the wrong file.
             return None
         reader = self._reader or Reader.take(self.root, self.state)
@@ -262,7 +262,7 @@ class Git:
             self._failure = failure
         return self._failure or Unverifiable(NOT_FETCHED)
 
-    def _check_usable(self) -> float:
+    def check_usable(self) -> float:
         if self.state is None:
             raise Unverifiable("no git: the checkout is not in a repository")
         if self._failure:
@@ -278,7 +278,7 @@ class Git:
 
     def _run(self, *arguments: str, given: str = "", may_deny: bool = False) -> str:
         """With `may_deny`, status 1 is how this command says no."""
-        seconds = self._check_usable()
+        seconds = self.check_usable()
         with start_git(self.root, arguments, stdin=PIPE, stdout=PIPE, stderr=PIPE) as process:
             try:
                 output, errors = process.communicate(os.fsencode(given), timeout=seconds)

@@ -90,7 +90,7 @@ class Evidence:
         self._to_search: Verdicts = {}
         self._search_done: anyio.Event | None = None
         self._doubted_at = ALWAYS
-        self._lock = anyio.Lock()
+        self._lock = anyio.Lock(fast_acquire=True)
 
     async def judge(
         self,
@@ -205,9 +205,9 @@ class Evidence:
         if rest := batch - {*verdicts}:
             verdicts |= await self.judge(rest, thoroughly=True, may_list=not is_large(self.root))
             trim_code(PARSED_BYTES_KEPT)
-        # Few of the first verdicts will be asked for, and all of them take megabytes.
-        for citation, digest in self.verdicts.take_unchanged(rest & self._new).items():
-            self._followed[citation].intact_in = digest
+        if new:  # Few of the first verdicts will be asked for, and all of them take megabytes.
+            for citation, digest in self.verdicts.take_unchanged(rest & self._new).items():
+                self._followed[citation].intact_in = digest
         late = {c: verdict for c, verdict in verdicts.items() if isinstance(verdict, NotKnownYet)}
         await self._settle({c: verdict for c, verdict in verdicts.items() if c not in late})
         self._changed -= batch

@@ -15,7 +15,6 @@ from typing import NamedTuple
 from cairnd.memory.evidence.checker import CitationChecker
 from cairnd.memory.evidence.citation import Citation, CitationVerdict, NotKnownYet
 from cairnd.memory.evidence.errors import Unverifiable
-from cairnd.memory.evidence.references import read_reference
 from cairnd.memory.evidence.worktree import Seen, Worktree
 
 MOST_CACHED = 5000
@@ -59,14 +58,21 @@ class VerdictCache:
         with tree:
             # Citations of one file go together, while its parse is at hand.
             for citation in sorted(set(citations), key=lambda each: each.reference):
-                known = self._recall(tree, citation, thoroughly)
-                verdicts[citation] = known or self._reach(tree, citation, searches)
+                found = self._recall(tree, citation, thoroughly) or self._checker(tree, citation)
+                if not isinstance(found, CitationChecker):
+                    verdicts[citation] = found
+                    continue
+                verdicts[citation] = found.first_verdict()
+                if found.wants_search:
+                    searches.append(found)
+                else:
+                    self._keep(found, verdicts[citation])
             # A search may use up the time, so none starts before every source has a verdict.
             searches.reverse()
             while searches:
                 checker = searches.pop()
-                found = checker.search(verdicts[checker.citation])
-                verdicts[checker.citation] = self._keep(checker, found)
+                better = checker.search(verdicts[checker.citation])
+                verdicts[checker.citation] = self._keep(checker, better)
         if len(self._digests) > MOST_DIGESTS:
             self._digests.clear()
         return verdicts
@@ -92,15 +98,18 @@ class VerdictCache:
 
     def at_hand(self, citations: Iterable[Citation]) -> Verdicts | None:
         """The verdicts, if a `stat` of each file is enough to vouch for them or to reach them."""
-        tree, verdicts, unknown = Worktree(self._root), {}, []
+        tree, verdicts = Worktree(self._root, math.inf), {}
         for citation in citations:
-            if known := self._recall(tree, citation, may_read=False):
-                verdicts[citation] = known
-            elif _needs_reading(tree, citation):
-                return None
-            else:
-                unknown.append(citation)
-        return verdicts | self.judge(unknown, math.inf) if unknown else verdicts
+            found = self._recall(tree, citation, may_read=False) or self._checker(tree, citation)
+            if isinstance(found, CitationChecker):
+                if tree.git.state or os.path.exists(os.path.join(self._root, found.reference.path)):
+                    return None
+                first = found.first_verdict()
+                if found.wants_search:
+                    return None
+                found = self._keep(found, first)
+            verdicts[citation] = found
+        return verdicts
 
     def _recall(
         self, tree: Worktree, citation: Citation, thoroughly: bool = False, may_read: bool = True
@@ -119,9 +128,8 @@ class VerdictCache:
             known.seen[index] = again
         return known.verdict
 
-    def _reach(
-        self, tree: Worktree, citation: Citation, searches: list[CitationChecker]
-    ) -> CitationVerdict:
+    def _checker(self, tree: Worktree, citation: Citation) -> CitationChecker | CitationVerdict:
+        """A source that names no file has its verdict at once."""
         try:
             checker = CitationChecker(tree, citation)
         except Unverifiable as reason:
@@ -129,11 +137,7 @@ class VerdictCache:
             return self._remember(citation, _CachedVerdict(never, [], False, None, None))
         # Read before git is asked, so that a fetch meanwhile shows.
         tree.git.state_for(citation.object_name)
-        verdict = checker.first_verdict()
-        if checker.wants_search:
-            searches.append(checker)
-            return verdict
-        return self._keep(checker, verdict)
+        return checker
 
     def _keep(self, checker: CitationChecker, verdict: CitationVerdict) -> CitationVerdict:
         if isinstance(verdict, NotKnownYet) or checker.git_failure or not checker.seen:
@@ -150,9 +154,3 @@ class VerdictCache:
             if len(self._known) > MOST_CACHED:
                 self._known.popitem(last=False)
         return known.verdict
-
-
-def _needs_reading(tree: Worktree, citation: Citation) -> bool:
-    """Not for a URL, nor outside a repository for a file that is absent."""
-    cited = read_reference(tree.root, citation.reference)
-    return bool(cited and (tree.git.state or os.path.lexists(os.path.join(tree.root, cited.path))))

@@ -87,6 +87,7 @@ class Worktree:
 
     def read_at(self, name: str, path: str) -> bytes | None:
         """The file in a commit, or the blob that `name` is. None when the commit lacks the file."""
+        self.git.check_usable()
         path = self.real_path(path)
         if (found := self.git.read(f"{name}:./{path}")) is None:
             if (found := self.git.read(name)) is None:
