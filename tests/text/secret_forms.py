@@ -79,6 +79,7 @@ source.setPassword("§");
 requests.get(url, auth=("admin", "§"))
 CREATE USER app WITH PASSWORD '§';
 ALTER USER 'app'@'%' IDENTIFIED BY '§';
+grant all on shop.* to app identified by '§';
 The password is §.
 the password for the staging db is `§`
 **Password:** §
@@ -354,6 +355,16 @@ os.WriteFile(file, []byte("secret: "+highEntropySecret), 0o644)
 journalctl -u app -p err; mysql -u root -p app_db2
 docker login registry-mirror-eu-west-1.example.org; the login authentication_handler_v2
 First pass: tokenize2
+Remove the folder identified by `path`, or identified by 'name'.
+size = connect(token=token).describe(name).size
+token = secrets.token_hex(LENGTH // 2)
+password = base64.b64encode(os.urandom(24))
+_WORD_TOKEN = re.compile(r"[0-9A-Za-z]+")
+option_pat = r'[a-z](?:[a-z0-9-]*)'
+$password = $config->{password};
+def end(self, token: ProgressToken, value: WorkDoneProgressEnd) -> None:
+password: SecretBytes
+It failed to set PSK identity hints.
 Enter password: ⏎ERROR 1045
 The password is stored in the vault, and the token is refreshed every 15min.
 Hash the password with argon2id.

@@ -68,7 +68,7 @@ def add(args: argparse.Namespace) -> None:
 
 
 def delete(args: argparse.Namespace) -> None:
-    """Delete one message with its attachments.
+    """Delete one message with its attachments, and its copies in forks.
 
     Example:
       cairn messages delete 340

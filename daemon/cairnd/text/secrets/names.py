@@ -118,7 +118,7 @@ _ESCAPE_BEFORE = re.compile(r"(?<=\\)[nrt]|(?<=%)[0-9][0-9a-f]|(?<=\[)[0-9;]{1,2
 _KIND_OF_KEY = re.compile(
     r"(?:api|secret|access|private|license|encryption|signing|master) \Z", re.IGNORECASE
 )
-_SETTER = re.compile(r"(?:\b(?:ENV|set|setx|setenv|set -[a-zA-Z]+)|\\nENV) \S*\Z")
+_SETTER = re.compile(r"(?:\b(?<!to )(?:ENV|set|setx|setenv|set -[a-zA-Z]+)|\\nENV) \S*\Z")
 _WRAPPING = re.compile(
     rf"(?:Bearer|Basic|Token) |(?:String::from|Some|SecretStr|Secret::new|\[\]byte)\((?={QUOTE})"
 )
@@ -176,7 +176,9 @@ def _judge(text: str, lowered: str, joint: re.Match[str]) -> tuple[int, Secret |
 
 
 def _is_no_name(name: str, joint: re.Match[str], before: str) -> bool:
-    """The end of a path, a URL's user, a test's result, or the "pass" of a sentence."""
+    """A parameter's type, a path's end, a URL's user, a test's result, or a sentence's "pass"."""
+    if joint["fields"] and not joint["closed"] and before.lower().endswith("token: "):
+        return True
     if joint["sign"] not in (None, ":"):
         return False
     is_verb = name == "pass" and before.endswith(" ") and before[-2:-1].isalpha()
@@ -206,11 +208,18 @@ def _syntax(name: str, joint: re.Match[str], before: str, value: Value) -> Synta
 _EXPRESSION = re.compile(
     r"[&*!@$]?[A-Za-z_][\w]*+(?:(?:\??\.|::|->)[A-Za-z_]\w*+)*+(?P<call>!?[(\[{<].*)?[!?]?"
 )
+# How code starts, where the value's end was cut at a space, a quote or an arrow.
+_CODE_START = re.compile(
+    r"(?:[a-z]++[0-9]{0,2}|(?:[A-Z]++[a-z]{2,}+)++)(?:[._][a-z]++[0-9]{0,2}[a-z]*+)++\("  # a.b(
+    r"|[a-z_]{3,}+\)\.[a-z_]{2}"  # The last argument of a call in a chain.
+    r"|\$\w++(?:::\w++)*+->"
+)
+_REGULAR_EXPRESSION = re.compile(r"\[[^\]]{0,80}(?:\w-\w|\\[dwsWx])|\(\?[:=!]|%s\Z")
 _ONLY_WORDS = re.compile(r"[^\W\d]++(?:[-_./: ]++[^\W\d]++)*+[.!?:]?")
 _MENTION = re.compile(r"(?i)pass(?:word)?|pwd|secret|token|key|cred|auth")
 _LOWER_WORDS = re.compile(r"[a-z]{3,}(?:[ -][a-z]{3,}){2,}")
 _PLAIN_WORDS = re.compile(
-    r"[a-z]+|(?:[A-Z][a-z]++)++(?<!Str)(?<!String)(?<!Type)(?<!Key)(?<!Field)"
+    r"[a-z]+|(?:[A-Z][a-z]++)++(?<!Str)(?<!String)(?<!Type)(?<!Key)(?<!Field)(?<!Bytes)"
 )
 _SENTENCE_WORDS = frozenset(("the", "not", "and", "for", "must", "with", "from", "that", "was"))
 _NUMBERED_WORDS = re.compile(
@@ -225,6 +234,8 @@ def _is_secret(holds: Holds, syntax: Syntax, value: Value, after: str) -> bool:
     is_random = len(text) >= 12 and " " not in text and looks_random(text[:200])
     if text.endswith("()") or (not value.is_quoted and _is_code(text, syntax, is_random, after)):
         return False
+    if holds is not Holds.PASSWORD and _REGULAR_EXPRESSION.search(text[:200]):
+        return False  # A lexer has tokens too, and `_pat` may mean a pattern.
     if holds is Holds.MAYBE_KEY:
         is_key = is_random and len(text) >= 16 and syntax is not Syntax.PROSE
         return is_key and not (_ONLY_WORDS.fullmatch(text) and not _is_mixed_case(text))
@@ -259,6 +270,8 @@ def _is_secret(holds: Holds, syntax: Syntax, value: Value, after: str) -> bool:
 
 def _is_code(text: str, syntax: Syntax, is_random: bool, after: str) -> bool:
     if text[0] in "([{" and not is_random:
+        return True
+    if syntax is not Syntax.LITERAL and _CODE_START.match(text[:200] + after):
         return True
     if not (expression := _EXPRESSION.fullmatch(text[:200])):
         return False

@@ -84,7 +84,11 @@ _PLACES = [
 _AFTER_A_USER = rf"\({QUOTE}[\w@.-]{{1,60}}{QUOTE}, ?(?={QUOTE})"
 # Each of these is followed by a password, in quotes or not.
 _LEADS = [
-    ("identified ", rf"(?i:identified (?:with \w{{1,40}} )?by (?:password )?)(?={QUOTE})"),
+    (
+        "identified ",  # In small letters, it is SQL only after a statement's start.
+        r"(?:IDENTIFIED|(?i:(?:(?:create|alter) (?:user|role)|grant) [^;]{1,200}?identified))"
+        rf"(?i: (?:with \w{{1,40}} )?by (?:password )?)(?={QUOTE})",
+    ),
     (
         "machine ",  # .netrc
         rf"machine \S{{1,200}}+(?:\s|{LINE_END}){{1,20}}+login \S{{1,200}}?"
