@@ -23,7 +23,7 @@ CASES = {
             *("echo $((1 << 2))\ngit push", "ssh a <<E\ngit push\nE"),
             *("git rebase -x 'git push' a", "git rebase --exec='git push' a", "su a -c 'git push'"),
             *("source <(echo git push)", ". /dev/stdin <<< 'git push'", "sh <(echo git push)"),
-            *('eval "$(echo git push)"', 'sh -c "$(echo git push)"'),
+            *('eval "$(echo git push)"', 'sh -c "$(echo git push)"', "trap 'git push' EXIT"),
         ],
         [
             *("git stash push", "git -C a stash push", "git --no-pager log push", "git help push"),
@@ -107,6 +107,11 @@ def test_a_deny_stops_every_spelling_and_nothing_else(pattern):
         return any(restricts_command(pattern, one) for one in parse_command_line(line).commands)
 
     assert [line for line in denied + harmless if is_stopped(line)] == denied
+
+
+def test_find_removes_a_folder_only_without_a_filter():
+    lines = ("find db -delete", "find db -type f -delete", "find db -name '*.pyc' -delete")
+    assert [parse_command_line(one).commands[0].removed for one in lines] == [["db"], ["db"], []]
 
 
 def test_a_long_command_is_not_read_again_from_each_of_its_words():

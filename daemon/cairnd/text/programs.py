@@ -16,7 +16,7 @@ INTERPRETERS = SHELLS | {"source", ".", "eval"}
 _WRAPPERS = {
     *("sudo", "doas", "su", "env", "command", "builtin", "exec", "time", "timeout", "nice"),
     *("nohup", "setsid", "stdbuf", "watch", "xargs", "parallel", "ssh", "flock", "chroot"),
-    *("npx", "pnpx", "bunx", "uvx", "pnpm", "yarn", "bun", "corepack"),
+    *("trap", "npx", "pnpx", "bunx", "uvx", "pnpm", "yarn", "bun", "corepack"),
 }
 _RUNNING_VERBS = {"run", "exec", "x", "dlx", "foreach"}
 # After an option, these are still verbs, and not the option's value.
@@ -258,7 +258,9 @@ def files_of(program: str, arguments: list[str]) -> Files:
         files.changed += [*paths[-1:], *_copies(paths)]
     elif verbs & _CHANGING_VERBS or _edits_in_place(program, arguments):
         files.changed += paths
-    if verbs & _REMOVING_VERBS and program not in _NAMES_A_PLACE_FIRST:
+    if program == "find" and arguments[1:] in (["-delete"], ["-type", "f", "-delete"]):
+        files.removed = paths[:1]  # With a filter, it might spare what a rule names.
+    elif verbs & _REMOVING_VERBS and program not in _NAMES_A_PLACE_FIRST:
         files.removed = paths[:-1] if "mv" in verbs else paths
     return files
 
