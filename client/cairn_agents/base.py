@@ -58,6 +58,9 @@ class Agent:
     transcripts: str | None = None
     # Files beside them that look like transcripts, and only list them.
     transcript_lists: Sequence[str] = ()
+    # The `source` of its conversations, if its messages' ids are unique over all of them, and a
+    # fork keeps them. What is deleted from one fork then stays out of the others.
+    source_with_unique_ids: str | None = None
 
     # Its command line for a turn of a pipeline.
     preset: Template | None = None

@@ -63,11 +63,8 @@ class RecordView:
         self.is_note: bool = record["kind"] == "note"
         self.is_stale = "stale" in record["flags"]
         self.in_force = "superseded" not in record["flags"]
-        self.badges = _badges(record)
-        # Such as `fact`, or `ADR` and `proposed`. A badge tells of an ADR that is out of force.
-        self.kind: list[str] = ["ADR" if record["adr"] else record["kind"]]
-        if record["adr"] and self.in_force and record["stated_status"]:
-            self.kind.append(record["stated_status"])
+        self.badges = {flag: f"[{word.upper()}]" for flag, word in flag_words(record).items()}
+        self.kind = kind_of(record)
         self.claims = [*map(Claim.of, record.get("claims", ()))]
         self.sources = [*map(Source.of, record.get("sources", ()))]
         self.conflicts: Sequence[Fields] = record.get("conflicts", ())
@@ -124,14 +121,21 @@ def records_in(packet: Fields) -> list[RecordView]:
     return views
 
 
-def _badges(record: Fields) -> dict[str, str]:
-    """The label of each of the record's flags, and of a weak match."""
+def kind_of(record: Fields) -> list[str]:
+    """Such as `fact`, or `ADR` and `proposed`. A badge tells of an ADR that is out of force."""
+    if record["adr"] and record["stated_status"] and "superseded" not in record["flags"]:
+        return ["ADR", record["stated_status"]]
+    return ["ADR" if record["adr"] else record["kind"]]
+
+
+def flag_words(record: Fields) -> dict[str, str]:
+    """The word for each of the record's flags, and for a weak match."""
     words = {flag: flag for flag in record["flags"]}
     if record["status"] == "superseded" and record["stated_status"]:
         words["superseded"] = record["stated_status"]  # Such as `rejected`.
     if record.get("weak"):
         words["weak"] = "weak"
-    return {flag: f"[{word.upper()}]" for flag, word in words.items()}
+    return words
 
 
 def _pieces(excerpt: str, marks: Sequence[Sequence[int]]) -> Iterator[tuple[str, bool]]:

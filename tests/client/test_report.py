@@ -156,3 +156,9 @@ def test_the_file_is_written_and_opened(shared_daemon, project, tmp_path):
     failed = shared_daemon.cli("report", "-o", "none/a.html", status=1, **options)
     assert "there is no folder" in failed.stderr
     shared_daemon.cli("report", "-o", "-", "--open", status=2, **options)
+
+
+def test_a_rejected_adr_is_called_what_a_search_calls_it(report, project):
+    project.record("adr/0001-queue.md", "# Use a queue\n\nStatus: rejected\n\nIt was too slow.\n")
+
+    assert "Use a queue ADR rejected" in report().text

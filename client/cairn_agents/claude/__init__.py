@@ -29,6 +29,7 @@ class Claude(HookedAgent):
     hooks_file = ".claude/settings.json"
     user_servers_file, project_servers_file = ".claude.json", ".mcp.json"
     transcripts, transcript_lists = ".claude/projects", ("history.jsonl",)
+    source_with_unique_ids = "claude-code"
     home_variable = ("CLAUDE_CONFIG_DIR", ".claude/")
     user_approval = "Start Claude Code again. It asks once before it uses each of Cairn's tools."
     project_approval = "In Claude Code, trust this folder and approve the server `cairn`."

@@ -168,6 +168,9 @@ class BriefRecord(TypedDict):
     location: str
     title: str
     kind: str
+    status: str
+    stated_status: str | None
+    adr: bool
     tags: list[str]
     confidence: int | None
     updated: str | None

@@ -1,4 +1,8 @@
-"""Keeps the editor's diagnostics and lenses in step with the memory and the files."""
+"""Keeps the editor's diagnostics and lenses in step with the memory and the files.
+
+Events only ask for a redraw, which one task does. That task and the editor's requests share each
+file's answers, and renew them under the file's lock.
+"""
 
 import asyncio
 import logging

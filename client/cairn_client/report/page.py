@@ -48,6 +48,8 @@ def render(memory: dict[str, Any], activity: dict[str, Any] | None) -> str:
         "diff_lines": lambda diff, mentions: diff_lines(without_places(diff), mentions),
         "dollars": rounded_dollars,
         "fate_text": record_view.fate_text,
+        "flag_words": record_view.flag_words,
+        "kind_of": record_view.kind_of,
         "number": "{:,}".format,
         "problem_text": record_view.problem_text,
         "relative": lambda file: os.path.relpath(file, root),

@@ -12,6 +12,7 @@ from itertools import accumulate
 from pathlib import Path
 
 from cairn_client.errors import CairnError
+from cairn_common.characters import one_line
 
 # Set inside a git hook. Inherited, they would point a worktree's commands at the user's checkout.
 _REPOSITORY_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")
@@ -125,6 +126,14 @@ def open_repository(place: Path) -> Git | None:
     unpinned = Git(place)
     top = unpinned.run("rev-parse", "--show-toplevel")
     return Git(Path(top), {"GIT_DIR": unpinned.own_folder(), "GIT_WORK_TREE": top})
+
+
+def staged_tree(folder: str | None) -> str:
+    """Unlike the other verbs it keeps git's variables, which name the index of a commit's hook."""
+    done = subprocess.run(["git", "write-tree"], cwd=folder, capture_output=True, text=True)
+    if done.returncode:
+        raise GitFailed(f"cannot read what is staged: {one_line(done.stderr)[:300]}")
+    return done.stdout.strip()
 
 
 def with_parents(path: str) -> list[str]:

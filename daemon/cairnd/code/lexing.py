@@ -103,7 +103,8 @@ def _yaml(text: str) -> Tokens:
         said = text[start:end].rstrip()
         if not said:  # Indentation, which opens or closes a collection.
             kind = type(token).__name__
-            depth += kind.startswith("Block") * (-1 if kind == "BlockEndToken" else 1)
+            if kind.startswith("Block"):
+                depth += -1 if kind == "BlockEndToken" else 1
             joint += kind
             continue
         end = start + len(said)

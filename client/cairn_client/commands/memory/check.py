@@ -19,7 +19,6 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 from cairn_client.commands.memory._display import NO_RECORDS_FOLDER, nearby, source_line
-from cairn_client.errors import CairnError
 from cairn_client.records import states_text
 from cairn_client.terminal.arguments import add_root, given
 from cairn_client.terminal.output import note, one_line, print_json
@@ -86,15 +85,12 @@ def run(args: argparse.Namespace) -> int:
 
 def _staged_tree(root: str) -> str:
     """Run here and not in the daemon: `git commit -a` gives its hooks an index of their own."""
-    import subprocess
+    from cairn_client.runner.git import staged_tree
 
     # Git names that index relative to the folder that it starts the hook in.
     is_hook = "GIT_INDEX_FILE" in os.environ and root == os.getcwd()
     folder = None if is_hook else root if os.path.isdir(root) else os.path.dirname(root)
-    done = subprocess.run(["git", "write-tree"], cwd=folder, capture_output=True, text=True)
-    if done.returncode:
-        raise CairnError(f"cannot read what is staged: {one_line(done.stderr)[:300]}")
-    return done.stdout.strip()
+    return staged_tree(folder)
 
 
 def _findings(report: typed.MemoryReport, args: argparse.Namespace) -> Iterator[Finding]:

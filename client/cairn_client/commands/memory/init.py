@@ -14,6 +14,7 @@ import argparse
 import os
 from typing import TYPE_CHECKING
 
+from cairn_agents import HOOKED
 from cairn_client.commands.memory._display import nearby
 from cairn_client.terminal.arguments import add_root, given
 from cairn_client.terminal.output import one_line, print_json, styled
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
 
 PLACES_SHOWN = 4
 MENTIONS_SHOWN = 5
-NEXT_STEP = "Next, connect your agent: cairn setup claude (or codex, gemini, cursor)"
+NEXT_STEP = "Next, connect your agent: cairn setup {} (or {})"
 NO_NOTES = """
 Any Markdown file there is searched as soon as it is saved. Commit the folder with your code.
 
@@ -59,7 +60,8 @@ def run(args: argparse.Namespace) -> None:
         _print_mentions(report, notes)
     else:
         print(NO_NOTES)
-    print(f"\n{NEXT_STEP}")
+    first, *others = HOOKED
+    print("\n" + NEXT_STEP.format(first, ", ".join(others)))
 
 
 def _print_notes(result: typed.Initialised) -> None:

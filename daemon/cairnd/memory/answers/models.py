@@ -150,7 +150,7 @@ class Candidate(RecordSummary):
     )
     loaded_by: list[str] = Field(
         description="From `memory.for_path`: the agents that load this note by themselves when they"
-        " work on that file, among claude, codex, copilot, cursor, gemini and opencode."
+        " work on that file, such as `codex`."
     )
     depth: int | None = Field(default=None, description="In a graph: hops from the start.")
     via: list[Relation] | None = Field(default=None, description="In a graph: the path to it.")

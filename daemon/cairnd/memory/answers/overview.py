@@ -51,6 +51,9 @@ class BriefRecord(Result):
     location: str = Field(description="Its file, relative to the checkout.")
     title: str
     kind: str
+    status: str
+    stated_status: str | None
+    adr: bool
     tags: list[str]
     confidence: int | None
     updated: str | None

@@ -1,4 +1,4 @@
-"""Starts git so that it writes nothing, fetches nothing and runs no other program.
+"""Git's processes, and the one that is kept for reading objects.
 
 A `Reader` belongs to one request at a time. Between requests it waits among the spares, where a
 timer ends it. The lock guards only that hand-over.
@@ -14,18 +14,11 @@ from typing import Any, ClassVar, NamedTuple
 
 from cairnd import limits
 from cairnd.memory.evidence.errors import OutOfTime, Unverifiable
+from cairnd.process.git import GIT, git_environment
 
 MOST_BYTES = 16 << 20
 MOST_SPARE_READERS = 8
 EMPTY_VARIABLE = "GIT_EMPTY_VALUE"
-
-_COMMAND = (
-    *("git", "--no-optional-locks", "--no-replace-objects", "--literal-pathspecs"),
-    *("-c", "core.fsmonitor=false", "-c", "protocol.allow=never"),
-    # To look at the files, git would start 20 threads, and take every core from the hooks.
-    *("-c", "core.preloadIndex=false"),
-)
-_SETTINGS = {"GIT_ALLOW_PROTOCOL": "none", "GIT_NO_LAZY_FETCH": "1", "GIT_TERMINAL_PROMPT": "0"}
 
 # When git's own files last changed. None when there is no repository.
 State = tuple[int, ...] | None
@@ -37,11 +30,9 @@ class GitObject(NamedTuple):
 
 
 def start_git(root: str, arguments: Iterable[str], **streams: Any) -> "subprocess.Popen[bytes]":
-    # A daemon started from a git hook inherits that one repository's variables.
-    inherited = {k: v for k, v in os.environ.items() if not k.startswith("GIT_") or "CONFIG" in k}
-    environment = inherited | _SETTINGS | {EMPTY_VARIABLE: ""}
+    environment = git_environment() | {EMPTY_VARIABLE: ""}
     try:
-        return subprocess.Popen([*_COMMAND, *arguments], cwd=root, env=environment, **streams)
+        return subprocess.Popen([*GIT, *arguments], cwd=root, env=environment, **streams)
     except OSError as error:
         raise Unverifiable(f"no git: the program cannot be run ({error.strerror})") from None
 

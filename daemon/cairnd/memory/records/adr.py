@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterator, Sequence
 
+from cairn_agents import AGENTS
 from cairnd.memory.records.body import heading_name
 from cairnd.memory.records.markdown import Block
 from cairnd.memory.records.pointers import INLINE, pointers_in
@@ -19,7 +20,9 @@ _FOLDER = re.compile(
     r"(?:\d+[-_ ])?(?:adrs?|(?:[a-z]+[-_ ])?decision(?:s|[-_ ]records|[-_ ]log))", re.IGNORECASE
 )
 _NUMBERED = re.compile(r"(adr[-_ ]?)?(\d{1,9})(?!\d)", re.IGNORECASE)
-_ABOUT_ADRS = re.compile(r"readme|_?index|agents|claude|gemini", re.IGNORECASE)
+_ABOUT_ADRS = {"readme", "index", "_index"} | {
+    name.lower().removesuffix(".md") for each in AGENTS.values() for name in each.instruction_names
+}
 _LABELLED = re.compile(
     r"[>| ]*+(status|super[sc]eded[-_ ]by|super[sc]edes)\s*+[:|]\s*+(.*)", re.IGNORECASE
 )
@@ -63,7 +66,7 @@ def read_standing(fields: Fields, blocks: list[Block], path: str, record: Record
     *folders, name = posixpath.splitext(path)[0].split("/")
     if name.lower().endswith("template") and not adr_number(path):
         return
-    if not _ABOUT_ADRS.fullmatch(name):
+    if name.lower() not in _ABOUT_ADRS:
         in_body = [*_body_statements(blocks)]
         headings = {heading_name(block) for block in blocks if block.kind == "heading"}
         has_status = any(label == "status" for label, _ in statements + in_body)

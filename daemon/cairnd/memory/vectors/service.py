@@ -1,4 +1,8 @@
-"""Keeps every checkout's vectors current in the background, and compares queries with them."""
+"""Keeps every checkout's vectors current in the background, and compares queries with them.
+
+All of it runs on the event loop. One task at most embeds, on one lane of the worker. Queries take
+turns on the other lane, each in a task of its own, so that a caller may give up waiting.
+"""
 
 import logging
 import os

@@ -1,4 +1,8 @@
-"""The checkouts that the daemon watches: each from its first use until it is gone or unused."""
+"""The checkouts that the daemon watches: each from its first use until it is gone or unused.
+
+It runs on the event loop. Adding and forgetting take turns on one lock, and are shielded from
+cancelling while they write, so that `checkouts` always agrees with the table.
+"""
 
 import time
 from datetime import UTC, datetime, timedelta

@@ -12,6 +12,7 @@ from collections.abc import Iterable
 from functools import partial
 from itertools import takewhile
 
+from cairn_agents import AGENTS
 from cairnd.feature.daemon import Daemon
 from cairnd.storage.connection import Snapshot, Transaction
 from cairnd.workbench.events import announce
@@ -21,6 +22,7 @@ from cairnd.workbench.history.conversations import note_deleted
 # A part in `deleted_imports`: the transcript's title quotes a deleted message.
 TITLE = "title"
 
+_UNIQUE_IDS = {agent.source_with_unique_ids for agent in AGENTS.values()}
 # The pieces of a long message have their number in front.
 _NUMBERED = re.compile(r"([0-9]+\+)?([0-9]+):([0-9a-f]{12})")
 
@@ -30,7 +32,7 @@ def among(
 ) -> set[str]:
     """Those of a transcript's messages and steps that were deleted, there or in another fork."""
     # Only these ids are unique over all conversations. A step's starts with its source.
-    unique = [one for one in parts if source == "claude-code" or one.startswith(f"{source}:")]
+    unique = [one for one in parts if source in _UNIQUE_IDS or one.startswith(f"{source}:")]
     sql = """SELECT part FROM deleted_imports
              WHERE source = ? AND source_id = ? AND part IN (SELECT value FROM json_each(?))"""
     found = set(db.column(sql, (source, source_id, json.dumps(parts))))

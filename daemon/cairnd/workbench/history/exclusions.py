@@ -7,7 +7,6 @@ folder out and lists it in `cairn status`, since the user can still include it.
 
 import os
 import re
-import subprocess
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Literal
@@ -17,12 +16,12 @@ from pydantic import Field
 from cairn_common.checkouts import is_checkout, nearest_checkout
 from cairnd.feature.checkouts import git_folders, project_or_folder
 from cairnd.feature.models import Result
+from cairnd.process.git import has_commit
 from cairnd.rpc.errors import NotFound
 from cairnd.storage.connection import Snapshot, Transaction
 
 _MAIN_BRANCHES = ("main", "master")
 _COMMIT = re.compile(r"[0-9a-f]{40,64}")
-GIT_SECONDS = 5
 
 
 class Exclusion(Result):
@@ -123,20 +122,11 @@ def _worktrees(repository: Path) -> list[str]:
 
 def _has(repository: Path, revision: str | None) -> bool:
     """Whether the commit or branch is the repository's, or was merged there and deleted."""
-    if revision in (None, "HEAD", *_MAIN_BRANCHES):
+    if revision is None or revision in ("HEAD", *_MAIN_BRANCHES):
         return False
     if any(f"\tmerge {revision}:" in log for log in _git_files(repository, "logs/HEAD").values()):
         return True
-    # A partial clone would otherwise fetch a commit that it lacks.
-    offline = os.environ | {"GIT_ALLOW_PROTOCOL": "none", "GIT_NO_LAZY_FETCH": "1"}
-    command = ["git", "rev-parse", "--verify", "-q", "--end-of-options", f"{revision}^{{commit}}"]
-    try:
-        answer = subprocess.run(
-            command, cwd=repository, env=offline, capture_output=True, timeout=GIT_SECONDS
-        )
-    except (OSError, subprocess.TimeoutExpired):
-        return True
-    return answer.returncode != 1  # Only 1 means no. If git failed, the doubt remains.
+    return has_commit(repository, revision) is not False  # If git failed, the doubt remains.
 
 
 def _fits(repository: Path, place: str, revision: str | None) -> bool:

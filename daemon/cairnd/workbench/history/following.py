@@ -1,4 +1,8 @@
-"""Keeping up with folders of transcripts. The daemon notices changes, and a worker reads them."""
+"""Keeping up with folders of transcripts. The daemon notices changes, and a worker reads them.
+
+Each folder has a task on the event loop, and the tasks take turns to run a worker. One may be
+cancelled at any point, because a file's bookmark is saved only after its lines.
+"""
 
 import json
 import logging
