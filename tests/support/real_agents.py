@@ -1,4 +1,4 @@
-"""The real Codex CLI and Gemini CLI, offline.
+"""The real coding agents, offline.
 
 An agent runs in a network namespace that has loopback alone, with an empty environment and a HOME
 of its own, against a scripted model. Start Cairn's daemon first: the agent can reach its socket.
@@ -11,6 +11,7 @@ of its own, against a scripted model. Start Cairn's daemon first: the agent can 
 
 import json
 import os
+import platform
 import shlex
 import shutil
 import subprocess
@@ -23,17 +24,20 @@ import pytest
 from support import scripted_model
 from support.skips import UNPRIVILEGED
 
-PROGRAMS = Path(__file__).parents[1] / "agents/node_modules/.bin"
+PACKAGES = Path(__file__).parents[1] / "agents/node_modules"
+PLATFORM = "linux-arm64" if platform.machine() == "aarch64" else "linux-x64"
 MODEL_URL = f"http://127.0.0.1:{scripted_model.PORT}"
 
 
 class RealAgent:
     name = ""
+    # Always the tests' own copy, under PACKAGES.
+    program = ""
     variables = ()
 
     def __init__(self, folder):
         """Skips the test on a machine that cannot run the agent in this way."""
-        if not ((PROGRAMS / self.name).exists() and all(map(shutil.which, ("node", "ip")))):
+        if not ((PACKAGES / self.program).exists() and all(map(shutil.which, ("node", "ip")))):
             pytest.skip("needs node, ip, and `npm install --prefix tests/agents --ignore-scripts`")
         if not shutil.which("unshare") or subprocess.run(["unshare", "-n", "true"]).returncode:
             pytest.skip(f"{UNPRIVILEGED} make a network namespace")
@@ -48,7 +52,7 @@ class RealAgent:
         command = [
             *("unshare", "-n", "env", "-i", f"PATH={os.environ['PATH']}", f"HOME={self.home}"),
             *self.variables,
-            *(sys.executable, "-P", scripted_model.__file__, folder, PROGRAMS / self.name),
+            *(sys.executable, "-P", scripted_model.__file__, folder, PACKAGES / self.program),
         ]
         (self.bin / self.name).write_text(f'#!/bin/sh\nexec {shlex.join(map(str, command))} "$@"\n')
         (self.bin / self.name).chmod(0o755)
@@ -76,7 +80,7 @@ class RealAgent:
 
 
 class Codex(RealAgent):
-    name = "codex"
+    name, program = "codex", ".bin/codex"
 
     def write_settings(self):
         (self.home / ".codex/config.toml").write_text(
@@ -134,7 +138,7 @@ class Codex(RealAgent):
 
 
 class Gemini(RealAgent):
-    name = "gemini"
+    name, program = "gemini", ".bin/gemini"
     variables = (f"GOOGLE_GEMINI_BASE_URL={MODEL_URL}", "GEMINI_API_KEY=scripted")
 
     def write_settings(self):
@@ -174,6 +178,98 @@ class Gemini(RealAgent):
 
     def approving(self, server, tool):
         return ["--allowed-tools", f"mcp_{server}_{tool}"]
+
+
+class AnthropicAgent(RealAgent):
+    """One that talks to its model by Anthropic's Messages API."""
+
+    def write_settings(self):
+        pass
+
+    def say(self, text):
+        return {"type": "text", "text": text}
+
+    def call(self, tool, **arguments):
+        call_id = f"toolu_{uuid.uuid4().hex}"
+        return {"type": "tool_use", "id": call_id, "name": tool, "input": arguments}
+
+
+class Claude(AnthropicAgent):
+    name, program = "claude", f"@anthropic-ai/claude-code-{PLATFORM}/claude"
+    variables = (
+        *(f"ANTHROPIC_BASE_URL={MODEL_URL}", "ANTHROPIC_API_KEY=scripted"),
+        *("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1", "DISABLE_AUTOUPDATER=1"),
+        "ENABLE_TOOL_SEARCH=true",  # As with its maker's own address.
+    )
+
+    def arguments(self, prompt, options):
+        return ["--permission-mode", "acceptEdits", *options, "-p", prompt]
+
+    def shell(self, command):
+        return self.call("Bash", command=command)
+
+    def read(self, path):
+        return self.call("Read", file_path=path)
+
+    def edit(self, path, old_line, new_line):
+        return self.call("Edit", file_path=path, old_string=old_line, new_string=new_line)
+
+    def mcp(self, server, tool, **arguments):
+        return [self.call(f"mcp__{server}__{tool}", **arguments)]
+
+
+class Copilot(AnthropicAgent):
+    name, program = "copilot", f"@github/copilot-{PLATFORM}/copilot"
+    variables = (
+        *(f"COPILOT_PROVIDER_BASE_URL={MODEL_URL}", "COPILOT_PROVIDER_TYPE=anthropic"),
+        *("COPILOT_PROVIDER_API_KEY=scripted", "COPILOT_MODEL=claude-sonnet-4"),
+        "COPILOT_OFFLINE=true",
+    )
+
+    def arguments(self, prompt, options):
+        return ["--allow-tool", "write", "--no-auto-update", *options, "-p", prompt]
+
+    def shell(self, command):
+        return self.call("bash", command=command, description="Run it.")
+
+    def read(self, path):
+        return self.call("view", path=path)
+
+    def edit(self, path, old_line, new_line):
+        return self.call("edit", path=path, old_str=old_line, new_str=new_line)
+
+    def mcp(self, server, tool, **arguments):
+        return [self.call(f"{server}-{tool}", **arguments)]
+
+
+class OpenCode(AnthropicAgent):
+    name, program = "opencode", f"@opencode/cli-{PLATFORM}/bin/opencode"
+    variables = (
+        *("OPENCODE_DISABLE_MODELS_FETCH=1", "OPENCODE_DISABLE_AUTOUPDATE=1"),
+        "npm_config_offline=true",
+    )
+
+    def write_settings(self):
+        options = {"baseURL": f"{MODEL_URL}/v1", "apiKey": "scripted"}
+        settings = {"model": "anthropic/claude-sonnet-4-5"}
+        settings["provider"] = {"anthropic": {"options": options}}
+        (self.home / ".config/opencode").mkdir(parents=True)
+        (self.home / ".config/opencode/opencode.json").write_text(json.dumps(settings, indent=2))
+
+    def arguments(self, prompt, options):
+        return ["run", "--standalone", *options, prompt]
+
+    def shell(self, command):
+        return self.call("shell", command=command)
+
+    def read(self, path):
+        return self.call("read", path=path)
+
+    def edit(self, path, old_line, new_line):
+        return self.call("edit", path=path, oldString=old_line, newString=new_line)
+
+    def mcp(self, server, tool, **arguments):
+        return [self.call(f"{server}_{tool}", **arguments)]
 
 
 each_real_agent = pytest.mark.parametrize("real_agent", [Codex, Gemini], ids=["codex", "gemini"])

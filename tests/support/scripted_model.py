@@ -41,26 +41,63 @@ def gemini_events(part):
     return [{"candidates": [candidate], "usageMetadata": usage}]
 
 
+def anthropic_events(block):
+    if is_call := block["type"] == "tool_use":
+        opening = block | {"input": {}}
+        delta = {"type": "input_json_delta", "partial_json": json.dumps(block["input"])}
+    else:
+        opening, delta = block | {"text": ""}, {"type": "text_delta", "text": block["text"]}
+    usage = {"input_tokens": INPUT_TOKENS, "output_tokens": OUTPUT_TOKENS}
+    message = {"id": f"msg_{uuid.uuid4().hex}", "type": "message", "role": "assistant"}
+    message |= {"model": "claude-sonnet-4-5", "content": [], "usage": usage}
+    ending = {"stop_reason": "tool_use" if is_call else "end_turn"}
+    return [
+        {"type": "message_start", "message": message},
+        {"type": "content_block_start", "index": 0, "content_block": opening},
+        {"type": "content_block_delta", "index": 0, "delta": delta},
+        {"type": "content_block_stop", "index": 0},
+        {"type": "message_delta", "delta": ending, "usage": usage},
+        {"type": "message_stop"},
+    ]
+
+
+# By the end of the path that the agent posts to.
+APIS = {
+    "/responses": codex_events,
+    ":streamGenerateContent": gemini_events,
+    "/messages": anthropic_events,
+}
+
+
 class Model(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        is_codex = self.path.endswith("/responses")
-        if not is_codex and "streamGenerateContent" not in self.path:
+        path = self.path.partition("?")[0]
+        events = next((each for ending, each in APIS.items() if path.endswith(ending)), None)
+        if events is None:
             self.send_error(404)
-            return
+        elif events is anthropic_events and not body.get("tools"):  # Such as for a title.
+            self._stream(events({"type": "text", "text": "Tidying up"}))
+        elif reply := self._next_reply(body):
+            self._stream(events(reply))
+        else:
+            self.send_error(400, "the script has run out")
+
+    def _next_reply(self, request):
         folder = Path(sys.argv[1])
         with (folder / "requests.jsonl").open("a") as requests:
-            print(json.dumps(body), file=requests)
+            print(json.dumps(request), file=requests)
         script = json.loads((folder / "script.json").read_text())
-        if not script:
-            self.send_error(400, "the script has run out")
-            return
         (folder / "script.json").write_text(json.dumps(script[1:]))
+        return script[0] if script else None
+
+    def _stream(self, events):
         self.send_response(200)
         self.send_header("Content-Type", "text/event-stream")
         self.end_headers()
-        for event in (codex_events if is_codex else gemini_events)(script[0]):
-            self.wfile.write(f"data: {json.dumps(event)}\n\n".encode())
+        for event in events:
+            name = f"event: {event['type']}\n" if "type" in event else ""
+            self.wfile.write(f"{name}data: {json.dumps(event)}\n\n".encode())
 
     def log_message(self, *_arguments):
         pass
