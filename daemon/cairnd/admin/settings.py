@@ -2,12 +2,13 @@
 
 import json
 from contextlib import closing
+from operator import itemgetter
 from typing import Annotated, Any
 
 from pydantic import Field, TypeAdapter, ValidationError
 
 from cairnd.feature.declare import Methods
-from cairnd.feature.models import Deleted, Page, Paged, Params, Row
+from cairnd.feature.models import Deleted, Fields, Page, Paged, Params, Row
 from cairnd.feature.setting_names import HOOK_SETTINGS, TIMEOUT_SETTING
 from cairnd.rpc.errors import InvalidParams, Limit, Refused
 from cairnd.storage.backups import AUTOMATIC_SETTING, KEEP_SETTING
@@ -34,9 +35,8 @@ class Setting(Row):
     value: Any
 
     @classmethod
-    def fetch(cls, db: Snapshot, key: Any) -> dict[str, Any] | None:
-        row = super().fetch(db, key)
-        return row and row | {"value": json.loads(row["value"])}
+    def complete(cls, db: Snapshot, row: Fields) -> Fields:
+        return row | {"value": json.loads(row["value"])}
 
 
 class SettingKey(Params):
@@ -77,20 +77,15 @@ def get_setting(db: Snapshot, params: SettingKey) -> Setting:
 @methods.read("settings.list")
 def list_settings(db: Snapshot, params: ListSettings) -> Page[Setting]:
     """List the settings, by key. A page of large values ends before its `limit`."""
-    rows = db.execute(
+    rows = db.each(
         "SELECT key, value FROM app_settings WHERE key > :after AND key >= :prefix"
         " AND substr(key, 1, length(:prefix)) = :prefix ORDER BY key LIMIT :limit",
         {"after": params.cursor or "", "prefix": params.prefix, "limit": params.limit + 1},
     )
-    settings: list[Setting] = []
-    size = 0
     with closing(rows):
-        for key, value in rows:
-            if size > PAGE_CHARACTERS:
-                return Page(items=settings, next_cursor=settings[-1].key)
-            settings.append(Setting(key=key, value=json.loads(value)))
-            size += len(value)
-    return params.page(settings, lambda setting: setting.key)
+        page = params.page(rows, itemgetter("key"), lambda row: len(row["value"]), PAGE_CHARACTERS)
+    items = [Setting(**Setting.complete(db, row)) for row in page.items]
+    return Page(items=items, next_cursor=page.next_cursor)
 
 
 @methods.write("settings.delete")

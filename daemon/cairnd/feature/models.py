@@ -1,6 +1,7 @@
 """Base classes for params and results."""
 
-from collections.abc import Callable
+import json
+from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 from typing import Annotated, Any, ClassVar, Generic, Self, TypeVar
 
@@ -10,6 +11,7 @@ from cairnd.rpc.errors import InvalidParams, NotFound
 from cairnd.storage.connection import Snapshot
 
 T = TypeVar("T")
+Fields = dict[str, Any]
 
 # By pydantic's type of fault.
 _PROBLEMS = {
@@ -54,8 +56,14 @@ class Row(Result):
 
     @classmethod
     def fetch(cls, db: Snapshot, key: Any) -> dict[str, Any] | None:
-        """The row's fields. Override it when they are not simply the table's columns."""
-        return db.one(f'SELECT * FROM {cls.table} WHERE "{cls.key_field}" = ?', (key,))
+        """The row's fields. Override it when they do not come from one row of `table`."""
+        row = db.one(f'SELECT * FROM {cls.table} WHERE "{cls.key_field}" = ?', (key,))
+        return row and cls.complete(db, row)
+
+    @classmethod
+    def complete(cls, db: Snapshot, row: Fields) -> Fields:
+        """The fields for a row's columns. Override it to add to them."""
+        return unpacked(row)
 
     @classmethod
     def load(cls, db: Snapshot, key: Any, **call_fields: Any) -> Self:
@@ -63,6 +71,14 @@ class Row(Result):
         if fields is None:
             raise NotFound(f"there is no {cls.noun} {key!r}")
         return cls.model_validate(fields | call_fields)
+
+
+class Masked(Result):
+    """Mixed into a `Row` that a write has just masked."""
+
+    call_fields: ClassVar[tuple[str, ...]] = ("redactions",)
+
+    redactions: int
 
 
 class NoParams(Params):
@@ -94,11 +110,30 @@ class Paged(Params):
             raise bad_cursor()
         return int(self.cursor)
 
-    def page(self, rows: list[T], cursor_of: Callable[[T], object]) -> Page[T]:
-        """Make a page of up to `limit + 1` rows. The extra one only shows that more follow."""
-        items = rows[: self.limit]
-        cursor = str(cursor_of(items[-1])) if len(rows) > self.limit else None
-        return Page(items=items, next_cursor=cursor)
+    def page(
+        self,
+        rows: Iterable[T],
+        cursor_of: Callable[[T], object],
+        size_of: Callable[[T], int] = lambda _row: 0,
+        most: int = 0,
+    ) -> Page[T]:
+        """It ends at the limit or at that total size. A row beyond shows that more follow."""
+        items: list[T] = []
+        size = 0
+        for row in rows:
+            size += size_of(row)
+            if items and (len(items) == self.limit or size > most):
+                return Page(items=items, next_cursor=str(cursor_of(items[-1])))
+            items.append(row)
+        return Page(items=items, next_cursor=None)
+
+
+def unpacked(row: Fields) -> Fields:
+    """The row with each `x_json` column parsed, as `x`."""
+    return {
+        name.removesuffix("_json"): value and json.loads(value) if name.endswith("_json") else value
+        for name, value in row.items()
+    }
 
 
 def faults_in(error: ValidationError) -> list[tuple[str, str]]:

@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from cairnd.feature.declare import Methods
-from cairnd.feature.models import Params
+from cairnd.feature.models import Masked, Params
 from cairnd.pipelines.plans import plan_of
 from cairnd.pipelines.rows import AgentSession, GateResult, RunPhase, StoredEnvelope, running_run
 from cairnd.pipelines.rules import entries
@@ -47,16 +47,12 @@ class RecordSession(Params):
     context_tokens: Amount | None = None
 
 
-class RecordedEnvelope(StoredEnvelope):
-    call_fields = ("redactions",)
-
-    redactions: int
+class RecordedEnvelope(Masked, StoredEnvelope):
+    pass
 
 
-class RecordedGate(GateResult):
-    call_fields = ("redactions",)
-
-    redactions: int
+class RecordedGate(Masked, GateResult):
+    pass
 
 
 @methods.write("phases.start")

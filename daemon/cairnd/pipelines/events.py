@@ -143,12 +143,11 @@ def _attempt(db: Snapshot, run_id: int, phase: str | None, index: int) -> int:
 def _page(db: Snapshot, run_id: int, after: int, limit: int) -> list[TraceEvent]:
     _require_run(db, run_id)
     events, size = [], 0
-    with closing(db.execute(_PAGE_QUERY, (run_id, after, limit))) as rows:
-        names = [column[0] for column in rows.description[:-1]]
-        for *values, payload in rows:
-            fields = dict(zip(names, values, strict=True))
-            events.append(TraceEvent(**fields, run_id=run_id, payload=json.loads(payload)))
-            size += len(payload) + len(fields["name"])
+    with closing(db.each(_PAGE_QUERY, (run_id, after, limit))) as rows:
+        for row in rows:
+            payload = row.pop("payload_json")
+            events.append(TraceEvent(**row, run_id=run_id, payload=json.loads(payload)))
+            size += len(payload) + len(row["name"])
             if size > PAGE_CHARS:
                 break
     return events

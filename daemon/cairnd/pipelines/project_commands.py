@@ -6,8 +6,7 @@ from pydantic import Field
 
 from cairnd.feature.checkouts import Root, find_project
 from cairnd.feature.declare import Methods
-from cairnd.feature.models import Deleted, Page, Paged, Params
-from cairnd.pipelines.rows import RowWithJson, unpacked
+from cairnd.feature.models import Deleted, Page, Paged, Params, Row, unpacked
 from cairnd.pipelines.rules.definitions import Argv
 from cairnd.rpc.errors import NotFound, Refused
 from cairnd.storage.connection import Snapshot, Transaction
@@ -16,7 +15,7 @@ from cairnd.text.secrets import first_secret
 methods = Methods()
 
 
-class ProjectCommand(RowWithJson):
+class ProjectCommand(Row):
     table = "project_commands"
     noun = "project command"
 

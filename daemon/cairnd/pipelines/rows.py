@@ -1,6 +1,5 @@
 """The rows of a trace as clients see them, and their `*_json` columns."""
 
-import json
 from typing import Any, Literal
 
 from pydantic import Field
@@ -15,21 +14,6 @@ from cairnd.storage.connection import Snapshot
 RunStatus = Literal["running", "accepted", "rejected", "failed", "killed"]
 PhaseStatus = Literal["queued", "running", "success", "fail", "skipped"]
 ProcessKind = Literal["runner", "agent", "command"]
-
-
-def unpacked(row: dict[str, Any]) -> dict[str, Any]:
-    """The row with each `x_json` column parsed, as `x`."""
-    return {
-        name.removesuffix("_json"): json.loads(value) if name.endswith("_json") else value
-        for name, value in row.items()
-    }
-
-
-class RowWithJson(Row):
-    @classmethod
-    def fetch(cls, db: Snapshot, key: Any) -> dict[str, Any] | None:
-        row = super().fetch(db, key)
-        return row and unpacked(row)
 
 
 class Run(Row):
@@ -93,7 +77,7 @@ class RunPhase(Row):
     ended_at: str | None
 
 
-class _AttemptRow(RowWithJson):
+class _AttemptRow(Row):
     id: int
     run_id: int
     phase: str

@@ -10,7 +10,7 @@ from cairn_common.processes import is_alive
 from cairnd.feature.call import Call
 from cairnd.feature.checkouts import Root, find_project, optional_project
 from cairnd.feature.declare import Methods
-from cairnd.feature.models import ById, Page, Paged, Result
+from cairnd.feature.models import ById, Page, Paged, Result, unpacked
 from cairnd.pipelines import run_files
 from cairnd.pipelines.events import PAGE_CHARS
 from cairnd.pipelines.plans import snapshot_of
@@ -26,7 +26,6 @@ from cairnd.pipelines.rows import (
     RunStatus,
     StoredEnvelope,
     checkpoint_of,
-    unpacked,
 )
 from cairnd.pipelines.rules.steps import RecordFate, StaleEvidence
 from cairnd.storage.connection import Snapshot
@@ -181,16 +180,9 @@ async def get_run(call: Call, params: ById) -> RunDetail:
 def _page(
     db: Snapshot, model: type[Listed], params: Paged, query: str, wanted: dict[str, Any]
 ) -> Page[Listed]:
-    runs: list[Listed] = []
-    size = 0
-    with closing(db.execute(query, wanted | {"before": params.after_id(NEWEST)})) as rows:
-        names = [column[0] for column in rows.description]
-        for row in rows:
-            if len(runs) == params.limit or size > PAGE_CHARS:
-                return Page(items=runs, next_cursor=str(runs[-1].id))
-            runs.append(model(**dict(zip(names, row, strict=True))))
-            size += len(runs[-1].request)
-    return Page(items=runs, next_cursor=None)
+    with closing(db.each(query, wanted | {"before": params.after_id(NEWEST)})) as rows:
+        runs = map(model.model_validate, rows)
+        return params.page(runs, lambda run: run.id, lambda run: len(run.request), PAGE_CHARS)
 
 
 def _with_attempts(db: Snapshot, run_id: int, phases: list[RunPhase]) -> list[PhaseDetail]:

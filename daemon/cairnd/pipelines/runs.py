@@ -12,7 +12,7 @@ from cairnd.feature.call import Call
 from cairnd.feature.checkouts import find_checkout, find_project
 from cairnd.feature.daemon import Daemon
 from cairnd.feature.declare import Methods, Topic
-from cairnd.feature.models import ById, Deleted
+from cairnd.feature.models import ById, Deleted, Masked
 from cairnd.pipelines import processes, run_files
 from cairnd.pipelines.plans import PipelineChoice, plan_from, take_snapshot
 from cairnd.pipelines.rows import Run, checkpoint_of, running_run
@@ -36,10 +36,8 @@ class StartRun(PipelineChoice):
     )
 
 
-class StartedRun(Run):
-    call_fields = ("redactions",)
-
-    redactions: int
+class StartedRun(Masked, Run):
+    pass
 
 
 class FinishRun(ById):

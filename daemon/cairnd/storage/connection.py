@@ -1,8 +1,8 @@
 """Connections: what a read or a write is handed, and the thread that each one lives on."""
 
 import sqlite3
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from pathlib import Path
 from types import NoneType
 from typing import Any, Generic, Self, TypeVar, cast
@@ -28,9 +28,13 @@ class Snapshot(sqlite3.Connection):
     """A connection inside a transaction: every statement sees the same data."""
 
     def all(self, sql: str, arguments: Arguments = ()) -> list[dict[str, Any]]:
-        cursor = self.execute(sql, arguments)
-        names = [column[0] for column in cursor.description]
-        return [dict(zip(names, row, strict=True)) for row in cursor.fetchall()]
+        return [*self.each(sql, arguments)]
+
+    def each(self, sql: str, arguments: Arguments = ()) -> Generator[dict[str, Any], None, None]:
+        """Reads no more rows than are taken. Close it before the transaction ends."""
+        with closing(self.execute(sql, arguments)) as cursor:
+            names = [column[0] for column in cursor.description]
+            yield from (dict(zip(names, row, strict=True)) for row in cursor)
 
     def one(self, sql: str, arguments: Arguments = ()) -> dict[str, Any] | None:
         rows = self.all(sql, arguments)

@@ -12,7 +12,7 @@ from cairn_common.processes import boot_id, start_time_of
 from cairnd.feature.call import Call
 from cairnd.feature.checkouts import optional_project, project_or_folder
 from cairnd.feature.declare import Methods
-from cairnd.feature.models import ById, Deleted, Page, Paged, Params, Row, timestamp
+from cairnd.feature.models import ById, Deleted, Masked, Page, Paged, Params, Row, timestamp
 from cairnd.feature.owners import PROCESS_REGISTERED, Owner
 from cairnd.rpc.errors import Conflict, InvalidParams, NotFound
 from cairnd.storage.connection import Snapshot, Transaction
@@ -75,10 +75,8 @@ class AgentRun(Row):
     error: str | None
 
 
-class SavedAgentRun(AgentRun):
-    call_fields = ("redactions",)
-
-    redactions: int
+class SavedAgentRun(Masked, AgentRun):
+    pass
 
 
 class NewAgentRun(Params):

@@ -9,7 +9,7 @@ from pydantic import Field
 from cairnd.feature.call import Call
 from cairnd.feature.checkouts import find_checkout, optional_project, project_or_folder
 from cairnd.feature.declare import Methods
-from cairnd.feature.models import ById, Deleted, Page, Paged, Params, Result
+from cairnd.feature.models import ById, Deleted, Masked, Page, Paged, Params, Result, Row
 from cairnd.rpc.errors import InvalidParams, Limit
 from cairnd.storage.connection import Snapshot, Transaction
 from cairnd.workbench.audits import AuditFinding, Severity, read_findings
@@ -24,7 +24,7 @@ from cairnd.workbench.fields import (
     Title,
     UpdateParams,
 )
-from cairnd.workbench.paging import CompositeRow, Fields, page_by_id
+from cairnd.workbench.paging import page_by_id
 
 # An audit is one transaction, and other writes wait for it.
 FINDINGS_AT_ONCE = 20_000
@@ -35,7 +35,7 @@ DebtStatus = Literal["open", "accepted", "fixed", "wontfix"]
 DebtSource = Literal["audit", "manual"]
 
 
-class DebtItem(CompositeRow):
+class DebtItem(Row):
     table = "debt_items"
     noun = "debt item"
 
@@ -53,15 +53,9 @@ class DebtItem(CompositeRow):
     updated_at: str
     lines: Annotated[list[int], Field(description="Each line on which the last audit found it.")]
 
-    @classmethod
-    def complete(cls, db: Snapshot, row: Fields) -> Fields:
-        return row | {"lines": json.loads(row["lines_json"])}
 
-
-class SavedDebtItem(DebtItem):
-    call_fields = ("redactions",)
-
-    redactions: int
+class SavedDebtItem(Masked, DebtItem):
+    pass
 
 
 class AuditOutcome(Result):

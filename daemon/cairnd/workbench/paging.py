@@ -4,32 +4,18 @@ import json
 import re
 from collections.abc import Callable, Generator, Mapping
 from contextlib import closing
-from typing import Any, TypeVar
+from typing import TypeVar
 
-from cairnd.feature.models import Page, Paged, Row, bad_cursor
+from cairnd.feature.models import Fields, Page, Paged, Row, bad_cursor
 from cairnd.storage.connection import Snapshot
 
 PAGE_BYTES = 8 << 20
 
 R = TypeVar("R", bound=Row)
-Fields = dict[str, Any]
 # A condition with a `?` is left out when its value is None. One without is left out when false.
 SqlConditions = Mapping[str, object]
 
 _TIME_CURSOR = re.compile(r"([^|]+)\|([0-9]{1,18})")
-
-
-class CompositeRow(Row):
-    """A row that brings along rows of other tables, alone or in a page."""
-
-    @classmethod
-    def complete(cls, db: Snapshot, row: Fields) -> Fields:
-        raise NotImplementedError
-
-    @classmethod
-    def fetch(cls, db: Snapshot, key: Any) -> Fields | None:
-        row = super().fetch(db, key)
-        return row and cls.complete(db, row)
 
 
 def page_by_id(
@@ -85,26 +71,12 @@ def _page(
     order: str,
     cursor_of: Callable[[Fields], str],
 ) -> Page[R]:
-    rows: list[Fields] = []
-    size = 0
-    next_cursor = None
-    with closing(_rows(db, model.table, stretches, order)) as found:
-        for stored in found:
-            row = model.complete(db, stored) if issubclass(model, CompositeRow) else stored
-            size += len(json.dumps(row))
-            if rows and (len(rows) == params.limit or size > PAGE_BYTES):
-                next_cursor = cursor_of(rows[-1])
-                break
-            rows.append(row)
-    return Page(items=[model.model_validate(row) for row in rows], next_cursor=next_cursor)
+    def rows() -> Generator[Fields, None, None]:
+        for conditions, values in map(where, stretches):
+            sql = f"SELECT * FROM {model.table} WHERE {conditions} ORDER BY {order}"
+            with closing(db.each(sql, values)) as stored:
+                yield from (model.complete(db, row) for row in stored)
 
-
-def _rows(
-    db: Snapshot, table: str, stretches: list[SqlConditions], order: str
-) -> Generator[Fields, None, None]:
-    for filters in stretches:
-        conditions, values = where(filters)
-        sql = f"SELECT * FROM {table} WHERE {conditions} ORDER BY {order}"
-        with closing(db.execute(sql, values)) as cursor:
-            names = [column[0] for column in cursor.description]
-            yield from (dict(zip(names, row, strict=True)) for row in cursor)
+    with closing(rows()) as found:
+        page = params.page(found, cursor_of, lambda row: len(json.dumps(row)), PAGE_BYTES)
+    return Page(items=[*map(model.model_validate, page.items)], next_cursor=page.next_cursor)

@@ -8,7 +8,18 @@ from pydantic import Field
 
 from cairnd.feature.checkouts import project_or_folder
 from cairnd.feature.declare import Methods
-from cairnd.feature.models import ById, Deleted, Page, Paged, Params, Result, Row, timestamp
+from cairnd.feature.models import (
+    ById,
+    Deleted,
+    Fields,
+    Masked,
+    Page,
+    Paged,
+    Params,
+    Result,
+    Row,
+    timestamp,
+)
 from cairnd.rpc.errors import Conflict, InvalidParams, Limit, NotFound
 from cairnd.storage.connection import Snapshot, Transaction
 from cairnd.text.secrets import mask
@@ -25,7 +36,7 @@ from cairnd.workbench.fields import (
     UpdateParams,
     seconds_from_now,
 )
-from cairnd.workbench.paging import CompositeRow, Fields, page_by_id
+from cairnd.workbench.paging import page_by_id
 
 MAX_STEPS = 25
 DEFAULT_TTL_SECONDS = 120
@@ -51,7 +62,7 @@ class TaskLockHolder(Result):
     expires_at: str
 
 
-class AgentTask(CompositeRow):
+class AgentTask(Row):
     table = "agent_tasks"
     noun = "task"
 
@@ -80,10 +91,8 @@ class AgentTask(CompositeRow):
         return row | {"steps": steps, "lock": db.one(live, (row["id"], timestamp()))}
 
 
-class SavedAgentTask(AgentTask):
-    call_fields = ("redactions",)
-
-    redactions: int
+class SavedAgentTask(Masked, AgentTask):
+    pass
 
 
 class NewTask(Params):

@@ -14,7 +14,7 @@ from cairnd.feature.declare import Methods
 from cairnd.feature.models import Result
 from cairnd.memory.answers.flags import rivalry
 from cairnd.memory.answers.models import DeadMention, EvidenceCheck, RecordProblem
-from cairnd.memory.answers.survey import Survey, Surveyed, is_under, prefixes_of, survey
+from cairnd.memory.answers.survey import Survey, Surveyed, places_of, survey
 from cairnd.memory.answers.touched import narrowed
 from cairnd.memory.answers.view import View, complete_view
 from cairnd.memory.evidence.citation import BEST_TO_WORST, STALE, NotKnownYet
@@ -23,7 +23,7 @@ from cairnd.memory.index.entries import MOST_BYTES
 from cairnd.memory.index.pointers import mentions_of_all
 from cairnd.memory.index.reads import Index, Json
 from cairnd.memory.index.succession import all_superseded, rival_successors, superseding_line
-from cairnd.memory.layout import checkout_path, with_folders
+from cairnd.memory.layout import checkout_path, is_within, with_folders
 from cairnd.memory.records.front_matter import conflict_markers
 from cairnd.memory.records.parse import read_text, with_line_feeds
 from cairnd.memory.records.record import Unreadable
@@ -84,13 +84,13 @@ async def check(call: Call, params: CheckMemory) -> MemoryReport:
     view = await complete_view(call, params.root, sweep=params.paths is None)
     seconds = params.seconds or SECONDS
     records = await survey(view, params.paths, seconds)
-    places = await view.read(partial(prefixes_of, params.paths))
-    problems = _in_files(await view.read(Index.problems), lambda path: is_under(path, places))
-    warnings = _in_files(await view.read(_warnings), lambda path: is_under(path, places))
+    places = await view.read(partial(places_of, params.paths))
+    problems = _in_files(await view.read(Index.problems), lambda path: is_within(path, places))
+    warnings = _in_files(await view.read(_warnings), lambda path: is_within(path, places))
     mentions = [
         mention
         for mention in await view.read(mentions_of_all)
-        if any(is_under(path, places) for path in (mention.note, *mention.readings))
+        if any(is_within(path, places) for path in (mention.note, *mention.readings))
     ]
     if params.since is not None:
         records, problems, edited, touched = await anyio.to_thread.run_sync(

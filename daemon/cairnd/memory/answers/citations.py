@@ -24,6 +24,7 @@ from cairnd.memory.evidence.references import Span, read_reference, read_source
 from cairnd.memory.evidence.worktree import Worktree
 from cairnd.memory.files import relative_inside
 from cairnd.memory.index.reads import Index, StoredRecord
+from cairnd.memory.layout import is_within
 from cairnd.memory.notes.relevance import Relevance
 from cairnd.memory.records.record import Source
 from cairnd.rpc.errors import InvalidParams
@@ -59,8 +60,8 @@ async def for_path(call: Call, params: ForPath) -> Unvalidated[Packet]:
     path, spellings = _spellings(root, params.path)
     cited = await view.read(Index.cited_paths)
     gone = await anyio.to_thread.run_sync(_gone, root, cited, path)
-    direct = [other for other in cited if _is_within(other, spellings)]
-    direct += view.checkout.evidence.verdicts.moved_into(lambda other: _is_within(other, spellings))
+    direct = [other for other in cited if is_within(other, spellings)]
+    direct += view.checkout.evidence.verdicts.moved_into(lambda other: is_within(other, spellings))
     records = await view.read(partial(_citing, direct, MOST_DIRECT))
     # Code that a rename brought here is cited under a path that no longer exists.
     orphaned = await view.read(partial(_citing, gone, MOST_ORPHANED))
@@ -160,10 +161,6 @@ def _citing(paths: list[str], most: int, index: Index) -> list[StoredRecord]:
     return index.records(index.citing(paths, most))
 
 
-def _is_within(path: str, places: set[str]) -> bool:
-    return any(not place or f"{path}/".startswith(f"{place}/") for place in places)
-
-
 def _width(
     root: str, source: Source, verdict: CitationVerdict, places: set[str], line: int | None
 ) -> float | None:
@@ -171,10 +168,10 @@ def _width(
     cited = read_reference(root, source["reference"])
     assert cited
     now = verdict.now or cited
-    if not _is_within(now.path, places):
+    if not is_within(now.path, places):
         # The code has moved away, but the question may be about the place where it was.
         now, verdict = cited, CitationVerdict(verdict.state)
-        if not _is_within(cited.path, places):
+        if not is_within(cited.path, places):
             return None
     span: Span | None = verdict.span or now.span
     if span is None:

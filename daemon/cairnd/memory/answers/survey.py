@@ -14,7 +14,7 @@ from cairnd.memory.answers.view import View
 from cairnd.memory.evidence.citation import Citation, CitationVerdict
 from cairnd.memory.evidence.references import read_source
 from cairnd.memory.index.reads import Index, StoredRecord
-from cairnd.memory.layout import checkout_path, is_in_records
+from cairnd.memory.layout import checkout_path, is_in_records, is_within
 from cairnd.memory.records.record import Source
 from cairnd.rpc.errors import InvalidParams
 
@@ -49,7 +49,7 @@ async def survey(
 ) -> list[Surveyed]:
     """In the order of their paths. Of a record that only cites `paths`, only those sources."""
     deadline, root = time.monotonic() + seconds, view.checkout.root
-    places = await view.read(partial(prefixes_of, paths))
+    places = await view.read(partial(places_of, paths))
     file_ids = await view.read(partial(_candidates, places, ids))
     found = []
     for start in range(0, len(file_ids), RECORDS_AT_ONCE):
@@ -60,11 +60,11 @@ async def survey(
         )
         for record in records:
             sources = [(source, verdicts[Citation.of(source)]) for source in record.sources]
-            if not is_under(record.path, places):
+            if not is_within(record.path, places):
                 sources = [
                     pair
                     for pair in sources
-                    if any(is_under(path, places) for path in files_of(root, *pair))
+                    if any(is_within(path, places) for path in files_of(root, *pair))
                 ]
                 if not sources:
                     continue
@@ -78,11 +78,11 @@ def files_of(root: str, source: Source, verdict: CitationVerdict) -> set[str]:
     return {place.path for place in (read_source(root, source), verdict.now) if place}
 
 
-def prefixes_of(paths: list[str] | None, index: Index) -> tuple[str, ...]:
-    """Each ends in a slash, or is empty for the whole checkout."""
+def places_of(paths: list[str] | None, index: Index) -> set[str]:
+    """Relative to the checkout, which is the empty path."""
     if paths is None:
-        return ("",)
-    prefixes = []
+        return {""}
+    places = set()
     for path in paths:
         if os.path.isabs(path):
             inside = index.relative_path(path)
@@ -92,22 +92,18 @@ def prefixes_of(paths: list[str] | None, index: Index) -> tuple[str, ...]:
             inside = os.path.normpath(path)
         if inside is None:
             raise InvalidParams("paths", f"{path[:200]} is not inside the checkout {index.root}")
-        prefixes.append("" if inside in ("", ".") else inside.rstrip("/") + "/")
-    return tuple(prefixes)
+        places.add("" if inside == "." else inside.rstrip("/"))
+    return places
 
 
-def is_under(path: str, prefixes: tuple[str, ...]) -> bool:
-    return f"{path}/".startswith(prefixes)
-
-
-def _candidates(places: tuple[str, ...], ids: list[str] | None, index: Index) -> list[int]:
+def _candidates(places: set[str], ids: list[str] | None, index: Index) -> list[int]:
     paths = index.paths()
     if ids is not None:
         named = {index.get(name).file_id for name in ids}
         paths = {file_id: path for file_id, path in paths.items() if file_id in named}
     # Any record's code may have moved to a place that is asked about, unless that holds records.
-    if all(is_in_records(place) for place in places):
-        return [file_id for file_id, path in paths.items() if is_under(path, places)]
+    if all(is_in_records(f"{place}/") for place in places):
+        return [file_id for file_id, path in paths.items() if is_within(path, places)]
     return [*paths]
 
 

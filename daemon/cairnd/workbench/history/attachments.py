@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import Field
 
 from cairnd.feature.declare import Methods
-from cairnd.feature.models import ById, Deleted, Page, Paged, Params, Row
+from cairnd.feature.models import ById, Deleted, Masked, Page, Paged, Params, Row
 from cairnd.rpc.errors import Conflict
 from cairnd.storage.connection import Snapshot, Transaction
 from cairnd.workbench.credentials import masked
@@ -31,10 +31,8 @@ class Attachment(Row):
     mime_type: str | None
 
 
-class SavedAttachment(Attachment):
-    call_fields = ("redactions",)
-
-    redactions: int
+class SavedAttachment(Masked, Attachment):
+    pass
 
 
 class NewAttachment(Params):

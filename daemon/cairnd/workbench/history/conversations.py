@@ -7,7 +7,7 @@ from pydantic import Field
 from cairnd.feature.call import Call
 from cairnd.feature.checkouts import project_or_folder
 from cairnd.feature.declare import Methods
-from cairnd.feature.models import ById, Deleted, Page, Paged, Params, Row
+from cairnd.feature.models import ById, Deleted, Masked, Page, Paged, Params, Row
 from cairnd.rpc.errors import InvalidParams
 from cairnd.storage.connection import Snapshot, Transaction
 from cairnd.text.secrets import mask
@@ -36,10 +36,8 @@ class Conversation(Row):
     updated_at: str
 
 
-class SavedConversation(Conversation):
-    call_fields = ("redactions",)
-
-    redactions: int
+class SavedConversation(Masked, Conversation):
+    pass
 
 
 class NewConversation(Params):

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from cairnd.feature.declare import Methods
-from cairnd.feature.models import ById, Deleted, Page, Paged, Params, timestamp
+from cairnd.feature.models import ById, Deleted, Fields, Masked, Page, Paged, Params, Row, timestamp
 from cairnd.storage.connection import Snapshot, Transaction
 from cairnd.workbench.credentials import masked
 from cairnd.workbench.events import announce
@@ -13,7 +13,7 @@ from cairnd.workbench.fields import MessageText
 from cairnd.workbench.history import deleted
 from cairnd.workbench.history.attachments import Attachment, send_with
 from cairnd.workbench.history.conversations import Conversation
-from cairnd.workbench.paging import CompositeRow, Fields, page_by_time
+from cairnd.workbench.paging import page_by_time
 from cairnd.workbench.providers import Provider
 from cairnd.workbench.search.word_parts import word_parts
 
@@ -24,7 +24,7 @@ ModelName = Annotated[str, Field(max_length=200)]
 Rewound = Annotated[bool, Field(description="The user took it back in their agent.")]
 
 
-class Message(CompositeRow):
+class Message(Row):
     table = "visible_messages"
     noun = "message"
 
@@ -49,10 +49,8 @@ class Message(CompositeRow):
         return row
 
 
-class SavedMessage(Message):
-    call_fields = ("redactions",)
-
-    redactions: int
+class SavedMessage(Masked, Message):
+    pass
 
 
 class NewMessage(Params):

@@ -12,7 +12,7 @@ from cairnd.feature.call import Call
 from cairnd.feature.checkouts import project_or_folder
 from cairnd.feature.daemon import Daemon
 from cairnd.feature.declare import Methods
-from cairnd.feature.models import ById, Page, Paged, Row, timestamp
+from cairnd.feature.models import ById, Masked, Page, Paged, Row, timestamp
 from cairnd.rpc.errors import Conflict, InvalidParams, NotFound
 from cairnd.storage.connection import Snapshot, Transaction
 from cairnd.text.secrets import mask
@@ -92,10 +92,8 @@ def settle(
     announce(tx, "approvals", "updated", approval.id, status=status)
 
 
-class SavedApproval(Approval):
-    call_fields = ("redactions",)
-
-    redactions: int
+class SavedApproval(Masked, Approval):
+    pass
 
 
 class ApprovalRequest(ToolCall):
