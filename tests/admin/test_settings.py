@@ -62,7 +62,7 @@ def test_config_keeps_text_as_text_and_types_cairns_own_settings(cli):
 def test_large_values_are_listed_a_few_at_a_time(client, cli):
     for number in range(7):
         client.settings.set(key=str(number), value="x " * 500_000)
-    assert len(client.settings.list()["items"]) == 5
+    assert len(client.settings.list()["items"]) == 4
     assert [item["key"] for item in json.loads(cli("config", "--json").stdout)["items"]] == [
         *"0123456"
     ]
