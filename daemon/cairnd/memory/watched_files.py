@@ -32,6 +32,11 @@ class WatchedFiles:
         for path in paths:
             self._states.pop(path, None)
 
+    def note(self, paths: Iterable[str]) -> None:
+        """Count them as changed."""
+        for path in paths:
+            self._subscription.note(path)
+
     async def changed(self) -> set[str]:
         """Those saved, removed or replaced since the last call. Cancelling it loses nothing."""
         subscription, before = self._subscription, self._states

@@ -255,6 +255,10 @@ class Evidence:
     async def _settle(self, verdicts: Verdicts) -> None:
         places = {citation: self._places(verdict) for citation, verdict in verdicts.items()}
         await self._files.add(path for paths in places.values() for path in paths)
+        # A file that code has moved to was read before its edits counted for that source.
+        if moved := [citation for citation, verdict in verdicts.items() if verdict.now]:
+            for citation in await anyio.to_thread.run_sync(self.verdicts.outdated, moved):
+                self._files.note(places[citation])
         for citation, verdict in verdicts.items():
             for path in places[citation]:
                 self._by_path.setdefault(path, set()).add(citation)

@@ -90,6 +90,16 @@ class VerdictCache:
                         digests[citation] = digest
         return digests
 
+    def outdated(self, citations: Iterable[Citation]) -> list[Citation]:
+        """Those whose verdict rests on a file that has changed since. It blocks on files."""
+        tree = Worktree(self._root, math.inf)
+        return [
+            citation
+            for citation in citations
+            if (known := self._known.get(citation))
+            and not all(tree.seen_again(seen, True) for seen in known.seen)
+        ]
+
     def moved_into(self, is_wanted: Callable[[str], bool]) -> set[str]:
         """The cited paths whose code was last seen to have moved to a wanted path."""
         with self._lock:
