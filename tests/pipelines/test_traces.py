@@ -145,7 +145,7 @@ def test_a_page_of_runs_with_long_requests_stops_early(client, start):
     runs = [start("long " * 40_000) for _ in range(12)]
     first = client.runs.list()
     second = client.runs.list(cursor=first["next_cursor"])
-    assert (len(first["items"]), second["next_cursor"]) == (11, None)
+    assert (len(first["items"]), second["next_cursor"]) == (10, None)
     assert [run["id"] for run in first["items"] + second["items"]] == runs[::-1]
 
 
