@@ -103,6 +103,9 @@ class HookedAgent(Agent):
     # Whether a hook can make it ask its user about a tool call.
     can_ask = False
     hooks_file: str
+    # Dotted keys, each with the value that switches every hook off, and the files that may hold it.
+    hooks_off: Mapping[str, bool] = {}
+    switch_files: Sequence[str] = ()
     # The variable that moves the user's files, and the part of their path that it replaces.
     home_variable: tuple[str, str] | None = None
     # What the user must still do in the agent, after `cairn setup` and after `--project`.

@@ -13,12 +13,19 @@ from typing import NoReturn
 from cairn_agents import HOOKED
 from cairn_agents.base import HookedAgent, Json
 from cairn_client.client import Client
+from cairn_client.hook import DEADLINE_SECONDS
 from cairn_common.checkouts import memory_root
-from cairn_common.places import locate
+from cairn_common.places import Places, locate
+from cairn_common.version import VERSION
 
 USAGE = f"usage: cairn hook {{{','.join(HOOKED)}}} [--home DIR]"
 RULE_MOMENTS = ("before_tool", "asking")
 TOO_LATE = "the daemon did not answer in time"
+# For a daemon that is on its way, while rules are at stake. Agents give a hook five seconds.
+LONGER_SECONDS = 4.5
+# What `cairn doctor` gives a hook. It is no event, so the daemon refuses it and it ends up here.
+PROBE = '"cairn doctor"'
+PROBE_ANSWER = "Cairn's hook answers for "
 
 
 class Fallback:
@@ -30,6 +37,8 @@ class Fallback:
     def run(self, name: str, home: str, payload: str) -> NoReturn:
         if name not in HOOKED:
             _exit_with("", f"cairn hook: {USAGE}\n")
+        if payload.strip() == PROBE:
+            _exit_with(f"{PROBE_ANSWER}{home}\n")
         agent = HOOKED[name]
         try:
             if (found := agent.read(payload, self._cwd, self._ends_at)) is None:
@@ -37,6 +46,9 @@ class Fallback:
             event, params = found
             if params["moment"] in RULE_MOMENTS and locate(home).database.exists():
                 self._judging = agent, event
+                began = self._ends_at - DEADLINE_SECONDS
+                if not _was_serving(locate(home), began):
+                    self._ends_at = began + LONGER_SECONDS
             _exit_with(agent.reply(event, self._ask(home, params)))
         except BaseException as error:
             self._give_up(str(error) or type(error).__name__)
@@ -59,6 +71,16 @@ class Fallback:
         agent, event = self._judging
         notice = f"Cairn's permission rules were not applied: {reason}. See `cairn doctor`."
         _exit_with(agent.reply(event, {"notice": notice}))
+
+
+def _was_serving(places: Places, since: float) -> bool:
+    """False for a daemon that has yet to start, is starting, or is being replaced."""
+    noted = places.noted_daemon()
+    try:
+        is_ready = places.is_locked() and places.ready_note.stat().st_mtime < since
+    except OSError:
+        return False
+    return is_ready and noted is not None and noted[1] == VERSION
 
 
 def _exit_with(output: str, complaint: str = "") -> NoReturn:

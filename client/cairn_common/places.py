@@ -39,6 +39,8 @@ class Places:
     backups = _InHome("backups")
     model = _InHome("model")
     pid_note = _InHome(_PID_NOTE)
+    # Made when the daemon begins to serve.
+    ready_note = _InHome("logs/ready")
     failure_note = _InHome("logs/last-failure")
     service_note = _InHome("service.json")
 

@@ -71,6 +71,8 @@ async def _serve(daemon: Daemon, parent: Parent) -> None:
             listener = Listener(daemon.places.socket, parent.listener, parent.owns_listener)
             accepting.start_soon(server.accept_from, listener)
             log.info("cairnd %s, pid %d, serves on %s", VERSION, os.getpid(), listener.path)
+            with suppress(OSError):
+                daemon.places.ready_note.touch()
             parent.tell_ready()
             while not await _stops_within(FILE_CHECK_SECONDS, daemon):
                 if renewed := _check_files(daemon, listener):

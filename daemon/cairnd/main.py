@@ -79,6 +79,7 @@ def _serve(places: Places, parent: Parent) -> int:
     share_among_threads()
     with suppress(OSError):  # Only messages need these, so a full disk is no reason to stop.
         places.failure_note.unlink(missing_ok=True)
+        places.ready_note.unlink(missing_ok=True)
         places.pid_note.write_bytes(os.fsencode(f"{os.getpid()} {VERSION} {sys.executable}\n"))
     try:
         # Imported only by the process that won the lock: they take most of the start-up time.

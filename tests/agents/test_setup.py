@@ -1,14 +1,20 @@
 import json
 import os
 import shlex
+import shutil
 import subprocess
+import sys
 import tomllib
 from pathlib import Path
 
 import pytest
 
+from cairn_client import CairnError
+from cairn_client.agents.saving import save_all
+from cairn_client.agents.settings_text import TomlText
 from cairn_common.connection import Connection
 from support.daemon import SCRIPTS
+from support.skips import UNPRIVILEGED
 from support.waiting import wait_until
 
 AGENTS = ["claude", "codex", "gemini", "cursor"]
@@ -222,3 +228,88 @@ def test_following_is_a_question_of_its_own(daemon, client):
     answering("codex", b"y\n")
     daemon.cli("setup", "gemini", "--yes", "--follow")
     assert followed() == [f"{Path.home()}/{name}" for name in (".codex/sessions", ".gemini/tmp")]
+    assert "--unfollow" in daemon.cli("setup", "gemini", "--remove", "--yes").stdout
+    assert "--unfollow" not in daemon.cli("setup", "claude", "--remove", "--yes").stdout
+
+
+def test_setting_up_again_keeps_what_the_user_added_or_says_what_goes(cli, tmp_path):
+    cli("setup", "gemini", "--yes", env=os.environ | {"CAIRN_HOME": str(tmp_path / "old")})
+    settings = json.loads((file := Path.home() / GEMINI).read_text())
+    server, hooks = settings["mcpServers"]["cairn"], settings["hooks"]
+    server["excludeTools"], server["env"]["TZ"] = ["remember"], "UTC"
+    server["args"].append("--read-only")
+    hook = hooks["BeforeTool"][0]["hooks"][0]
+    hook |= {"command": f"nice {hook['command']}; echo 'a b' >>log", "timeout": 9000, "name": "c"}
+    hooks["AfterTool"][0]["hooks"][0]["command"] = "cairn hook gemini | tee log"
+    file.write_text(json.dumps(settings))
+    assert "your own: cairn hook gemini | tee log" in cli("setup", "gemini", "--yes").stdout
+    settings = json.loads(file.read_text())
+    [plain] = settings["hooks"]["AfterTool"][0]["hooks"]
+    assert settings["hooks"]["BeforeTool"][0]["hooks"] == [
+        hook | {"command": f"nice {plain['command']}; echo 'a b' >>log"}
+    ]
+    server["env"]["CAIRN_HOME"] = os.environ["CAIRN_HOME"]
+    assert settings["mcpServers"]["cairn"] == server and "/old" not in file.read_text()
+    assert "already" in cli("setup", "gemini").stdout
+
+
+@pytest.mark.parametrize(
+    ("ours", "left"),
+    [
+        (
+            '[mcp_servers.cairn]\ncommand = "c"\n\n# B.\n[b]\nx = """\n[mcp_servers.cairn]\n"""\n'
+            '\n[mcp_servers."cairn".tools.remember]\napproval_mode = "prompt"',
+            '\n# B.\n[b]\nx = """\n[mcp_servers.cairn]\n"""\n',
+        ),
+        ('[mcp_servers]\ncairn.args = [\n"mcp"]\na.b = 1\ncairn.x = 2', "[mcp_servers]\na.b = 1\n"),
+        ("mcp_servers = {a = {b = 1}, cairn = {x = 2}}\n", "mcp_servers = {a = {b = 1}}\n"),
+    ],
+)
+def test_a_table_is_removed_however_it_is_spelled(ours, left):
+    text = TomlText(ours.encode())
+    text.remove(["mcp_servers", "cairn"])
+    assert text.data.decode().replace(" }", "}") == left
+
+
+def test_a_read_only_file_is_refused_before_any_is_changed(cli):
+    save(".claude.json", "{}").chmod(0o444)
+    assert ".claude.json is read-only" in cli("setup", "claude", "--yes", status=1).stderr
+    assert files_under(Path.home()) == {".claude.json": b"{}"}
+
+
+def test_files_are_put_back_when_a_later_one_cannot_be_written(tmp_path):
+    (folder := tmp_path / "settings").mkdir()
+    (old := folder / "old").write_text("old")
+    files = {old: (b"new", 0o600), folder / "a/b": (b"", 0o600), old / "c": (b"", 0o600)}
+    with pytest.raises(CairnError, match="old/c: Not a directory; nothing was changed"):
+        save_all(files)
+    assert files_under(folder) == {"old": b"old"}
+
+
+def test_a_file_that_is_mounted_by_itself_is_written_in_place(tmp_path):
+    if not shutil.which("unshare") or subprocess.run(["unshare", "-rm", "true"]).returncode:
+        pytest.skip(f"{UNPRIVILEGED} mount a file")
+    (mounted := tmp_path / "mounted").write_text("{}")
+    script = 'mount --bind "$0" "$1" && "$2" setup claude --yes'
+    words = [mounted, save(".claude.json", "{}"), SCRIPTS / "cairn"]
+    subprocess.run(["unshare", "-rm", "sh", "-c", script, *words], check=True)
+    assert "cairn" in json.loads(mounted.read_text())["mcpServers"]
+
+
+@pytest.mark.parametrize("has_opt", [True, False])
+def test_a_lasting_link_is_preferred_to_a_versioned_path(tmp_path, has_opt):
+    (keg := tmp_path / "Cellar/cairn/1.4.0/bin").mkdir(parents=True)
+    for part in ("lib", "pyvenv.cfg"):
+        (keg.parent / part).symlink_to(Path(sys.prefix, part))
+    (keg / "python").symlink_to(os.path.realpath(sys.executable))
+    shutil.copy(SCRIPTS / "cairn", keg)
+    for folder in ("bin", "opt"):
+        (tmp_path / folder).mkdir()
+    (tmp_path / "bin/cairn").symlink_to(keg / "cairn")
+    if has_opt:
+        (tmp_path / "opt/cairn").symlink_to(keg.parent)
+    command = [keg / "python", "-m", "cairn_client", "setup", "gemini", "--yes"]
+    subprocess.run(command, env=os.environ | {"PATH": str(tmp_path / "bin")}, check=True)
+    written = (Path.home() / GEMINI).read_text()
+    assert "1.4.0" not in written and f"{tmp_path}/bin/cairn hook" in written
+    assert ("-IS" in written) == has_opt

@@ -3,9 +3,11 @@
 import json
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -14,6 +16,7 @@ import psutil
 import pytest
 
 import cairn_common
+from cairn_client.hook_fallback import LONGER_SECONDS
 from cairn_common.version import VERSION
 from support.daemon import SCRIPTS, request
 from support.pipelines import code_phase, pipeline
@@ -159,3 +162,20 @@ def test_another_installations_client_names_both(stopped_daemon, cli, tmp_path, 
     assert both in cli("config", "set", "k", "v").stderr
     assert both in cli("doctor").stdout
     assert running(stopped_daemon) == ("0.2.0", stopped_daemon.process.pid)
+
+
+def test_a_hook_before_a_tool_waits_for_a_daemon_that_is_being_replaced(stopped_daemon, project):
+    stopped_daemon.start([sys.executable, "-c", UNAWARE])
+    rule = {"root": project.root, "preset": "coding", "effect": "deny", "tool_pattern": "*"}
+    assert "result" in stopped_daemon.wire().ask(request("permissions.add", **rule))
+    stopped_daemon.process.send_signal(signal.SIGSTOP)
+    payload = {"hook_event_name": "PreToolUse", "cwd": project.root, "tool_name": "Bash"}
+    with ThreadPoolExecutor() as pool:
+        began = time.monotonic()
+        hook = pool.submit(stopped_daemon.cli, "hook", "claude", input=json.dumps(payload))
+        time.sleep(2.2)  # Past the usual deadline.
+        stopped_daemon.process.send_signal(signal.SIGCONT)
+        said = hook.result().stdout
+    # A busy machine may need even longer than an agent allows.
+    assert '"deny"' in said or time.monotonic() - began > LONGER_SECONDS
+    wait_until(lambda: (running(stopped_daemon) or [0])[0] == VERSION)

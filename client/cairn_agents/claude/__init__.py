@@ -27,6 +27,8 @@ class Claude(HookedAgent):
     loads_rules_without_globs = follows_imports = True
 
     hooks_file = ".claude/settings.json"
+    hooks_off = {"disableAllHooks": True}
+    switch_files = (hooks_file, ".claude/settings.local.json")
     user_servers_file, project_servers_file = ".claude.json", ".mcp.json"
     transcripts, transcript_lists = ".claude/projects", ("history.jsonl",)
     source_with_unique_ids = "claude-code"

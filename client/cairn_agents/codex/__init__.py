@@ -19,6 +19,8 @@ class Codex(HookedAgent):
 
     hooks_file = ".codex/hooks.json"
     user_servers_file = project_servers_file = ".codex/config.toml"
+    hooks_off = {"features.hooks": False, "features.codex_hooks": False}
+    switch_files = (user_servers_file,)
     servers_key = "mcp_servers"
     transcripts, transcript_lists = ".codex/sessions", ("history.jsonl", "session_index.jsonl")
     home_variable = ("CODEX_HOME", ".codex/")

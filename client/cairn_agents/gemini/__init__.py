@@ -28,6 +28,7 @@ class Gemini(HookedAgent):
     follows_imports = True
 
     hooks_file = user_servers_file = project_servers_file = ".gemini/settings.json"
+    hooks_off, switch_files = {"hooksConfig.enabled": False}, (hooks_file,)
     transcripts = ".gemini/tmp"
     home_variable = ("GEMINI_CLI_HOME", "")
     user_approval = "Start Gemini CLI again, in a folder that you have told it to trust."

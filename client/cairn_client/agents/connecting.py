@@ -5,25 +5,22 @@ import json
 import os
 import re
 import shlex
-import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from cairn_agents.base import HookedAgent
-from cairn_client import hook as hook_script
+from cairn_agents.base import HookedAgent, Json
+from cairn_client.agents import commands
+from cairn_client.agents.saving import bytes_of, save_all
 from cairn_client.agents.settings_text import JsonText, SettingsText, TomlText
 from cairn_client.errors import CairnError
-from cairn_client.mcp_bridge.setup import has_sdk, program
-from cairn_client.replacing import replace_file
+from cairn_client.mcp_bridge.setup import has_sdk
 from cairn_common.decoding import decode, encode_like
 from cairn_common.places import Places
 
 SERVER = "cairn"
-# A teammate may have no Cairn, or one from before hooks, whose usage error would block the agent.
-_NEVER_FAIL = " 2>/dev/null || true"
 
 
 @dataclass
@@ -41,7 +38,7 @@ class AgentSettings:
     """Those of one agent: this user's, or the team's in the project at `project`."""
 
     def __init__(self, agent: HookedAgent, places: Places, project: Path | None = None) -> None:
-        self.agent, self._places, self._project = agent, places, project
+        self.agent, self._places, self.project = agent, places, project
         self._notes_file = places.home / "setup.json"
         self.hooks_file = self._file(agent.hooks_file)
         self.servers_file = self._file(
@@ -51,28 +48,36 @@ class AgentSettings:
 
     @property
     def hook_command(self) -> str:
-        name, home = self.agent.name, self._places.home_name
-        if self._project:
-            return f"cairn hook {name}{_NEVER_FAIL}"
-        quick = shlex.join([sys.executable, "-IS", hook_script.__file__, name, home])
-        # The script's path names a version of Python, so it can be gone while `cairn` still works.
-        lasting = shlex.join([*program(), "hook", name, "--home", home])
-        return f"{quick} 2>/dev/null || {lasting}{_NEVER_FAIL}"
+        if self.project:
+            return commands.project_hook(self.agent)
+        return commands.user_hook(self.agent, self._places)
 
     @property
     def server(self) -> dict[str, Any]:
-        if self._project:
+        if self.project:
             return self.agent.server(["cairn", "mcp"])
         environment = {"CAIRN_HOME": self._places.home_name}
-        return self.agent.server([*program(), "mcp"]) | {"env": environment}
+        return self.agent.server([*commands.program(), "mcp"]) | {"env": environment}
 
     def hook_commands(self) -> list[str]:
         """The commands of Cairn's hooks as they are installed now."""
         settings = self._read(self.hooks_file)[1].value
         return list(dict.fromkeys(hook["command"] for _, hook in self._own_hooks(settings)))
 
+    def hook_entries(self) -> dict[str, Json]:
+        """By event, as they are installed now, without others' hooks in the same group."""
+        return self._own_entries(self._read(self.hooks_file)[1].value)
+
     def has_server(self) -> bool:
         return SERVER in self._servers(self._read(self.servers_file)[1].value)
+
+    def installed_server(self) -> Json:
+        server = self._servers(self._read(self.servers_file)[1].value).get(SERVER)
+        return server if isinstance(server, dict) else {}
+
+    def values_in(self, name: str) -> tuple[Path, Json]:
+        """Where one of the agent's settings files is, and what it holds."""
+        return (path := self._file(name)), self._read(path)[1].value
 
     def changes(self, *, remove: bool = False) -> list[FileChange]:
         files = dict.fromkeys([self.hooks_file, self.servers_file])
@@ -80,39 +85,28 @@ class AgentSettings:
         return [change for change in found if change.before != change.after]
 
     def apply(self, changes: list[FileChange]) -> None:
+        notes, spare_folders = self._undo_notes(), []
         for change in changes:
-            if _bytes_of(change.path) != change.before:
+            if bytes_of(change.path) != change.before:
                 raise CairnError(f"{change.path} has changed meanwhile; run the command again")
-        self._places.prepare()
-        for change in changes:
-            notes = self._undo_notes()
             earlier = notes.pop(str(change.path), {})
             if change.undo:
                 made = [str(up) for up in change.path.parents if not up.exists()]
                 notes[str(change.path)] = change.undo | {"folders": earlier.get("folders", made)}
-            if change.after is None:
-                change.path.unlink()
             else:
-                _replace(change.path, change.after, 0o644 if self._project else 0o600)
-            _replace(self._notes_file, json.dumps(notes).encode(), 0o600)
-            if not change.undo:
-                self._remove_folders(earlier, notes, change.path)
-
-    def _remove_folders(self, undo: dict[str, Any], notes: dict[str, Any], path: Path) -> None:
-        """Those that were made for the file. One that another file still needs becomes its."""
-        for folder in undo.get("folders", ()):
-            with suppress(OSError):
+                spare_folders += earlier.get("folders", [])
+        self._places.prepare()
+        files = {each.path: (each.after, 0o644 if self.project else 0o600) for each in changes}
+        save_all(files | {self._notes_file: (json.dumps(notes).encode(), 0o600)})
+        for folder in sorted(spare_folders, reverse=True):
+            with suppress(OSError):  # Something else is in it by now.
                 os.rmdir(folder)
-        for name, other in notes.items():
-            if Path(name).parent == path.parent and undo.get("folders"):
-                other["folders"] = undo["folders"]
-                _replace(self._notes_file, json.dumps(notes).encode(), 0o600)
 
     def _file(self, name: str) -> Path:
-        if self._project:
-            path = (self._project / name).resolve()
-            if not path.is_relative_to(self._project):
-                raise CairnError(f"{self._project / name} is a link that leads out of the project")
+        if self.project:
+            path = (self.project / name).resolve()
+            if not path.is_relative_to(self.project):
+                raise CairnError(f"{self.project / name} is a link that leads out of the project")
             return path
         return self.users_path(name)
 
@@ -123,7 +117,7 @@ class AgentSettings:
         return (Path.home() / name).resolve()
 
     def _read(self, path: Path) -> tuple[bytes | None, SettingsText]:
-        data = _bytes_of(path)
+        data = bytes_of(path)
         decoded = decode(data or b"")
         is_toml = path == self.servers_file and self.agent.user_servers_file.endswith(".toml")
         text = (TomlText if is_toml else JsonText)(decoded.text.encode())
@@ -150,6 +144,7 @@ class AgentSettings:
         undo = self._undo_notes().get(str(path), {})
         if not remove and self._is_current(path, text.value, undo):
             return FileChange(path, before, before, [])
+        installed = text.value
         had_ours = self._take_out(path, text, undo)
         is_new = before is None or (had_ours and undo.get("is_new", not undo) and _is_bare(text))
         if remove:
@@ -159,7 +154,7 @@ class AgentSettings:
             return FileChange(path, before, after, ["delete it" if is_new else "take Cairn out"])
         had_server = path == self.servers_file and SERVER in self._servers(text.value)
         try:
-            summary = list(self._put_in(path, text))
+            summary = list(self._put_in(path, text, installed))
             text.value  # noqa: B018
         except ValueError as error:  # Such as TOML whose servers are one inline table.
             raise CairnError(f"cannot add to {path}: {error}; nothing was changed") from None
@@ -174,30 +169,64 @@ class AgentSettings:
 
     def _is_current(self, path: Path, settings: dict[str, Any], undo: dict[str, Any]) -> bool:
         if path == self.hooks_file:
-            installed = [(place[1], hook["command"]) for place, hook in self._own_hooks(settings)]
-            if sorted(installed) != [(e, self.hook_command) for e in sorted(self.agent.events)]:
+            events = [place[1] for place, _ in self._own_hooks(settings)]
+            if sorted(events) != sorted(self.agent.events):
+                return False
+            if self._own_entries(settings) != self._wanted_entries(settings):
                 return False
         if path == self.servers_file and self._wants_server():
             server = self._servers(settings).get(SERVER)
             if server is None or not isinstance(server, dict):
                 return server is not None
-            # Keys that the user has added to it are theirs.
-            return server == server | self.server or not self._is_own_server(server, undo)
+            return server == self._wanted_server(settings) or not self._is_own_server(server, undo)
         return True
 
-    def _put_in(self, path: Path, text: SettingsText) -> Iterator[str]:
+    def _wanted_entries(self, settings: Json) -> dict[str, Json]:
+        """Today's hooks, with what the user has added to those that are installed."""
+        installed, wanted = self._own_entries(settings), {}
+        for event, entry in self.agent.hook_entries(self.hook_command):
+            if old := installed.get(event):
+                old_hook, hook = _hook_of(old), _hook_of(old) | _hook_of(entry)
+                kept = commands.with_users_text(self.agent, old_hook["command"], hook["command"])
+                hook["command"] = kept or hook["command"]
+                if "timeout" in old_hook:
+                    hook["timeout"] = old_hook["timeout"]
+                group = old if "hooks" in old else {}
+                entry = group | entry | {"hooks": [hook]} if "hooks" in entry else hook
+            wanted[event] = entry
+        return wanted
+
+    def _wanted_server(self, settings: Json) -> Json:
+        """Today's server, with the user's own keys, variables and options."""
+        old = self._servers(settings).get(SERVER)
+        if not isinstance(old, dict):
+            return self.server
+        server = _merged(old, self.server)
+        if isinstance(words := old.get("args"), list) and "mcp" in words[:-1]:
+            launcher = server["args"][: server["args"].index("mcp")]
+            server["args"] = launcher + words[words.index("mcp") :]
+        return server
+
+    def _put_in(self, path: Path, text: SettingsText, installed: Json) -> Iterator[str]:
+        """`installed` is what the file held before Cairn's parts were taken out."""
         if path == self.hooks_file:
             for key, value in self.agent.hooks_header().items():
                 if key not in text.value:
                     text.add([key], value)
-            for event, entry in self.agent.hook_entries(self.hook_command):
+            entries = self._wanted_entries(installed)
+            for event, entry in entries.items():
                 text.add(["hooks", event, -1], entry)
-            yield f"hooks on {', '.join(self.agent.events)}"
-            yield f"  which run: {self.hook_command}"
+            yield f"hooks on {', '.join(entries)}"
+            for command in dict.fromkeys(_hook_of(entry)["command"] for entry in entries.values()):
+                yield f"  which run: {command}"
+            for old in dict.fromkeys(hook["command"] for _, hook in self._own_hooks(installed)):
+                if commands.with_users_text(self.agent, old, "") is None:
+                    yield f"  in place of your own: {old}"
         is_absent = path == self.servers_file and SERVER not in self._servers(text.value)
-        if is_absent and self._wants_server():
-            text.add([self._servers_key, SERVER], self.server)
-            command = shlex.join([self.server["command"], *self.server["args"]])
+        # Also without the SDK, if it was there: it may hold settings of the user's.
+        if is_absent and (self._wants_server() or SERVER in self._servers(installed)):
+            text.add([self._servers_key, SERVER], server := self._wanted_server(installed))
+            command = shlex.join(map(str, [server["command"], *server.get("args", ())]))
             yield f"the MCP server `{SERVER}`: {command}"
 
     def _take_out(self, path: Path, text: SettingsText, undo: dict[str, Any]) -> bool:
@@ -218,17 +247,16 @@ class AgentSettings:
     def _is_own_server(self, server: dict[str, Any], undo: dict[str, Any]) -> bool:
         if "added_server" in undo:
             return bool(undo["added_server"])
-        if self._project:  # As on a teammate's machine.
+        if self.project:  # As on a teammate's machine.
             return server == self.server
         # The note may be in another data folder, which the hooks then name too.
         home = str(env.get("CAIRN_HOME")) if isinstance(env := server.get("env"), dict) else ""
-        ending = f" --home {shlex.quote(home)}{_NEVER_FAIL}"
-        is_with_hooks = any(command.endswith(ending) for command in self.hook_commands())
+        option = f" --home {shlex.quote(home)} "
+        is_with_hooks = any(option in command for command in self.hook_commands())
         return is_with_hooks and home != str(self._places.home)
 
     def _own_hooks(self, settings: dict[str, Any]) -> Iterator[tuple[list[Any], dict[str, Any]]]:
         """Each with its place in the settings."""
-        is_ours = re.compile(rf"cairn(?:_client)?'? hook {self.agent.name}\b").search
         for event, entries in settings.get("hooks", {}).items():
             for number, entry in enumerate(entries if isinstance(entries, list) else ()):
                 place = ["hooks", event, number]
@@ -239,20 +267,38 @@ class AgentSettings:
                 elif isinstance(group, list):
                     hooks = [([*place, "hooks", n], hook) for n, hook in enumerate(group)]
                 for place, hook in hooks:
-                    if isinstance(hook, dict) and is_ours(str(hook.get("command"))):
+                    command = hook.get("command") if isinstance(hook, dict) else None
+                    if isinstance(command, str) and commands.is_hook(self.agent, command):
                         yield place, hook
+
+    def _own_entries(self, settings: Json) -> dict[str, Json]:
+        entries = {}
+        for (_, event, number, *_), hook in self._own_hooks(settings):
+            entry = settings["hooks"][event][number]
+            entries[event] = hook if entry is hook else entry | {"hooks": [hook]}
+        return entries
 
     def _servers(self, settings: dict[str, Any]) -> Any:
         return settings.get(self._servers_key, {})
 
     def _wants_server(self) -> bool:
         """A team's settings are for other machines too."""
-        return self._project is not None or has_sdk()
+        return self.project is not None or has_sdk()
 
     def _undo_notes(self) -> dict[str, Any]:
         with suppress(OSError, ValueError):
             return dict(json.loads(self._notes_file.read_bytes()))
         return {}
+
+
+def _hook_of(entry: Json) -> Json:
+    """An entry is a hook, or a group with one."""
+    return dict(entry.get("hooks", [entry])[0])
+
+
+def _merged(old: Json, new: Json) -> Json:
+    tables = [key for key in new if isinstance(new[key], dict) and isinstance(old.get(key), dict)]
+    return old | new | {key: _merged(old[key], new[key]) for key in tables}
 
 
 def _remove_with_empty_parents(text: SettingsText, place: list[Any]) -> None:
@@ -269,12 +315,3 @@ def _remove_with_empty_parents(text: SettingsText, place: list[Any]) -> None:
 def _is_bare(text: SettingsText) -> bool:
     """Nothing is left of a file but what Cairn began it with."""
     return re.sub(rb"\s", b"", text.data) in (b"", b"{}", b'{"version":1}')
-
-
-def _bytes_of(path: Path) -> bytes | None:
-    return path.read_bytes() if path.exists() else None
-
-
-def _replace(path: Path, data: bytes, new_mode: int) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    replace_file(path, [data], path.stat().st_mode & 0o777 if path.exists() else new_mode)

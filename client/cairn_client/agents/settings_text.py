@@ -6,7 +6,8 @@ Adding only ever inserts, so that it can be undone exactly.
 import json
 import re
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 import tomlkit
@@ -54,21 +55,21 @@ class TomlText(SettingsText):
         self._insert(len(self.data), f"\n{table}" if self.data else table)
 
     def remove(self, path: Path) -> None:
-        document = tomlkit.parse(self.data)
-        table: Any = document
-        for key in path[:-1]:
-            table = table[key]
-        # To tomlkit, the comments after a table are part of it. They are the user's.
-        text = table[path[-1]].as_string()
-        comments = re.search(r"(?m)(?:^[ \t]*(?:#.*)?\r?\n)*\Z", text)
-        if comments and "#" in comments[0]:
-            table[path[-1]] = marker = tomlkit.table()
-            marker["removed"] = True
-            header = r"(?m)^\[[^\]\n]*\]\r?\nremoved = true\r?\n"
-            self.data = re.sub(header, lambda _: comments[0], document.as_string()).encode()
-        else:
-            del table[path[-1]]
-            self.data = document.as_string().encode()
+        """Its tables and dotted keys go, wherever they stand. Comment lines are the user's."""
+        kept: list[str] = []
+        table: list[str] = []
+        for statement in _statements(self.data.decode()):
+            keys = _keys_of(tomllib.loads(statement))
+            is_header = statement.lstrip().startswith("[")
+            if is_header:
+                table, keys = keys, []
+            elif keys and [*table, *keys] == list(path[:-1]):
+                statement = _without(statement, path[len(table) :])
+            if not (is_header or keys) or [*table, *keys][: len(path)] != list(path):
+                kept.append(statement)
+            elif is_header and kept and not kept[-1].strip():
+                kept.pop()
+        self.data = "".join(kept).encode()
 
 
 class JsonText(SettingsText):
@@ -144,6 +145,35 @@ def _nested(path: Path, value: Any) -> Any:
     for key in reversed(path):
         value = [value] if key == -1 else {key: value}
     return value
+
+
+def _statements(text: str) -> Iterator[str]:
+    """TOML's lines, with those joined that hold one value."""
+    statement = ""
+    for line in re.findall(".*\n|.+", text):
+        statement += line
+        with suppress(tomllib.TOMLDecodeError):
+            tomllib.loads(statement)
+            yield statement
+            statement = ""
+
+
+def _keys_of(value: object) -> list[str]:
+    """The dotted key of a parsed statement."""
+    if isinstance(value, dict) and len(value) == 1:
+        [(key, inner)] = value.items()
+        return [key, *_keys_of(inner)]
+    return []
+
+
+def _without(statement: str, path: Path) -> str:
+    """For a member of an inline table."""
+    document = tomlkit.parse(statement)
+    table: Any = document
+    for key in path[:-1]:
+        table = table.get(key, {})
+    table.pop(path[-1], None)
+    return document.as_string()
 
 
 def _without_comment(found: re.Match[str]) -> str:

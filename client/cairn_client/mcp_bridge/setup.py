@@ -11,6 +11,7 @@ from typing import Any
 
 from cairn_agents import AGENTS, HOOKED
 from cairn_agents.base import Agent
+from cairn_client.agents.commands import program
 from cairn_common.extras import needs_extra
 from cairn_common.places import locate
 
@@ -54,19 +55,14 @@ def _by_hand(agent: Agent) -> str | dict[str, Any]:
     return {agent.servers_key: {"cairn": agent.server(command)}}
 
 
-def program() -> list[str]:
-    """This installation's `cairn`, without the help of PATH."""
-    script = os.path.join(os.path.dirname(sys.executable), "cairn")
-    return [script] if os.path.isfile(script) else [sys.executable, "-P", "-m", "cairn_client"]
-
-
 def _launcher() -> list[str]:
     """A command for this installation and daemon that needs no inherited environment."""
     command = program()
     on_path = shutil.which("cairn")
     is_on_path = on_path is not None and os.path.realpath(on_path) == os.path.realpath(sys.argv[0])
     # An agent may be started where this virtual environment is not active.
-    if is_on_path and not (sys.prefix != sys.base_prefix and [on_path] == command):
+    is_in_environment = os.path.dirname(on_path or "") == os.path.dirname(sys.executable)
+    if is_on_path and not (sys.prefix != sys.base_prefix and is_in_environment):
         command = ["cairn"]
     if os.environ.get("CAIRN_HOME") or os.environ.get("XDG_DATA_HOME"):
         return ["env", f"CAIRN_HOME={locate().home}", *command]

@@ -1,6 +1,7 @@
 """Check the whole installation, and say how to fix each finding.
 
-It starts no daemon. The exit status is 1 when something is broken.
+It runs each agent's installed hook, and starts no daemon. The exit status is 1 when something
+is broken.
 
 Example:
   cairn doctor
@@ -27,6 +28,8 @@ from cairn_client.upgrading import version_difference
 from cairn_common.places import Places, locate, require_own_folder
 from cairn_common.version import VERSION
 
+Level = Literal["ok", "warning", "error"]
+
 _COLOURS = {"ok": "green", "warning": "yellow", "error": "red"}
 ANSWER_SECONDS = 5
 LEAST_FREE_BYTES = 64 << 20
@@ -44,7 +47,7 @@ print(sqlite3.sqlite_version)
 @dataclass
 class Finding:
     check: str
-    level: Literal["ok", "warning", "error"]
+    level: Level
     detail: str
     fix: str | None = None
 
@@ -223,9 +226,10 @@ def _service(places: Places) -> Iterator[Finding]:
 def _agents(places: Places) -> Iterator[Finding]:
     found = list(agent_statuses(places, "."))
     for each in found:
-        if each.problem:
-            yield Finding(each.agent, "warning", each.problem, f"cairn setup {each.agent}")
-        elif each.hooks or each.mcp:
+        for fault in each.faults:
+            level: Level = "error" if fault.is_broken else "warning"
+            yield Finding(each.agent, level, fault.detail, fault.fix)
+        if (each.hooks or each.mcp) and not each.faults:
             yield Finding(each.agent, "ok", each.summary())
     if not any(each.hooks or each.mcp for each in found):
         yield Finding("agents", "ok", "none is connected; `cairn setup AGENT` connects one")

@@ -7,7 +7,9 @@ from shlex import quote
 
 from cairn_agents import HOOKED
 from cairn_client import Client
+from cairn_client.agents.commands import arm_alarm
 from cairn_client.agents.connecting import AgentSettings, FileChange
+from cairn_client.agents.status import switched_off
 from cairn_client.errors import CairnError
 from cairn_client.mcp_bridge.setup import SDK_ADVICE, has_sdk
 from cairn_client.terminal.arguments import Actions, add_root, add_yes, agrees, confirm
@@ -53,13 +55,19 @@ def set_up(args: argparse.Namespace) -> None:
     if changes and not args.dry_run:
         confirm(args, f"Change {'these files' if changes[1:] else 'this file'}?")
         settings.apply(changes)
+    if not (args.dry_run or args.remove or args.project):
+        arm_alarm(agent, locate())
     approval = agent.project_approval if args.project else agent.user_approval
     if changes and args.dry_run:
         say("Nothing was changed.")
     elif args.remove:
         say(f"Cairn is {'now' if changes else 'already'} out of {agent.title}'s settings.")
+        for folder in _followed(settings):
+            say(_kept_until(folder))
     else:
         say(f"{agent.title} is {'now' if changes else 'already'} set up.\nNext: {approval}")
+        for fault in switched_off(agent, locate(), args.root):
+            say(f"But {fault.detail}: {fault.fix}.")
         if not has_sdk():
             say(f"{SDK_ADVICE}. Then run this command again.")
         if agent.transcripts and not args.dry_run:
@@ -83,8 +91,26 @@ def _offer_to_follow(args: argparse.Namespace, folder: str) -> str:
                 cairn.imports.follow(path=folder)
                 is_followed = True
         if is_followed:
-            return f"Its conversations are kept, until: cairn import --unfollow {quote(folder)}"
+            return _kept_until(folder)
     return f"To keep its conversations too: cairn import --follow {quote(folder)}"
+
+
+def _followed(settings: AgentSettings) -> list[str]:
+    """The followed folders that hold the agent's transcripts, or some of them."""
+    if not (settings.agent.transcripts and locate().database.exists()):
+        return []
+    its = settings.users_path(settings.agent.transcripts)
+    try:
+        with Client() as cairn:
+            folders = [each["path"] for each in cairn.imports.following()["items"]]
+    except CairnError as error:  # Cairn must be removable also when its daemon cannot start.
+        note(f"Whether its conversations are still followed is not known: {error}")
+        return []
+    return [each for each in folders if its.is_relative_to(each) or its in Path(each).parents]
+
+
+def _kept_until(folder: str) -> str:
+    return f"Its conversations go on being kept, until: cairn import --unfollow {quote(folder)}"
 
 
 def _project(args: argparse.Namespace) -> Path | None:
