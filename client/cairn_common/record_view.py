@@ -7,8 +7,12 @@ Text stays as it was stored, so each front end escapes it for its own medium.
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from cairn_common.wording import counted
+
 # A part of an answer, with the fields that the API reference lists.
 Fields = Mapping[str, Any]
+
+IMPACTS = ("contradicted", "touched", "near", "elsewhere", None)
 
 
 class Claim(NamedTuple):
@@ -17,10 +21,25 @@ class Claim(NamedTuple):
     classification: str | None
     text: str
     primary_source_id: str | None
+    impact: str | None
+    change: Fields | None
+    overruled: str | None
 
     @classmethod
     def of(cls, claim: Fields) -> "Claim":
         return cls(*(claim[name] for name in cls._fields))
+
+    @property
+    def needs_reading(self) -> bool:
+        return self.impact not in (None, "elsewhere")
+
+    @property
+    def verdict(self) -> str:
+        """Its impact in words, with both values if it is contradicted."""
+        if not (self.change and (stated := self.change["stated"])):
+            return self.impact or ""
+        now = self.change["now"]
+        return f"contradicted: {stated} is " + (f"now {now}" if now else "gone")
 
 
 class Source(NamedTuple):
@@ -62,6 +81,8 @@ class RecordView:
         self.date: str | None = record["updated"] or record["created"]
         self.is_note: bool = record["kind"] == "note"
         self.is_stale = "stale" in record["flags"]
+        self.impact: str | None = record.get("impact")
+        self.needs_reading = self.is_stale and self.impact != "elsewhere"
         self.in_force = "superseded" not in record["flags"]
         self.badges = {flag: f"[{word.upper()}]" for flag, word in flag_words(record).items()}
         self.kind = kind_of(record)
@@ -82,6 +103,9 @@ class RecordView:
         """Its claims, beginning with the one that the excerpt is in."""
         matched = [claim for claim in self.claims if claim.line <= self.line][-1:]
         return matched + [claim for claim in self.claims if claim not in matched]
+
+    def worst_first(self) -> list[Claim]:
+        return sorted(self.claims, key=lambda claim: IMPACTS.index(claim.impact))
 
     def claims_on(self, sources: Sequence[Source]) -> list[Claim]:
         """A source that no claim names supports them all."""
@@ -154,6 +178,17 @@ def check_text(reference: str, check: Fields) -> str:
     if now and now != reference:
         return f"moved to {now}" if state == "moved" else f"{state}, now {now}"
     return f"{state}: {check['reason']}" if check["reason"] else f"{state}"
+
+
+def change_lines(claim: Claim, most: int | None = None) -> list[str]:
+    """The changed lines that bear on the claim, each after `-` or `+`."""
+    if not claim.change:
+        return []
+    lines = claim.change["lines"]
+    shown = [f"{'-' if e['side'] == 'old' else '+'} {e['text'].strip()}" for e in lines[:most]]
+    if more := len(lines) - len(shown) + claim.change["more_lines"]:
+        shown.append(f"({counted(more, 'more changed line')})")
+    return shown
 
 
 def fate_text(dead: Fields) -> str:

@@ -7,6 +7,7 @@ from pydantic import Field
 from cairnd.feature.checkouts import Root
 from cairnd.feature.models import Params, Result
 from cairnd.memory.evidence.citation import State
+from cairnd.memory.impact.verdict import Impact
 
 Flag = Literal["stale", "superseded", "disputed"]
 Meaning = Literal["off", "used", "behind", "unavailable"]
@@ -40,6 +41,21 @@ class EvidenceCheck(Result):
     diff: str | None = Field(default=None, description="From `memory.get`, when git has the text.")
 
 
+class ChangedLine(Result):
+    side: Literal["old", "new"] = Field(description="As it was cited, or as it is now.")
+    line: int = Field(description="Its number in that version of the file.")
+    text: str = Field(description="With secrets masked.")
+    marks: list[tuple[int, int]] = Field(description="The start and end of each part that differs.")
+
+
+class ClaimChange(Result):
+    source_id: str
+    lines: list[ChangedLine] = Field(description="Those that bear on the claim, as in a diff.")
+    more_lines: int = Field(description="How many more of those are left out.")
+    stated: str | None = Field(description="If contradicted: the claim's value, which is gone.")
+    now: str | None = Field(description="What the code has in its place, if anything.")
+
+
 class Claim(Result):
     record_id: str
     ordinal: int
@@ -49,6 +65,14 @@ class Claim(Result):
     primary_source_id: str | None
     retrieval_id: str | None
     line: int
+    quotes: list[str] = Field(default=[], description="The cited code that shows it.")
+    overruled: str | None = Field(
+        default=None, description="Why it was reaffirmed although the code contradicted it."
+    )
+    impact: Impact | None = Field(
+        default=None, description="How the change bears on it. Null unless its source is stale."
+    )
+    change: ClaimChange | None = Field(default=None, description="Given with `impact`.")
 
 
 class PrimarySource(Result):
@@ -131,6 +155,9 @@ class RecordSummary(Result):
     indexed_at: str
     content_hash: str = Field(description="The file's SHA-256, for `expected_hash`.")
     flags: list[Flag] = Field(description="Reasons not to rely on it, in the order to show them.")
+    impact: Impact | None = Field(
+        default=None, description="The worst among its claims. Null unless it is stale."
+    )
 
 
 class Candidate(RecordSummary):

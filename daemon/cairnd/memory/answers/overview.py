@@ -22,7 +22,9 @@ from cairnd.memory.answers.view import View, complete_view
 from cairnd.memory.evidence.citation import STALE, NotKnownYet, State
 from cairnd.memory.evidence.errors import NoAnswer, Unverifiable
 from cairnd.memory.evidence.git import Git
+from cairnd.memory.evidence.impacts import Impacts
 from cairnd.memory.evidence.references import read_source
+from cairnd.memory.impact.verdict import Impact
 from cairnd.memory.index.links import Links
 from cairnd.memory.index.pointers import Mention, mentions_of_all, pointing_notes
 from cairnd.memory.index.reads import Index, Json
@@ -58,6 +60,7 @@ class BriefRecord(Result):
     confidence: int | None
     updated: str | None
     flags: list[Flag]
+    impact: Impact | None
     evidence: State | None = Field(description="The worst of its sources; null without any.")
     claims: list[str]
     opening: str | None = Field(description="How its text begins, when it has no claims.")
@@ -89,6 +92,7 @@ async def overview(call: Call, params: OverviewQuery) -> MemoryOverview:
     """List every record in brief, with all relations, open conflicts and the cited folders."""
     view = await complete_view(call, params.root)
     found = await survey(view, None, params.seconds)
+    impacts = await view.impacts(found, params.seconds)
     relations: list[Json] = []
     openings: dict[int, str] = {}
     for start in range(0, len(found), RECORDS_AT_ONCE):
@@ -106,7 +110,7 @@ async def overview(call: Call, params: OverviewQuery) -> MemoryOverview:
         return MemoryOverview.model_validate(
             {
                 "root": view.checkout.root,
-                "records": [_brief(view, each, openings) for each in found],
+                "records": [_brief(view, each, impacts, openings) for each in found],
                 "relations": relations,
                 "conflicts": _contradictions(current, relations) + rivals,
                 "folders": _folders(view.checkout.root, files, current, mentions),
@@ -133,8 +137,8 @@ def _openings(some: Sequence[Surveyed], index: Index) -> dict[int, str]:
     return openings
 
 
-def _brief(view: View, surveyed: Surveyed, openings: Mapping[int, str]) -> Json:
-    fields = view.fields_of(surveyed.record, surveyed.sources)
+def _brief(view: View, surveyed: Surveyed, impacts: Impacts, openings: Mapping[int, str]) -> Json:
+    fields = view.fields_of(surveyed.record, surveyed.sources, impacts)
     return fields | {
         "location": surveyed.record.path,
         "claims": [claim["text"] for claim in fields["claims"]],

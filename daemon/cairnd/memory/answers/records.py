@@ -1,7 +1,7 @@
 """Records one at a time, and in pages."""
 
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Any
 
 import anyio.to_thread
 from pydantic import Field
@@ -85,7 +85,10 @@ async def get(call: Call, params: GetRecord) -> MemoryRecord:
     verdicts = await view.checkout.evidence.judge(
         map(Citation.of, record.sources), EVIDENCE_SECONDS, thoroughly=True
     )
-    fields |= await anyio.to_thread.run_sync(_from_files, view, record, verdicts, params.line)
+    judged = [(source, verdicts[Citation.of(source)]) for source in record.sources]
+    fields |= view.fields_of(record, judged, await view.impacts([(record, judged)]))
+    fields |= await anyio.to_thread.run_sync(_body_of, record, params.line)
+    await anyio.to_thread.run_sync(_add_diffs, view, fields["sources"], verdicts)
     mentions = await view.read(partial(mentions_in, [record.file_id]))
     fields["dead_mentions"] = (await view.dead_mentions(mentions, EVIDENCE_SECONDS)).found
     return MemoryRecord(**fields)
@@ -110,8 +113,10 @@ async def list_records(call: Call, params: ListRecords) -> Page[RecordSummary]:
         untold = [each.reason for each in verdicts.values() if isinstance(each, NotKnownYet)]
         if params.stale and untold:
             raise Busy(f"not every record was checked ({untold[0]}); try again, which goes on")
-        for record in some:
-            fields = view.fields_of(record, [(s, verdicts[Citation.of(s)]) for s in record.sources])
+        judged = [(each, [(s, verdicts[Citation.of(s)]) for s in each.sources]) for each in some]
+        impacts = await view.impacts(judged, EVIDENCE_SECONDS)
+        for record, sources in judged:
+            fields = view.fields_of(record, sources, impacts)
             if not params.stale or ("stale" in fields["flags"] and record.in_force):
                 rows.append(RecordSummary(**fields))
     return params.page(rows, lambda row: checkout_path(row.path))
@@ -138,21 +143,20 @@ def _body(text: str, section: Section | None) -> tuple[str, int]:
     return body.rstrip("\n"), text.count("\n", 0, len(text) - len(body)) + 1
 
 
-def _from_files(
-    view: View, record: StoredRecord, verdicts: dict[Citation, CitationVerdict], line: int | None
-) -> Json:
+def _body_of(record: StoredRecord, line: int | None) -> Json:
     try:
         data = read_file(record.summary["file"], MOST_BYTES)[0]
         text = with_line_feeds(mask(read_text(data)[0])[0])
         body, body_line = _body(text, section_at(record.sections, line) if line else None)
     except (OSError, Unreadable):
         raise Busy(f"{record.summary['file']} changed while it was read; try again") from None
-    judged = [(source, verdicts[Citation.of(source)]) for source in record.sources]
-    fields = view.fields_of(record, judged)
+    return {"body": body, "body_line": body_line}
+
+
+def _add_diffs(view: View, sources: list[Any], verdicts: dict[Citation, CitationVerdict]) -> None:
     with Worktree(view.checkout.root, EVIDENCE_SECONDS) as tree:
-        for source in fields["sources"]:
+        for source in sources:
             if source["check"]["stale"]:
                 citation = Citation.of(source)
                 change = change_of(tree, citation, verdicts[citation])
                 source["check"] = view.described(change.verdict) | {"diff": change.diff}
-    return fields | {"body": body, "body_line": body_line}

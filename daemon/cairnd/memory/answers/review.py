@@ -15,7 +15,9 @@ from cairnd.memory.answers.survey import Survey, Surveyed, survey
 from cairnd.memory.answers.view import View, complete_view
 from cairnd.memory.evidence.citation import STALE, Citation, NotKnownYet
 from cairnd.memory.evidence.differences import Change, change_of, commits_behind
+from cairnd.memory.evidence.impacts import Impacts
 from cairnd.memory.evidence.worktree import GitTree, Worktree
+from cairnd.memory.impact.verdict import WORST_FIRST
 from cairnd.memory.index.reads import Json
 
 SECONDS = 20.0
@@ -58,7 +60,7 @@ class StaleRecord(RecordSummary):
 
 class ReviewQueue(Result):
     root: str
-    items: list[StaleRecord] = Field(description="Those whose claims the change touches first.")
+    items: list[StaleRecord] = Field(description="The worst `impact` first.")
     total: int = Field(description="How many records are stale, whatever the limit.")
     moved: list[str] = Field(description="Records that are not stale, but whose code has moved.")
     unchecked: int = Field(description="Sources whose verdict or diff is not known yet.")
@@ -75,7 +77,9 @@ async def review(call: Call, params: ReviewMemory) -> ReviewQueue:
     seconds = params.seconds or SECONDS
     current = await survey(view, params.paths, seconds, params.ids, _may_need_review)
     stale = [each for each in current if each.has(*STALE)]
-    items, undiffed = await anyio.to_thread.run_sync(partial(_queue, view, stale, params, seconds))
+    impacts = await view.impacts(stale, seconds) if params.limit else {}
+    queue = partial(_queue, view, stale, impacts, params, seconds)
+    items, undiffed = await anyio.to_thread.run_sync(queue)
     late = sum(isinstance(v, NotKnownYet) for each in current for _, v in each.sources)
     return ReviewQueue(
         root=view.checkout.root,
@@ -92,7 +96,7 @@ def _may_need_review(each: Surveyed) -> bool:
 
 
 def _queue(
-    view: View, stale: list[Surveyed], params: ReviewMemory, seconds: float
+    view: View, stale: list[Surveyed], impacts: Impacts, params: ReviewMemory, seconds: float
 ) -> tuple[list[StaleRecord], int]:
     """Also how many sources had their verdict in time, but not their diff."""
     if not params.limit:
@@ -108,6 +112,8 @@ def _queue(
         weights = {each.record.id: _mentions(each, changes) for each in stale}
         # By the weightiest word, and then the next, so that much prose does not outrank one name.
         stale.sort(key=lambda e: sorted(weights[e.record.id].values(), reverse=True), reverse=True)
+        known = {each.record.id: view.fields_of(*each, impacts) for each in stale}
+        stale.sort(key=lambda each: WORST_FIRST.index(known[each.record.id]["impact"]))
         items = []
         for each in stale[: params.limit]:
             record, sources = each.record, []
@@ -118,7 +124,7 @@ def _queue(
                         commits, sources[-1]["uncommitted"] = commits_behind(head, source, change)
                         sources[-1]["commits"] = [commit._asdict() for commit in commits]
             mentions = weights[record.id]
-            fields = view.fields_of(record, each.sources) | {
+            fields = known[record.id] | {
                 "sources": sources,
                 "mentions": sorted(mentions, key=lambda word: -mentions[word]),
             }

@@ -1,7 +1,7 @@
 """How every method gets at a checkout: after its last save is indexed, or after a bounded wait."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import TypeVar
@@ -12,10 +12,11 @@ import anyio.to_thread
 from cairnd.feature.call import Call
 from cairnd.memory.answers.flags import flags_of
 from cairnd.memory.evidence.citation import STALE, Citation, CitationVerdict, worst
+from cairnd.memory.evidence.impacts import Impacts, Judged, add_impacts, judge_claims, questions_of
+from cairnd.memory.evidence.service import SECONDS
 from cairnd.memory.index.pointers import Mention
 from cairnd.memory.index.reads import Index, Json, StoredRecord
 from cairnd.memory.notes.mentions import TOO_SLOW, DeadMentions
-from cairnd.memory.records.record import Source
 from cairnd.memory.watching.checkout import Checkout, Round
 from cairnd.memory.watching.registry import Registry
 from cairnd.rpc.errors import Busy
@@ -59,20 +60,35 @@ class View:
         evidence = self.checkout.evidence
         judge = evidence.judge_for_hook if self.is_for_hook else evidence.judge
         verdicts = await judge([citation for own in cited for _, citation in own])
-        return [
-            self.fields_of(record, [(source, verdicts[citation]) for source, citation in own])
+        judged = [
+            (record, [(source, verdicts[citation]) for source, citation in own])
             for record, own in zip(records, cited, strict=True)
         ]
+        impacts = await self.impacts(judged)
+        return [self.fields_of(record, sources, impacts) for record, sources in judged]
 
-    def fields_of(
-        self, record: StoredRecord, sources: Sequence[tuple[Source, CitationVerdict]]
-    ) -> Json:
+    async def impacts(
+        self, records: Iterable[tuple[StoredRecord, Judged]], seconds: float = SECONDS
+    ) -> Impacts:
+        """Of the changes to these records' sources, for `fields_of`."""
+        questions = [
+            question
+            for record, sources in records
+            if any(verdict.state in STALE for _, verdict in sources)
+            for question in questions_of(record.owned("claims"), sources)
+        ]
+        return await judge_claims(self.checkout.evidence, questions, seconds) if questions else {}
+
+    def fields_of(self, record: StoredRecord, sources: Judged, impacts: Impacts) -> Json:
         """The record as every answer gives it: its summary, flags, claims and checked sources."""
         states = [verdict.state for _, verdict in sources]
+        is_stale = any(state in STALE for state in states)
+        claims = record.owned("claims")
         return record.summary | {
-            "flags": flags_of(record, any(state in STALE for state in states)),
+            "flags": flags_of(record, is_stale),
             "evidence": worst(states),
-            "claims": record.owned("claims"),
+            "impact": add_impacts(claims, sources, impacts) if is_stale else None,
+            "claims": claims,
             "sources": [
                 {"record_id": record.id, **source, "check": self.described(verdict)}
                 for source, verdict in sources

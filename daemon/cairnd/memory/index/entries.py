@@ -124,7 +124,11 @@ def _content(root: str, record: Record, redactions: int) -> Content:
         "sections": record.sections,
         "has_pointers": bool(record.pointers),
     }
-    claims = [{k: v for k, v in claim.items() if k != "last_line"} for claim in record.claims]
+    claims = [
+        {key: value for key, value in claim.items() if key != "last_line"}
+        | {"impact": None, "change": None}
+        for claim in record.claims
+    ]
     return Content(
         record.id,
         record.id_line,

@@ -14,6 +14,8 @@ from cairnd.memory.records.record import (
 )
 
 CLAIMS_HEADING = "claims"
+# The items under a claim that Cairn reads.
+REMARK = re.compile(r"Quote: (?P<ticks>`++)(?P<code>.+)(?P=ticks)|Overruled: (?P<reason>.+)")
 
 _TEMPLATE_HEADINGS = (CLAIMS_HEADING, "scope and gaps", "supersession notes")
 _LABELS = (*CLASSIFICATIONS, "Scope", "Gaps")
@@ -59,9 +61,19 @@ def read_record_body(blocks: list[Block], record: Record) -> None:
                 record.claims.append(claim)
                 record.body.append(Passage(block.line, words))
                 continue
+            if claims_level and record.claims and (remark := REMARK.fullmatch(block.text)):
+                _read_remark(remark, record.claims[-1])
+                continue
             text = words
         if text.lower() not in PLACEHOLDERS:
             record.body.append(Passage(block.line, text))
+
+
+def _read_remark(remark: re.Match[str], claim: Claim) -> None:
+    if remark["reason"]:
+        claim["overruled"] = unescaped(remark["reason"])
+    else:
+        claim["quotes"].append(unescaped(remark["code"].strip()))
 
 
 def _after_title(blocks: list[Block], record: Record, is_full: bool) -> list[Block]:
@@ -124,6 +136,8 @@ def _claim(
         "confidence": None,
         "primary_source_id": None,
         "retrieval_id": None,
+        "quotes": [],
+        "overruled": None,
         "line": block.line,
         "last_line": block.line + len(block.lines) - 1,
     }

@@ -53,6 +53,8 @@ class Claim(TypedDict):
     confidence: int | None
     primary_source_id: str | None
     retrieval_id: str | None
+    quotes: list[str]
+    overruled: str | None
     line: int
     last_line: int
 

@@ -162,9 +162,11 @@ async def _checked(view: View, record: WrittenRecord) -> WrittenRecord:
         source.check = EvidenceCheck(**view.described(verdicts[citation]))
     named = {each.id: each for each in (record, *record.similar)}
     stored = await view.read(lambda index: index.records([*filter(None, map(index.find, named))]))
-    flags = {fields["id"]: fields["flags"] for fields in await view.checked(stored)}
-    for each in named.values():
-        each.flags = flags.get(each.id, each.flags)
+    for fields in await view.checked(stored):
+        if each := named.get(fields["id"]):
+            each.flags, each.impact = fields["flags"], fields["impact"]
+        if each is record:
+            record.claims = [Claim(**claim) for claim in fields["claims"]]
     return record
 
 

@@ -1,0 +1,158 @@
+"""Gives each claim of a stale source its impact: gets both versions, and masks what is shown."""
+
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
+
+import anyio.to_thread
+
+from cairnd.code.source import code_of
+from cairnd.memory.evidence.citation import STALE, Citation, CitationVerdict, NotKnownYet
+from cairnd.memory.evidence.differences import CONTEXT_LINES, Change, change_of
+from cairnd.memory.evidence.locating import Lines
+from cairnd.memory.evidence.service import Evidence
+from cairnd.memory.evidence.worktree import Worktree
+from cairnd.memory.impact.judging import Comparison
+from cairnd.memory.impact.verdict import CANNOT_TELL, WORST_FIRST, ChangedLine, ClaimImpact, Impact
+from cairnd.memory.records.record import Source
+from cairnd.text.secrets import MASK, mask
+
+MOST_CACHED = 2000
+LONGEST_LINE = 200
+
+Judged = Sequence[tuple[Source, CitationVerdict]]
+
+
+class Said(NamedTuple):
+    text: str
+    quotes: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, claim: Mapping[str, Any]) -> "Said":
+        return cls(claim["text"], tuple(claim["quotes"]))
+
+
+class Question(NamedTuple):
+    citation: Citation
+    said: Said
+    verdict: CitationVerdict
+
+
+Impacts = Mapping[tuple[Citation, Said], ClaimImpact]
+_Known = dict[tuple[Citation, Said], tuple[CitationVerdict, ClaimImpact]]
+
+# Each with the verdict that it was reached under. `Evidence` gives that very object again for as
+# long as the files stay the same.
+_known: WeakKeyDictionary[Evidence, _Known] = WeakKeyDictionary()
+_lock = threading.Lock()
+
+
+def impacts_in(change: Change, claims: Sequence[Said]) -> list[ClaimImpact]:
+    before, after, now = change.before, change.after, change.verdict.now
+    if not (before and after and now) or before.is_binary or after.is_binary:
+        return [CANNOT_TELL] * len(claims)
+    if before.is_ignored or after.is_ignored:  # Even a verdict would tell of its private text.
+        return [CANNOT_TELL] * len(claims)
+    old, new = (code_of(now.path, side.file).piece(side.span) for side in (before, after))
+    comparison = Comparison(old, new)
+    files = {"old": before.file, "new": after.file}
+    return [_masked(comparison.impact_on(*said), files) for said in claims]
+
+
+def questions_of(claims: Sequence[Mapping[str, Any]], sources: Judged) -> Iterator[Question]:
+    for claim in claims:
+        for source, verdict in _stale_under(claim, claims, sources):
+            yield Question(Citation.of(source), Said.of(claim), verdict)
+
+
+async def judge_claims(evidence: Evidence, questions: list[Question], seconds: float) -> Impacts:
+    """Those that there is no time for are left out."""
+    known = _known.setdefault(evidence, {})
+    found: dict[tuple[Citation, Said], ClaimImpact] = {}
+    left: dict[tuple[Citation, CitationVerdict], list[Said]] = {}
+    for citation, said, verdict in questions:
+        if (kept := known.get((citation, said))) and kept[0] is verdict:
+            found[citation, said] = kept[1]
+        elif verdict.now and not isinstance(verdict, NotKnownYet):
+            left.setdefault((citation, verdict), []).append(said)
+
+    def judge() -> None:
+        with Worktree(evidence.root, seconds) as tree:
+            # Sources of one file go together, while its parse is at hand.
+            for citation, verdict in sorted(left, key=lambda each: each[0].reference):
+                change, claims = change_of(tree, citation, verdict), left[citation, verdict]
+                if isinstance(change.verdict, NotKnownYet):
+                    continue
+                for said, impact in zip(claims, impacts_in(change, claims), strict=True):
+                    found[citation, said] = impact
+                    _keep(known, (citation, said), (verdict, impact))
+
+    if left:
+        await anyio.to_thread.run_sync(judge, abandon_on_cancel=True)
+    return found
+
+
+def add_impacts(claims: list[dict[str, Any]], sources: Judged, impacts: Impacts) -> Impact:
+    """Fills in each claim's `impact` and `change`, and returns the stale record's own."""
+    for claim in claims:
+        each_source = [
+            (impacts.get((Citation.of(source), Said.of(claim)), CANNOT_TELL), source["id"])
+            for source, _ in _stale_under(claim, claims, sources)
+        ]
+        if each_source:
+            worst, source_id = min(each_source, key=lambda e: WORST_FIRST.index(e[0].impact))
+            change = worst._asdict()
+            claim["impact"] = change.pop("impact")
+            lines = [line._asdict() for line in worst.lines]
+            claim["change"] = change | {"source_id": source_id, "lines": lines}
+    found: list[Impact] = [claim["impact"] for claim in claims if claim["impact"]]
+    return min(found, key=WORST_FIRST.index, default=CANNOT_TELL.impact)
+
+
+def _stale_under(
+    claim: Mapping[str, Any], claims: Sequence[Mapping[str, Any]], sources: Judged
+) -> Judged:
+    """A source that no claim names supports them all, and a claim that names none rests on all."""
+    own, named = claim["primary_source_id"], {each["primary_source_id"] for each in claims}
+    return [
+        (source, verdict)
+        for source, verdict in sources
+        if verdict.state in STALE and (own in (None, source["id"]) or source["id"] not in named)
+    ]
+
+
+def _keep(
+    known: _Known, key: tuple[Citation, Said], found: tuple[CitationVerdict, ClaimImpact]
+) -> None:
+    with _lock:
+        known[key] = found
+        for oldest in [*islice(known, max(len(known) - MOST_CACHED, 0))]:
+            del known[oldest]
+
+
+def _masked(found: ClaimImpact, files: Mapping[str, Lines]) -> ClaimImpact:
+    lines = [_masked_line(line, files[line.side]) for line in found.lines]
+    has_secret = any(a.text != b.text for a, b in zip(lines, found.lines, strict=True))
+    now = found.now
+    if now and has_secret and not any(now in line.text for line in lines):
+        now = MASK
+    return found._replace(lines=tuple(map(_shortened, lines)), now=now and now[:LONGEST_LINE])
+
+
+def _masked_line(line: ChangedLine, file: Lines) -> ChangedLine:
+    above = file[max(line.line - 1 - CONTEXT_LINES, 0) : line.line]
+    text = mask(b"\n".join(above).decode(errors="replace"))[0].rpartition("\n")[2]
+    return line if text == line.text else line._replace(text=text, marks=[])
+
+
+def _shortened(line: ChangedLine) -> ChangedLine:
+    """A long line keeps the part around its first mark."""
+    if len(line.text) <= LONGEST_LINE:
+        return line
+    start = max(line.marks[0][0] - LONGEST_LINE // 4, 0) if line.marks else 0
+    end = start + LONGEST_LINE
+    marks = [(a - start, min(b, end) - start) for a, b in line.marks if a < end]
+    text = "…" + line.text[start + 1 : end] if start else line.text[:end]
+    return line._replace(text=text + "…" if end < len(line.text) else text, marks=marks)

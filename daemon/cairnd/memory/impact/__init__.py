@@ -1,0 +1,1 @@
+"""How a change to cited code bears on one claim. All of it is pure."""

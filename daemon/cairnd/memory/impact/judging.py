@@ -1,0 +1,241 @@
+"""The impact of a change on a claim: a pure function of the claim and two versions of the code."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Literal
+
+from cairnd.code.source import Piece, Span
+from cairnd.memory.impact.alignment import Edit, align
+from cairnd.memory.impact.contradictions import contradiction_of
+from cairnd.memory.impact.statements import NAME, Statement, Token, Version
+from cairnd.memory.impact.verdict import ChangedLine, ClaimImpact, Impact
+from cairnd.memory.impact.wording import LineWords, Wording, lines_quoted, words_in
+
+MOST_LINES = 8
+
+_LOOPS = ("for", "while", "loop", "do", "foreach", "until")
+_LOGGERS = frozenset({"log", "logger", "logging", "console", "debug", "trace", "slog", "tracing"})
+
+
+class Comparison:
+    """Two versions of cited code. All the claims about it share the work of comparing them."""
+
+    def __init__(self, old: Piece, new: Piece) -> None:
+        self._old, self._new = Version(old), Version(new)
+        self._successors, self._edits = align(self._old.statements, self._new.statements)
+        self._renames = _renamed_locals(self._edits, self._old, self._new)
+        self._line_words = LineWords(self._old)
+
+    def impact_on(self, claim: str, quotes: Sequence[str] = ()) -> ClaimImpact:
+        wording = Wording(claim)
+        lines = self._lines_showing(wording, quotes)
+        if found := contradiction_of(wording, lines, self._edits, self._old, self._new):
+            shown = self._told("contradicted", self._with_replacements(found.edits))
+            return shown._replace(stated=found.stated, now=found.now)
+        anchors = [s for s in self._old.statements if any(t.line in lines for t in s.tokens)]
+        edits = [edit for edit in self._edits if not self._is_harmless(edit, wording)]
+        if not anchors:
+            return self._told("touched", edits or self._edits)
+        if touched := [edit for edit in edits if edit.old_lines & lines]:
+            return self._told("touched", self._with_replacements(touched))
+        near = {*self._near(anchors, edits, wording)}
+        if near or self._is_governed_anew(anchors, wording) or wording.words & self._types_changed:
+            return self._told("near", [edit for edit in edits if edit in near] or edits)
+        if self._outer_change:
+            return ClaimImpact("near", self._outer_change)
+        # The source has changed in some way that is not seen here.
+        return ClaimImpact("elsewhere" if self._has_visible_change else "touched")
+
+    def _lines_showing(self, wording: Wording, quotes: Sequence[str]) -> set[int]:
+        old = self._old
+        numbered = [(n, old.code.lines[n - 1]) for a, b in old.spans for n in range(a, b + 1)]
+        quoted = [lines_quoted(quote, numbered) for quote in quotes]
+        inferred = set() if quoted and all(quoted) else self._line_words.showing(wording)
+        return inferred.union(*quoted)
+
+    def _is_harmless(self, edit: Edit, wording: Wording) -> bool:
+        """Added logging, or a new name for a local, unless the claim speaks of it."""
+        if edit.old is None and edit.new:
+            is_logging = edit.new.first_word.lower().strip("_") in _LOGGERS
+            return is_logging and not wording.words & {"log", "print", "warn", "silent", "noth"}
+        return edit.new is not None and all(
+            [self._renames.get(token.text) for token in gone] == [token.text for token in come]
+            and not any(value.text == token.text for token in gone for value in wording.values)
+            for gone, come in edit.swaps
+        )
+
+    def _near(
+        self, anchors: list[Statement], edits: list[Edit], wording: Wording
+    ) -> Iterator[Edit]:
+        """The edits to what governs the anchors, feeds them, or follows from them."""
+        signatures = self._old.signatures.keys() | self._new.signatures.keys()
+        own = {*anchors, *filter(None, map(self._successors.get, anchors))}
+        governors = {each for anchor in own for each in anchor.governors()} - signatures
+        used = {name for each in own | governors for name in each.names}
+        given = {name for each in own for name in each.assigned}
+        # What an anchored signature says is not changed by its body, unless nothing else shows it.
+        headers = own - signatures or own
+        loops = {each for each in governors if each.first_word in _LOOPS}
+        last = max(each.position for each in anchors)
+        news = wording.words & self._words_in_one
+        for edit in edits:
+            changed = {word for token in edit.tokens for word in words_in(token.text)}
+            if changed & (wording.words if wording.is_sweeping else news):
+                yield edit
+            for each in edit.sides:
+                position = edit.old.position if edit.old else edit.hunk
+                is_before = position <= last or not loops.isdisjoint(each.governors())
+                if each in signatures:
+                    is_near = bool(used & _parameters_changed(edit, each))
+                    is_near |= each in own and wording.is_sweeping
+                else:
+                    is_near = (
+                        each in own
+                        or each in governors
+                        or each.parent in headers
+                        or bool(each.affected & (used if is_before else given))
+                        or (is_before and self._leaves(edit, each))
+                        or (each.is_branch and _is_beside_a_branch(each, own | governors))
+                    )
+                if is_near:
+                    yield edit
+
+    def _leaves(self, edit: Edit, statement: Statement) -> bool:
+        """Whether the edit changes when the code stops early, and not only with what."""
+        if statement.exits and len(edit.sides) == 1:
+            return True
+        return any(child.exits for child in statement.children)
+
+    def _is_governed_anew(self, anchors: list[Statement], wording: Wording) -> bool:
+        """Also when only their indentation has changed."""
+        for anchor in anchors:
+            if successor := self._successors.get(anchor):
+                before = [*map(self._successors.get, anchor.governors())]
+                if before != [*successor.governors()]:
+                    return True
+        return False
+
+    @cached_property
+    def _words_in_one(self) -> set[str]:
+        old, new = (
+            {word for token in side.tokens for word in words_in(token.text)}
+            for side in (self._old, self._new)
+        )
+        return old ^ new
+
+    @cached_property
+    def _types_changed(self) -> set[str]:
+        old, new = (
+            Counter(token.text for token in side.tokens if token.is_type)
+            for side in (self._old, self._new)
+        )
+        return {word for text in (old - new) + (new - old) for word in words_in(text)}
+
+    @property
+    def _has_visible_change(self) -> bool:
+        return [t.key for t in self._old.tokens] != [t.key for t in self._new.tokens]
+
+    @cached_property
+    def _outer_change(self) -> tuple[ChangedLine, ...]:
+        old, new = (
+            {side.code.lines[number - 1].strip(): number for number in side.outer_headers()}
+            for side in (self._old, self._new)
+        )
+        gone = [_line("old", self._old, old[text], []) for text in old if text not in new]
+        come = [_line("new", self._new, new[text], []) for text in new if text not in old]
+        return (*gone, *come)
+
+    def _with_replacements(self, edits: list[Edit]) -> list[Edit]:
+        """A removed statement is shown with what was added in its place."""
+        hunks = {edit.hunk for edit in edits if not edit.new}
+        return [e for e in self._edits if e in edits or (not e.old and e.hunk in hunks)]
+
+    def _told(self, impact: Impact, edits: list[Edit]) -> ClaimImpact:
+        lines: list[ChangedLine] = []
+        for edit in edits:
+            gone, come = ([t for swap in edit.swaps for t in swap[side]] for side in (0, 1))
+            old_lines = {token.line for token in gone}
+            new_lines = {token.line for token in come}
+            if edit.old and edit.new:  # One line that only gained or lost is shown both ways.
+                old_lines = old_lines or _only_line(edit.old)
+                new_lines = new_lines or _only_line(edit.new) or _beside(edit.new, edit.old, gone)
+            lines += (_line("old", self._old, number, gone) for number in sorted(old_lines))
+            lines += (_line("new", self._new, number, come) for number in sorted(new_lines))
+        # Much that is removed must not crowd out all that replaced it.
+        old, new = ([each for each in lines if each.side == side] for side in ("old", "new"))
+        old = old[: max(MOST_LINES // 2, MOST_LINES - len(new))]
+        kept = old + new[: MOST_LINES - len(old)]
+        shown = tuple(each for each in lines if each in kept)
+        return ClaimImpact(impact, shown or self._outer_change, len(lines) - len(shown))
+
+
+def _only_line(statement: Statement) -> set[int]:
+    lines = {token.line for token in statement.tokens}
+    return lines if len(lines) == 1 else set()
+
+
+def _beside(new: Statement, old: Statement, gone: list[Token]) -> set[int]:
+    """The line that is left of one that lost a part."""
+    rest = [token for token in old.running if token not in gone]
+    lines = {token.line for token in gone}
+    return {now.line for was, now in zip(rest, new.running, strict=False) if was.line in lines}
+
+
+def _line(
+    side: Literal["old", "new"], version: Version, number: int, changed: list[Token]
+) -> ChangedLine:
+    code = version.code
+    line, start = code.lines[number - 1], code.piece(Span(number, number)).extents[0][0]
+    marks: list[tuple[int, int]] = []
+    for token in (each for each in changed if each.line == number):
+        first, last = token.start - start, token.end - start
+        if marks and not line[marks[-1][1] : first].strip():
+            first = marks.pop()[0]
+        marks.append((first, last))
+    in_characters = [
+        (len(line[:a].decode(errors="replace")), len(line[:b].decode(errors="replace")))
+        for a, b in marks[:MOST_LINES]
+    ]
+    return ChangedLine(side, number, line.decode(errors="replace"), in_characters)
+
+
+def _parameters_changed(edit: Edit, signature: Statement) -> set[str]:
+    """The names in each part between commas that the edit changed."""
+    changed = {*edit.tokens}
+    parts: list[list[Token]] = [[]]
+    for token in signature.running:
+        if token.text in (",", "(", ")"):
+            parts.append([])
+        else:
+            parts[-1].append(token)
+    names = {token.text for part in parts if changed.intersection(part) for token in part}
+    return set(filter(NAME.fullmatch, names))
+
+
+def _is_beside_a_branch(branch: Statement, statements: set[Statement]) -> bool:
+    return branch.earlier_branch in statements or any(
+        each.is_branch and each.parent is branch.parent for each in statements
+    )
+
+
+def _renamed_locals(edits: list[Edit], old: Version, new: Version) -> dict[str, str]:
+    """Names that the code itself gave a value, each replaced everywhere by one new name."""
+    before, after = ({token.text for token in side.tokens} for side in (old, new))
+    own = {
+        name
+        for each in old.statements
+        if each not in old.signatures and not old.signatures.keys().isdisjoint(each.governors())
+        for name in each.assigned
+    }
+    members = {b.text for a, b in zip(old.tokens, old.tokens[1:], strict=False) if a.text in ".->"}
+    pairs = {
+        (was.text, now.text)
+        for edit in edits
+        for gone, come in edit.swaps
+        if len(gone) == len(come)
+        for was, now in zip(gone, come, strict=True)
+        if was.text in own - members and was.text not in after and now.text not in before
+    }
+    olds, news = Counter(was for was, _ in pairs), Counter(now for _, now in pairs)
+    return {was: now for was, now in pairs if olds[was] == news[now] == 1}

@@ -1,0 +1,257 @@
+"""One version of cited code as statements, each with the headers that govern it.
+
+Brackets and indentation give the structure, so the same rules read every language, and also
+settings and prose.
+"""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+from cairnd.code.source import Code, Piece, Span
+from cairnd.code.tokens import Tokens
+
+MOST_CONSTANT_LINES = 40
+
+NAME = re.compile(r"[^\W\d]\w*")
+_PLAIN_TOKEN = re.compile(rb"\d+(?:\.\d+)+|[\w\x80-\xff]+|\S")
+_OPENERS, _CLOSERS = ("(", "[", "{", "${"), (")", "]", "}")
+# A line break after one of the first, or before one of the second, ends no statement.
+_ENDS_OPEN = frozenset(["=", "+", "-", "*", "/", "%", "&&", "||", "??", "?", ".", "|", "&", "+=", ":=", "and", "or"])
+_BEGINS_OPEN = frozenset([".", "?.", "?", "&&", "||", "??", "+", "{", "->", "and", "or"])
+_BRANCHES = frozenset(["else", "elif", "elsif", "elseif", "except", "catch", "rescue", "case", "default", "when"])
+_EXITS = frozenset(["return", "raise", "throw", "break", "continue", "goto", "panic", "exit", "die", "bail", "next"])
+_ASSIGNS = re.compile(r"(?:[-+*/%&|^:.]|<<|>>|\|\||&&|\?\?|//)?=|\+\+|--|<-|<<")
+_DECLARES = frozenset(["let", "var", "val", "const", "for", "as", "catch", "import", "def", "fn", "func", "function"])
+_OWN = ("self", "this", "cls")
+_GIVES_VALUE = re.compile(rb"=|#\s*define")
+_PYTHON_TYPED = (b"typed_parameter", b"typed_default_parameter", b"assignment")
+
+
+class Token(NamedTuple):
+    # In one spelling of those that mean the same, and as it is written.
+    key: bytes
+    text: str
+    line: int
+    start: int
+    end: int
+    # Part of a type annotation or a cast, which changes nothing when the code runs.
+    is_type: bool = False
+
+
+@dataclass(eq=False)
+class Statement:
+    """A simple statement, or the header of a compound one."""
+
+    indent: int
+    tokens: list[Token] = field(default_factory=list)
+    parent: "Statement | None" = None
+    # For an `else`, a `catch` or a `case`: the branch before it.
+    earlier_branch: "Statement | None" = None
+    children: list["Statement"] = field(default_factory=list)
+    position: int = 0
+
+    @cached_property
+    def running(self) -> list[Token]:
+        return [token for token in self.tokens if not token.is_type]
+
+    @cached_property
+    def key(self) -> tuple[bytes, ...]:
+        return tuple(token.key for token in self.running)
+
+    @cached_property
+    def names(self) -> set[str]:
+        """Also those inside strings, where a template may use them."""
+        return {name for t in self.running for name in NAME.findall(t.text)}.difference(_OWN)
+
+    @cached_property
+    def first_word(self) -> str:
+        return next((t.text for t in self.tokens if t.text not in _CLOSERS), "")
+
+    @property
+    def is_branch(self) -> bool:
+        is_arm = any(token.text == "=>" for token in self.tokens[:8]) and not self.assigned
+        return self.first_word in _BRANCHES or is_arm
+
+    @property
+    def exits(self) -> bool:
+        return any(token.text in _EXITS for token in self.tokens)
+
+    @cached_property
+    def assigned(self) -> set[str]:
+        """The names that it declares or gives a value."""
+        texts, depth = [token.text for token in self.running], 0
+        for index, text in enumerate(texts):
+            depth += (text in _OPENERS) - (text in _CLOSERS)
+            is_keyword_argument = depth > 0 and self.first_word not in ("if", "while", "for")
+            if (_ASSIGNS.fullmatch(text) and not is_keyword_argument) or (
+                text in ("in", "of") and self.first_word == "for"
+            ):
+                return set(filter(NAME.fullmatch, texts[:index])) - _DECLARES - {"if", *_OWN}
+        pairs = zip(texts, texts[1:], strict=False)
+        return {name for word, name in pairs if word in _DECLARES or word == "#define"}
+
+    @cached_property
+    def affected(self) -> set[str]:
+        """The names whose value it may change: by assigning, or as a call that stands alone."""
+        if self.assigned or self.children or self.exits:
+            return self.assigned
+        return self.names
+
+    def governors(self) -> Iterator["Statement"]:
+        """The headers that decide whether it runs, the nearest first."""
+        each = self.earlier_branch or self.parent
+        while each:
+            yield each
+            each = each.earlier_branch or each.parent
+
+
+class Version:
+    def __init__(self, piece: Piece) -> None:
+        self.code = piece.code
+        self.span = piece.span
+        own = _tokens_in(piece)
+        constants = _constants(piece, {token.text for token in own})
+        # Constants come first, since they feed all the rest.
+        parts = [*map(_tokens_in, constants), own]
+        self.statements = [each for part in parts for each in _statements(self.code, part)]
+        for position, statement in enumerate(self.statements):
+            statement.position = position
+        self.tokens = [token for part in parts for token in part]
+        self.spans = [each.span for each in (*constants, piece)]
+        self.signatures = self._signatures()
+
+    def _signatures(self) -> dict[Statement, str]:
+        """The statements that open a function, each with its name."""
+        found = {}
+        by_line = {token.line: each for each in self.statements for token in each.tokens}
+        for each in self.code.outline.definitions if self.code.outline else ():
+            if each.is_function:
+                first = self.code.line_at(each.head)
+                near = filter(None, map(by_line.get, range(first, first + 4)))
+                if header := next((s for s in near if each.name[-1] in s.names), None):
+                    found[header] = each.name[-1]
+        return found
+
+    def outer_headers(self) -> list[int]:
+        """The lines above the cited code that it is indented under."""
+        lines, found = self.code.lines, []
+        indent = _indent(lines[self.span.first - 1]) if lines else 0
+        for number in range(self.span.first - 1, 0, -1):
+            if not indent:
+                break
+            line = lines[number - 1]
+            if line.strip()[:1].isalnum() or line.strip()[:1] in (b'"', b"}"):
+                if _indent(line) < indent:
+                    found.append(number)
+                    indent = _indent(line)
+        return found
+
+
+def _indent(line: bytes) -> int:
+    line = line.expandtabs()
+    return len(line) - len(line.lstrip())
+
+
+def _constants(piece: Piece, used: set[str]) -> list[Piece]:
+    """The file's values that the code names, and that are defined outside it."""
+    code, (first, last), found = piece.code, piece.span, {}
+    known = code.outline.by_own_name if code.outline else {}
+    for name in used & known.keys():
+        for each in known[name]:
+            span = code.span_between(each.start, each.end)
+            is_outside = span.last < first or span.first > last
+            is_value = not (each.is_function or each.is_local) and _GIVES_VALUE.search(
+                code.lines[code.line_at(each.head) - 1]
+            )
+            if is_outside and is_value and span.last - span.first < MOST_CONSTANT_LINES:
+                found[span] = code.piece(Span(*span))
+    return [found[span] for span in sorted(found)]
+
+
+def _tokens_in(piece: Piece) -> list[Token]:
+    code, (start, end) = piece.code, (piece.extents[0][0], piece.extents[-1][1])
+    if (found := piece.runs) is None:
+        plain = _PLAIN_TOKEN.finditer(code.text, start, end)
+        places = [(each[0], *each.span(), False) for each in plain]
+    else:
+        tokens, runs = found
+        indexes = range(runs[0].start, runs[-1].stop)
+        types = _types_among(tokens, indexes) if code.language else set()
+        places = [(tokens.texts[i], tokens.starts[i], tokens.ends[i], i in types) for i in indexes]
+    breaks = [each.start() for each in re.compile(b"\n").finditer(code.text, start, end)]
+    first, text = piece.span.first, code.text
+    return [
+        Token(key, text[a:b].decode(errors="replace"), first + bisect_right(breaks, a), a, b, typed)
+        for key, a, b, typed in places
+    ]
+
+
+def _types_among(tokens: Tokens, indexes: range) -> set[int]:
+    """Python's and TypeScript's annotations, and TypeScript's casts."""
+    texts, joints = tokens.texts, tokens.joints
+    found: set[int] = set()
+    for index in indexes[:-1]:
+        text, joint = texts[index], joints[index + 1]
+        if not (
+            (text == b":" and (joint in _PYTHON_TYPED or joint == b"type_annotation"))
+            or (text == b"->" and joint == b"function_definition")
+            or (text == b"as" and joint == b"as_expression")
+        ):
+            continue
+        # The type ends at the first token outside its brackets that is no part of a type.
+        depth, at = 0, index + 1
+        while at < indexes.stop:
+            is_within = at == index + 1 or re.search(rb"type|binary|subscr|attrib", joints[at])
+            if not depth and (not is_within or texts[at] in (b"=", b",", b")", b"}", b"]")):
+                break
+            depth += (texts[at] in (b"(", b"[", b"{", b"<")) - (texts[at] in b") ] } >".split())
+            at += 1
+        found.update(range(index, at))
+    return found
+
+
+def _statements(code: Code, tokens: list[Token]) -> list[Statement]:
+    statements: list[Statement] = []
+    brackets: list[str] = []
+    last = None
+    for token in tokens:
+        if last is None or (token.line > last.line and _is_break(code, last, token, brackets)):
+            statements.append(Statement(_indent(code.lines[token.line - 1])))
+        statements[-1].tokens.append(token)
+        if token.text in _OPENERS:
+            brackets.append(token.text)
+        elif token.text in _CLOSERS and brackets:
+            brackets.pop()
+        last = token
+    # A line that only closes a block says nothing, unless nothing else does.
+    statements = [s for s in statements if s.first_word not in ("", ";", ",", "end")] or statements
+    _nest(statements)
+    return statements
+
+
+def _is_break(code: Code, last: Token, token: Token, brackets: list[str]) -> bool:
+    if code.language is None:
+        return True
+    if brackets[-1:] in (["("], ["["]) or b"\n" not in code.text[last.end : token.start]:
+        return False
+    return last.text not in _ENDS_OPEN and token.text not in _BEGINS_OPEN
+
+
+def _nest(statements: list[Statement]) -> None:
+    open_ones: list[Statement] = []
+    for each in statements:
+        sibling = None
+        # An item of a YAML list may be indented no deeper than its key.
+        each.indent += each.tokens[0].text == "-"
+        while open_ones and open_ones[-1].indent >= each.indent:
+            sibling = open_ones.pop()
+        if open_ones:
+            each.parent = open_ones[-1]
+            each.parent.children.append(each)
+        if each.first_word in _BRANCHES:
+            each.earlier_branch = sibling
+        open_ones.append(each)
