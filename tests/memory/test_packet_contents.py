@@ -35,6 +35,16 @@ def test_the_whole_packet(project, memory):
         "primary_source_id": "source-1",
         "retrieval_id": None,
         "line": line_of(FULL, "The delay doubles"),
+        "quotes": [],
+        "overruled": None,
+        "impact": "touched",
+        "change": {
+            "source_id": "source-1",
+            "lines": [],
+            "more_lines": 0,
+            "stated": None,
+            "now": None,
+        },
     }
     assert packet["claims"][1]["retrieval_id"] == "lookup-1"
     [source], [lookup] = packet["primary_sources"], packet["record_retrievals"]

@@ -175,6 +175,7 @@ class BriefRecord(TypedDict):
     confidence: int | None
     updated: str | None
     flags: list[Literal["stale", "superseded", "disputed"]]
+    impact: Literal["contradicted", "touched", "near", "elsewhere"] | None
     evidence: Literal["unchanged", "moved", "unverifiable", "changed", "missing"] | None
     claims: list[str]
     opening: str | None
@@ -205,6 +206,7 @@ class Candidate(TypedDict):
     indexed_at: str
     content_hash: str
     flags: list[Literal["stale", "superseded", "disputed"]]
+    impact: Literal["contradicted", "touched", "near", "elsewhere"] | None
     excerpt: str
     marks: list[list[Any]]
     line: int
@@ -222,6 +224,13 @@ class Candidate(TypedDict):
     via: list[Relation] | None
 
 
+class ChangedLine(TypedDict):
+    side: Literal["old", "new"]
+    line: int
+    text: str
+    marks: list[list[Any]]
+
+
 class CitedText(TypedDict):
     first_line: int
     text: str
@@ -236,6 +245,18 @@ class Claim(TypedDict):
     primary_source_id: str | None
     retrieval_id: str | None
     line: int
+    quotes: list[str]
+    overruled: str | None
+    impact: Literal["contradicted", "touched", "near", "elsewhere"] | None
+    change: ClaimChange | None
+
+
+class ClaimChange(TypedDict):
+    source_id: str
+    lines: list[ChangedLine]
+    more_lines: int
+    stated: str | None
+    now: str | None
 
 
 class CommandExit(TypedDict):
@@ -711,6 +732,7 @@ class MemoryRecord(TypedDict):
     indexed_at: str
     content_hash: str
     flags: list[Literal["stale", "superseded", "disputed"]]
+    impact: Literal["contradicted", "touched", "near", "elsewhere"] | None
     body: str
     body_line: int
     sections: list[NoteSection]
@@ -1139,6 +1161,7 @@ class RecordSummary(TypedDict):
     indexed_at: str
     content_hash: str
     flags: list[Literal["stale", "superseded", "disputed"]]
+    impact: Literal["contradicted", "touched", "near", "elsewhere"] | None
     evidence: Literal["unchanged", "moved", "unverifiable", "changed", "missing"] | None
 
 
@@ -1483,6 +1506,7 @@ class SimilarRecord(TypedDict):
     indexed_at: str
     content_hash: str
     flags: list[Literal["stale", "superseded", "disputed"]]
+    impact: Literal["contradicted", "touched", "near", "elsewhere"] | None
     similarity: float
 
 
@@ -1509,6 +1533,7 @@ class StaleRecord(TypedDict):
     indexed_at: str
     content_hash: str
     flags: list[Literal["stale", "superseded", "disputed"]]
+    impact: Literal["contradicted", "touched", "near", "elsewhere"] | None
     claims: list[Claim]
     sources: list[StaleSource]
     mentions: list[str]
@@ -1767,6 +1792,7 @@ class WrittenRecord(TypedDict):
     indexed_at: str
     content_hash: str
     flags: list[Literal["stale", "superseded", "disputed"]]
+    impact: Literal["contradicted", "touched", "near", "elsewhere"] | None
     claims: list[Claim]
     sources: list[PrimarySource]
     similar: list[SimilarRecord]

@@ -47,9 +47,9 @@ def _of(
             lost = {each for _, each, _, _ in losses}
             shown = {t for t in old.tokens if t.line in anchors and _holds(t, value, scaled=True)}
             is_gone = shown <= lost if shown else not is_left and _holds(token, value)
-            if successor and is_gone and (token in shown or not shown):
-                if (now := _number_for(token, successor, value)) is not None:
-                    yield Contradiction(value.text, now, [edit])
+            now = successor and _number_for(token, successor, value)
+            if now and is_gone and (token in shown or not shown):
+                yield Contradiction(value.text, now, [edit])
         elif not is_left:
             if successor and _is_literal(token) == _is_literal(successor) and _is_word(successor):
                 if _is_literal(token) or not _is_in_file(value.text, new):

@@ -9,6 +9,7 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 from cairnd.code.source import Code, Piece, Span
@@ -16,16 +17,21 @@ from cairnd.code.tokens import Tokens
 
 MOST_CONSTANT_LINES = 40
 
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
 NAME = re.compile(r"[^\W\d]\w*")
 _PLAIN_TOKEN = re.compile(rb"\d+(?:\.\d+)+|[\w\x80-\xff]+|\S")
 _OPENERS, _CLOSERS = ("(", "[", "{", "${"), (")", "]", "}")
 # A line break after one of the first, or before one of the second, ends no statement.
-_ENDS_OPEN = frozenset(["=", "+", "-", "*", "/", "%", "&&", "||", "??", "?", ".", "|", "&", "+=", ":=", "and", "or"])
-_BEGINS_OPEN = frozenset([".", "?.", "?", "&&", "||", "??", "+", "{", "->", "and", "or"])
-_BRANCHES = frozenset(["else", "elif", "elsif", "elseif", "except", "catch", "rescue", "case", "default", "when"])
-_EXITS = frozenset(["return", "raise", "throw", "break", "continue", "goto", "panic", "exit", "die", "bail", "next"])
+_ENDS_OPEN = _words("= + - * / % && || ?? ? . | & += := and or")
+_BEGINS_OPEN = _words(". ?. ? && || ?? + { -> and or")
+_BRANCHES = _words("else elif elsif elseif except catch rescue case default when")
+_EXITS = _words("return raise throw break continue goto panic exit die bail next")
 _ASSIGNS = re.compile(r"(?:[-+*/%&|^:.]|<<|>>|\|\||&&|\?\?|//)?=|\+\+|--|<-|<<")
-_DECLARES = frozenset(["let", "var", "val", "const", "for", "as", "catch", "import", "def", "fn", "func", "function"])
+_DECLARES = _words("let var val const for as catch import def fn func function")
 _OWN = ("self", "this", "cls")
 _GIVES_VALUE = re.compile(rb"=|#\s*define")
 _PYTHON_TYPED = (b"typed_parameter", b"typed_default_parameter", b"assignment")
@@ -91,7 +97,7 @@ class Statement:
                 text in ("in", "of") and self.first_word == "for"
             ):
                 return set(filter(NAME.fullmatch, texts[:index])) - _DECLARES - {"if", *_OWN}
-        pairs = zip(texts, texts[1:], strict=False)
+        pairs = pairwise(texts)
         return {name for word, name in pairs if word in _DECLARES or word == "#define"}
 
     @cached_property
@@ -144,10 +150,9 @@ class Version:
             if not indent:
                 break
             line = lines[number - 1]
-            if line.strip()[:1].isalnum() or line.strip()[:1] in (b'"', b"}"):
-                if _indent(line) < indent:
-                    found.append(number)
-                    indent = _indent(line)
+            if re.match(rb'\s*[\w"}]', line) and _indent(line) < indent:
+                found.append(number)
+                indent = _indent(line)
         return found
 
 

@@ -1,4 +1,4 @@
-"""What a claim says about code: its words, the values that it states, and the lines that show it."""
+"""What a claim says about code: its words, the values it states, and the lines that show it."""
 
 import math
 import re
