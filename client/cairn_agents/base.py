@@ -3,7 +3,7 @@
 import json
 import os
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from cairn_agents.turns import AgentOutput
@@ -62,6 +62,9 @@ class Agent:
     # fork keeps them. What is deleted from one fork then stays out of the others.
     source_with_unique_ids: str | None = None
 
+    # Whether it writes a memory of its own, which `own_notes` finds.
+    has_own_notes = False
+
     # Its command line for a turn of a pipeline.
     preset: Template | None = None
     # For an agent that has no effort `off`.
@@ -72,6 +75,13 @@ class Agent:
     def leaves_sandbox(self, arguments: Mapping[str, Any]) -> bool:
         """Whether a shell call's arguments ask for that."""
         return False
+
+    def own_notes(self, transcripts: str, project: str, is_in: Callable[[str], bool]) -> list[str]:
+        """The folders of its own memory of a project, given the folder of its `transcripts`.
+
+        `is_in` tells whether a path belongs to the project, as another worktree does.
+        """
+        return []
 
     def server(self, command: Sequence[str]) -> Json:
         """The entry in its settings that starts `command`."""

@@ -17,6 +17,7 @@ from cairnd.feature.daemon import Daemon
 from cairnd.feature.declare import Features
 from cairnd.feature.endpoints import bind
 from cairnd.hooks.feature import FEATURE as HOOKS
+from cairnd.inbox.feature import FEATURE as INBOX
 from cairnd.memory.feature import FEATURE as MEMORY
 from cairnd.pipelines.feature import FEATURE as PIPELINES
 from cairnd.process.parent import Parent
@@ -26,7 +27,7 @@ from cairnd.rpc.server import Listener, Server
 from cairnd.storage.database import open_database
 from cairnd.workbench.feature import FEATURE as WORKBENCH
 
-FEATURES = (ADMIN, MEMORY, WORKBENCH, PIPELINES, HOOKS)
+FEATURES = (ADMIN, MEMORY, WORKBENCH, PIPELINES, INBOX, HOOKS)
 FILE_CHECK_SECONDS = 1.0
 
 log = logging.getLogger(__name__)

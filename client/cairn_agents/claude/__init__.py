@@ -1,4 +1,4 @@
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from cairn_agents import turns
@@ -31,6 +31,7 @@ class Claude(HookedAgent):
     switch_files = (hooks_file, ".claude/settings.local.json")
     user_servers_file, project_servers_file = ".claude.json", ".mcp.json"
     transcripts, transcript_lists = ".claude/projects", ("history.jsonl",)
+    has_own_notes = True
     source_with_unique_ids = "claude-code"
     home_variable = ("CLAUDE_CONFIG_DIR", ".claude/")
     user_approval = "Start Claude Code again. It asks once before it uses each of Cairn's tools."
@@ -52,6 +53,11 @@ class Claude(HookedAgent):
     def event_of(self, payload: Json) -> str | None:
         # Cursor also runs Claude Code's hooks, with payloads of its own.
         return None if "cursor_version" in payload else super().event_of(payload)
+
+    def own_notes(self, transcripts: str, project: str, is_in: Callable[[str], bool]) -> list[str]:
+        from cairn_agents.claude import notes  # Here, because commands never need its imports.
+
+        return notes.folders(transcripts, project)
 
     def leaves_sandbox(self, arguments: Mapping[str, Any]) -> bool:
         return bool(arguments.get("dangerouslyDisableSandbox"))

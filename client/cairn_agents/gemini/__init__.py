@@ -1,4 +1,7 @@
-from collections.abc import Iterator
+import json
+import os
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 
 from cairn_agents import turns
 from cairn_agents.base import HookedAgent, Json
@@ -30,6 +33,7 @@ class Gemini(HookedAgent):
     hooks_file = user_servers_file = project_servers_file = ".gemini/settings.json"
     hooks_off, switch_files = {"hooksConfig.enabled": False}, (hooks_file,)
     transcripts = ".gemini/tmp"
+    has_own_notes = True
     home_variable = ("GEMINI_CLI_HOME", "")
     user_approval = "Start Gemini CLI again, in a folder that you have told it to trust."
     project_approval = "Trust this folder in Gemini CLI. It warns once about the new hooks."
@@ -50,6 +54,21 @@ class Gemini(HookedAgent):
         event = super().event_of(payload)
         # With the trigger `auto` it comes before every request, compressed or not.
         return None if event == "PreCompress" and payload.get("trigger") != "manual" else event
+
+    def own_notes(self, transcripts: str, project: str, is_in: Callable[[str], bool]) -> list[str]:
+        # Each folder that it was started in has a short name, and two places say which.
+        paths: dict[str, str] = {}
+        with suppress(OSError, ValueError), open(f"{transcripts}/../projects.json", "rb") as file:
+            listed = turns.members(turns.members(json.load(file)).get("projects"))
+            paths = {str(name): path for path, name in listed.items()}
+        names = []
+        with suppress(OSError):
+            names = sorted(os.listdir(transcripts))
+        for name in names:
+            marker = f"{transcripts}/{name}/.project_root"
+            with suppress(OSError, ValueError), open(marker, encoding="utf-8") as text:
+                paths[name] = text.read().strip()
+        return [f"{transcripts}/{name}/memory" for name in names if is_in(paths.get(name, ""))]
 
     def decision(self, event: str, effect: str, reason: str) -> Json:
         return {"decision": effect, "reason": reason}

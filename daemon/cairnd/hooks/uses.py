@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from cairnd.feature.checkouts import Root, find_project, move_rows
 from cairnd.feature.declare import Methods
-from cairnd.feature.models import Params, Result
+from cairnd.feature.models import Params, Result, timestamp
 from cairnd.memory.watching.finding import find_memory
 from cairnd.storage.connection import Snapshot, Transaction
 
@@ -20,11 +20,12 @@ class RecordUses(Result):
     times_given: int
 
 
-def count_uses(tx: Transaction, project: str, record_ids: Iterable[str]) -> None:
+def count_uses(tx: Transaction, project: str, record_ids: Iterable[str], times: int = 1) -> None:
+    """With `times` 0, only the day is noted: an agent that asks is not given a record by a hook."""
     tx.executemany(
-        "INSERT INTO record_uses (project, record_id, times) VALUES (?, ?, 1)"
-        " ON CONFLICT DO UPDATE SET times = times + 1",
-        [(project, record_id) for record_id in record_ids],
+        "INSERT INTO record_uses (project, record_id, times, last_given) VALUES (?1, ?2, ?3, ?4)"
+        " ON CONFLICT DO UPDATE SET times = times + ?3, last_given = ?4",
+        [(project, record_id, times, timestamp()) for record_id in record_ids],
     )
 
 

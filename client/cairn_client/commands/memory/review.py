@@ -16,8 +16,6 @@ import os
 import shlex
 import subprocess
 import sys
-import termios
-import tty
 from collections import Counter
 from typing import Any
 
@@ -34,6 +32,7 @@ from cairn_client.commands.memory._display import (
 from cairn_client.errors import Conflict, InvalidParams, NotFound, Refused
 from cairn_client.records import cause_lines, resolve_reference
 from cairn_client.terminal.arguments import add_root, given
+from cairn_client.terminal.keys import read_key, read_line
 from cairn_client.terminal.output import note, one_line, print_json, safe, styled
 from cairn_client.terminal.waiting import patient_client
 from cairn_common.record_view import RecordView, Source
@@ -42,8 +41,6 @@ from cairn_common.wording import counted
 MOST_RECORDS = 1000
 DIFF_LINES = 30
 KEYS = {"k": "keep", "e": "edit", "s": "supersede", "r": "retire", "n": "skip", "q": "quit"}
-# Space is what a pager takes for "next", and Ctrl-D or a closed terminal ends the review.
-_SAME_AS = {" ": "n", "\x04": "q", "": "q"}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -112,7 +109,7 @@ class _Decision:
         is_cut = _print_record(self._record, position, DIFF_LINES)
         keys = KEYS | ({"d": "whole diff"} if is_cut else {})
         actions = {"k": self._keep, "e": self._edit, "s": self._supersede, "r": self._retire}
-        while (key := _read_key(keys)) not in "nq":
+        while (key := read_key(keys)) not in "nq":
             if key == "d":
                 _print_record(self._record, position, most=None)
                 continue
@@ -135,7 +132,7 @@ class _Decision:
                 note(refusal.data["reason"])
                 guess = refusal.data["guess"]
             hint = f"y for {one_line(guess)}; " if guess else ""
-            if not (place := _read_line(f"Where is it now? ({hint}Enter to go back) ")):
+            if not (place := read_line(f"Where is it now? ({hint}Enter to go back) ")):
                 return None
             is_guess = guess and place == "y"
             places[source_id] = guess if is_guess else resolve_reference(place, os.getcwd())
@@ -155,7 +152,7 @@ class _Decision:
 
     def _supersede(self) -> str | None:
         """The new record cites what the old one did, where that is now."""
-        if not (title := _read_line("What is true now? (Enter to go back) ")):
+        if not (title := read_line("What is true now? (Enter to go back) ")):
             return None
         sources: list[object] = []
         for source in self._memory.get(root=self._root, id=self._record["file"])["sources"]:
@@ -203,27 +200,3 @@ def _print_source(source: typed.StaleSource, most: int | None) -> bool:
     if rest := len(lines) - len(lines[:most]):
         print(styled(f"{INDENT}and {counted(rest, 'more line')}", "dim"))
     return bool(rest)
-
-
-def _read_key(keys: dict[str, str]) -> str:
-    terminal = sys.stdin.fileno()
-    settings = termios.tcgetattr(terminal)
-    try:
-        # This also drops what was typed ahead, so no key decides a record that was not yet shown.
-        tty.setcbreak(terminal)
-        menu = "  ".join(f"{styled(key, 'bold', 'cyan')} {name}" for key, name in keys.items())
-        print(f"\n{menu} > ", end="", flush=True)
-        key = None
-        while key not in keys:
-            # An arrow key comes as several bytes at once, and so matches nothing.
-            typed = os.read(terminal, 32).decode(errors="replace")
-            key = _SAME_AS.get(typed, typed)
-    finally:
-        termios.tcsetattr(terminal, termios.TCSADRAIN, settings)
-    print(keys[key], flush=True)
-    return key
-
-
-def _read_line(prompt: str) -> str:
-    print(prompt, end="", flush=True)
-    return sys.stdin.readline().strip()
