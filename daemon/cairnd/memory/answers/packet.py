@@ -228,7 +228,7 @@ def _with_freshness(parts: Json, view: View, corpus: Corpus) -> Json:
     if not has_folder:
         reason = "the records folder is missing"
         parts["limitations"].insert(0, f"There is no {RECORDS}/ folder; `cairn init` creates it.")
-        if not tracker.has_includes:
+        if not (tracker.has_includes or corpus.records):
             place = {"path": packet_path(RECORDS), "file": f"{checkout.root}/{RECORDS}"}
             failure = place | {"line": None, "reason": reason, "fix": "run `cairn init`"}
             parts["failures"] = [failure, *parts["failures"]]

@@ -81,13 +81,13 @@ class Relevance:
         top = next((before for before, found, _ in tops if found), "")
         if not f"/{path}/".startswith(f"{top}/"):
             return False
-        spec = _compiled(glob)
+        spec = glob_matcher(glob)
         below = path[len(top) :] + ("/" if self._is_folder else "")
         return spec.match_file(below) or spec.match_file(path)
 
 
 @lru_cache(maxsize=2048)
-def _compiled(glob: str) -> GitIgnoreSpec:
+def glob_matcher(glob: str) -> GitIgnoreSpec:
     try:
         return GitIgnoreSpec.from_lines([glob])
     except (ValueError, re.error):

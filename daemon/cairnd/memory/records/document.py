@@ -49,6 +49,11 @@ class Document:
         if not self.has(key):
             raise CannotEdit(f"`{key}` would not be read back")
 
+    def remove(self, key: str) -> None:
+        if key in (fields := self._front().fields):
+            place = fields.place_of(key)
+            self._splice(place.key.start_mark.line, self._line_after(place), [])
+
     def set_in_source(self, position: int, key: str, value: Scalar, after: str) -> None:
         """By position, because a broken record's sources may lack ids or share them."""
         entries = self._top()["sources"]
