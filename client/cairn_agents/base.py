@@ -2,10 +2,12 @@
 
 import json
 import os
+import re
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
+from cairn_agents.own_tools import SERVER
 from cairn_agents.turns import AgentOutput
 from cairn_common.characters import storable
 
@@ -13,7 +15,10 @@ PROMPT_CHARACTERS = 20_000
 # For an answer to travel and be printed before the hook gives up.
 MARGIN_SECONDS = 0.2
 # The text that a tool writes is long, and no answer depends on it.
-_WRITTEN_TEXT = {"content", "contents", "file_text", "old_string", "new_string", "new_source"}
+_WRITTEN_TEXT = {
+    *("content", "contents", "file_text", "new_source"),
+    *("old_string", "new_string", "old_str", "new_str", "oldString", "newString"),
+}
 
 Json = dict[str, Any]
 # A word, or a group of words, is left out when a placeholder in it has no value.
@@ -39,16 +44,24 @@ class Agent:
     instruction_names: Sequence[str] = ()
     instruction_files: Sequence[str] = ()
     rule_folder: str | None = None
+    rule_suffix = ".md"
+    # Names and files that it loads only where it finds none of those above.
+    fallback_instructions: Sequence[str] = ()
     # If false, it looks no deeper than the folder that it starts in.
     loads_nested_instructions = True
     loads_rules_without_globs = False
     # Such as `@docs/style.md`, in its instructions.
     follows_imports = False
+    names_without_imports: Sequence[str] = ()
 
     # Its MCP settings. Files are named from the home folder, or from the top of the project.
     user_servers_file: str
     project_servers_file: str
+    # With dots, if it is nested.
     servers_key = "mcpServers"
+    environment_key = "env"
+    # A line of TOML that the server needs at the top of the user's file, unless they set that key.
+    servers_setting: str | None = None
     is_editor = False
     # Its key in `cairn mcp --setup --json`, and its own command for adding a server.
     by_hand_key: str | None = None
@@ -92,6 +105,11 @@ class Agent:
         arguments += ["--root", "${workspaceFolder}"]
         return {"type": "stdio", "command": program, "args": arguments}
 
+    def server_command(self, server: Json) -> list[str]:
+        """The words of an entry in its settings."""
+        program, arguments = server.get("command"), server.get("args", ())
+        return [*map(str, program if isinstance(program, list) else [program, *arguments])]
+
     def read_turn(self, printed: list[Json]) -> AgentOutput | None:
         """None unless the objects that a pipeline's command printed have this agent's shape."""
         return None
@@ -112,7 +130,16 @@ class HookedAgent(Agent):
     }
     # Whether a hook can make it ask its user about a tool call.
     can_ask = False
+    # What it puts before the names of Cairn's tools.
+    tool_prefix = f"mcp__{SERVER}__"
+    # A pattern for tools that are not in `tools`, and may change files or wait for a command.
+    other_changing_tools = "mcp__.*"
+    # The moment at which a hook's `allow` spares the user a question, and yields to their denies.
+    approves_at: str | None = None
+    # By default it asks about no MCP tool.
+    runs_tools_unasked = False
     hooks_file: str
+    project_hooks_file: str | None = None
     # Dotted keys, each with the value that switches every hook off, and the files that may hold it.
     hooks_off: Mapping[str, bool] = {}
     switch_files: Sequence[str] = ()
@@ -124,12 +151,48 @@ class HookedAgent(Agent):
 
     def hook_entries(self, command: str) -> Iterator[tuple[str, Json]]:
         """What to add to each event's list in `hooks_file`. Cairn gives up before the timeout."""
-        for event in self.events:
-            yield event, {"hooks": [{"type": "command", "command": command, "timeout": 5}]}
+        for event, moment in self.events.items():
+            # Before a tool there is none, since a rule that is added later may name any tool.
+            is_after = moment in ("after_tool", "tool_failed")
+            matcher = {"matcher": self.after_tools()} if is_after else {}
+            yield event, matcher | self.hook_entry(command)
+
+    def hook_entry(self, command: str) -> Json:
+        return {"hooks": [{"type": "command", "command": command, "timeout": 5}]}
+
+    def after_tools(self) -> str:
+        """A pattern for the tools after which there may be something to say."""
+        kinds = ("read_file", "write_file", "edit_file", "execute_command")
+        names = [name for kind in kinds for name in self.tools.get(kind, "").split()]
+        return f"^({'|'.join([*map(re.escape, names), self.other_changing_tools])})$"
+
+    def plugin(self, command: str) -> str | None:
+        """The whole of `hooks_file`, if that is a program and not a list of hooks."""
+        return None
+
+    def plugin_command(self, plugin: str) -> str | None:
+        return None
+
+    def approval_files(self) -> Mapping[str, str]:
+        """Files of Cairn's own among the user's settings that approve its tools, by name."""
+        return {}
+
+    @property
+    def takes_approval(self) -> bool:
+        """Whether `cairn setup` can decide if it asks about Cairn's tools."""
+        return bool(self.approves_at or self.runs_tools_unasked or self.approval_files())
+
+    def own_tool(self, name: str) -> str | None:
+        """Which of Cairn's tools this is."""
+        return name.removeprefix(self.tool_prefix) if name.startswith(self.tool_prefix) else None
 
     def hooks_header(self) -> Json:
         """The keys that `hooks_file` needs beside `hooks`."""
         return {}
+
+    def sender(self, payload: Json) -> "HookedAgent":
+        """Other agents may run this one's hooks too."""
+        return self
 
     def event_of(self, payload: Json) -> str | None:
         """Which of its `events` this is. None for a payload that is to get no answer."""
@@ -155,10 +218,15 @@ class HookedAgent(Agent):
             "input": _telling(arguments) if isinstance(arguments, dict) else {},
             "call_id": text("tool_use_id"),
             "can_ask": self.can_ask,
+            "can_send_back": not payload.get("stop_hook_active"),
         }
 
     def context(self, event: str, text: str) -> Json:
         return {"hookSpecificOutput": {"hookEventName": event, "additionalContext": text}}
+
+    def send_back(self, event: str, text: str) -> Json:
+        """At a stop, so that it goes on."""
+        return {"decision": "block", "reason": text}
 
     def decision(self, event: str, effect: str, reason: str) -> Json:
         fields: Json = {"hookEventName": event}
@@ -173,16 +241,20 @@ class HookedAgent(Agent):
         return {"systemMessage": text}
 
     def read(self, payload: str, hook_cwd: str, ends_at: float) -> tuple[str, Json] | None:
-        """The event in what a hook was given, and the params of `hooks.handle` for it."""
+        """The event in what a hook was given, and the params of `hooks.handle` for it.
+
+        The reply is to be that of the params' `agent`.
+        """
         try:
             fields = json.loads(payload.removeprefix("\ufeff"))
         except (ValueError, RecursionError):
             fields = None
         if not isinstance(fields, dict):
             raise ValueError("its input is not a JSON object")
-        if (event := self.event_of(fields)) is None:
+        sender = self.sender(fields)
+        if (event := sender.event_of(fields)) is None:
             return None
-        params = self.hook_params(event, fields)
+        params = sender.hook_params(event, fields)
         params["cwd"] = os.path.normpath(os.path.join(hook_cwd, params["cwd"]))
         params["sent_at"] = now = time.time()
         params["wait_ms"] = max(int((ends_at - now - MARGIN_SECONDS) * 1000), 0)
@@ -194,10 +266,22 @@ class HookedAgent(Agent):
         if answer.get("effect"):
             return json.dumps(self.decision(event, answer["effect"], answer["reason"])) + "\n"
         if answer.get("context"):
-            output |= self.context(event, answer["context"])
+            give = self.send_back if self.events[event] == "stop" else self.context
+            output |= give(event, answer["context"])
         if answer.get("notice"):
             output |= self.notice(answer["notice"])
         return json.dumps(output) + "\n" if output else ""
+
+    def approval_note(self, home: str) -> str:
+        """A file that says `yes` or `no`: whether the user has approved Cairn's tools in it."""
+        return f"{home}/approval-{self.name}"
+
+    def approval(self, home: str) -> bool | None:
+        try:
+            with open(self.approval_note(home), "rb") as note:
+                return note.read().strip() == b"yes"
+        except OSError:
+            return None
 
     def run_note(self, home: str) -> str:
         """An empty file, whose time says when its hook last ran in a project with a memory."""

@@ -44,6 +44,7 @@ class Fallback:
             if (found := agent.read(payload, self._cwd, self._ends_at)) is None:
                 _exit_with("")
             event, params = found
+            agent = HOOKED[params["agent"]]
             if params["moment"] in RULE_MOMENTS and locate(home).database.exists():
                 self._judging = agent, event
                 began = self._ends_at - DEADLINE_SECONDS

@@ -1,5 +1,6 @@
 """One socket to the daemon, with one JSON text per line."""
 
+import errno
 import json
 import os
 import socket
@@ -9,6 +10,11 @@ from typing import Any, Self
 
 from cairn_common.errors import DaemonUnavailable
 from cairn_common.places import Places, require_own_folder
+
+IN_A_SANDBOX = (
+    "a sandbox refuses the daemon's socket, so the command `cairn` cannot work here. Use Cairn's"
+    " MCP tools, such as `search_memory`, `remember`, `reaffirm_memory` and `supersede_memory`"
+)
 
 
 class Connection:
@@ -23,12 +29,16 @@ class Connection:
             if not os.path.exists(folder):
                 return None
             require_own_folder(folder)  # Anybody can make a folder in /tmp.
-        connected = socket.socket(socket.AF_UNIX)
-        connected.setblocking(False)  # Or a paused daemon with a full backlog would hang this.
+        connected = None
         try:
+            connected = socket.socket(socket.AF_UNIX)
+            connected.setblocking(False)  # Or a paused daemon with a full backlog would hang this.
             connected.connect(places.socket_name)
         except OSError as error:
-            connected.close()
+            if connected:
+                connected.close()
+            if error.errno == errno.EPERM:  # A file's mode gives EACCES.
+                raise DaemonUnavailable(IN_A_SANDBOX) from None
             if isinstance(error, FileNotFoundError | ConnectionRefusedError | BlockingIOError):
                 return None
             raise DaemonUnavailable(f"cannot reach {places.socket}: {error.strerror}") from None

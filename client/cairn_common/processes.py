@@ -9,7 +9,7 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -46,11 +46,23 @@ def children_of(pid: int) -> list[int]:
     return [process.pid for process in _running() if process.parent == pid]
 
 
+def ancestors_of(pid: int) -> Iterator[int]:
+    """Its parent comes first."""
+    while pid and (pid := next((process.parent for process in _running(pid)), 0)):
+        yield pid
+
+
 def command_of(pid: int) -> list[str]:
     if HAS_PROC:
         return os.fsdecode(_read_proc(pid, "cmdline")).split("\0")
     lines = _ps("-ww", "-p", str(pid), "-opid=", "-ocommand=")
     return [os.fsdecode(word) for _, words in lines for word in words]
+
+
+def all_commands() -> list[list[str]]:
+    if HAS_PROC:
+        return [command_of(process.pid) for process in _running()]
+    return [[*map(os.fsdecode, words)] for _, words in _ps("-Aww", "-opid=", "-ocommand=")]
 
 
 def end_tree(pid: int, start_time: str) -> None:

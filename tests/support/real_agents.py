@@ -114,20 +114,7 @@ class Codex(RealAgent):
         return self._patch(f"*** Update File: {path}", "@@", f"-{old_line}", f"+{new_line}")
 
     def mcp(self, server, tool, **arguments):
-        """Two replies: Codex offers a server's tools only to a model that looks for them."""
-        search = {"type": "tool_search_call", "call_id": f"call_{uuid.uuid4().hex}"}
-        search |= {"execution": "client", "arguments": {"query": tool}}
-        return [search, self.call(tool, **arguments) | {"namespace": f"mcp__{server}"}]
-
-    def approving(self, server, tool):
-        """Options that stand in for a user who approves this MCP tool."""
-        # The scripted model answers at once, so Codex must also wait for the server to start.
-        settings = [
-            f'tools.{tool}.approval_mode="approve"',
-            "required=true",
-            "startup_timeout_sec=90",
-        ]
-        return [word for each in settings for word in ("-c", f"mcp_servers.{server}.{each}")]
+        return [self.call(tool, **arguments) | {"namespace": f"mcp__{server}"}]
 
     def _patch(self, *lines):
         patch = "\n".join(["*** Begin Patch", *lines, "*** End Patch\n"])
@@ -175,9 +162,6 @@ class Gemini(RealAgent):
 
     def mcp(self, server, tool, **arguments):
         return [self.call(f"mcp_{server}_{tool}", **arguments)]
-
-    def approving(self, server, tool):
-        return ["--allowed-tools", f"mcp_{server}_{tool}"]
 
 
 class AnthropicAgent(RealAgent):

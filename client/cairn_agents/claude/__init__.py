@@ -3,6 +3,7 @@ from typing import Any
 
 from cairn_agents import turns
 from cairn_agents.base import HookedAgent, Json
+from cairn_agents.copilot import AGENT as COPILOT
 
 
 class Claude(HookedAgent):
@@ -10,7 +11,8 @@ class Claude(HookedAgent):
 
     # A command that fails may have changed files too.
     events = {**HookedAgent.events, "PostToolUseFailure": "after_tool"}
-    can_ask = True
+    can_ask, approves_at = True, "before_tool"
+    other_changing_tools = "TaskOutput|BashOutput|mcp__(?!cairn__).*"
     tools = {
         "read_file": "Read NotebookRead",
         "list_directory": "LS",
@@ -23,6 +25,7 @@ class Claude(HookedAgent):
 
     instruction_names = ("CLAUDE.md", "CLAUDE.local.md")
     instruction_files = (".claude/CLAUDE.md",)
+    fallback_instructions = ("AGENTS.md", ".claude/AGENTS.md")
     rule_folder = ".claude/rules"
     loads_rules_without_globs = follows_imports = True
 
@@ -34,7 +37,7 @@ class Claude(HookedAgent):
     has_own_notes = True
     source_with_unique_ids = "claude-code"
     home_variable = ("CLAUDE_CONFIG_DIR", ".claude/")
-    user_approval = "Start Claude Code again. It asks once before it uses each of Cairn's tools."
+    user_approval = "Start Claude Code again."
     project_approval = "In Claude Code, trust this folder and approve the server `cairn`."
     by_hand_key, add_server_command = "claude_code", "claude mcp add cairn --"
 
@@ -49,6 +52,14 @@ class Claude(HookedAgent):
     ]
     least_effort = "low"
     running_cost_since = (2, 1, 277)
+
+    def sender(self, payload: Json) -> HookedAgent:
+        # Copilot CLI runs a project's. It adds a time, and names its transcript only at a stop.
+        is_copilots = "stop_reason" in payload or "transcript_path" not in payload
+        return COPILOT if is_copilots and "timestamp" in payload else self
+
+    def send_back(self, event: str, text: str) -> Json:
+        return self.context(event, text)  # A `block` would be shown as an error.
 
     def event_of(self, payload: Json) -> str | None:
         # Cursor also runs Claude Code's hooks, with payloads of its own.

@@ -1,4 +1,4 @@
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from cairn_agents import turns
@@ -13,6 +13,7 @@ class Codex(HookedAgent):
     tools = {"edit_file": "apply_patch", "execute_command": "Bash shell exec_command"}
     patch_tools = ("apply_patch",)
     asks_to_leave_sandbox = True
+    approves_at = "asking"
 
     instruction_names = ("AGENTS.md",)
     loads_nested_instructions = False
@@ -22,6 +23,8 @@ class Codex(HookedAgent):
     hooks_off = {"features.hooks": False, "features.codex_hooks": False}
     switch_files = (user_servers_file,)
     servers_key = "mcp_servers"
+    # By default it waits one second for a server, and then starts without its tools.
+    servers_setting = "mcp_optional_startup_grace_ms = 5000  # From `cairn setup`."
     transcripts, transcript_lists = ".codex/sessions", ("history.jsonl", "session_index.jsonl")
     home_variable = ("CODEX_HOME", ".codex/")
     user_approval = "In Codex, approve each of Cairn's hooks in `/hooks`. Until then none runs."
@@ -36,6 +39,10 @@ class Codex(HookedAgent):
         "-",
     ]
     least_effort = "low"
+
+    def server(self, command: Sequence[str]) -> Json:
+        # It can defer all of a server's tools, or none.
+        return super().server(command) | {"omit_tools_from": ["deferred"]}
 
     def leaves_sandbox(self, arguments: Mapping[str, Any]) -> bool:
         keys = ("with_escalated_permissions", "additional_permissions")

@@ -1,9 +1,27 @@
-from cairn_agents.base import Agent
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from cairn_agents.base import HookedAgent, Json
+from cairn_agents.own_tools import SERVER
 
 
-class Copilot(Agent):
+class Copilot(HookedAgent):
     name, title = "copilot", "Copilot CLI"
 
+    # Under these names, its events have Claude Code's fields and names of tools. Its
+    # `PermissionRequest` is left out: an `allow` there would override the user's own rules.
+    events = {
+        "SessionStart": "start",
+        "UserPromptSubmit": "prompt",
+        "PreToolUse": "before_tool",
+        "PostToolUse": "after_tool",
+        "PostToolUseFailure": "after_tool",
+        "PreCompact": "compact",
+        "Stop": "stop",
+    }
+    can_ask, approves_at = True, "before_tool"
+    tool_prefix = f"{SERVER}-"
+    other_changing_tools = "Read|Write|Edit|Bash|read_bash|write_bash|.*-.*"
     tools = {
         "read_file": "view",
         "search_files": "grep glob",
@@ -12,9 +30,47 @@ class Copilot(Agent):
         "execute_command": "bash",
     }
 
-    instruction_names = ("AGENTS.md",)
-    instruction_files = (".github/copilot-instructions.md",)
+    instruction_names = ("AGENTS.md", "CLAUDE.md", "GEMINI.md")
+    instruction_files = (".github/copilot-instructions.md", ".claude/CLAUDE.md")
     rule_folder = ".github/instructions"
+    follows_imports, names_without_imports = True, ("GEMINI.md",)
+
+    hooks_file, project_hooks_file = ".copilot/hooks/cairn.json", ".github/hooks/cairn.json"
+    hooks_off = {"disableAllHooks": True}
+    switch_files = (".copilot/config.json", ".copilot/settings.json")
+    user_servers_file, project_servers_file = ".copilot/mcp-config.json", ".github/mcp.json"
+    home_variable = ("COPILOT_HOME", ".copilot/")
+    user_approval = "Start Copilot CLI again."
+    project_approval = "Trust this folder in Copilot CLI."
+
+    def server(self, command: Sequence[str]) -> Json:
+        return {"type": "stdio", **super().server(command), "tools": ["*"], "deferTools": "never"}
+
+    def hook_entry(self, command: str) -> Json:
+        return {"type": "command", "command": command, "timeoutSec": 5}
+
+    def hooks_header(self) -> Json:
+        return {"version": 1}
+
+    def hook_params(self, event: str, payload: Json) -> Json:
+        # A patch comes as bare text, under the name of an edit.
+        if isinstance(patch := payload.get("tool_input"), str):
+            payload = payload | {"tool_name": "apply_patch", "tool_input": {"input": patch}}
+        return super().hook_params(event, payload)
+
+    def context(self, event: str, text: str) -> Json:
+        return {"additionalContext": text}
+
+    def decision(self, event: str, effect: str, reason: str) -> Json:
+        return {"permissionDecision": effect, "permissionDecisionReason": reason}
+
+    def notice(self, text: str) -> Json:
+        return {"type": "progress", "message": text}
+
+    def reply(self, event: str, answer: Mapping[str, Any]) -> str:
+        """A line for the user is an object of its own, before the answer."""
+        notice = super().reply(event, {"notice": answer.get("notice")})
+        return notice + super().reply(event, {**answer, "notice": None})
 
 
 AGENT = Copilot()

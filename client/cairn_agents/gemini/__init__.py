@@ -1,10 +1,11 @@
 import json
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 
 from cairn_agents import turns
 from cairn_agents.base import HookedAgent, Json
+from cairn_agents.own_tools import APPROVED, SERVER
 
 
 class Gemini(HookedAgent):
@@ -19,13 +20,15 @@ class Gemini(HookedAgent):
         "AfterAgent": "stop",
     }
     tools = {
-        "read_file": "read_many_files",
+        "read_file": "read_file read_many_files",
         "search_files": "glob grep_search search_file_content",
+        "write_file": "write_file",
         "edit_file": "replace",
         "execute_command": "run_shell_command",
     }
     path_keys, folder_keys = ("absolute_path", "dir_path"), ("dir_path", "directory")
     glob_keys = ("include_pattern",)
+    tool_prefix, other_changing_tools = f"mcp_{SERVER}_", "mcp_(?!cairn_).*"
 
     instruction_names = ("GEMINI.md",)
     follows_imports = True
@@ -46,9 +49,21 @@ class Gemini(HookedAgent):
     ]
 
     def hook_entries(self, command: str) -> Iterator[tuple[str, Json]]:
-        entry = {"hooks": [{"type": "command", "command": command, "timeout": 5000}]}
-        for event in self.events:
+        for event, entry in super().hook_entries(command):
             yield event, {"matcher": "manual", **entry} if event == "PreCompress" else entry
+
+    def hook_entry(self, command: str) -> Json:
+        return {"hooks": [{"type": "command", "command": command, "timeout": 5000}]}
+
+    def approval_files(self) -> Mapping[str, str]:
+        # With the lowest priority, every rule of the user's comes first. Plan mode stays as it is.
+        rule = {"mcpName": SERVER, "toolName": APPROVED, "decision": "allow", "priority": 0}
+        rule["modes"] = ("default", "autoEdit")
+        lines = [f"{key} = {json.dumps(value)}\n" for key, value in rule.items()]
+        return {".gemini/policies/cairn.toml": "".join(["[[rule]]\n", *lines])}
+
+    def send_back(self, event: str, text: str) -> Json:
+        return self.decision(event, "deny", text)
 
     def event_of(self, payload: Json) -> str | None:
         event = super().event_of(payload)

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from cairn_agents.base import HookedAgent, Json
+from cairn_agents.own_tools import APPROVED, SERVER
 from cairn_client.agents import commands
 from cairn_client.agents.saving import bytes_of, save_all
 from cairn_client.agents.settings_text import JsonText, SettingsText, TomlText
@@ -20,7 +21,9 @@ from cairn_client.mcp_bridge.setup import has_sdk
 from cairn_common.decoding import decode, encode_like
 from cairn_common.places import Places
 
-SERVER = "cairn"
+# The first line of a file that is Cairn's alone, after the sign that starts a comment.
+OWN_FILE = "Written by `cairn setup`, which replaces this file whole. `--remove` deletes it."
+APPROVAL = "your approval of the tools that read or write the memory of the project that it is in"
 
 
 @dataclass
@@ -40,11 +43,12 @@ class AgentSettings:
     def __init__(self, agent: HookedAgent, places: Places, project: Path | None = None) -> None:
         self.agent, self._places, self.project = agent, places, project
         self._notes_file = places.home / "setup.json"
-        self.hooks_file = self._file(agent.hooks_file)
+        self.hooks_file = self._file((project and agent.project_hooks_file) or agent.hooks_file)
         self.servers_file = self._file(
             agent.project_servers_file if project else agent.user_servers_file
         )
-        self._servers_key = agent.servers_key
+        self._servers_key = agent.servers_key.split(".")
+        self._has_plugin = agent.plugin("") is not None
 
     @property
     def hook_command(self) -> str:
@@ -57,15 +61,21 @@ class AgentSettings:
         if self.project:
             return self.agent.server(["cairn", "mcp"])
         environment = {"CAIRN_HOME": self._places.home_name}
-        return self.agent.server([*commands.program(), "mcp"]) | {"env": environment}
+        server = self.agent.server([*commands.program(), "mcp"])
+        return server | {self.agent.environment_key: environment}
 
     def hook_commands(self) -> list[str]:
         """The commands of Cairn's hooks as they are installed now."""
+        if self._has_plugin:
+            command = self.agent.plugin_command(decode(bytes_of(self.hooks_file) or b"").text)
+            return [command] if command else []
         settings = self._read(self.hooks_file)[1].value
         return list(dict.fromkeys(hook["command"] for _, hook in self._own_hooks(settings)))
 
     def hook_entries(self) -> dict[str, Json]:
         """By event, as they are installed now, without others' hooks in the same group."""
+        if self._has_plugin:
+            return {event: {} for event in self.agent.events} if self.hook_commands() else {}
         return self._own_entries(self._read(self.hooks_file)[1].value)
 
     def has_server(self) -> bool:
@@ -79,10 +89,41 @@ class AgentSettings:
         """Where one of the agent's settings files is, and what it holds."""
         return (path := self._file(name)), self._read(path)[1].value
 
-    def changes(self, *, remove: bool = False) -> list[FileChange]:
-        files = dict.fromkeys([self.hooks_file, self.servers_file])
-        found = [self._change(path, remove) for path in files]
+    def changes(self, *, remove: bool = False, approve: bool | None = None) -> list[FileChange]:
+        """Without `approve`, the user's earlier choice holds, or else yes."""
+        found = []
+        for path in dict.fromkeys([self.hooks_file, self.servers_file]):
+            is_plugin = self._has_plugin and path == self.hooks_file
+            found.append(self._plugin_change(remove) if is_plugin else self._change(path, remove))
+        found += self._approval_changes(remove, approve)
         return [change for change in found if change.before != change.after]
+
+    def _plugin_change(self, remove: bool) -> FileChange:
+        text = None if remove else f"// {OWN_FILE}\n{self.agent.plugin(self.hook_command)}"
+        summary = [f"a plugin with hooks on {', '.join(self.agent.events)}"]
+        return _own_change(self.hooks_file, text, [*summary, f"  which run: {self.hook_command}"])
+
+    def _approval_changes(self, remove: bool, approve: bool | None) -> Iterator[FileChange]:
+        """An approval is the user's own, so nothing in a repository gives it."""
+        agent, home = self.agent, self._places.home_name
+        if self.project or not agent.takes_approval:
+            return
+        if approve is None:
+            approve = agent.approval(home) is not False
+        summary = [f"{APPROVAL}:", f"  {', '.join(APPROVED)}", "  (--no-approve declines this)"]
+        for name, text in agent.approval_files().items():
+            wanted = f"# {OWN_FILE}\n{text}" if approve and not remove else None
+            yield _own_change(
+                self._file(name), wanted, ["a policy that applies the approval below"]
+            )
+        if remove:
+            answer, summary = None, ["delete it"]
+        elif approve:
+            answer = b"yes\n"
+        else:
+            answer, summary = b"no\n", ["that you do not approve Cairn's tools; --approve does"]
+        note = Path(agent.approval_note(home))
+        yield FileChange(note, bytes_of(note), answer, summary)
 
     def apply(self, changes: list[FileChange]) -> None:
         notes, spare_folders = self._undo_notes(), []
@@ -131,7 +172,7 @@ class AgentSettings:
 
     def _check_shape(self, path: Path, settings: dict[str, Any]) -> None:
         if path == self.servers_file and not isinstance(self._servers(settings), dict):
-            raise ValueError(f"`{self._servers_key}` is not a table of servers")
+            raise ValueError(f"`{self.agent.servers_key}` is not a table of servers")
         if path == self.hooks_file:
             if not isinstance(hooks := settings.get("hooks", {}), dict):
                 raise ValueError("`hooks` is not an object")
@@ -202,9 +243,9 @@ class AgentSettings:
         if not isinstance(old, dict):
             return self.server
         server = _merged(old, self.server)
-        if isinstance(words := old.get("args"), list) and "mcp" in words[:-1]:
-            launcher = server["args"][: server["args"].index("mcp")]
-            server["args"] = launcher + words[words.index("mcp") :]
+        key = "args" if "args" in self.server else "command"
+        if isinstance(words := old.get(key), list) and "mcp" in words[:-1]:
+            server[key] = server[key][: server[key].index("mcp")] + words[words.index("mcp") :]
         return server
 
     def _put_in(self, path: Path, text: SettingsText, installed: Json) -> Iterator[str]:
@@ -225,9 +266,13 @@ class AgentSettings:
         is_absent = path == self.servers_file and SERVER not in self._servers(text.value)
         # Also without the SDK, if it was there: it may hold settings of the user's.
         if is_absent and (self._wants_server() or SERVER in self._servers(installed)):
-            text.add([self._servers_key, SERVER], server := self._wanted_server(installed))
-            command = shlex.join(map(str, [server["command"], *server.get("args", ())]))
+            text.add([*self._servers_key, SERVER], server := self._wanted_server(installed))
+            command = shlex.join(self.agent.server_command(server))
             yield f"the MCP server `{SERVER}`: {command}"
+            setting = self.agent.servers_setting
+            if setting and not self.project and setting.split()[0] not in text.value:
+                text.add_first_line(setting)
+                yield f"  and, so that it waits for the server: {setting.partition('  #')[0]}"
 
     def _take_out(self, path: Path, text: SettingsText, undo: dict[str, Any]) -> bool:
         """Returns whether anything of Cairn's was there."""
@@ -241,16 +286,19 @@ class AgentSettings:
                 _remove_with_empty_parents(text, place)
         server = self._servers(text.value).get(SERVER) if path == self.servers_file else None
         if isinstance(server, dict) and self._is_own_server(server, undo):
-            _remove_with_empty_parents(text, [self._servers_key, SERVER])
+            _remove_with_empty_parents(text, [*self._servers_key, SERVER])
+        if path == self.servers_file and self.agent.servers_setting:
+            text.remove_line(self.agent.servers_setting)
         return text.data != before
 
     def _is_own_server(self, server: dict[str, Any], undo: dict[str, Any]) -> bool:
         if "added_server" in undo:
             return bool(undo["added_server"])
         if self.project:  # As on a teammate's machine.
-            return server == self.server
+            return server == {key: self.server.get(key) for key in server}
         # The note may be in another data folder, which the hooks then name too.
-        home = str(env.get("CAIRN_HOME")) if isinstance(env := server.get("env"), dict) else ""
+        environment = server.get(self.agent.environment_key)
+        home = str(environment.get("CAIRN_HOME")) if isinstance(environment, dict) else ""
         option = f" --home {shlex.quote(home)} "
         is_with_hooks = any(option in command for command in self.hook_commands())
         return is_with_hooks and home != str(self._places.home)
@@ -279,7 +327,10 @@ class AgentSettings:
         return entries
 
     def _servers(self, settings: dict[str, Any]) -> Any:
-        return settings.get(self._servers_key, {})
+        for key in self._servers_key:
+            if not isinstance(settings := settings.get(key, {}), dict):
+                break
+        return settings
 
     def _wants_server(self) -> bool:
         """A team's settings are for other machines too."""
@@ -289,6 +340,20 @@ class AgentSettings:
         with suppress(OSError, ValueError):
             return dict(json.loads(self._notes_file.read_bytes()))
         return {}
+
+
+def _own_change(path: Path, text: str | None, summary: list[str]) -> FileChange:
+    """For a file that is Cairn's alone. Without `text`, it is deleted."""
+    before = bytes_of(path)
+    if before is not None and OWN_FILE.encode() not in before:
+        if text is not None:
+            raise CairnError(f"{path} is not from `cairn setup`, so move it; nothing was changed")
+        return FileChange(path, before, before, [])
+    if text is None:
+        return FileChange(path, before, None, ["delete it"])
+    if before is not None:
+        summary = [*summary, "in place of all that it holds"]
+    return FileChange(path, before, text.encode(), summary, {"is_new": True})
 
 
 def _hook_of(entry: Json) -> Json:

@@ -39,6 +39,14 @@ class SettingsText:
     def remove(self, path: Path) -> None:
         raise NotImplementedError
 
+    def add_first_line(self, line: str) -> None:
+        """But after a schema's address, which must stay first."""
+        schema = re.match(rb"#:schema.*\n", self.data)
+        self._insert(schema.end() if schema else 0, f"{line}\n")
+
+    def remove_line(self, line: str) -> None:
+        self.data = re.sub(rb"(?m)^%b\r?\n" % re.escape(line.encode()), b"", self.data)
+
     def _insert(self, offset: int, text: str) -> None:
         new = text.encode().replace(b"\n", self._line_end)
         self.data = self.data[:offset] + new + self.data[offset:]

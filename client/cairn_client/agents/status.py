@@ -139,8 +139,8 @@ def _hook_faults(settings: AgentSettings, places: Places, fix: str) -> Iterator[
 
 def _server_faults(settings: AgentSettings, fix: str) -> Iterator[Fault]:
     server, file = settings.installed_server(), settings.servers_file
-    program = server.get("command")
-    if isinstance(program, str) and os.path.isabs(program) and not shutil.which(program):
+    program = next(iter(settings.agent.server_command(server)), "")
+    if os.path.isabs(program) and not shutil.which(program):
         yield Fault(f"its MCP server in {file} is {program}, which is gone", fix)
     if server.get("enabled") is False or server.get("disabled") is True:
         yield Fault("its MCP server `cairn` is switched off", f"switch it on in {file}")

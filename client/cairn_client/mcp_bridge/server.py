@@ -1,14 +1,20 @@
 """The MCP server. Its tools are all that an agent can reach: no approvals, and no rules."""
 
 import inspect
+import os
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
+from anyio.to_thread import run_sync
 from mcp.server import MCPServer
 from mcp.types import Tool, ToolAnnotations
 
+from cairn_agents.own_tools import FOR_THE_LOOP, SERVER
+from cairn_client import CairnError, Client
 from cairn_client.mcp_bridge.arguments import as_meant, compact
 from cairn_client.mcp_bridge.tools import Tools
+from cairn_client.terminal.arguments import given
 from cairn_common.version import VERSION
 
 INSTRUCTIONS = """\
@@ -25,6 +31,10 @@ CHANGES = ADDS.model_copy(update={"destructive_hint": True})
 
 
 class Bridge(MCPServer):
+    def __init__(self, root: str) -> None:
+        super().__init__(SERVER, instructions=INSTRUCTIONS, version=VERSION, log_level="WARNING")
+        self._own_place = {"root": root, "is_pinned": root != os.getcwd()}
+
     async def list_tools(self) -> list[Tool]:
         return [
             tool.model_copy(update={"input_schema": compact(tool.input_schema)})
@@ -34,8 +44,21 @@ class Bridge(MCPServer):
     async def call_tool(self, name: str, arguments: dict[str, Any], context: Any = None) -> Any:
         for tool in await self.list_tools():
             if tool.name == name:
-                arguments = as_meant(name, tool.input_schema, arguments)
+                meant = as_meant(name, tool.input_schema, arguments)
+                if "root" in tool.input_schema["properties"]:
+                    meta = (context and context.request_context.meta) or {}
+                    call_id = str(meta.get("claudecode/toolUseId", ""))
+                    meant |= await run_sync(self._place_of, name, arguments, call_id)
+                arguments = meant
         return await super().call_tool(name, arguments, context)
+
+    def _place_of(self, tool: str, arguments: dict[str, Any], call_id: str) -> dict[str, str]:
+        """The agent may have moved to a worktree since it started this server. Its hook knows."""
+        texts = {key: value for key, value in arguments.items() if isinstance(value, str)}
+        call = self._own_place | {"tool": tool, "texts": texts, "call_id": call_id}
+        with suppress(CairnError, OSError), Client() as cairn:  # The tool itself will say why.
+            return given(root=cairn.call("hooks.place", call)["root"])
+        return {}
 
 
 def bridge_for(root: str) -> Bridge:
@@ -57,7 +80,7 @@ def bridge_for(root: str) -> Bridge:
         (tools.add_task_step, "Add a step", ADDS),
         (tools.finish_task_step, "Finish a task's step", CHANGES),
     ]
-    bridge = Bridge("cairn", instructions=INSTRUCTIONS, version=VERSION, log_level="WARNING")
+    bridge = Bridge(root)
     for tool, title, annotations in offered:
         # Text alone: a structured copy would cost the agent the same tokens again.
         bridge.add_tool(
@@ -65,6 +88,7 @@ def bridge_for(root: str) -> Bridge:
             title=title,
             description=inspect.getdoc(tool),
             annotations=annotations,
+            meta={"anthropic/alwaysLoad": True} if tool.__name__ in FOR_THE_LOOP else None,
             structured_output=False,
         )
     return bridge

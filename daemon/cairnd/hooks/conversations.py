@@ -28,6 +28,8 @@ class Context:
     is_briefed: bool = False
     # By checkout and record id: the version that was given, and the numbers of its statements.
     given: dict[str, tuple[str, list[int]]] = field(default_factory=dict)
+    # The checkouts whose brief it has had. An editor may have several open.
+    briefed: list[str] = field(default_factory=list)
     # By file: how it and the memory stood when its claims were last looked up. Not stored.
     files: dict[str, object] = field(default_factory=dict)
     # By checkout and file id: the turn to stale that it was last told of. Not stored.
@@ -62,6 +64,8 @@ class Change:
     root: str
     paths: list[str]
     began: float
+    # Those that it is known to edit.
+    named: list[str]
 
 
 @dataclass
@@ -70,6 +74,10 @@ class Conversation:
     contexts: dict[str, Context] = field(default_factory=dict)
     # By checkout: the ids of the records that its edits have made stale.
     made_stale: dict[str, list[str]] = field(default_factory=dict)
+    # Those of them that it has been sent back for, at a stop.
+    sent_back: dict[str, list[str]] = field(default_factory=dict)
+    # Its next stop then goes through, whatever it has done meanwhile.
+    is_sent_back: bool = False
 
     def __post_init__(self) -> None:
         self.lock = anyio.Lock()
@@ -120,11 +128,13 @@ class Conversation:
                 state = json.loads(text)
                 self.contexts = {name: Context(*each) for name, each in state["contexts"].items()}
                 self.made_stale = state["made_stale"]
+                self.sent_back, self.is_sent_back = state.get("sent_back", [{}, False])
             self._stored = self._state()
 
     def _state(self) -> str:
-        contexts = {name: [each.is_briefed, each.given] for name, each in self.contexts.items()}
-        return json.dumps({"contexts": contexts, "made_stale": self.made_stale})
+        contexts = {name: [c.is_briefed, c.given, c.briefed] for name, c in self.contexts.items()}
+        state = {"contexts": contexts, "made_stale": self.made_stale}
+        return json.dumps(state | {"sent_back": [self.sent_back, self.is_sent_back]})
 
 
 class Conversations:

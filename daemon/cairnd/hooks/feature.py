@@ -1,20 +1,21 @@
 from cairnd import limits
 from cairnd.feature.daemon import Daemon
 from cairnd.feature.declare import Feature
-from cairnd.hooks import forwarding, moments, uses
+from cairnd.hooks import forwarding, moments, own_calls, uses
 from cairnd.hooks.conversations import forget_old_conversations
 
 
 async def _start(daemon: Daemon) -> None:
     hooks = moments.Hooks(daemon)
     daemon.provide(hooks)
+    daemon.provide(own_calls.OwnCalls())
     daemon.every(limits.CHORE_SECONDS, hooks.drop_unused)
     daemon.every(limits.CHORE_SECONDS, forget_old_conversations)
 
 
 FEATURE = Feature(
     "hooks",
-    modules=[moments.methods, forwarding.methods, uses.methods],
+    modules=[moments.methods, forwarding.methods, own_calls.methods, uses.methods],
     start=_start,
     status=lambda daemon: {"hooks": daemon.service(moments.Hooks).counts},
     on_project_move=uses.move_uses,

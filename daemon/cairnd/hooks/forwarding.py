@@ -36,4 +36,4 @@ async def forward(call: Call, params: HookInput) -> HookOutput:
         name, event = found[0], HookEvent(**found[1])
     except ValueError as error:
         raise InvalidParams("payload", str(error)) from None
-    return HookOutput(output=agent.reply(name, dict(await handle(call, event))))
+    return HookOutput(output=HOOKED[event.agent].reply(name, dict(await handle(call, event))))

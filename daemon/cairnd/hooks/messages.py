@@ -38,9 +38,10 @@ WHEN_TO_REMEMBER = (
     " it. Before you leave work unfinished, remember a handoff. `search_memory` finds the rest."
 )
 HOW_TO_ANSWER = (
-    "If a claim still holds, `reaffirm_memory` it (`cairn reaffirm ID`). If not, `supersede_memory`"
-    " it with what is true now (`cairn supersede ID`)."
+    "Settle each now. Still true: reaffirm_memory(id=ID). No longer true: supersede_memory(id=ID,"
+    " title=WHAT_IS_TRUE_NOW). Without these tools: `cairn reaffirm ID`, `cairn supersede ID`."
 )
+BEFORE_STOPPING = "One step is left before you finish. You are asked only once."
 # Gemini CLI puts the start hook's text into the next prompt.
 _INJECTED = re.compile(r"<(hook_context|cairn-memory)>.*?(?:</\1>|\Z)", re.DOTALL)
 _OPEN_TASKS = """

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import anyio
+import anyio.to_thread
 from pydantic import Field
 
 from cairn_agents import HOOKED
@@ -23,10 +24,13 @@ from cairnd.feature.declare import Methods
 from cairnd.feature.models import Params, Result
 from cairnd.feature.tool_rules import AgentToolCall, RuleOpinion, ToolRules
 from cairnd.hooks import messages
+from cairnd.hooks.agent_process import agent_behind, has_our_tools, is_in_pipeline
 from cairnd.hooks.conversations import Change, Context, Conversation, Conversations, store
+from cairnd.hooks.edits import Edit, Edits
+from cairnd.hooks.own_calls import OwnCall, OwnCalls
 from cairnd.hooks.staleness import StaleWatch
 from cairnd.hooks.uses import count_uses
-from cairnd.hooks.wording import Message, name
+from cairnd.hooks.wording import Message, name, quoted
 from cairnd.memory.answers.view import View, complete_view, quick_view
 from cairnd.memory.evidence.service import Evidence
 from cairnd.memory.files import relative_inside, signature_of
@@ -60,12 +64,16 @@ class HookEvent(Params):
     conversation: Annotated[Name, Field(description="The agent's own id for it.")]
     subagent: Name = ""
     cwd: Annotated[str, Field(pattern="^/", max_length=4096)]
+    workspace: list[Annotated[str, Field(pattern="^/", max_length=4096)]] = Field(
+        default=[], description="The folders that an editor has open. Each gets its brief."
+    )
     source: Annotated[Name, Field(description="Of a start, such as `resume` or `compact`.")] = ""
     prompt: str = ""
     tool: Annotated[Name, Field(description="As the agent names it.")] = ""
     input: dict[str, Any] = Field(default={}, description="The tool's arguments.")
     call_id: Annotated[Name, Field(description="Ties a call's two moments together.")] = ""
     can_ask: Annotated[bool, Field(description="If false, an `ask` rule denies.")] = False
+    can_send_back: Annotated[bool, Field(description="If true, a stop may get `context`.")] = False
     wait_ms: Annotated[int, Field(ge=0, le=60_000, description="Then it gives what it has.")] = 1500
     sent_at: Annotated[
         float | None, Field(description="In Unix time. `wait_ms` counts from then.")
@@ -90,6 +98,7 @@ class Hooks:
 
     def __init__(self, daemon: Daemon) -> None:
         self.conversations = Conversations()
+        self.edits = Edits()
         # For `daemon.status`: how many were answered, and how many lacked time for what.
         self.counts: Counter[str] = Counter()
         self._daemon = daemon
@@ -177,6 +186,7 @@ class Turn:
     messages: list[tuple[str, Message]] = field(default_factory=list)
     notice: str | None = None
     shortfalls: set[str] = field(default_factory=set)
+    may_send_back: bool = False
 
     def __post_init__(self) -> None:
         event = self.event
@@ -185,16 +195,29 @@ class Turn:
         self.is_double = self.conversation.is_double(
             event.subagent, event.moment, event.call_id, (event.source, event.prompt, self.call_key)
         )
+        self.author = self.conversation.key, event.subagent
+        self.edits = self.call.daemon.service(Hooks).edits
         self.home = _memory_root(event.cwd)
+        self.workspace = [*filter(None, map(_memory_root, event.workspace[:MOST_FILES]))]
+        # By checkout: the files that the call is known to edit.
+        self.edited: dict[str, list[str]] = {}
         self.places = self._places()
 
     def _places(self) -> dict[str, list[str]]:
         """The checkouts with a memory that the event is about, with the files that it names."""
         places: dict[str, list[str]] = {self.home: []} if self.home else {}
+        commands = self.use.command_line.commands if self.use.command_line else []
+        folders = dict.fromkeys(f for each in commands for f in (each.folder, *each.other_folders))
+        folders.pop(self.event.cwd, None)
+        for root in (*self.workspace, *map(_memory_root, [*folders][:MOST_FILES])):
+            if root:
+                places.setdefault(root, [])
         for file in self.use.files()[:MOST_FILES]:
             real = os.path.realpath(os.path.join(self.event.cwd, file.path))
             if (root := _memory_root(real)) and (path := relative_inside(root, real)):
                 places[root] = list(dict.fromkeys([*places.get(root, ()), path]))
+                if file.access == "edit":
+                    self.edited.setdefault(root, []).append(path)
         if self.event.moment == "stop":
             roots = [*self.conversation.made_stale, *(c.root for c in self.conversation.changes)]
             # A worktree may be gone by now, and its path then belongs to the checkout around it.
@@ -210,10 +233,28 @@ class Turn:
 
     async def opinion(self) -> RuleOpinion:
         event = self.event
-        if event.moment not in ("before_tool", "asking") or not (
-            event.tool and self.is_on("rules")
-        ):
+        if event.moment not in ("before_tool", "asking") or not event.tool:
             return RuleOpinion()
+        ruled = await self._rules_opinion() if self.is_on("rules") else RuleOpinion()
+        own = await self._opinion_on_own_tool() if ruled.effect != "deny" else ruled
+        # Of the two, the stricter holds.
+        return min(ruled, own, key=lambda each: ["deny", "ask", "allow", None].index(each.effect))
+
+    async def _opinion_on_own_tool(self) -> RuleOpinion:
+        event, daemon = self.event, self.call.daemon
+        if not ((agent := HOOKED.get(event.agent)) and (tool := agent.own_tool(event.tool))):
+            return RuleOpinion()
+        await self.conversation.load(daemon)
+        own = OwnCall.of(tool, event.input, event.call_id, event.cwd, self.home)
+        own.follow_records(self.conversation.made_stale)
+        if event.moment == "before_tool" and not self.is_double:
+            if not agent.is_editor:  # Whose hooks and servers have different parents.
+                own.agent_pid = await anyio.to_thread.run_sync(agent_behind, self.call.peer.pid)
+            daemon.service(OwnCalls).announce(own)
+        return own.opinion(agent, event.moment, bool(agent.approval(daemon.places.home_name)))
+
+    async def _rules_opinion(self) -> RuleOpinion:
+        event = self.event
         asked = AgentToolCall(
             **event.model_dump(include=set(AgentToolCall.model_fields)),
             about_to_ask=event.moment == "asking",
@@ -229,6 +270,11 @@ class Turn:
             conversation.contexts[event.subagent] = Context()
         if event.moment in ("after_tool", "tool_failed"):
             self._note_changes(conversation.end_call(self.call_key))
+            # What it made stale is yet to be found, so it lasts until this hook has looked.
+            self.edits.end(self.author, self.call_key, time.monotonic() + event.wait_ms / 1000)
+        may_send_back = event.moment == "stop" and not conversation.is_sent_back
+        self.may_send_back = may_send_back and event.can_send_back and self.is_on("send_back")
+        conversation.is_sent_back &= event.moment != "stop"
         try:
             if event.moment not in ("compact", "tool_failed"):
                 with anyio.CancelScope(deadline=deadline) as in_time:
@@ -237,10 +283,14 @@ class Turn:
                             await self._answer(root, paths)
                 if in_time.cancelled_caught:
                     self.shortfalls.add("past_deadline")
+                elif event.moment == "after_tool":
+                    self.edits.end(self.author, self.call_key, time.monotonic())
                 conversation.last_look = time.monotonic()
         finally:
-            if event.moment == "before_tool":
+            if event.moment == "before_tool" and self.use.tool not in READ_TOOLS:
                 conversation.begin_call(self.call_key)
+                for root, paths in self.edited.items():
+                    self.edits.begin(self.author, self.call_key, root, paths)
             await self._store()
 
     def _note_changes(self, began: float) -> None:
@@ -249,7 +299,8 @@ class Turn:
         is_exact = use.tool in WRITE_TOOLS and bool(use.paths) and len(use.files()) <= MOST_FILES
         for root, paths in self.places.items():
             if use.tool not in READ_TOOLS and (paths or not is_exact):
-                change = Change(self.event.subagent, root, paths if is_exact else [], began)
+                named = self.edited.get(root, [])
+                change = Change(self.event.subagent, root, paths if is_exact else [], began, named)
                 self.conversation.changes.append(change)
 
     async def _answer(self, root: str, paths: list[str]) -> None:
@@ -261,9 +312,9 @@ class Turn:
             view.checkout.vectors.warm_up(view.checkout.id)
         watch = self.call.daemon.service(Hooks).watch(view.checkout.evidence)
         takes_text = moment in ("start", "prompt", "after_tool")
-        wants_brief = (
-            takes_text and root == self.home and self.is_on("brief") and not self.context.is_briefed
-        )
+        lacks_brief = root in self.workspace and root not in self.context.briefed
+        lacks_brief |= root == self.home and not self.context.is_briefed
+        wants_brief = takes_text and lacks_brief and self.is_on("brief")
         # A brief is given once, so in a new worktree it waits until the records are in.
         wants_brief &= view.checkout.is_complete
         if wants_brief or (moment == "stop" and conversation.made_stale.get(root)):
@@ -277,6 +328,7 @@ class Turn:
         if wants_brief:
             self._give(root, await messages.brief(view, watch), even_if_empty=True)
             self.context.is_briefed = True
+            self.context.briefed.append(root)
         if moment == "stop":
             await self._note_stale(view, watch, changes)
             await self._remind(view, watch)
@@ -300,7 +352,9 @@ class Turn:
         turned = {
             (root, file_id): since
             for change in changes
-            for file_id, since in watch.stale_files(change.began, change.paths).items()
+            for file_id, since in watch.stale_files(
+                change.began, change.paths, but=self._others_edits(change)
+            ).items()
             # Calls that run side by side see the same change.
             if context.noticed.get((root, file_id)) != since
         }
@@ -315,6 +369,14 @@ class Turn:
             else:
                 self.conversation.changes.remove(change)
         return message
+
+    def _others_edits(self, change: Change) -> list[Edit]:
+        author = self.conversation.key, change.subagent
+        return [
+            replace(edit, paths=paths)
+            for edit in self.edits.by_others(author, change.root, change.began)
+            if (paths := [path for path in edit.paths if path not in change.named])
+        ]
 
     async def _give_notice(self, view: View, watch: StaleWatch, changes: list[Change]) -> str:
         message = await self._note_stale(view, watch, changes)
@@ -344,13 +406,20 @@ class Turn:
             return
         stale = watch.stale_files()
 
-        def unanswered(index: Index) -> list[str]:
-            file_ids = [found for each in ids if (found := index.find(each)) in stale and found]
-            return [*index.in_force(file_ids).values()]
+        def unanswered(index: Index) -> list[int]:
+            return [found for each in ids if (found := index.find(each)) in stale and found]
 
-        left = await view.read(unanswered)
+        message, left = await messages.stale_notice(view, await view.read(unanswered))
+        sent = self.conversation.sent_back.get(watch.root, [])
         if watch.is_complete:
             self.conversation.made_stale[watch.root] = left
+            self.conversation.sent_back[watch.root] = [each for each in sent if each in left]
+        if set(left) - set(sent) and self.may_send_back and await self._can_settle():
+            self.conversation.sent_back[watch.root] = left
+            self.conversation.is_sent_back = True
+            message.put_first(messages.BEFORE_STOPPING)
+            self._give(watch.root, message)
+            return
         if left and self.is_on("stop") and not self.notice:
             names = ", ".join(map(name, left[:MOST_NAMED_AT_STOP]))
             if len(left) > MOST_NAMED_AT_STOP:
@@ -358,8 +427,21 @@ class Turn:
             count = counted(len(left), "record")
             self.notice = f"Cairn: this conversation left {count} stale ({names}); `cairn review`."
 
+    async def _can_settle(self) -> bool:
+        """Not without our tools, and not in a pipeline, where its last reply is its result."""
+        agent, hook = HOOKED.get(self.event.agent), self.call.peer.pid
+
+        def look() -> bool:
+            if (pid := agent_behind(hook)) is None or is_in_pipeline(pid):
+                return False
+            return has_our_tools(None if agent and agent.is_editor else pid)
+
+        return await anyio.to_thread.run_sync(look)
+
     def _give(self, root: str, message: Message, *, even_if_empty: bool = False) -> None:
         if message.entries or even_if_empty:
+            if root != self.home or self.workspace[1:]:
+                message.put_first(f"For these, give the tools root={quoted(root, 4096)}.")
             self.messages.append((root, message))
             for entry in message.entries:
                 self.context.note_given(root, entry)

@@ -17,6 +17,7 @@ import anyio
 
 from cairnd import limits
 from cairnd.feature.daemon import Daemon
+from cairnd.hooks.edits import Edit
 from cairnd.memory.answers.view import View
 from cairnd.memory.evidence.citation import Citation
 from cairnd.memory.evidence.references import read_source
@@ -49,10 +50,14 @@ class StaleWatch:
         return self._evidence.has_seen_all and not self._unread
 
     def stale_files(
-        self, after: float | None = None, paths: Collection[str] = ()
+        self, after: float | None = None, paths: Collection[str] = (), but: Iterable[Edit] = ()
     ) -> dict[int, float]:
         """Records with a stale source, and since when: any, or those `after` a time, in `paths`."""
         stale = self._among(self._evidence.stale_since, after, paths)
+        for edit in but:
+            for citation, since in self._among(stale, edit.began, edit.paths).items():
+                if since <= edit.ended:
+                    del stale[citation]
         return dict(sorted((each, since) for c, since in stale.items() for each in self._owners[c]))
 
     def is_searching(self, after: float | None = None, paths: Collection[str] = ()) -> bool:

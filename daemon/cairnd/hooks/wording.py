@@ -113,5 +113,8 @@ class Message:
         for entry, own, (form, _) in zip(entries, counts, chosen, strict=False):
             self.entries.append(replace(entry, statements=entry.statements[: own[form]]))
 
+    def put_first(self, line: str) -> None:
+        self._lines.insert(0, line)
+
     def text(self) -> str:
         return "\n".join(filter(None, [OPENING, *self._lines, self._ending, CLOSING]))

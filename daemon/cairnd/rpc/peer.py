@@ -7,6 +7,8 @@ counts against the `Budget` of all connections, which may tell a peer to `shed` 
 
 import asyncio
 import socket
+import struct
+import sys
 from collections import deque
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -22,6 +24,7 @@ from cairnd.rpc.errors import Busy, Limit, ParseError, RpcError
 from cairnd.rpc.framing import Framer
 
 RECEIVE_BYTES = 64 << 10
+_SOL_LOCAL, _LOCAL_PEERPID = 0, 2  # macOS; Python has no names for them.
 
 
 class Peer:
@@ -54,6 +57,16 @@ class Peer:
         except OSError as error:
             return not isinstance(error, BlockingIOError)
         return False
+
+    @property
+    def pid(self) -> int:
+        """The client's. 0 if it cannot be told, as for one in another container."""
+        with suppress(OSError):
+            if sys.platform == "darwin":
+                return self._socket.getsockopt(_SOL_LOCAL, _LOCAL_PEERPID)
+            credentials = self._socket.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
+            return int(struct.unpack_from("i", credentials)[0])
+        return 0
 
     @property
     def topics(self) -> list[str]:

@@ -21,12 +21,18 @@ from cairn_common.places import locate
 def add_actions(actions: Actions) -> None:
     for name, agent in HOOKED.items():
         parser = actions.add(name, set_up, {"agent": name, "title": agent.title})
-        parser.set_defaults(agent=name, follow=False)
+        parser.set_defaults(agent=name, follow=False, approve=None)
         parser.add_argument(
             "--project", action="store_true", help="for the team, in files that you commit"
         )
         parser.add_argument("--remove", action="store_true", help="take Cairn out again")
         parser.add_argument("--dry-run", action="store_true", help="only show what would change")
+        if agent.takes_approval:
+            parser.add_argument(
+                "--approve",
+                action=argparse.BooleanOptionalAction,
+                help="let it read and write this project's memory without a question; the default",
+            )
         if agent.transcripts:
             parser.add_argument(
                 "--follow",
@@ -48,7 +54,7 @@ def set_up(args: argparse.Namespace) -> None:
       cairn setup {agent} --remove
     """
     settings = AgentSettings(HOOKED[args.agent], locate(), _project(args))
-    agent, changes = settings.agent, settings.changes(remove=args.remove)
+    agent, changes = settings.agent, settings.changes(remove=args.remove, approve=args.approve)
     say = note if args.json else lambda line: print(safe(line), flush=True)
     for change in changes:
         say(_description(change, args.remove))
@@ -66,6 +72,8 @@ def set_up(args: argparse.Namespace) -> None:
             say(_kept_until(folder))
     else:
         say(f"{agent.title} is {'now' if changes else 'already'} set up.\nNext: {approval}")
+        if args.project and agent.takes_approval:
+            say(f"Only `cairn setup {agent.name}`, which each user runs, approves Cairn's tools.")
         for fault in switched_off(agent, locate(), args.root):
             say(f"But {fault.detail}: {fault.fix}.")
         if not has_sdk():
@@ -123,7 +131,7 @@ def _project(args: argparse.Namespace) -> Path | None:
 
 
 def _description(change: FileChange, is_removal: bool) -> str:
-    if is_removal:
+    if is_removal or change.after is None:
         return f"{change.path}: {change.summary[0]}"
     heading = f"{change.path}: {'create it, with' if change.before is None else 'add'}"
     return "\n  ".join([heading, *change.summary])
