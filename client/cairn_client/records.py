@@ -23,6 +23,8 @@ INVERSES = {
     "links-to": "linked from",
 }
 
+_NUMBERED = re.compile(r"\s*([0-9]{1,4}) ?=(?!=)\s*(.+)", re.DOTALL)
+
 
 def body_text(record: typed.MemoryRecord) -> str:
     """The body without a heading that only repeats the title."""
@@ -41,6 +43,31 @@ def cause_lines(source: typed.StaleSource) -> list[str]:
         for commit in source["commits"]
     ]
     return ["uncommitted edits", *commits] if source["uncommitted"] else commits
+
+
+def new_claims(
+    claims: Sequence[str] | None, quotes: Sequence[str] | None, title: str | None
+) -> list[object] | None:
+    """The `claims` param of a write. A quote is `N=code`, or only code if there is one claim."""
+    if not quotes:
+        return [*claims] if claims else None
+    texts = claims or ([title] if title else [])
+    own: list[list[str]] = [[] for _ in texts]
+    for quote in quotes:
+        found = _NUMBERED.fullmatch(quote)
+        number = int(found[1]) if found else 1 if len(texts) == 1 else 0
+        if not 1 <= number <= len(texts):
+            raise ValueError(f"a quote is N=code, where N is one of the {len(texts)} claims given")
+        own[number - 1].append(found[2] if found else quote)
+    return [{"text": text, "quotes": each} for text, each in zip(texts, own, strict=True)]
+
+
+def corrections_of(typed: Sequence[str] | None) -> dict[str, str] | None:
+    """The `corrections` param, from `N=text` for each claim."""
+    found = [*filter(None, map(_NUMBERED.fullmatch, typed or ()))]
+    if len(found) != len(typed or ()):
+        raise ValueError("a correction is N=text, where N is the claim's number")
+    return {each[1]: each[2] for each in found} or None
 
 
 def new_relation(text: str) -> dict[str, str] | None:

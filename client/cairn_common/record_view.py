@@ -13,6 +13,7 @@ from cairn_common.wording import counted
 Fields = Mapping[str, Any]
 
 IMPACTS = ("contradicted", "touched", "near", "elsewhere", None)
+_STALE_WORDS: dict[str | None, str] = {"elsewhere": "changed elsewhere"}
 
 
 class Claim(NamedTuple):
@@ -37,7 +38,7 @@ class Claim(NamedTuple):
     def verdict(self) -> str:
         """Its impact in words, with both values if it is contradicted."""
         if not (self.change and (stated := self.change["stated"])):
-            return self.impact or ""
+            return "changed elsewhere" if self.impact == "elsewhere" else self.impact or ""
         now = self.change["now"]
         return f"contradicted: {stated} is " + (f"now {now}" if now else "gone")
 
@@ -85,6 +86,8 @@ class RecordView:
         self.needs_reading = self.is_stale and self.impact != "elsewhere"
         self.in_force = "superseded" not in record["flags"]
         self.badges = {flag: f"[{word.upper()}]" for flag, word in flag_words(record).items()}
+        if self.impact == "elsewhere":  # A milder mark.
+            self.badges["stale"] = self.badges["stale"].lower()
         self.kind = kind_of(record)
         self.claims = [*map(Claim.of, record.get("claims", ()))]
         self.sources = [*map(Source.of, record.get("sources", ()))]
@@ -100,9 +103,9 @@ class RecordView:
         self.excerpt = "".join(text for text, _ in self.excerpt_pieces)
 
     def matched_first(self) -> list[Claim]:
-        """Its claims, beginning with the one that the excerpt is in."""
+        """Its claims, beginning with the one that the excerpt is in, and then the worst."""
         matched = [claim for claim in self.claims if claim.line <= self.line][-1:]
-        return matched + [claim for claim in self.claims if claim not in matched]
+        return matched + [claim for claim in self.worst_first() if claim not in matched]
 
     def worst_first(self) -> list[Claim]:
         return sorted(self.claims, key=lambda claim: IMPACTS.index(claim.impact))
@@ -155,6 +158,8 @@ def kind_of(record: Fields) -> list[str]:
 def flag_words(record: Fields) -> dict[str, str]:
     """The word for each of the record's flags, and for a weak match."""
     words = {flag: flag for flag in record["flags"]}
+    if "stale" in words:
+        words["stale"] = _STALE_WORDS.get(record.get("impact"), "stale")
     if record["status"] == "superseded" and record["stated_status"]:
         words["superseded"] = record["stated_status"]  # Such as `rejected`.
     if record.get("weak"):

@@ -9,6 +9,7 @@ from cairn_common.record_view import (
     Fields,
     RecordView,
     Source,
+    change_lines,
     problem_text,
     records_in,
     weakness_text,
@@ -108,7 +109,8 @@ def packet_text(
 
 def record_text(record: RecordView, style: Style, most: int, section: str | None = None) -> str:
     """With at most so many claims and sources. The claim that matched is the last to go."""
-    shown = sorted(record.matched_first()[:most])
+    kept = record.matched_first()[:most]
+    shown = sorted(kept, key=lambda claim: (claim.impact != "contradicted", claim.ordinal))
     lines = [*heading_lines(record, style), *warning_lines(record, DEAD_MENTIONS_SHOWN)]
     if place := record.section:
         span = f"{record.file}:{place['line']}-{place['last_line']}"
@@ -147,7 +149,19 @@ def warning_lines(record: RecordView, most_mentions: int) -> list[str]:
 
 def claim_line(claim: Claim) -> str:
     label = "" if claim.classification in (None, "Fact") else f"{claim.classification}: "
-    return one_line(f"- {label}{claim.text}")
+    verdict = f" [{claim.verdict}]" if claim.needs_reading else ""
+    return one_line(f"- {label}{claim.text}{verdict}")
+
+
+def judged_lines(record: RecordView) -> list[str]:
+    """Its claims by number, the worst first, with all that a reviewer needs of each."""
+    lines = []
+    for claim in record.worst_first():
+        verdict = f" [{claim.verdict}]" if claim.impact else ""
+        lines.append(one_line(f"claim {claim.ordinal}{verdict}: {claim.text}"))
+        overruled = [f"overruled earlier: {claim.overruled}"] if claim.overruled else []
+        lines += (f"  {one_line(line)}" for line in (*overruled, *change_lines(claim)))
+    return lines
 
 
 def source_line(source: Source) -> str:

@@ -37,7 +37,11 @@ def test_a_full_record_is_read_whole(memory, project):
         *("Retries back off exponentially", "decision", "active", 90, ["http", "retries"])
     ]
     assert (found["created"], found["updated"]) == ("2026-03-01", "2026-03-04")
+    assert found["claims"][0].pop("change")["source_id"] == "source-1"
     assert found["claims"][0] == own | {
+        "quotes": [],
+        "overruled": None,
+        "impact": "touched",
         "ordinal": 1,
         "classification": "Fact",
         "text": "The delay doubles on each attempt, up to 30 s.",

@@ -62,7 +62,7 @@ def _as_list(name: str, value: Any) -> Any:
     if isinstance(value, str) and value.lstrip().startswith("["):
         with suppress(ValueError):
             value = json.loads(value)
-    if name == "at" and isinstance(value, dict):
+    if name in ("at", "correct") and isinstance(value, dict):
         return [f"{source_id}={place}" for source_id, place in value.items()]
     if isinstance(value, str):
         value = value.split(",") if name in _COMMA_SEPARATED else [value]

@@ -7,9 +7,9 @@ from cairn_common.record_view import RecordView, problem_text
 from cairn_common.rendering import (
     BYTES_PER_TOKEN,
     MOST_SHOWN,
-    claim_line,
     clipped,
     heading_lines,
+    judged_lines,
     listed,
     source_line,
     warning_lines,
@@ -33,7 +33,8 @@ def whole_text(record: typed.MemoryRecord, max_tokens: int) -> str:
         outline = "; ".join(f"{each['line']} {each['heading']}" for each in record["sections"])
         advice = f"Too long to give whole. Pass `line` for one section: {outline}"
         lines.append(clipped(advice, room // 3, " [cut]"))
-    lines = [*map(one_line, lines), "", safe(records.body_text(record).strip())]
+    judged = judged_lines(view) if view.needs_reading else []
+    lines = [*map(one_line, lines), *judged, "", safe(records.body_text(record).strip())]
     for source in view.sources:
         if source.diff:
             lines += ["", f"What changed in {one_line(source.reference)}:", safe(source.diff)]
@@ -47,15 +48,15 @@ def queue_text(queue: typed.ReviewQueue, max_tokens: int) -> str:
     if queue["unchecked"]:
         notes.append(f"{counted(queue['unchecked'], 'source')} could not be checked yet.")
     if queue["items"]:
-        notes.append("If the claims hold, reaffirm_memory; else update_memory or supersede_memory.")
+        notes.append("Settle each: reaffirm_memory, with `correct` for a false claim.")
+    if count := len(queue["elsewhere"]):
+        notes.append(f"reaffirm_memory(elsewhere=true) settles the {count} changed elsewhere.")
     return listed([*map(_stale_text, queue["items"])] or ["No record is stale."], notes, max_tokens)
 
 
 def _stale_text(record: typed.StaleRecord) -> str:
     view = RecordView(record)
-    lines = [*heading_lines(view), *map(claim_line, view.claims)]
-    if record["mentions"]:
-        lines.append(one_line(f"the change touches: {', '.join(record['mentions'][:8])}"))
+    lines = [*heading_lines(view), *judged_lines(view)]
     for source, history in zip(view.sources, record["sources"], strict=True):
         lines.append(f"{source_line(source)} ({one_line(source.id)})")
         lines += (f"changed by: {one_line(cause)}" for cause in records.cause_lines(history)[:3])

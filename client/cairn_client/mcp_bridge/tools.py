@@ -11,7 +11,14 @@ from pydantic import Field
 from cairn_client import CairnError, Client
 from cairn_client.errors import Conflict
 from cairn_client.mcp_bridge import memory_text, text
-from cairn_client.records import PREDICATES, new_relation, new_sources, resolve_reference
+from cairn_client.records import (
+    PREDICATES,
+    corrections_of,
+    new_claims,
+    new_relation,
+    new_sources,
+    resolve_reference,
+)
 from cairn_client.terminal.arguments import given
 from cairn_common.rendering import BYTES_PER_TOKEN, listed, packet_text
 
@@ -26,6 +33,10 @@ Title = Annotated[str, Field(description="The point, in one line.")]
 Claims = Annotated[
     list[str] | None,
     Field(description="One checkable sentence each. By default the title is the claim."),
+]
+Quotes = Annotated[
+    list[str] | None,
+    Field(description="Lines of the cited code that show the claims, as `1=code` for claim 1."),
 ]
 Sources = Annotated[
     list[str] | None,
@@ -87,6 +98,7 @@ class Tools:
         title: Title,
         claims: Claims = None,
         sources: Sources = None,
+        quotes: Quotes = None,
         commands: Commands = None,
         kind: Kind = "fact",
         tags: list[str] | None = None,
@@ -98,7 +110,7 @@ class Tools:
         Writes a Markdown file under .agent-memory/records/. Cite the narrowest lines that show
         it, so that the record is flagged when they change. Credentials are refused.
         """
-        content = _content(self._place(root), claims, sources, commands)
+        content = _content(self._place(root), _quoted(claims, quotes, title), sources, commands)
         record = self._call(
             "memory.create", title=title, kind=kind, tags=tags, confidence=confidence, **content
         )
@@ -110,13 +122,14 @@ class Tools:
         title: Annotated[str | None, Field(description="The new record's title.")] = None,
         claims: Claims = None,
         sources: Sources = None,
+        quotes: Quotes = None,
         commands: Commands = None,
         by: Annotated[str | None, Field(description="An existing successor, instead.")] = None,
         latest: Annotated[bool, Field(description="If already superseded, its successor.")] = False,
         root: Root = None,
     ) -> str:
         """Replace a record that is no longer true. The old one stays, marked as superseded."""
-        content = _content(self._place(root), claims, sources, commands)
+        content = _content(self._place(root), _quoted(claims, quotes, title), sources, commands)
         content |= given(title=title, by=by, latest=latest or None)
         record = self._call("memory.supersede", id=id, **content)
         old = f"the successor of {id}" if latest else id
@@ -145,17 +158,35 @@ class Tools:
             list[str] | None,
             Field(description="For one record, where its code is now: `source-1=path:12-30`."),
         ] = None,
+        correct: Annotated[
+            list[str] | None, Field(description="New text for false claims: `2=text` for claim 2.")
+        ] = None,
+        overrule: Annotated[
+            str | None, Field(description="Why a contradicted claim still holds.")
+        ] = None,
+        elsewhere: Annotated[bool, Field(description="All that changed elsewhere.")] = False,
         root: Root = None,
     ) -> str:
         """Pin STALE records to the code as it is now. First check that their claims hold."""
         place, names = self._place(root), list(dict.fromkeys(filter(None, [id, *(ids or ())])))
-        if not names or (at and len(names) > 1):
-            raise ToolError("give `id`, or else `ids` without `at`")
+        if elsewhere and not names:
+            names = self._call("memory.review", root=place, limit=0)["elsewhere"]
+            if not names:
+                return "No record changed only elsewhere."
+        if not names or ((at or correct or overrule) and len(names) > 1):
+            raise ToolError("give `id`, or else `ids` without `at`, `correct` and `overrule`")
+        try:
+            params = given(corrections=corrections_of(correct), overrule=overrule)
+        except ValueError as error:
+            raise ToolError(str(error)) from None
+        params["only_elsewhere"] = elsewhere
         references = self._new_places(place, names[0], at or [])
         answers, has_failed = [], False
         for name in names:
             try:
-                record = self._call("memory.reaffirm", root=place, id=name, references=references)
+                record = self._call(
+                    "memory.reaffirm", root=place, id=name, references=references, **params
+                )
                 answers.append(memory_text.written_text("Reaffirmed", record))
             except ToolError as error:
                 answers.append(f"Not reaffirmed: {name}: {error}")
@@ -334,9 +365,19 @@ class Tools:
             if isinstance(error, Conflict) and (source_id := error.data.get("source_id")):
                 at = json.dumps([f"{source_id}={error.data['guess'] or 'PATH:LINES'}"])
                 raise ToolError(f"{error}, as in at={at}") from None
+            if isinstance(error, Conflict) and (ordinals := error.data.get("contradicted")):
+                mend = json.dumps([f"{ordinal}=NEW TEXT" for ordinal in ordinals])
+                raise ToolError(f"{error}. Give correct={mend}, or if it holds, overrule") from None
             raise ToolError(str(error)) from None
 
 
-def _content(place: str, claims: Claims, sources: Sources, commands: Commands) -> dict[str, Any]:
+def _quoted(claims: Claims, quotes: Quotes, title: str | None) -> list[object] | None:
+    try:
+        return new_claims(claims, quotes, title)
+    except ValueError as error:
+        raise ToolError(str(error)) from None
+
+
+def _content(place: str, claims: object, sources: Sources, commands: Commands) -> dict[str, Any]:
     cited = new_sources(place, sources, commands)
     return {"root": place, "claims": claims or None, "sources": cited}

@@ -8,7 +8,7 @@ import re
 from typing import TYPE_CHECKING
 
 from cairn_client.terminal.output import note, one_line, print_json, safe, styled, terminal_width
-from cairn_common.record_view import Fields, RecordView, Source, records_in
+from cairn_common.record_view import Claim, Fields, RecordView, Source, change_lines, records_in
 from cairn_common.wording import counted
 
 if TYPE_CHECKING:
@@ -28,6 +28,7 @@ _STATE_COLOURS = {
     "missing": "red",
     "unverifiable": "dim",
 }
+_IMPACT_COLOURS: dict[str | None, str] = {"contradicted": "red", "elsewhere": "dim"}
 _DIFF_COLOURS = {"+": "green", "-": "red", "@": "dim"}
 
 
@@ -39,7 +40,7 @@ def nearby(file: str, line: int | None = None) -> str:
 
 def headline(record: RecordView) -> str:
     warnings = [
-        styled(label, "bold", "red" if flag == "stale" else "yellow")
+        styled(label, "bold", "red" if flag == "stale" and record.needs_reading else "yellow")
         for flag, label in record.badges.items()
     ]
     confidence = "" if record.confidence is None else f", {record.confidence}%"
@@ -64,6 +65,18 @@ def diff_lines(source: Source) -> list[str]:
     return [excuse] if source.state == "changed" else []
 
 
+def claim_lines(claim: Claim) -> list[str]:
+    """A claim with its impact, and the changed lines that bear on it."""
+    colour = _IMPACT_COLOURS.get(claim.impact, "yellow")
+    verdict = f"  {styled(one_line(claim.verdict), colour)}" if claim.impact else ""
+    lines = [f"{claim.ordinal}. {one_line(claim.text)}{verdict}"]
+    if claim.overruled:
+        lines.append(INDENT + styled(f"overruled earlier: {one_line(claim.overruled)}", "dim"))
+    for line in change_lines(claim):
+        lines.append(INDENT + styled(one_line(line), _DIFF_COLOURS.get(line[0], "dim")))
+    return lines
+
+
 def print_packet(packet: typed.Packet, *, all_claims: bool = False) -> None:
     for number, record in enumerate(records_in(packet), 1):
         if number > 1:
@@ -85,6 +98,8 @@ def _print_details(record: RecordView, all_claims: bool) -> None:
         pieces = record.excerpt_pieces
         marked = (styled(text, "bold", "cyan") if found else styled(text) for text, found in pieces)
         print_wrapped("".join(marked))
+    for claim in [each for each in claims if each.impact == "contradicted"][:MOST_SHOWN]:
+        print_wrapped(styled(one_line(f"claim {claim.ordinal} is {claim.verdict}"), "red"))
     for source in record.sources_for(record.matched_first()[:1])[:MOST_SHOWN]:
         print(f"{INDENT}{styled('source', 'dim')} {source_line(source)}")
     if (more := len(record.sources) - MOST_SHOWN) > 0:

@@ -4,7 +4,7 @@ import argparse
 import os
 from typing import Any
 
-from cairn_client.records import KINDS, PREDICATES, STATUSES, new_relation, new_sources
+from cairn_client.records import KINDS, PREDICATES, STATUSES, new_claims, new_relation, new_sources
 from cairn_client.terminal.arguments import UsageError, add_root, given
 
 
@@ -54,6 +54,9 @@ def add_content(parser: argparse.ArgumentParser) -> None:
     option = parser.add_argument
     option("-c", "--claim", action="append", metavar="TEXT", help="a claim; give it once for each")
     option(
+        "-q", "--quote", action="append", metavar="[N=]CODE", help="cited code that shows claim N"
+    )
+    option(
         "-s",
         "--source",
         action="append",
@@ -73,10 +76,14 @@ def add_content(parser: argparse.ArgumentParser) -> None:
     add_root(parser)
 
 
-def content(args: argparse.Namespace) -> dict[str, Any]:
+def content(args: argparse.Namespace, title: str | None = None) -> dict[str, Any]:
+    try:
+        claims = new_claims(args.claim, args.quote, title)
+    except ValueError as error:
+        raise UsageError(str(error)) from None
     return given(
         root=args.root,
-        claims=args.claim,
+        claims=claims,
         sources=new_sources(args.root, args.source, args.command),
         kind=args.kind,
         tags=args.tag and [name for tag in args.tag for name in tag.split(",") if name.strip()],

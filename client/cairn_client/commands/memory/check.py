@@ -7,8 +7,8 @@ A note that mentions code which is gone gets a warning.
 Example:
   cairn check
   cairn check src/net/retry.py
-  cairn check --strict --staged
-  cairn check --strict --since origin/main --format github
+  cairn check --claims --staged
+  cairn check --claims --since origin/main --format github
 """
 
 from __future__ import annotations
@@ -23,7 +23,7 @@ from cairn_client.records import states_text
 from cairn_client.terminal.arguments import add_root, given
 from cairn_client.terminal.output import note, one_line, print_json
 from cairn_client.terminal.waiting import patient_client
-from cairn_common.record_view import Source, check_text, fate_text, problem_text
+from cairn_common.record_view import IMPACTS, Claim, Source, check_text, fate_text, problem_text
 from cairn_common.wording import counted
 
 if TYPE_CHECKING:
@@ -49,7 +49,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     option("--staged", action="store_true", help="only what the staged change touches, as staged")
     option("--since", metavar="REV", help="only what has changed since this branch left REV")
-    option("--strict", action="store_true", help="fail for changed evidence too")
+    option("--claims", action="store_true", help="fail too where a change bears on a claim")
+    option("--strict", action="store_true", help="fail for all changed evidence too")
     option("--pedantic", action="store_true", help="fail for warnings too")
     option("--all", action="store_true", help="also list unverifiable and superseded evidence")
     option("--format", choices=("text", "github"), default="text", help="github: as annotations")
@@ -111,7 +112,20 @@ def _findings(report: typed.MemoryReport, args: argparse.Namespace) -> Iterator[
         if args.all or not (found["superseded"] or state == "unverifiable"):
             text = f"evidence {source_line(Source.of(found))}"
             level = "notice" if found["superseded"] else levels.get(state, "notice")
-            yield Finding(found["file"], found["line"], text, level, found)
+            if args.claims and found["impact"] not in (None, "elsewhere"):
+                level = "error"
+            yield Finding(found["file"], found["line"], text + _bearing(found), level, found)
+
+
+def _bearing(found: typed.EvidenceFinding) -> str:
+    """What the change does to the claims of a source that is still there."""
+    if found["check"]["state"] != "changed":
+        return ""
+    claims = sorted(map(Claim.of, found["claims"]), key=lambda claim: IMPACTS.index(claim.impact))
+    told = [f'{claim.verdict}, in "{claim.text}"' for claim in claims if claim.needs_reading]
+    if found["impact"] == "elsewhere":
+        told = ["away from its claims"]
+    return "".join(f"; {one_line(each)}" for each in told)
 
 
 def _annotation(finding: Finding, root: str) -> str:
@@ -122,6 +136,7 @@ def _annotation(finding: Finding, root: str) -> str:
         check, title = found["check"], f"Cairn: {found['record_id']}"
         record = os.path.relpath(file, root)
         text = f"{record} cites {found['reference']}: {check_text(found['reference'], check)}"
+        text += _bearing(found)
         if check["state"] == "changed" and check["file"] and check["first_line"]:
             file = check["file"]
             lines = given(line=check["first_line"], endLine=check["last_line"])

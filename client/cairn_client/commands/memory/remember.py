@@ -23,5 +23,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     with Client() as cairn:
-        record = cairn.memory.create(title=args.title, **given(id=args.id), **content(args))
+        record = cairn.memory.create(
+            title=args.title, **given(id=args.id), **content(args, args.title)
+        )
     print_written(args, "Remembered", record)

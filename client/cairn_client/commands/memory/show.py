@@ -8,7 +8,14 @@ import argparse
 from typing import TYPE_CHECKING
 
 from cairn_client import Client
-from cairn_client.commands.memory._display import INDENT, diff_lines, headline, nearby, source_line
+from cairn_client.commands.memory._display import (
+    INDENT,
+    claim_lines,
+    diff_lines,
+    headline,
+    nearby,
+    source_line,
+)
 from cairn_client.commands.memory._options import record_name
 from cairn_client.records import body_text, relation_text
 from cairn_client.terminal.arguments import add_root
@@ -66,6 +73,8 @@ def _print_record(record: "MemoryRecord", times_given: int) -> None:
     for source in view.sources:
         evidence.append(f"{styled(one_line(source.id), 'dim')} {source_line(source)}")
         evidence += (INDENT + line for line in diff_lines(source))
+    judged = [claim for claim in view.worst_first() if claim.impact]
+    _print_section("Impact", [line for claim in judged for line in claim_lines(claim)])
     _print_section("Evidence", evidence)
     _print_section("Out of date", [*map(one_line, view.out_of_date())])
     _print_section("Relations", [one_line(relation_text(each)) for each in record["relations"]])

@@ -30,5 +30,7 @@ def run(args: argparse.Namespace) -> None:
         title=args.title, by=args.by and record_name(args.by), latest=args.latest or None
     )
     with Client() as cairn:
-        record = cairn.memory.supersede(id=record_name(args.id), **successor, **content(args))
+        record = cairn.memory.supersede(
+            id=record_name(args.id), **successor, **content(args, args.title)
+        )
     print_written(args, "Superseded by", record)

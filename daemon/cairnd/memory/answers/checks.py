@@ -13,20 +13,22 @@ from cairnd.feature.call import Call
 from cairnd.feature.declare import Methods
 from cairnd.feature.models import Result
 from cairnd.memory.answers.flags import rivalry
-from cairnd.memory.answers.models import DeadMention, EvidenceCheck, RecordProblem
+from cairnd.memory.answers.models import Claim, DeadMention, EvidenceCheck, RecordProblem
 from cairnd.memory.answers.survey import Survey, Surveyed, places_of, survey
-from cairnd.memory.answers.touched import narrowed
+from cairnd.memory.answers.touched import impacts_in_tree, narrowed
 from cairnd.memory.answers.view import View, complete_view
-from cairnd.memory.evidence.citation import BEST_TO_WORST, STALE, NotKnownYet
+from cairnd.memory.evidence.citation import BEST_TO_WORST, STALE, CitationVerdict, NotKnownYet
+from cairnd.memory.evidence.impacts import Impacts, add_impacts
 from cairnd.memory.files import read_file
+from cairnd.memory.impact.verdict import Impact
 from cairnd.memory.index.entries import MOST_BYTES
 from cairnd.memory.index.pointers import mentions_of_all
-from cairnd.memory.index.reads import Index, Json
+from cairnd.memory.index.reads import Index, Json, StoredRecord
 from cairnd.memory.index.succession import all_superseded, rival_successors, superseding_line
 from cairnd.memory.layout import checkout_path, is_within, with_folders
 from cairnd.memory.records.front_matter import conflict_markers
 from cairnd.memory.records.parse import read_text, with_line_feeds
-from cairnd.memory.records.record import Unreadable
+from cairnd.memory.records.record import Source, Unreadable
 from cairnd.rpc.errors import InvalidParams
 
 SECONDS = 900.0
@@ -54,6 +56,8 @@ class EvidenceFinding(Result):
     source_id: str
     reference: str
     check: EvidenceCheck
+    impact: Impact | None = Field(description="Of a stale source: the worst among its `claims`.")
+    claims: list[Claim] = Field(description="Of a stale source: those that rest on it.")
     superseded: bool = Field(description="The record is history, so its evidence fails no check.")
 
 
@@ -101,6 +105,13 @@ async def check(call: Call, params: CheckMemory) -> MemoryReport:
         mentions = [m for m in mentions if m.note in edited or not touched.isdisjoint(m.readings)]
     dead = await view.dead_mentions(mentions, seconds)
     current = [each for each in records if each.record.in_force]
+    if params.tree is None:
+        impacts = await view.impacts(current, seconds)
+    else:
+        root = view.checkout.root
+        impacts = await anyio.to_thread.run_sync(
+            impacts_in_tree, root, params.tree, seconds, current
+        )
     verdicts = [verdict for each in current for _, verdict in each.sources]
     states = Counter(dict.fromkeys(BEST_TO_WORST, 0))
     states.update(verdict.state for verdict in verdicts)
@@ -120,7 +131,7 @@ async def check(call: Call, params: CheckMemory) -> MemoryReport:
             "warnings": warnings,
             "mentions": dead.found,
             "limitations": untold + dead.limitations,
-            "evidence": [finding for each in records for finding in _findings(view, each)],
+            "evidence": [finding for each in records for finding in _findings(view, each, impacts)],
         }
     )
 
@@ -129,16 +140,27 @@ def _in_files(problems: list[Json], is_wanted: Callable[[str], bool]) -> list[Js
     return [problem for problem in problems if is_wanted(checkout_path(problem["path"]))]
 
 
-def _findings(view: View, surveyed: Surveyed) -> list[Json]:
+def _findings(view: View, surveyed: Surveyed, impacts: Impacts) -> list[Json]:
     record = surveyed.record
     return [
         record.summary
         | source
         | {"record_id": record.id, "source_id": source["id"], "check": view.described(verdict)}
         | {"superseded": not record.in_force}
+        | _bearing(record, source, verdict, impacts)
         for source, verdict in surveyed.sources
         if verdict.state != "unchanged"
     ]
+
+
+def _bearing(
+    record: StoredRecord, source: Source, verdict: CitationVerdict, impacts: Impacts
+) -> Json:
+    if verdict.state not in STALE or not record.in_force:
+        return {"impact": None, "claims": []}
+    claims = record.owned("claims")
+    impact = add_impacts(claims, [(source, verdict)], impacts)
+    return {"impact": impact, "claims": [claim for claim in claims if claim["impact"]]}
 
 
 def _warnings(index: Index) -> list[Json]:

@@ -63,6 +63,7 @@ class ReviewQueue(Result):
     items: list[StaleRecord] = Field(description="The worst `impact` first.")
     total: int = Field(description="How many records are stale, whatever the limit.")
     moved: list[str] = Field(description="Records that are not stale, but whose code has moved.")
+    elsewhere: list[str] = Field(description="Stale records whose `impact` is `elsewhere`.")
     unchecked: int = Field(description="Sources whose verdict or diff is not known yet.")
 
 
@@ -77,7 +78,7 @@ async def review(call: Call, params: ReviewMemory) -> ReviewQueue:
     seconds = params.seconds or SECONDS
     current = await survey(view, params.paths, seconds, params.ids, _may_need_review)
     stale = [each for each in current if each.has(*STALE)]
-    impacts = await view.impacts(stale, seconds) if params.limit else {}
+    impacts = await view.impacts(stale, seconds)
     queue = partial(_queue, view, stale, impacts, params, seconds)
     items, undiffed = await anyio.to_thread.run_sync(queue)
     late = sum(isinstance(v, NotKnownYet) for each in current for _, v in each.sources)
@@ -86,6 +87,11 @@ async def review(call: Call, params: ReviewMemory) -> ReviewQueue:
         items=items,
         total=len(stale),
         moved=[each.record.id for each in current if each.has("moved") and not each.has(*STALE)],
+        elsewhere=[
+            each.record.id
+            for each in stale
+            if view.fields_of(*each, impacts)["impact"] == "elsewhere"
+        ],
         unchecked=late + undiffed,
     )
 

@@ -4,12 +4,15 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
+from pydantic_core import to_json
+
 from cairnd.memory.answers.survey import Surveyed, files_of
 from cairnd.memory.evidence.checker import judge_in
 from cairnd.memory.evidence.citation import STALE, Citation, CitationVerdict, NotKnownYet
 from cairnd.memory.evidence.differences import change_of
-from cairnd.memory.evidence.errors import GitFailed, OutOfTime, Unverifiable
+from cairnd.memory.evidence.errors import GitFailed, NoAnswer, OutOfTime, Unverifiable
 from cairnd.memory.evidence.git import Git
+from cairnd.memory.evidence.impacts import Impacts, impacts_at, questions_of
 from cairnd.memory.evidence.worktree import GitTree, Worktree
 from cairnd.memory.index.reads import Json
 from cairnd.memory.index.scope import Scope
@@ -41,6 +44,18 @@ def narrowed(
         raise Busy("the check ran out of time, so it did not pass; allow it more") from None
     except (GitFailed, Unverifiable) as reason:
         raise InvalidParams("since", str(reason)) from None
+
+
+def impacts_in_tree(root: str, name: str, seconds: float, records: list[Surveyed]) -> Impacts:
+    found: Impacts = {}
+    try:
+        with Worktree(root, seconds) as worktree:
+            tree = GitTree(worktree, _tree(worktree.git, name))
+            for record, sources in records:
+                found = {**found, **impacts_at(tree, questions_of(record.owned("claims"), sources))}
+    except NoAnswer as cause:
+        raise Busy(f"{cause}, so the check did not pass") from None
+    return found
 
 
 def _tree(git: Git, name: str) -> str:
@@ -108,7 +123,8 @@ class _Change:
                 # A successor that came with an unstaged retirement is taken to be unstaged too.
                 was_retired = each.record.summary["status"] == "superseded"
                 in_force = staged.status != "superseded" and (each.record.in_force or was_retired)
-                each = Surveyed(replace(each.record, in_force=in_force), [])
+                claims = to_json([{**c, "impact": None, "change": None} for c in staged.claims])
+                each = Surveyed(replace(each.record, in_force=in_force, claims_json=claims), [])
                 sources = staged.sources
             judged = [(source, self._verdict(path, source)) for source in sources]
             kept = [(source, verdict) for source, verdict in judged if verdict]

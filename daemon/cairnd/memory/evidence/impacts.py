@@ -1,8 +1,9 @@
 """Gives each claim of a stale source its impact: gets both versions, and masks what is shown."""
 
 import threading
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import islice
+import time
+from collections.abc import Mapping, Sequence
+from itertools import chain, islice
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -11,10 +12,11 @@ import anyio.to_thread
 from cairnd.code.source import code_of
 from cairnd.memory.evidence.citation import STALE, Citation, CitationVerdict, NotKnownYet
 from cairnd.memory.evidence.differences import CONTEXT_LINES, Change, change_of
+from cairnd.memory.evidence.errors import NoAnswer
 from cairnd.memory.evidence.locating import Lines
 from cairnd.memory.evidence.service import Evidence
 from cairnd.memory.evidence.worktree import Worktree
-from cairnd.memory.impact.judging import Comparison
+from cairnd.memory.impact.judging import Comparison, impact_by_quotes
 from cairnd.memory.impact.verdict import CANNOT_TELL, WORST_FIRST, ChangedLine, ClaimImpact, Impact
 from cairnd.memory.records.record import Source
 from cairnd.text.secrets import MASK, mask
@@ -34,12 +36,8 @@ class Said(NamedTuple):
         return cls(claim["text"], tuple(claim["quotes"]))
 
 
-class Question(NamedTuple):
-    citation: Citation
-    said: Said
-    verdict: CitationVerdict
-
-
+# The claims that rest on each stale source.
+Questions = dict[tuple[Citation, CitationVerdict], list[Said]]
 Impacts = Mapping[tuple[Citation, Said], ClaimImpact]
 _Known = dict[tuple[Citation, Said], tuple[CitationVerdict, ClaimImpact]]
 
@@ -49,48 +47,65 @@ _known: WeakKeyDictionary[Evidence, _Known] = WeakKeyDictionary()
 _lock = threading.Lock()
 
 
-def impacts_in(change: Change, claims: Sequence[Said]) -> list[ClaimImpact]:
+def impacts_in(change: Change, claims: Sequence[Said]) -> dict[Said, ClaimImpact]:
     before, after, now = change.before, change.after, change.verdict.now
-    if not (before and after and now) or before.is_binary or after.is_binary:
-        return [CANNOT_TELL] * len(claims)
-    if before.is_ignored or after.is_ignored:  # Even a verdict would tell of its private text.
-        return [CANNOT_TELL] * len(claims)
-    old, new = (code_of(now.path, side.file).piece(side.span) for side in (before, after))
-    comparison = Comparison(old, new)
-    files = {"old": before.file, "new": after.file}
-    return [_masked(comparison.impact_on(*said), files) for said in claims]
+    sides = [side for side in (before, after) if side]
+    # Of a file that git ignores, even a verdict would tell something private.
+    if not (after and now) or any(side.is_binary or side.is_ignored for side in sides):
+        return dict.fromkeys(claims, CANNOT_TELL)
+    new = code_of(now.path, after.file).piece(after.span)
+    if before is None:
+        return {said: _masked(impact_by_quotes(*said, new), [], after.file) for said in claims}
+    comparison = Comparison(code_of(now.path, before.file).piece(before.span), new)
+    return {said: _masked(comparison.impact_on(*said), before.file, after.file) for said in claims}
 
 
-def questions_of(claims: Sequence[Mapping[str, Any]], sources: Judged) -> Iterator[Question]:
+def questions_of(claims: Sequence[Mapping[str, Any]], sources: Judged) -> Questions:
+    questions: Questions = {}
     for claim in claims:
         for source, verdict in _stale_under(claim, claims, sources):
-            yield Question(Citation.of(source), Said.of(claim), verdict)
+            questions.setdefault((Citation.of(source), verdict), []).append(Said.of(claim))
+    return questions
 
 
-async def judge_claims(evidence: Evidence, questions: list[Question], seconds: float) -> Impacts:
+async def judge_claims(evidence: Evidence, records: list[Questions], seconds: float) -> Impacts:
     """Those that there is no time for are left out."""
     known = _known.setdefault(evidence, {})
     found: dict[tuple[Citation, Said], ClaimImpact] = {}
-    left: dict[tuple[Citation, CitationVerdict], list[Said]] = {}
-    for citation, said, verdict in questions:
-        if (kept := known.get((citation, said))) and kept[0] is verdict:
-            found[citation, said] = kept[1]
-        elif verdict.now and not isinstance(verdict, NotKnownYet):
-            left.setdefault((citation, verdict), []).append(said)
+    left: Questions = {}
+    for (citation, verdict), claims in chain.from_iterable(map(dict.items, records)):
+        for said in claims:
+            if (kept := known.get((citation, said))) and kept[0] is verdict:
+                found[citation, said] = kept[1]
+            elif verdict.now and not isinstance(verdict, NotKnownYet):
+                left.setdefault((citation, verdict), []).append(said)
 
     def judge() -> None:
+        deadline = time.monotonic() + seconds
         with Worktree(evidence.root, seconds) as tree:
             # Sources of one file go together, while its parse is at hand.
             for citation, verdict in sorted(left, key=lambda each: each[0].reference):
-                change, claims = change_of(tree, citation, verdict), left[citation, verdict]
-                if isinstance(change.verdict, NotKnownYet):
-                    continue
-                for said, impact in zip(claims, impacts_in(change, claims), strict=True):
-                    found[citation, said] = impact
-                    _keep(known, (citation, said), (verdict, impact))
+                if time.monotonic() > deadline:
+                    break
+                change = change_of(tree, citation, verdict)
+                if not isinstance(change.verdict, NotKnownYet):
+                    for said, impact in impacts_in(change, left[citation, verdict]).items():
+                        found[citation, said] = impact
+                        _keep(known, (citation, said), (verdict, impact))
 
     if left:
         await anyio.to_thread.run_sync(judge, abandon_on_cancel=True)
+    return found
+
+
+def impacts_at(tree: Worktree, questions: Questions) -> Impacts:
+    """In any tree, and with nothing remembered. Raises `NoAnswer` when git gives none."""
+    found = {}
+    for (citation, verdict), claims in questions.items():
+        change = change_of(tree, citation, verdict)
+        if isinstance(change.verdict, NotKnownYet):
+            raise NoAnswer(f"{citation.reference} could not be checked ({change.verdict.reason})")
+        found |= {(citation, said): each for said, each in impacts_in(change, claims).items()}
     return found
 
 
@@ -132,8 +147,8 @@ def _keep(
             del known[oldest]
 
 
-def _masked(found: ClaimImpact, files: Mapping[str, Lines]) -> ClaimImpact:
-    lines = [_masked_line(line, files[line.side]) for line in found.lines]
+def _masked(found: ClaimImpact, old: Lines, new: Lines) -> ClaimImpact:
+    lines = [_masked_line(line, old if line.side == "old" else new) for line in found.lines]
     has_secret = any(a.text != b.text for a, b in zip(lines, found.lines, strict=True))
     now = found.now
     if now and has_secret and not any(now in line.text for line in lines):

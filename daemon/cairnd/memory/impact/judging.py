@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Literal
 
-from cairnd.code.source import Piece, Span
+from cairnd.code.source import Code, Piece, Span
 from cairnd.memory.impact.alignment import Edit, align
 from cairnd.memory.impact.contradictions import contradiction_of
 from cairnd.memory.impact.statements import NAME, Statement, Token, Version
-from cairnd.memory.impact.verdict import ChangedLine, ClaimImpact, Impact
+from cairnd.memory.impact.verdict import CANNOT_TELL, ChangedLine, ClaimImpact, Impact
 from cairnd.memory.impact.wording import LineWords, Wording, lines_quoted, words_in
 
 MOST_LINES = 8
@@ -168,6 +168,18 @@ class Comparison:
         kept = old + new[: MOST_LINES - len(old)]
         shown = tuple(each for each in lines if each in kept)
         return ClaimImpact(impact, shown or self._outer_change, len(lines) - len(shown))
+
+
+def impact_by_quotes(claim: str, quotes: Sequence[str], new: Piece) -> ClaimImpact:
+    """Git lacks code that was cited before it was committed. The quotes are all that is left."""
+    lines = "\n".join(quotes).encode().splitlines()
+    if not lines:
+        return CANNOT_TELL
+    quoted = Code(new.code.path, b"\n".join(lines), lines).piece(Span(1, len(lines)))
+    found = Comparison(quoted, new).impact_on(claim, quotes)
+    if not (found.stated and found.now):
+        return CANNOT_TELL
+    return found._replace(lines=tuple(line for line in found.lines if line.side == "new"))
 
 
 def _only_line(statement: Statement) -> set[int]:

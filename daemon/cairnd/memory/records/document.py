@@ -6,7 +6,7 @@ from typing import Any
 
 from yaml.events import ScalarEvent
 
-from cairnd.memory.records.body import CLAIMS_HEADING, heading_name
+from cairnd.memory.records.body import CLAIMS_HEADING, REMARK, heading_name
 from cairnd.memory.records.front_matter import FrontMatter, read_front_matter
 from cairnd.memory.records.header import is_full_record
 from cairnd.memory.records.markdown import Block, read_blocks
@@ -110,15 +110,33 @@ class Document:
         # Text on the very next line would be read as the claim's own.
         gap = [""] if "".join(self._lines[at : at + 1]).strip() else []
         self._insert(at, [*lead, *lines, *gap])
-        if len(self.record.claims) != len(claims) + len(lines):
+        if len(self.record.claims) != len(claims) + sum(line[0] == "-" for line in lines):
             raise CannotEdit("new claims would not be read as claims; is a code fence left open?")
 
     def replace_claims(self, lines: list[str]) -> None:
+        for claim in self.record.claims:
+            if claim["quotes"] or claim["overruled"]:
+                self.set_remarks(claim["ordinal"], [])
         old = self.record.claims
         for claim in reversed(old):
             self._splice(claim["line"] - 1, claim["last_line"], lines if claim is old[0] else [])
         if not old:
             self.add_claims(lines)
+
+    def set_claim(self, ordinal: int, line: str) -> None:
+        claim = self.record.claims[ordinal - 1]
+        indent = " " * _indent(self._lines[claim["line"] - 1])
+        self._splice(claim["line"] - 1, claim["last_line"], [indent + line])
+
+    def set_remarks(self, ordinal: int, lines: list[str]) -> None:
+        """In place of the claim's quotes and its reason for overruling. Other remarks stay."""
+        claim = self.record.claims[ordinal - 1]
+        own = range(claim["last_line"] + 1, self._end_of_item(claim) + 1)
+        for block in reversed(self._blocks()):
+            if block.kind == "item" and block.line in own and REMARK.fullmatch(block.text):
+                del self._lines[block.line - 1 : block.line - 1 + len(block.lines)]
+        indent = " " * _indent(self._lines[claim["line"] - 1])
+        self._insert(claim["last_line"], [indent + line for line in lines])
 
     def _end_of_item(self, claim: Claim) -> int:
         """Past the remarks and the code that are indented under it."""

@@ -60,6 +60,16 @@ def claim_line(
     )
 
 
+def remark_lines(quotes: Sequence[str], overruled: str | None) -> list[str]:
+    """What stands under a claim."""
+    lines = []
+    for quote in quotes:
+        ticks = "`" * (1 + max(map(len, re.findall("`+", quote)), default=0))
+        gap = " " if "`" in quote else ""
+        lines.append(f"  - Quote: {ticks}{gap}{escaped(quote)}{gap}{ticks}")
+    return [*lines, f"  - Overruled: {escaped(overruled)}"] if overruled else lines
+
+
 def record_text(
     fields: Mapping[str, Value], title: str, claims: list[str], scope: str, gaps: str, notes: str
 ) -> str:

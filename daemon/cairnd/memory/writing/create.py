@@ -22,6 +22,7 @@ from cairnd.memory.records.rendering import Value, record_text
 from cairnd.memory.writing import parts
 from cairnd.memory.writing.anchors import Anchors
 from cairnd.memory.writing.parts import NewClaim, NewRelation, NewSource, Text
+from cairnd.memory.writing.quotes import placed
 from cairnd.memory.writing.saving import Revision, records_folder
 from cairnd.memory.writing.similar import similar_records
 from cairnd.memory.writing.update import add_relation
@@ -159,6 +160,8 @@ async def _draft(
         partial(parts.source_entries, sources=content.sources or [_NO_SOURCE], taken=source_ids)
     )
     claims = content.claims or [NewClaim(text=title)]
+    references = {str(source["id"]): str(source["reference"]) for source in sources}
+    claims = await anyio.to_thread.run_sync(placed, writer.root, claims, references)
     lines = parts.claim_lines(claims, source_ids, (), content.confidence)
     texts = [title, *(claim.text for claim in claims)]
     similar = await similar_records(writer.view, texts, replaces)

@@ -17,7 +17,7 @@ from cairnd.memory.records.record import (
     Predicate,
     SourceType,
 )
-from cairnd.memory.records.rendering import Value, claim_line
+from cairnd.memory.records.rendering import Value, claim_line, remark_lines
 from cairnd.memory.writing.anchors import Anchors
 from cairnd.rpc.errors import InvalidParams, Refused
 from cairnd.text.secrets import first_secret
@@ -48,6 +48,12 @@ class NewClaim(Params):
     primary_source_id: str | None = Field(default=None, description="By default the first source.")
     retrieval_id: str | None = None
     confidence: Confidence | None = Field(default=None, description="By default the record's.")
+    quotes: list[Annotated[Text, AfterValidator(str.strip), Field(max_length=2000)]] = Field(
+        default=[],
+        max_length=20,
+        description="Lines or snippets of the cited code that show it. They make its `impact`"
+        " surer, and by default it cites the source that has the first.",
+    )
 
 
 class NewSource(Params):
@@ -129,6 +135,7 @@ def claim_lines(
             raise InvalidParams("claims", f"there is no retrieval {claim.retrieval_id!r}")
         sure = confidence if claim.confidence is None else claim.confidence
         lines.append(claim_line(claim.classification, claim.text, source, claim.retrieval_id, sure))
+        lines += remark_lines(claim.quotes, None)
     return lines
 
 

@@ -14,9 +14,12 @@ from cairnd.memory.answers.view import complete_view
 from cairnd.memory.evidence.citation import STALE, Citation
 from cairnd.memory.records.document import CannotEdit, Document
 from cairnd.memory.records.record import Kind, Status
+from cairnd.memory.records.rendering import remark_lines
 from cairnd.memory.writing import parts
 from cairnd.memory.writing.anchors import SECONDS, Anchors
+from cairnd.memory.writing.objections import correct_claims, judged_claims, settle_contradictions
 from cairnd.memory.writing.parts import NewRelation
+from cairnd.memory.writing.quotes import follow_quotes, placed
 from cairnd.memory.writing.repinning import pin_again
 from cairnd.memory.writing.saving import Revision, read_expected
 from cairnd.memory.writing.writer import WrittenRecord, answer_retry, writing
@@ -55,6 +58,15 @@ class ReaffirmRecord(RecordAsRead):
         default=False,
         description="Only follow code that has moved. A stale record is a `conflict`.",
     )
+    only_elsewhere: bool = Field(
+        default=False, description="A record whose `impact` is worse than that is a `conflict`."
+    )
+    corrections: dict[int, parts.Text] = Field(
+        default={}, description="By a claim's ordinal: its new text."
+    )
+    overrule: parts.Text | None = Field(
+        default=None, description="Why a contradicted claim still holds. It is kept in the record."
+    )
 
 
 class DeletedRecord(Deleted):
@@ -69,7 +81,9 @@ async def update(call: Call, params: UpdateRecord) -> WrittenRecord:
     async with writing(call, params.root, params) as writer:
         record = await writer.own_record(params.id)
         await writer.require_targets(params.add_relations)
-        revision = await writer.revise(record, params.expected_hash, partial(_apply, params))
+        revision = await writer.revise(
+            record, params.expected_hash, partial(_apply, writer.root, params)
+        )
         return await writer.save_record([revision])
 
 
@@ -78,7 +92,8 @@ async def reaffirm(call: Call, params: ReaffirmRecord) -> WrittenRecord:
     """Say that a record was checked again: pin its sources to the code as it is now.
 
     Code that cannot be followed is a `conflict`, whose data has the `source_id`, the `reason` and
-    perhaps a `guess`. Say where it is in `references`.
+    perhaps a `guess`. Say where it is in `references`. So is a contradicted claim, and then
+    `contradicted` lists the ordinals. Give `corrections`, or else `overrule`.
     """
     async with writing(call, params.root, params) as writer:
         record = await writer.own_record(params.id)
@@ -89,8 +104,20 @@ async def reaffirm(call: Call, params: ReaffirmRecord) -> WrittenRecord:
         )
         if params.unless_stale and any(verdict.state in STALE for verdict in verdicts.values()):
             raise Conflict(f"{record.id} is stale, so somebody has to read the change first")
-        edit = partial(pin_again, writer.root, record, verdicts, params.references)
-        revision = await writer.revise(record, params.expected_hash, edit, is_dated=False)
+
+        def edit(document: Document, anchors: Anchors) -> None:
+            correct_claims(document, params.corrections)
+            claims = judged_claims(writer.root, document.record, verdicts, params.references)
+            impacts = {claim["impact"] for claim in claims}
+            if params.only_elsewhere and (impacts - {None, "elsewhere"} or not claims):
+                raise Conflict(f"the change bears on {record.id}, so somebody has to read it first")
+            pin_again(writer.root, record, verdicts, params.references, document, anchors)
+            settle_contradictions(document, claims, params.overrule)
+            follow_quotes(writer.root, document)
+
+        revision = await writer.revise(
+            record, params.expected_hash, edit, is_dated=bool(params.corrections)
+        )
         return await writer.save_record([revision])
 
 
@@ -124,7 +151,7 @@ def add_relation(document: Document, relation: NewRelation) -> None:
         document.append("relations", parts.relation_entry(record.id, relation))
 
 
-def _apply(params: UpdateRecord, document: Document, anchors: Anchors) -> None:
+def _apply(root: str, params: UpdateRecord, document: Document, anchors: Anchors) -> None:
     if any(getattr(params, key) is not None for key in _OF_FULL_RECORDS):
         _require_full_record(document)
     if params.title is not None:
@@ -145,10 +172,18 @@ def _apply(params: UpdateRecord, document: Document, anchors: Anchors) -> None:
         retrievals=[retrieval["id"] for retrieval in record.retrievals],
         confidence=parts.DEFAULT_CONFIDENCE if record.confidence is None else record.confidence,
     )
+    cited = {source["id"]: source["reference"] for source in document.record.sources}
+    references = {source_id: cited[source_id] for source_id in newest_first}
     if params.claims:
-        document.replace_claims(lines_for(params.claims))
+        document.replace_claims(lines_for(placed(root, params.claims, references)))
+        # A claim that is given again word for word keeps what stood under it.
+        earlier = {claim["text"]: claim for claim in record.claims}
+        for claim in document.record.claims:
+            if (old := earlier.get(claim["text"])) and (old["quotes"] or old["overruled"]):
+                remarks = remark_lines(claim["quotes"] or old["quotes"], old["overruled"])
+                document.set_remarks(claim["ordinal"], remarks)
     if params.add_claims:
-        document.add_claims(lines_for(params.add_claims))
+        document.add_claims(lines_for(placed(root, params.add_claims, references)))
 
 
 def _require_full_record(document: Document) -> None:
