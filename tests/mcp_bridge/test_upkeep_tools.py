@@ -25,6 +25,9 @@ def test_stale_records_are_listed_and_reaffirmed_together(agent, project):
     assert "Test: Raise the steps" in queue
     assert "2 more beyond the limit" in agent("review_memory", limit=1)
 
+    assert "claim 1 [contradicted: 4 is now 44]: step_4 is 4" in queue
+    assert 'correct=["1=NEW TEXT"]' in agent("reaffirm_memory", fails=True, id=two)
+    agent("reaffirm_memory", id=two, correct={"1": "step_4 is 44"})
     answer = agent("reaffirm_memory", fails=True, ids=[one, gone, two])
     assert f"Reaffirmed {one}" in answer and f"Reaffirmed {two}" in answer
     assert f"Not reaffirmed: {gone}" in answer and 'at=["source-1=PATH:LINES"]' in answer
@@ -59,3 +62,13 @@ def test_arguments_are_read_as_they_were_meant(agent, daemon, project):
     assert name in agent("memory_for_file", path=["src/retry.py"], line=0)
     assert "1. [pending] Find, then fix" in agent("create_task", title="T", steps="Find, then fix")
     assert "kind" in agent("search_memory", fails=True, query="caches", kind="rumour")
+
+
+def test_quotes_let_a_change_elsewhere_be_settled_at_once(agent, project):
+    record = remembered(agent, "It begins low", sources="src/retry.py:1-9", quotes="step_1 = 1")
+    assert "N=code" in agent("remember", fails=True, title="T", claims=["a", "b"], quotes=["x"])
+    code = project.path / "src/retry.py"
+    code.write_text(code.read_text().replace("= 8\n", "= 88\n"))
+    assert "## [changed elsewhere] It begins low" in agent("search_memory", query="begins")
+    assert f"Reaffirmed {record}" in agent("reaffirm_memory", elsewhere=True)
+    assert agent("reaffirm_memory", elsewhere=True) == "No record changed only elsewhere."

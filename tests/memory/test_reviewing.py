@@ -108,6 +108,7 @@ def test_one_key_keeps_edits_or_retires(memory, project, shared_daemon, all_stal
         project,
         ("+LIMIT = 60", ""),
         ("quit > ", "e"),
+        ("go back) ", "The cap is 60 seconds\n"),
         ("Waiting blocks", ""),
         ("quit > ", "k"),
         ("go back) ", "\n"),
@@ -119,6 +120,20 @@ def test_one_key_keeps_edits_or_retires(memory, project, shared_daemon, all_stal
     assert memory.get(id="c-limit")["body"].endswith("Edited.")
     assert memory.get(id="a-pause")["status"] == "superseded"
     assert memory.review()["total"] == 0
+
+
+def test_one_key_keeps_all_that_changed_elsewhere(memory, project, shared_daemon):
+    memory.create(id="d-cap", title="It returns at most `LIMIT`", sources=[PATH])
+    memory.create(id="e-cap", title="`LIMIT` is 30", sources=[PATH])
+    project.write(PATH, CODE.replace("time.sleep", "time.wait"))
+    assert memory.review()["elsewhere"] == ["d-cap", "e-cap"]
+    at_a_terminal(
+        shared_daemon,
+        project,
+        ("keep all 2 changed elsewhere > ", "a"),
+        ("quit > ", "n"),
+        ("2 kept. 1 stale record left.", ""),
+    )
 
 
 def test_one_key_supersedes_skips_or_quits(memory, run, project, shared_daemon, all_stale):

@@ -424,6 +424,8 @@ class EvidenceFinding(TypedDict):
     source_id: str
     reference: str
     check: EvidenceCheck
+    impact: Literal["contradicted", "touched", "near", "elsewhere"] | None
+    claims: list[Claim]
     superseded: bool
 
 
@@ -806,6 +808,7 @@ class NewClaim(TypedDict):
     primary_source_id: NotRequired[str | None]
     retrieval_id: NotRequired[str | None]
     confidence: NotRequired[int | None]
+    quotes: NotRequired[list[str]]
 
 
 class NewEvent(TypedDict):
@@ -1240,6 +1243,7 @@ class ReviewQueue(TypedDict):
     items: list[StaleRecord]
     total: int
     moved: list[str]
+    elsewhere: list[str]
     unchecked: int
 
 
@@ -2014,6 +2018,9 @@ class MemoryMethods(Protocol):
         expected_hash: str | None = ...,
         references: dict[str, str] = ...,
         unless_stale: bool = ...,
+        only_elsewhere: bool = ...,
+        corrections: dict[str, str] = ...,
+        overrule: str | None = ...,
         idempotency_key: str = ...,
     ) -> WrittenRecord:
         """Say that a record was checked again: pin its sources to the code as it is now."""

@@ -2,7 +2,9 @@
 
 It shows the claims, the diff and the commits behind it. Then k keeps the record and pins it to the
 code as it is now, e opens it in your editor and then keeps it, s supersedes it with a new record,
-r retires it, n skips it and q quits. Without a terminal it only prints the queue.
+r retires it, n skips it and q quits. Keeping asks you to correct a contradicted claim. The key a
+keeps every record whose code changed only away from its claims. Without a terminal it only prints
+the queue.
 
 Example:
   cairn review
@@ -23,6 +25,7 @@ from cairn_client import Client
 from cairn_client.api import typed
 from cairn_client.commands.memory._display import (
     INDENT,
+    claim_lines,
     diff_lines,
     headline,
     nearby,
@@ -75,27 +78,52 @@ def run(args: argparse.Namespace) -> None:
     note(f"{done}. {summary}" if done else summary)
     if moved := queue["moved"]:
         note(f"The code of {counted(len(moved), 'record')} only moved: `cairn reaffirm --moved`.")
+    if not is_interactive and (away := len(queue["elsewhere"])):
+        note(f"{counted(away, 'record')} only changed elsewhere: `cairn reaffirm --elsewhere`.")
     if queue["unchecked"]:
         note(f"{counted(queue['unchecked'], 'source')} left unchecked; see `cairn check`.")
 
 
 def _go_through(cairn: Client, queue: typed.ReviewQueue) -> Counter[str]:
     outcomes: Counter[str] = Counter()
+    # Those that are still to come, and that the key `a` would settle.
+    elsewhere = [each for each in queue["items"] if each["impact"] == "elsewhere"]
+    settled: set[str] = set()
     for number, listed in enumerate(queue["items"], 1):
+        if listed["file"] in settled:
+            continue
         try:
             # The code and the record may have been edited while earlier ones were read.
             again = cairn.memory.review(root=queue["root"], ids=[listed["file"]])["items"]
         except NotFound:
             again = []
-        if not again:
-            outcomes["settled meanwhile"] += 1
-            continue
-        outcome = _Decision(cairn, queue["root"], again[0]).ask(f"{number}/{queue['total']}")
+        outcome, position = "settled meanwhile", f"{number}/{queue['total']}"
+        while again:
+            outcome = _Decision(cairn, queue["root"], again[0]).ask(position, len(elsewhere))
+            if outcome != "all":
+                break
+            settled = _keep_all(cairn, queue["root"], elsewhere)
+            outcomes.update(["kept"] * len(settled))
+            elsewhere = []
+            if listed["file"] in settled:
+                break
+        elsewhere = [each for each in elsewhere if each is not listed]
         if outcome == "quit":
             break
-        if outcome != "skipped":
+        if outcome not in ("skipped", "all"):
             outcomes[outcome] += 1
     return outcomes
+
+
+def _keep_all(cairn: Client, root: str, records: list[typed.StaleRecord]) -> set[str]:
+    kept = set()
+    for record in records:
+        try:
+            cairn.memory.reaffirm(root=root, id=record["file"], only_elsewhere=True)
+            kept.add(record["file"])
+        except (Conflict, InvalidParams, NotFound, Refused) as error:
+            note(error)
+    return kept
 
 
 class _Decision:
@@ -105,11 +133,12 @@ class _Decision:
         self._memory, self._root, self._record = cairn.memory, root, record
         self._hash = record["content_hash"]
 
-    def ask(self, position: str) -> str:
+    def ask(self, position: str, elsewhere: int) -> str:
         is_cut = _print_record(self._record, position, DIFF_LINES)
         keys = KEYS | ({"d": "whole diff"} if is_cut else {})
+        keys |= {"a": f"keep all {elsewhere} changed elsewhere"} if elsewhere else {}
         actions = {"k": self._keep, "e": self._edit, "s": self._supersede, "r": self._retire}
-        while (key := read_key(keys)) not in "nq":
+        while (key := read_key(keys)) not in "nqa":
             if key == "d":
                 _print_record(self._record, position, most=None)
                 continue
@@ -118,15 +147,28 @@ class _Decision:
                     return outcome
             except (Conflict, InvalidParams, NotFound, Refused, OSError) as error:
                 note(error)
-        return "quit" if key == "q" else "skipped"
+        return {"q": "quit", "a": "all", "n": "skipped"}[key]
 
     def _keep(self) -> str | None:
         places: dict[str, str] = {}
+        answers: dict[str, Any] = {"corrections": {}}
         while True:
             try:
-                self._memory.reaffirm(**self._which(), references=places)
-                return "kept"
+                self._memory.reaffirm(**self._which(), references=places, **answers)
+                return "corrected" if answers["corrections"] else "kept"
             except Conflict as refusal:
+                if ordinals := refusal.data.get("contradicted"):
+                    note(refusal)
+                    asked = (
+                        f"Claim {ordinals[0]} should say? (! and why it holds; Enter to go back) "
+                    )
+                    if not (text := read_line(asked)):
+                        return None
+                    if text.startswith("!"):
+                        answers["overrule"] = text[1:].strip()
+                    else:
+                        answers["corrections"][str(ordinals[0])] = text
+                    continue
                 if not (source_id := refusal.data.get("source_id")):
                     raise
                 note(refusal.data["reason"])
@@ -178,11 +220,10 @@ def _print_record(record: typed.StaleRecord, position: str, most: int | None) ->
     """Returns whether a diff was cut."""
     print(f"\n{styled(position, 'cyan')} {headline(RecordView(record))}")
     print(styled(INDENT + nearby(record["file"]), "dim"))
-    for claim in record["claims"]:
-        print_wrapped(f"- {one_line(claim['text'])}")
-    if record["mentions"]:
-        words = one_line(", ".join(record["mentions"][:8]))
-        print(f"{INDENT}The change touches {styled(words, 'bold', 'yellow')}")
+    for claim in RecordView(record).worst_first():
+        said, *changes = claim_lines(claim)
+        print_wrapped(said)
+        print(*(f"{INDENT}{line}\n" for line in changes), sep="", end="")
     were_cut = [_print_source(source, most) for source in record["sources"]]
     return any(were_cut)
 

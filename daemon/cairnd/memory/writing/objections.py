@@ -17,18 +17,21 @@ from cairnd.rpc.errors import Busy, Conflict, InvalidParams
 from cairnd.text.secrets import mask
 
 
-def correct_claims(document: Document, corrections: Mapping[int, str]) -> None:
+def correct_claims(document: Document, corrections: Mapping[str, str]) -> None:
     """Each keeps its source and its quotes. A reason for overruling was about the old words."""
     record = document.record
-    for ordinal, text in corrections.items():
-        if not 1 <= ordinal <= len(record.claims):
-            problem = f"there is no claim {ordinal}; the record has {len(record.claims)}"
+    claims = {str(claim["ordinal"]): claim for claim in record.claims}
+    for number, text in corrections.items():
+        if (old := claims.get(number)) is None:
+            problem = f"there is no claim {number[:20]}; the record has {len(claims)}"
             raise InvalidParams("corrections", problem)
-        old = record.claims[ordinal - 1]
+        ordinal = old["ordinal"]
         source = old["primary_source_id"] or next((s["id"] for s in record.sources), "")
         sure = DEFAULT_CONFIDENCE if old["confidence"] is None else old["confidence"]
         line = claim_line(old["classification"] or "Fact", text, source, old["retrieval_id"], sure)
         document.set_claim(ordinal, line)
+        if old["text"] == record.title:
+            document.set_title(text)
         document.set_remarks(ordinal, remark_lines(old["quotes"], None))
 
 

@@ -61,7 +61,7 @@ class ReaffirmRecord(RecordAsRead):
     only_elsewhere: bool = Field(
         default=False, description="A record whose `impact` is worse than that is a `conflict`."
     )
-    corrections: dict[int, parts.Text] = Field(
+    corrections: dict[str, parts.Text] = Field(
         default={}, description="By a claim's ordinal: its new text."
     )
     overrule: parts.Text | None = Field(
