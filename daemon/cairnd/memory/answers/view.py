@@ -72,9 +72,10 @@ class View:
     ) -> Impacts:
         """Of the changes to these records' sources, for `fields_of`."""
         questions = [
-            questions_of(record.owned("claims"), sources)
+            question
             for record, sources in records
             if any(verdict.state in STALE for _, verdict in sources)
+            for question in questions_of(record.owned("claims"), sources)
         ]
         return await judge_claims(self.checkout.evidence, questions, seconds) if questions else {}
 

@@ -1,9 +1,9 @@
 """Gives each claim of a stale source its impact: gets both versions, and masks what is shown."""
 
 import threading
-import time
 from collections.abc import Mapping, Sequence
-from itertools import chain, islice
+from contextlib import suppress
+from itertools import islice
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -36,8 +36,12 @@ class Said(NamedTuple):
         return cls(claim["text"], tuple(claim["quotes"]))
 
 
-# The claims that rest on each stale source.
-Questions = dict[tuple[Citation, CitationVerdict], list[Said]]
+class Question(NamedTuple):
+    citation: Citation
+    verdict: CitationVerdict
+    said: Said
+
+
 Impacts = Mapping[tuple[Citation, Said], ClaimImpact]
 _Known = dict[tuple[Citation, Said], tuple[CitationVerdict, ClaimImpact]]
 
@@ -60,36 +64,31 @@ def impacts_in(change: Change, claims: Sequence[Said]) -> dict[Said, ClaimImpact
     return {said: _masked(comparison.impact_on(*said), before.file, after.file) for said in claims}
 
 
-def questions_of(claims: Sequence[Mapping[str, Any]], sources: Judged) -> Questions:
-    questions: Questions = {}
-    for claim in claims:
-        for source, verdict in _stale_under(claim, claims, sources):
-            questions.setdefault((Citation.of(source), verdict), []).append(Said.of(claim))
-    return questions
+def questions_of(claims: Sequence[Mapping[str, Any]], sources: Judged) -> list[Question]:
+    return [
+        Question(Citation.of(source), verdict, Said.of(claim))
+        for claim in claims
+        for source, verdict in _stale_under(claim, claims, sources)
+    ]
 
 
-async def judge_claims(evidence: Evidence, records: list[Questions], seconds: float) -> Impacts:
+async def judge_claims(evidence: Evidence, questions: list[Question], seconds: float) -> Impacts:
     """Those that there is no time for are left out."""
     known = _known.setdefault(evidence, {})
     found: dict[tuple[Citation, Said], ClaimImpact] = {}
-    left: Questions = {}
-    for (citation, verdict), claims in chain.from_iterable(map(dict.items, records)):
-        for said in claims:
-            if (kept := known.get((citation, said))) and kept[0] is verdict:
-                found[citation, said] = kept[1]
-            elif verdict.now and not isinstance(verdict, NotKnownYet):
-                left.setdefault((citation, verdict), []).append(said)
+    left = []
+    for citation, verdict, said in questions:
+        if (kept := known.get((citation, said))) and kept[0] is verdict:
+            found[citation, said] = kept[1]
+        elif verdict.now and not isinstance(verdict, NotKnownYet):
+            left.append(Question(citation, verdict, said))
 
     def judge() -> None:
-        deadline = time.monotonic() + seconds
         with Worktree(evidence.root, seconds) as tree:
-            # Sources of one file go together, while its parse is at hand.
-            for citation, verdict in sorted(left, key=lambda each: each[0].reference):
-                if time.monotonic() > deadline:
-                    break
-                change = change_of(tree, citation, verdict)
-                if not isinstance(change.verdict, NotKnownYet):
-                    for said, impact in impacts_in(change, left[citation, verdict]).items():
+            for (citation, verdict), claims in _by_source(left):
+                with suppress(NoAnswer):
+                    tree.git.check_time()
+                    for said, impact in _answers(tree, citation, verdict, claims).items():
                         found[citation, said] = impact
                         _keep(known, (citation, said), (verdict, impact))
 
@@ -98,15 +97,32 @@ async def judge_claims(evidence: Evidence, records: list[Questions], seconds: fl
     return found
 
 
-def impacts_at(tree: Worktree, questions: Questions) -> Impacts:
+def impacts_at(tree: Worktree, questions: list[Question]) -> Impacts:
     """In any tree, and with nothing remembered. Raises `NoAnswer` when git gives none."""
-    found = {}
-    for (citation, verdict), claims in questions.items():
-        change = change_of(tree, citation, verdict)
-        if isinstance(change.verdict, NotKnownYet):
-            raise NoAnswer(f"{citation.reference} could not be checked ({change.verdict.reason})")
-        found |= {(citation, said): each for said, each in impacts_in(change, claims).items()}
-    return found
+    return {
+        (citation, said): impact
+        for (citation, verdict), claims in _by_source(questions)
+        for said, impact in _answers(tree, citation, verdict, claims).items()
+    }
+
+
+def _by_source(
+    questions: list[Question],
+) -> list[tuple[tuple[Citation, CitationVerdict], list[Said]]]:
+    """Sources of one file go together, while its parse is at hand."""
+    claims: dict[tuple[Citation, CitationVerdict], list[Said]] = {}
+    for citation, verdict, said in questions:
+        claims.setdefault((citation, verdict), []).append(said)
+    return sorted(claims.items(), key=lambda each: each[0][0].reference)
+
+
+def _answers(
+    tree: Worktree, citation: Citation, verdict: CitationVerdict, claims: list[Said]
+) -> dict[Said, ClaimImpact]:
+    change = change_of(tree, citation, verdict)
+    if isinstance(change.verdict, NotKnownYet):
+        raise NoAnswer(f"{citation.reference} could not be checked ({change.verdict.reason})")
+    return impacts_in(change, claims)
 
 
 def add_impacts(claims: list[dict[str, Any]], sources: Judged, impacts: Impacts) -> Impact:
