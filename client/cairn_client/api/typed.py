@@ -1073,6 +1073,7 @@ class PrimarySource(TypedDict):
     revision: str | None
     content_hash: str | None
     fingerprint: str | None
+    context: str | None
     execution: dict[str, str | int]
     line: int
     check: EvidenceCheck | None
@@ -1553,6 +1554,7 @@ class StaleSource(TypedDict):
     revision: str | None
     content_hash: str | None
     fingerprint: str | None
+    context: str | None
     execution: dict[str, str | int]
     line: int
     check: EvidenceCheck | None
@@ -1800,6 +1802,7 @@ class WrittenRecord(TypedDict):
     claims: list[Claim]
     sources: list[PrimarySource]
     similar: list[SimilarRecord]
+    advice: list[str]
 
 
 class DaemonMethods(Protocol):
@@ -3011,12 +3014,14 @@ class HooksMethods(Protocol):
         conversation: str,
         cwd: str,
         subagent: str = ...,
+        workspace: builtins.list[str] = ...,
         source: str = ...,
         prompt: str = ...,
         tool: str = ...,
         input: dict[str, Any] = ...,
         call_id: str = ...,
         can_ask: bool = ...,
+        can_send_back: bool = ...,
         wait_ms: int = ...,
         sent_at: float | None = ...,
         idempotency_key: str = ...,

@@ -14,7 +14,8 @@ from cairn_client.terminal.output import one_line
 KEYS = {
     "": "id kind status created updated confidence tags relations sources retrieval",
     "relations": "id predicate target",
-    "sources": "id type reference retrieved freshness revision content_hash fingerprint execution",
+    "sources": "id type reference retrieved freshness revision content_hash fingerprint context"
+    " execution",
     "execution": "command cwd inputs exit_status result",
     "retrieval": "id mode query retrieved record_ids relation_ids freshness limitations",
 }

@@ -21,7 +21,8 @@ _TOP_KEY = re.compile(r"^(\w[\w-]*):", re.MULTILINE)
 _SUPERSEDED = re.compile(r"""\s*["']?superseded["']?\s*(#.*)?""")
 # The lines that reaffirming writes in a source, and the entry that superseding gives a successor.
 _PIN = re.compile(
-    r"^[ -]+(reference|revision|content_hash|fingerprint|retrieved|freshness): .+\n", re.MULTILINE
+    r"^[ -]+(reference|revision|content_hash|fingerprint|context|retrieved|freshness): .+\n",
+    re.MULTILINE,
 )
 _TYPE = re.compile(r"^[ -]+type: (.+)\n", re.MULTILINE)
 _LINK = re.compile(r"^ *- id: .+\n +predicate: supersedes\n +target: .+\n", re.MULTILINE)

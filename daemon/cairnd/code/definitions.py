@@ -37,6 +37,8 @@ class Definition(NamedTuple):
     is_function: bool = True
     is_secondary: bool = False
     is_local: bool = False
+    # A variable, a field or a prototype, and not a function or a type.
+    is_value: bool = False
 
 
 class Outline(NamedTuple):
@@ -80,13 +82,15 @@ def outline_of(syntax: Syntax) -> Outline:
         is_function = role == "functions" or _holds_a_function(node)
         is_secondary = role in ("secondary", "namespaces") and not is_function
         is_secondary = is_secondary or _is_extension(node)
+        is_value = role in ("values", "secondary") and not is_function
+        is_value = is_value and node.type != "impl_item"
         head = (node.child_by_field_name("name") or node).start_byte
         for own in names:
             long_names = tuple(name + own for name in outer.long_names)
             found.append(
                 Definition(
                     *(outer.name + own, long_names, start, head, end),
-                    *(is_function, is_secondary, outer.is_local),
+                    *(is_function, is_secondary, outer.is_local, is_value),
                 )
             )
         if role == "namespaces":
@@ -128,10 +132,10 @@ def meanings(outline: Outline, symbol: str, folders: Collection[str]) -> list[li
     # A function inside a method, or in an anonymous class, may go by its outer owners alone.
     name = split_symbol(symbol) or (symbol,)
     nested = (each for each in outline.by_own_name.get(name[-1], ()) if each.is_local)
-    return with_overloads([each for each in nested if each.is_function and _is_under(each, name)])
+    return with_overloads([each for each in nested if each.is_function and is_under(each, name)])
 
 
-def _is_under(definition: Definition, name: Name) -> bool:
+def is_under(definition: Definition, name: Name) -> bool:
     owners = iter(definition.name[:-1])
     return all(owner in owners for owner in name[:-1])
 

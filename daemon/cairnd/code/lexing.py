@@ -60,6 +60,10 @@ def lex(path: str, text: bytes) -> Tokens | None:
     return None
 
 
+def is_prose(path: str) -> bool:
+    return suffix_of(path) in _PROSE
+
+
 def comment_words(text: bytes, code: Tokens) -> Tokens:
     """The words between the tokens of the code, without the marks that make them comments."""
     words = Tokens()
@@ -89,14 +93,14 @@ def _makefile(text: bytes) -> Tokens:
     return tokens
 
 
-def _byte_offsets(text: str) -> list[int] | range:
+def byte_offsets(text: str) -> list[int] | range:
     if text.isascii():
         return range(len(text) + 1)
     return [0, *accumulate(len(character.encode()) for character in text)]
 
 
 def _yaml(text: str) -> Tokens:
-    tokens, offsets, depth, joint = Tokens(), _byte_offsets(text), 0, ""
+    tokens, offsets, depth, joint = Tokens(), byte_offsets(text), 0, ""
     resolver = yaml.resolver.Resolver()
     for token in yaml.scan(text, yaml.BaseLoader):
         start, end = token.start_mark.index, token.end_mark.index
@@ -126,7 +130,7 @@ def _by_pygments(name: str, text: str, is_free_form: bool) -> Tokens | None:
     from pygments.lexers import get_lexer_by_name
     from pygments.token import Comment, Error, String
 
-    tokens, offsets, at, gap = Tokens(), _byte_offsets(text + "\n"), 0, ""
+    tokens, offsets, at, gap = Tokens(), byte_offsets(text + "\n"), 0, ""
     kind: Any
     for _, kind, value in get_lexer_by_name(name).get_tokens_unprocessed(text + "\n"):
         if kind in Error:

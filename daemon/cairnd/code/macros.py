@@ -28,6 +28,7 @@ _MACROS = [
 ]
 # It stops short of a comment's start or end, which the parser must still see.
 _CONDITIONAL = re.compile(rb"^[ \t]*#[ \t]*(if|el|endif)(?:\\\n|(?!/\*|\*/).)*", re.MULTILINE)
+_INCLUDE_GUARD = re.compile(rb"\s*#\s*if(?:ndef\s+|\s*!\s*defined\W+)(\w+).*\n\s*#\s*define\s+\1\b")
 _NEVER = re.compile(rb"\s*#\s*if\s+0\s*(?://.*)?")
 _NOT_CODE = re.compile(rb'//.*|/\*[\s\S]*?(?:\*/|\Z)|"(?:\\.|[^"\\\n])*"|\'(?:\\.|[^\'\\\n])\'')
 _VISIBLE = re.compile(rb"[^\n]")
@@ -57,6 +58,25 @@ def without_macros(text: bytes) -> bytes:
         for macro in pattern.finditer(bytes(shown)):
             hide(*macro.span(1))
     return bytes(shown)
+
+
+def conditionals_around(text: bytes, offset: int) -> list[tuple[int, int, bytes]]:
+    """Each `#if` and `#else` that decides on the text there: its offsets and its words."""
+    chains: list[list[re.Match[bytes]]] = []
+    for directive in _CONDITIONAL.finditer(text, 0, offset):
+        if directive[1] == b"if":
+            chains.append([] if _INCLUDE_GUARD.match(text, directive.start()) else [directive])
+        elif chains and directive[1] == b"el":
+            chains[-1].append(directive)
+        elif chains:
+            chains.pop()
+    return [(*each.span(), _plain(each[0])) for chain in chains for each in chain]
+
+
+def _plain(directive: bytes) -> bytes:
+    bare = re.sub(rb"defined\s*\(\s*(\w+)\s*\)", rb"defined \1", directive.partition(b"//")[0])
+    bare = bare.replace(b"ifdef", b"if defined").replace(b"ifndef", b"if !defined")
+    return b"".join(bare.replace(b"\\", b"").split())
 
 
 def _is_balanced(branch: bytes) -> bool:

@@ -9,13 +9,15 @@ from collections import OrderedDict
 from collections.abc import Callable, Sequence
 from difflib import get_close_matches
 from functools import partial
-from itertools import accumulate
+from itertools import accumulate, islice
 from typing import Any, NamedTuple, TypeVar, cast
 from zlib import crc32
 
 from cairnd.code.definitions import Definition, Outline, meanings, outline_of, with_overloads
+from cairnd.code.guards import Guard, guards_among_keys, guards_by_layout, guards_in_tree
+from cairnd.code.keys import has_keys, keys_meant, keys_of
 from cairnd.code.languages import language_of
-from cairnd.code.lexing import comment_words, lex
+from cairnd.code.lexing import comment_words, is_prose, lex
 from cairnd.code.names import split_symbol
 from cairnd.code.parsing import Syntax, grammar_version, parse
 from cairnd.code.tokens import Tokens, tokens_of
@@ -60,9 +62,13 @@ class Code:
         with self._lock:
             if name not in self._known:
                 self._known[name] = work()
-                if "outline" in self._known and "tokens" in self._known:
-                    self._known.pop("syntax", None)
             return cast(T, self._known[name])
+
+    def drop_tree(self) -> None:
+        """Once it has given an outline and tokens, the tree is seldom needed again."""
+        if "outline" in self._known and "tokens" in self._known and self._lock.acquire(False):
+            self._known.pop("syntax", None)
+            self._lock.release()
 
     def _syntax(self) -> Syntax | None:
         if self.language is None:
@@ -72,6 +78,24 @@ class Code:
     @property
     def outline(self) -> Outline | None:
         return self._once("outline", lambda: (syntax := self._syntax()) and outline_of(syntax))
+
+    @property
+    def keys(self) -> list[Definition] | None:
+        return self._once("keys", partial(keys_of, self.path, self.text))
+
+    def guards(self, start: int, end: int) -> list[Guard]:
+        """What governs the text between these offsets."""
+
+        def find() -> list[Guard]:
+            if syntax := self._syntax():
+                return guards_in_tree(syntax, start, end)
+            if self.keys:
+                return guards_among_keys(self.keys, self.text, start, end)
+            if is_prose(self.path) or not self.lines:
+                return []
+            return guards_by_layout(self.path, self.lines, self.line_at(start))
+
+        return self._once(f"guards {start} {end}", find)
 
     @property
     def tokens(self) -> Tokens | None:
@@ -91,6 +115,11 @@ class Code:
         """Differs when an upgrade may have changed how this kind of file is read."""
         grammar = grammar_version(self.language) if self.language else ""
         return hashlib.sha256(f"{RULES_VERSION} {grammar}".encode()).hexdigest()[:4]
+
+    @property
+    def key_rules(self) -> str:
+        """The same for a cited key. A version that cannot find it then says so, and not "gone"."""
+        return hashlib.sha256(f"{self.rules} keys".encode()).hexdigest()[:4]
 
     @property
     def _line_starts(self) -> list[int]:
@@ -114,6 +143,8 @@ class Code:
 
     def find(self, symbol: str) -> list["Piece"]:
         """What the symbol can mean. With more than one piece, it is ambiguous."""
+        if self.keys:
+            return [self.piece_of(*group) for group in keys_meant(self.keys, symbol)]
         if (outline := self.outline) is None:
             return self._find_unparsed(symbol, [(0, len(self.text))])
         groups = meanings(outline, symbol, posixpath.splitext(self.path)[0].split("/"))
@@ -137,6 +168,11 @@ class Code:
 
     def symbols_like(self, symbol: str) -> list[str]:
         """What someone who wrote this unknown symbol may have meant, the likeliest first."""
+        if self.keys:
+            paths = list(dict.fromkeys(map(self.symbol_for, self.keys)))
+            return get_close_matches(symbol, paths, n=5) or sorted(
+                paths, key=lambda p: p.count(".")
+            )
         if not (outline := self.outline):
             return []
         own = (split_symbol(symbol) or (symbol,))[-1]
@@ -170,7 +206,7 @@ class Code:
 
     def symbol_for(self, definition: Definition) -> str:
         has_colons = self.language and self.language.grammar in ("rust", "cpp", "php.language_php")
-        is_test = any(" " in part for part in definition.name)
+        is_test = self.language and any(" " in part for part in definition.name)
         return ("::" if has_colons or is_test else ".").join(definition.name)
 
     def lines_with_checksum(self, checksum: int) -> list["Piece"]:
@@ -228,6 +264,10 @@ class Piece(NamedTuple):
     @property
     def symbol(self) -> str | None:
         return self.definition and self.code.symbol_for(self.definition)
+
+    @property
+    def is_key(self) -> bool:
+        return self.definition is not None and has_keys(self.code.path)
 
     @property
     def runs(self) -> tuple[Tokens, list[range]] | None:
@@ -295,6 +335,10 @@ class _RecentVersions:
                 self._size += len(key[1]) + BYTES_PER_FILE
             self._kept.move_to_end(key)
             self._drop_oldest(MOST_KEPT_BYTES)
+            for older in islice(
+                reversed(self._kept.values()), FEWEST_KEPT_FILES, FEWEST_KEPT_FILES + 1
+            ):
+                older.drop_tree()
             return self._kept[key]
 
     def trim(self, most_bytes: int) -> None:

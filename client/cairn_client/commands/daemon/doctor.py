@@ -90,10 +90,25 @@ def _program(_places: Places) -> Iterator[Finding]:
 
 
 def _git(_places: Places) -> Iterator[Finding]:
-    if found := shutil.which("git"):
-        yield Finding("git", "ok", found)
-    else:
+    if not (found := shutil.which("git")):
         yield Finding("git", "warning", "without git, cited code is checked less", "install git")
+        return
+    top = next((str(f) for f in (Path.cwd(), *Path.cwd().parents) if (f / ".git").exists()), None)
+    asked = top and subprocess.run(
+        [found, "-C", top, "rev-parse", "--git-dir"],
+        capture_output=True,
+        text=True,
+        errors="replace",
+        env=os.environ | {"LC_ALL": "C"},
+    )
+    if not (top and asked and asked.returncode):
+        yield Finding("git", "ok", found)
+        return
+    complaint = asked.stderr.partition("\n")[0].removeprefix("fatal: ")
+    fix = f"mend that, until `git status` works in {top}"
+    if "safe.directory" in asked.stderr:
+        fix = f"if you trust it, git config --global --add safe.directory {shlex.quote(top)}"
+    yield Finding("git", "error", f"cited code cannot be checked: {complaint}", fix)
 
 
 def _folder(places: Places) -> Iterator[Finding]:

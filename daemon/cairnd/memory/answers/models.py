@@ -85,6 +85,7 @@ class PrimarySource(Result):
     revision: str | None
     content_hash: str | None
     fingerprint: str | None = Field(default=None, description="Of the cited code's tokens.")
+    context: str | None = Field(default=None, description="Of what governs it, and its constants.")
     execution: dict[str, str | int]
     line: int
     check: EvidenceCheck | None = None

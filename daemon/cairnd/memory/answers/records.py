@@ -24,8 +24,9 @@ from cairnd.memory.answers.models import (
 from cairnd.memory.answers.packet import MOST_RELATIONS
 from cairnd.memory.answers.survey import RECORDS_AT_ONCE
 from cairnd.memory.answers.view import View, complete_view
-from cairnd.memory.evidence.citation import Citation, CitationVerdict, NotKnownYet, State
+from cairnd.memory.evidence.citation import Citation, NotKnownYet, State
 from cairnd.memory.evidence.differences import change_of
+from cairnd.memory.evidence.impacts import Judged
 from cairnd.memory.evidence.worktree import Worktree
 from cairnd.memory.files import read_file
 from cairnd.memory.index.entries import MOST_BYTES
@@ -88,7 +89,7 @@ async def get(call: Call, params: GetRecord) -> MemoryRecord:
     judged = [(source, verdicts[Citation.of(source)]) for source in record.sources]
     fields |= view.fields_of(record, judged, await view.impacts([(record, judged)]))
     fields |= await anyio.to_thread.run_sync(_body_of, record, params.line)
-    await anyio.to_thread.run_sync(_add_diffs, view, fields["sources"], verdicts)
+    await anyio.to_thread.run_sync(_add_diffs, view, fields["sources"], judged)
     mentions = await view.read(partial(mentions_in, [record.file_id]))
     fields["dead_mentions"] = (await view.dead_mentions(mentions, EVIDENCE_SECONDS)).found
     return MemoryRecord(**fields)
@@ -153,10 +154,9 @@ def _body_of(record: StoredRecord, line: int | None) -> Json:
     return {"body": body, "body_line": body_line}
 
 
-def _add_diffs(view: View, sources: list[Any], verdicts: dict[Citation, CitationVerdict]) -> None:
+def _add_diffs(view: View, sources: list[Any], judged: Judged) -> None:
     with Worktree(view.checkout.root, EVIDENCE_SECONDS) as tree:
-        for source in sources:
+        for source, (stored, verdict) in zip(sources, judged, strict=True):
             if source["check"]["stale"]:
-                citation = Citation.of(source)
-                change = change_of(tree, citation, verdicts[citation])
+                change = change_of(tree, Citation.of(stored), verdict)
                 source["check"] = view.described(change.verdict) | {"diff": change.diff}

@@ -17,6 +17,7 @@ from cairnd.memory.evidence.service import SECONDS
 from cairnd.memory.index.pointers import Mention
 from cairnd.memory.index.reads import Index, Json, StoredRecord
 from cairnd.memory.notes.mentions import TOO_SLOW, DeadMentions
+from cairnd.memory.records.record import Source
 from cairnd.memory.watching.checkout import Checkout, Round
 from cairnd.memory.watching.registry import Registry
 from cairnd.rpc.errors import Busy
@@ -89,11 +90,13 @@ class View:
             "evidence": worst(states),
             "impact": add_impacts(claims, sources, impacts) if is_stale else None,
             "claims": claims,
-            "sources": [
-                {"record_id": record.id, **source, "check": self.described(verdict)}
-                for source, verdict in sources
-            ],
+            "sources": [self._source(record, source, verdict) for source, verdict in sources],
         }
+
+    def _source(self, record: StoredRecord, source: Source, verdict: CitationVerdict) -> Json:
+        fields = {"record_id": record.id, **source, "check": self.described(verdict)}
+        del fields["said"]
+        return fields
 
     async def dead_mentions(
         self, mentions: Sequence[Mention], seconds: float = MENTIONS_SECONDS

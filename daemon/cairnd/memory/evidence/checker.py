@@ -2,9 +2,12 @@
 
 import hashlib
 import re
+from contextlib import suppress
 
 from cairnd.code.source import Code, Piece
+from cairnd.code.surroundings import constants_used
 from cairnd.memory.evidence.citation import STALE, Citation, CitationVerdict, NotKnownYet
+from cairnd.memory.evidence.context import Context, as_cited, can_have_context, inferred
 from cairnd.memory.evidence.errors import GitFailed, NoAnswer, OutOfTime, Unverifiable
 from cairnd.memory.evidence.git import NOT_FETCHED
 from cairnd.memory.evidence.locating import (
@@ -16,15 +19,12 @@ from cairnd.memory.evidence.locating import (
     shared_words,
     similarity,
 )
-from cairnd.memory.evidence.matching import Cited, Match
+from cairnd.memory.evidence.matching import EDITED_SHARE, Cited, Match
 from cairnd.memory.evidence.moves import LEAST_SIMILARITY, MoveSearch
 from cairnd.memory.evidence.originals import cited_piece, committed_since, lines_pinned_for
 from cairnd.memory.evidence.references import FILE_TYPES, Reference, is_url, read_reference
 from cairnd.memory.evidence.worktree import Seen, Worktree
 from cairnd.memory.records.record import NOT_APPLICABLE
-
-# Lines that keep this share of the cited words are the cited lines, edited.
-EDITED_SHARE = 0.3
 
 # A pattern, a list, or words after a file's or a folder's name.
 _MORE_THAN_A_PATH = re.compile(r"[*:]|\{[^{}]*,|[,;/] |\.\w+ ")
@@ -75,6 +75,8 @@ class CitationChecker:
         self._old: Piece | None = None
         self._why_no_original = ""
         self._known_revision: str | None = None
+        # A commit that has the cited text, when the source's own has not.
+        self._later_revision: str | None = None
 
     def first_verdict(self) -> CitationVerdict:
         """From the cited file and the cited revision alone, which is quick."""
@@ -103,7 +105,8 @@ class CitationChecker:
     def original(self) -> Piece | None:
         """The text as it was cited, if git has it anywhere."""
         if not self._cited_with_old_text():
-            self._old = committed_since(self.tree, self.citation, self.reference)
+            found = committed_since(self.tree, self.citation, self.reference)
+            self._later_revision, self._old = found or (None, None)
         return self._old
 
     def _in_cited_file(self) -> CitationVerdict:
@@ -127,12 +130,14 @@ class CitationChecker:
         code, verdict = self._code, first
         if code is None and (untouched := self._only_renamed()):
             return untouched
+        if code is None and (why := self.tree.why_left_out(self.reference.path)):
+            return CitationVerdict("unverifiable", why)
         if not self._cited_with_old_text() and self.original() and code:
             verdict = self._in(code)
         cited = self._cited()
         if cited is None or self._is_edited or verdict.state not in STALE:
             return verdict
-        search = MoveSearch(self.tree, self.reference.path, self._known_revision)
+        search = MoveSearch(self.tree, self.reference.path, self._revision_before(cited))
         if code is None and (renamed := self._in_renamed_file(search, cited)):
             verdict = renamed
         if verdict.state != "moved" and not self._is_edited:
@@ -143,9 +148,22 @@ class CitationChecker:
         self.is_open_ended = verdict.state != "moved"
         return verdict
 
+    def _revision_before(self, cited: Cited) -> str | None:
+        """A commit from before the code left its place, which tells a move from an old copy."""
+        if known := self._known_revision or self._later_revision:
+            return known
+        with suppress(Unverifiable, GitFailed):
+            path, name = self.tree.real_path(self.reference.path), cited.own_name
+            commit, parent = (name and self.tree.git.last_change_of(path, name)) or (None, None)
+            if name and parent and parent != commit:
+                return parent if name.encode() in (self.tree.read_at(parent, path) or b"") else None
+        return None
+
     def _recorded(self) -> Cited | None:
-        wanted = self.citation.content_hash
-        return Cited(self.reference, wanted, self.citation.fingerprint) if wanted else None
+        citation = self.citation
+        if not (wanted := citation.content_hash):
+            return None
+        return Cited(self.reference, wanted, citation.fingerprint, context=citation.context)
 
     def _cited(self) -> Cited | None:
         return self._cited_with_old_text() or self._recorded()
@@ -218,6 +236,62 @@ class CitationChecker:
         return None
 
     def _found(self, match: Match) -> CitationVerdict:
+        """The verdict on intact code, which may yet mean something else in its surroundings."""
+        if (reason := self._difference_around(match)) is None:
+            return self._intact(match)
+        if rightful := self._only_copy_in_same_context(match.piece.code):
+            return self._intact(rightful)
+        self._is_edited = True
+        now, span = match.reference, match.piece.span if match.reference.symbol else None
+        return CitationVerdict("changed", reason, now, span, Reference(now.path))
+
+    def _difference_around(self, match: Match) -> str | None:
+        if not can_have_context(self.reference) or match.piece.is_key:
+            return None
+        pinned, said = self.citation.context, self.citation.said
+        piece = as_cited(match.piece, match.reference)
+        is_in_own_file = piece.code.path == self.reference.path
+        if pinned:
+            if reason := pinned.difference(piece, is_in_own_file):
+                return reason
+            has_moved = match.reference.span != self.reference.span
+            if has_moved and pinned.has_other_owner(piece) and not self._cited_with_old_text():
+                return "the same lines are only in another definition now"
+            # A claim that was written later may state other constants.
+            if pinned.is_for(said) or not constants_used(piece):
+                return None
+        elif not (piece.code.language or piece.code.keys or piece.code.guards(*piece.extents[0])):
+            return None
+        if (data := self._old_data()) is not None and lines_of(data) == piece.code.lines:
+            return None
+        context = self._context_of_old_text(piece)
+        if context and pinned:
+            context = pinned._replace(constants=context.constants)
+        return context and context.difference(piece, is_in_own_file)
+
+    def _context_of_old_text(self, piece: Piece) -> Context | None:
+        old = self._cited_with_old_text() and self._old
+        return old and inferred(as_cited(old, self.reference), piece, self.citation.said)
+
+    def _only_copy_in_same_context(self, code: Code) -> Match | None:
+        """After a shift or a reordering, a twin may have been taken for the cited lines."""
+        if not self.reference.span or (cited := self._cited()) is None:
+            return None
+
+        def fitting(version: Code) -> list[Match]:
+            return [
+                each
+                for each in cited.copies_in(version)
+                if (context := self.citation.context or self._context_of_old_text(each.piece))
+                and not context.difference(each.piece)
+                and not context.has_other_owner(each.piece)
+            ]
+
+        was_alone = len(fitting(cited.old.code)) == 1 if cited.old else bool(code.keys)
+        copies = fitting(code) if was_alone else []
+        return copies[0] if len(copies) == 1 else None
+
+    def _intact(self, match: Match) -> CitationVerdict:
         now, span = match.reference, match.piece.span if match.reference.symbol else None
         is_in_place = now == self.reference
         if now.path == self.reference.path and self.reference.symbol and not is_in_place:
@@ -258,14 +332,17 @@ class CitationChecker:
     def _pinned_by_other_rules(self, code: Code) -> CitationVerdict | None:
         """Without the old text, a hash that differs may only show that Cairn was upgraded."""
         recorded, wanted = self.citation.fingerprint, self.citation.content_hash
-        if not wanted or (recorded and recorded.rules == code.rules):
-            return None
         pieces = pieces_in(code, self.reference)
+        is_by_same_rules = recorded and recorded.is_by_rules_of(code)
+        # A key that was found by indentation may have been given other lines.
+        was_unparsed = recorded and not recorded.symbol and pieces and pieces[0].is_key
+        if not wanted or (is_by_same_rules and not was_unparsed):
+            return None
         if pinned := lines_pinned_for(code, self.reference, wanted):
             inside = [
                 p for p in pieces if pinned.first <= p.span.first <= p.span.last <= pinned.last
             ]
-            if inside:
+            if inside := inside or (pieces if was_unparsed else []):
                 return self._found(Match(self.reference._replace(path=code.path), inside[0]))
             # Python's symbols have always been parsed, so there the definition has grown.
             if not (pieces and code.language and code.language.indented):
@@ -273,7 +350,7 @@ class CitationChecker:
                     f"its hash covers lines {pinned}, which are not the whole definition,"
                     " and git lacks the old text; reaffirm it"
                 )
-        if recorded and recorded.has_tokens and pieces:
+        if recorded and recorded.has_tokens and pieces and not is_by_same_rules:
             raise Unverifiable(
                 "the text differs, and cannot be compared further: another version of the grammar"
                 " pinned it, and git lacks the old text"
@@ -325,6 +402,8 @@ class CitationChecker:
         if not (self.wants_search or self._old_file or _looks_like_a_path(self.reference)):
             return CitationVerdict("unverifiable", "the reference names no file")
         self.needs_git_state = True
+        if not self.wants_search and (why := self.tree.why_left_out(self.reference.path)):
+            return CitationVerdict("unverifiable", why)
         if not self.wants_search and self._why_no_original == NOT_FETCHED:
             # With neither a hash nor the old text, a rename looks like a deletion.
             return CitationVerdict("unverifiable", f"the file is not there, and {NOT_FETCHED}")
@@ -343,10 +422,13 @@ class CitationChecker:
 
     def _in_renamed_file(self, search: MoveSearch, cited: Cited) -> CitationVerdict | None:
         old = cited.old and cited.old.code
-        if code := search.like_named_file():
-            match = self._untouched_in(code) or cited.match_in(code)
-            if match and search.is_distinctive(match):
-                return self._found(match)
+        code = search.like_named_file()
+        match = code and (self._untouched_in(code) or cited.match_in(code))
+        if match and search.is_distinctive(match) and not search.may_be_a_leftover(match, None):
+            return self._found(match)
+        if renamed := search.renamed_file(old):
+            return self._in(renamed)
+        if code and not (match and search.may_be_a_leftover(match, None)):
             if old and similarity(line_set(old.lines), line_set(code.lines)) >= LEAST_SIMILARITY:
                 return self._in(code)
             if not old and cited.symbol and cited.successors_in(code):
@@ -355,12 +437,14 @@ class CitationChecker:
 
     def _in_other_files(self, search: MoveSearch, cited: Cited) -> CitationVerdict | None:
         intact, edited = search.arrivals(cited, is_file_gone=self._code is None)
-        if len(intact) == 1:
+        if len(intact) == 1 and not search.may_be_a_leftover(intact[0], self._code):
             return self._found(intact[0])
         file = Reference(self._code.path) if self._code else None
         if intact:
             places = ", ".join(str(each.reference) for each in intact[:3])
             reason = f"it is gone from there, and has {len(intact)} equal copies: {places}"
+            if len(intact) == 1:
+                reason = f"it is gone from there, and {places} may be an old copy"
             is_deleted = self._code and self.reference.span
             return CitationVerdict("changed" if is_deleted else "missing", reason, cited=file)
         if len(edited) == 1:

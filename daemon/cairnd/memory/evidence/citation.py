@@ -3,6 +3,7 @@
 import re
 from typing import Literal, NamedTuple
 
+from cairnd.memory.evidence.context import Context
 from cairnd.memory.evidence.errors import NoAnswer
 from cairnd.memory.evidence.fingerprints import Fingerprint
 from cairnd.memory.evidence.references import Reference, Span
@@ -33,6 +34,9 @@ class Citation(NamedTuple):
     revision: str
     content_hash: str | None
     fingerprint: Fingerprint | None = None
+    context: Context | None = None
+    # The claims that rest on it. The constants that they state are part of the evidence.
+    said: str = ""
 
     @classmethod
     def of(cls, source: Source) -> "Citation":
@@ -40,7 +44,9 @@ class Citation(NamedTuple):
         given = source["content_hash"]
         ours = given if given and _CONTENT_HASH.fullmatch(given) else None
         fingerprint = Fingerprint.read(source.get("fingerprint"), ours) if ours else None
-        return cls(source["type"], source["reference"], source["revision"] or "", ours, fingerprint)
+        context = Context.read(source.get("context"), ours) if ours else None
+        place = source["type"], source["reference"], source["revision"] or ""
+        return cls(*place, ours, fingerprint, context, source.get("said", ""))
 
     @property
     def is_from_dirty_tree(self) -> bool:

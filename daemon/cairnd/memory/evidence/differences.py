@@ -1,17 +1,25 @@
 """What became of cited code: its text before and after, and the commits that changed it."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from functools import cached_property
 from typing import NamedTuple
 
-from cairnd.code.source import Span
+from cairnd.code.source import Piece, Span, code_of
 from cairnd.memory.evidence.checker import CitationChecker, judge_in, reference_of
 from cairnd.memory.evidence.citation import STALE, Citation, CitationVerdict, NotKnownYet
+from cairnd.memory.evidence.context import as_cited, can_have_context, shifts
 from cairnd.memory.evidence.errors import NoAnswer, Unverifiable
 from cairnd.memory.evidence.git import Commit
-from cairnd.memory.evidence.locating import MOST_ALIGNED_LINES, Lines, lines_of, span_in, text_at
+from cairnd.memory.evidence.locating import (
+    MOST_ALIGNED_LINES,
+    Lines,
+    lines_of,
+    pieces_in,
+    span_in,
+    text_at,
+)
 from cairnd.memory.evidence.worktree import GitTree, Worktree
 from cairnd.memory.records.record import Source
 from cairnd.text.secrets import MASK, mask
@@ -71,11 +79,16 @@ class Change:
     before: _Side | None = None
     # None when it is gone.
     after: _Side | None = None
+    # What governs it, and the constants that a claim states: each that differs, before and after.
+    around: list[tuple[_Side | None, _Side | None]] = field(default_factory=list)
 
     @cached_property
     def diff(self) -> str | None:
-        after = self.after or _Side("(gone)", [], Span(1, 0))
-        return _diff(self.before, after) if self.before else None
+        if self.before is None:
+            return None
+        gone, new = (_Side(name, [], Span(1, 0)) for name in ("(gone)", "(not there)"))
+        pairs = [(self.before, self.after), *self.around]
+        return "\n".join(filter(None, (_diff(old or new, now or gone) for old, now in pairs)))
 
     @cached_property
     def old(self) -> Excerpt | None:
@@ -86,7 +99,11 @@ class Change:
         return _excerpt(self.after)
 
     def leaves_same_text(self, other: "Change") -> bool:
-        return (self.after and self.after.lines) == (other.after and other.after.lines)
+        return self._texts_after == other._texts_after
+
+    @property
+    def _texts_after(self) -> list[Lines | None]:
+        return [side and side.lines for side in (self.after, *(now for _, now in self.around))]
 
 
 def change_of(tree: Worktree, citation: Citation, verdict: CitationVerdict) -> Change:
@@ -103,11 +120,22 @@ def change_of(tree: Worktree, citation: Citation, verdict: CitationVerdict) -> C
         if cited := checker.original():
             name = f"{reference} (as cited)"
             change.before = _Side(name, cited.code.lines, cited.span, reference.path in ignored)
+            if now and can_have_context(now) and not ignored:
+                for piece in pieces_in(code_of(now.path, lines), now)[:1]:
+                    old, new = as_cited(cited, reference), as_cited(piece, now)
+                    pairs = shifts(old, new, citation.said, citation.context)
+                    change.around = [(_side(a, "as cited"), _side(b, "now")) for a, b in pairs]
     except Unverifiable:
         pass
     except NoAnswer as cause:
         change.verdict = NotKnownYet.of(cause, verdict)
     return change
+
+
+def _side(piece: Piece | None, when: str) -> _Side | None:
+    if piece is None:
+        return None
+    return _Side(f"{piece.code.path}:{piece.span} ({when})", piece.code.lines, piece.span)
 
 
 def commits_behind(head: GitTree, source: Source, change: Change) -> tuple[list[Commit], bool]:
@@ -118,7 +146,16 @@ def commits_behind(head: GitTree, source: Source, change: Change) -> tuple[list[
         return [], committed.state != "unverifiable"
     at_head, now = change_of(head, citation, committed), committed.now
     part: range | str | None = None
-    if now and (new := at_head.new) and (now.span or now.symbol):
+    shifted = [side for _, side in at_head.around if side]
+    if (
+        now
+        and shifted
+        and at_head.before
+        and at_head.after
+        and at_head.before.lines == at_head.after.lines
+    ):
+        part = range(shifted[0].span.first, shifted[0].span.last + 1)
+    elif now and (new := at_head.new) and (now.span or now.symbol):
         part = range(new.first_line, new.first_line + new.text.count("\n") + 1)
     elif not now and at_head.old:  # The commit that took its first line away.
         part = at_head.old.text.strip().partition("\n")[0][:200]

@@ -4,7 +4,7 @@ import hashlib
 import re
 from typing import NamedTuple
 
-from cairnd.code.source import Piece
+from cairnd.code.source import Code, Piece
 
 _WRITTEN = re.compile(
     r"([0-9a-f]{4})-(?P<tie>[0-9a-f]{4})-([0-9a-f]{8})-([0-9a-f]{16})-([0-9]{1,9})(?: (.+))?"
@@ -24,7 +24,8 @@ class Fingerprint(NamedTuple):
 
     @classmethod
     def of(cls, piece: Piece, copies: int = 1) -> "Fingerprint":
-        return cls(piece.code.rules, piece.checksum, _digest(piece), copies, piece.symbol)
+        rules = piece.code.key_rules if piece.is_key else piece.code.rules
+        return cls(rules, piece.checksum, _digest(piece), copies, piece.symbol)
 
     @classmethod
     def read(cls, text: str | None, content_hash: str) -> "Fingerprint | None":
@@ -42,7 +43,12 @@ class Fingerprint(NamedTuple):
     def has_tokens(self) -> bool:
         return bool(self.digest.strip("0"))
 
+    def is_by_rules_of(self, code: Code) -> bool:
+        return self.rules in (code.rules, code.key_rules)
+
     def fits(self, piece: Piece) -> bool:
+        if piece.is_key and self.symbol is None:  # It was found by indentation, as whole lines.
+            piece = piece.code.piece(piece.span)
         return self.has_tokens and self.digest == _digest(piece)
 
 

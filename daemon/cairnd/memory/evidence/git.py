@@ -9,6 +9,7 @@ import time
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
+from itertools import accumulate
 from subprocess import PIPE, TimeoutExpired
 from typing import NamedTuple
 
@@ -76,6 +77,7 @@ class Git:
         self._failure: GitFailed | None = None
         self._listings: dict[tuple[str, ...], list[str]] = {}
         self._tag_times: dict[str, int] = {}
+        self._left_out: set[str] | None = None
 
     @cached_property
     def state(self) -> State:
@@ -151,6 +153,28 @@ class Git:
     def tracked(self) -> Iterator[tuple[str, bool]]:
         """Each path, and whether a sparse checkout leaves it out."""
         return ((entry[2:], entry[0] == "S") for entry in self._list("ls-files", "-z", "-t"))
+
+    def left_out(self) -> set[str]:
+        """The files that a sparse checkout leaves out."""
+        folders = git_folders(self.root)
+        if not (folders and os.path.exists(folders[0] / "info/sparse-checkout")):
+            return set()
+        if self._left_out is None:
+            self._left_out = {path for path, is_out in self.tracked() if is_out}
+        return self._left_out
+
+    def submodule_above(self, path: str) -> str | None:
+        folders = [*accumulate(path.split("/")[:-1], "{}/{}".format)]
+        # One that is not initialised is an empty folder.
+        for folder in filter(self._is_empty_or_a_repository, folders):
+            if self._run("ls-files", "--stage", "--", folder).startswith("160000 "):
+                return folder
+        return None
+
+    def _is_empty_or_a_repository(self, folder: str) -> bool:
+        with suppress(OSError), os.scandir(f"{self.root}/{folder}") as entries:
+            return next(entries, None) is None or os.path.exists(f"{self.root}/{folder}/.git")
+        return False
 
     def present_at(self, name: str, paths: Sequence[str]) -> list[str]:
         """Those that the revision has, as files or as folders, and the folders above them."""

@@ -1,11 +1,13 @@
 """Looks for cited code in one version of one file."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 from cairnd.code.names import split_symbol
 from cairnd.code.source import Code, Piece, Span
+from cairnd.memory.evidence.context import Context
 from cairnd.memory.evidence.fingerprints import Fingerprint
 from cairnd.memory.evidence.locating import (
     Lines,
@@ -19,6 +21,9 @@ from cairnd.memory.evidence.locating import (
     shared_words,
 )
 from cairnd.memory.evidence.references import Reference
+
+# Lines that keep this share of the cited words are the cited lines, edited.
+EDITED_SHARE = 0.3
 
 
 class Match(NamedTuple):
@@ -47,6 +52,13 @@ def _successor(old: Lines, span: Span, new: Lines) -> Span | None:
     return (copy and edited_in_place(old, span, new, copy)) or counterpart(old, span, new)
 
 
+def _definitions_at(piece: Piece) -> set[str]:
+    code, ((start, end), *_) = piece.code, piece.extents
+    definitions = code.outline.definitions if code.outline else []
+    outer = (each for each in definitions if not each.is_local)
+    return {code.symbol_for(each) for each in outer if each.start < end and start < each.end}
+
+
 @dataclass
 class Cited:
     """What is known of cited code: what its source recorded, or better, the old text itself."""
@@ -55,6 +67,7 @@ class Cited:
     content_hash: str
     recorded: Fingerprint | None = None
     old: Piece | None = None
+    context: Context | None = None
 
     @classmethod
     def of(cls, reference: Reference, old: Piece) -> "Cited":
@@ -139,6 +152,8 @@ class Cited:
         pieces = pieces_in(code, self.reference)
         if same := [piece for piece in (*pieces, *namesakes) if piece.symbol == symbol]:
             return same[:1]
+        if code.keys and self.fingerprint and self.fingerprint.symbol:
+            return []  # A key of that name under other keys is another key.
         # A name without its owner may now lead to what was always another definition.
         if self.old:
             others = {each.symbol for each in self.old.code.namesakes(symbol)}
@@ -163,15 +178,17 @@ class Cited:
         elif pieces:
             pieces.sort(key=lambda piece: abs(piece.span.first - span.first))
         elif old and (lines := _successor(old.code.lines, span, code.lines)):
-            pieces = [code.piece(lines)]
-        elif not old and span.first <= len(code.lines):
+            pieces = [code.piece(lines)] if self._may_have_become(old, code.piece(lines)) else []
+        elif not (old or self._is_gone_from(code)) and span.first <= len(code.lines):
             return here, code.piece(Span(span.first, min(span.last, len(code.lines))))
         return (here._replace(span=pieces[0].span), pieces[0]) if pieces else None
 
     def copies_in(self, code: Code) -> list[Match]:
         """Wherever the same code stands in a file, under any owner."""
         span = self.reference.span
-        if self.symbol:
+        if self.reference.symbol and code.keys:
+            pieces = self.successors_in(code)
+        elif self.symbol:
             pieces = code.namesakes(self.symbol, together=not span)
             pieces = pieces or ([] if span else pieces_in(code, self.reference))
         elif span is None:
@@ -180,8 +197,25 @@ class Cited:
             pieces = self._alike_lines(code) or self._same_lines(code, span)
         return [*filter(None, map(self.match, pieces))]
 
+    def _may_have_become(self, old: Piece, piece: Piece) -> bool:
+        """A deleted definition may leave its place to the edited end of a neighbour."""
+        if not self.symbol:
+            return True
+        others = _definitions_at(piece) - _definitions_at(old)
+        if any(map(old.code.find, others)):
+            return False
+        return bool(others) or shared_words(old.lines, piece.lines) >= EDITED_SHARE
+
+    def _is_gone_from(self, code: Code) -> bool:
+        return bool(
+            self.symbol
+            and code.outline
+            and not code.outline.errors
+            and not self._rules_differ(code)
+        )
+
     def _rules_differ(self, code: Code) -> bool:
-        return self.fingerprint is not None and self.fingerprint.rules != code.rules
+        return self.fingerprint is not None and not self.fingerprint.is_by_rules_of(code)
 
     def _count_in(self, code: Code) -> int:
         return sum(self.match(piece) is not None for piece in self.successors_in(code))
@@ -198,11 +232,20 @@ class Cited:
             return self._follow_tokens(self.old, code)
         copies = self._same_lines(code, span)
         wanted = self.recorded.copies if self.recorded and not self.symbol else 1
+        if copies and code.keys and self._has_same_key_in_place(code, span, copies[0]):
+            return None
         if len(copies) < wanted and not self.symbol:
             alike = self._alike_lines(code)
             copies = (copies or alike) if len(alike) >= wanted else []
         nearest = min(copies, key=lambda piece: abs(piece.span.first - span.first), default=None)
         return nearest and self.match(nearest)
+
+    def _has_same_key_in_place(self, code: Code, span: Span, copy: Piece) -> bool:
+        """`replicas: 5` in place of `replicas: 3` is an edit, whatever copies there are."""
+        if self.context or span.last > len(code.lines):
+            return False
+        here, there = (re.match(rb".*?[:=]", each.lines[0]) for each in (code.piece(span), copy))
+        return bool(here and there and here[0] == there[0])
 
     def _same_lines(self, code: Code, span: Span) -> list[Piece]:
         found = find_by_hash(code.lines, self.content_hash, span)

@@ -7,6 +7,7 @@ from contextlib import suppress
 from itertools import accumulate
 
 from cairnd.code.languages import family_of, suffix_of
+from cairnd.code.names import split_symbol
 from cairnd.code.source import Code, Piece
 from cairnd.memory.evidence.errors import Unverifiable
 from cairnd.memory.evidence.locating import code_in, line_set, shared_words, similarity
@@ -26,6 +27,9 @@ LEAST_PRESENT = 0.85
 DISTINCTIVE_CHARACTERS = 24
 
 _WORD = re.compile(rb"\w{3,100}")
+_LEFTOVERS = re.compile(
+    r"(?i)(?<![a-z])(?:legacy|old|orig|bak|backups?|archived?|attic|deprecated|vendor|third.party)(?![a-z])"
+)
 _BEFORE_A_USE = re.compile(rb"(?:\w|!|\b(?:return|await|new) )\Z")
 
 
@@ -44,6 +48,38 @@ class MoveSearch:
         # It may be another lost file's successor, and only a twin of this one.
         lost = tree.lost_by_name(self._revision).most_like(added[0]) if self._revision else []
         return self._read(added[0]) if lost in ([], [path]) else None
+
+    def renamed_file(self, old: Code | None) -> Code | None:
+        """The file that git shows as the cited one's new name."""
+        path = self._tree.renamed(self._path)
+        if path is None or not self._may_hold_code(path):
+            return None
+        # Git pairs equal files in any order.
+        if self._revision and old and self._is_anothers(path):
+            rivals = self._tree.lost_by_name(self._revision).most_like(path)
+            was = len(rivals) == 1 and self._tree.read_at(self._revision, rivals[0])
+            if was and code_in(self._path, was).text == old.text:
+                return None
+        return self._read(path)
+
+    def may_be_a_leftover(self, copy: Match, own: Code | None) -> bool:
+        """Without history, whether this may be an old copy of code that has a new name by now."""
+        if self._revision:
+            return False
+        if _LEFTOVERS.search(copy.reference.path) and not _LEFTOVERS.search(self._path):
+            return True
+        piece = copy.piece
+        symbol = _symbol_of(copy)
+        if not (own and own.outline and symbol) or _own_name(symbol).encode() in _WORD.findall(
+            own.text
+        ):
+            return False
+        functions = (each for each in own.outline.definitions if each.is_function)
+        return any(
+            shared_words(piece.lines, own.piece_of(each).lines) >= LEAST_SIMILARITY
+            and not piece.code.namesakes(each.name[-1])
+            for each in functions
+        )
 
     def similar_file(self, old: Code) -> Code | None:
         """The one new file whose text is most like the cited file's."""
@@ -163,6 +199,10 @@ def _edited_under_another_owner(cited: Cited, code: Code, before: Code | None) -
         for piece in code.namesakes(symbol)
         if piece.symbol not in had and shared_words(old.lines, piece.lines) >= LEAST_WITHOUT_OWNER
     ]
+
+
+def _own_name(symbol: str) -> str:
+    return (split_symbol(symbol) or (symbol,))[-1]
 
 
 def _symbol_of(match: Match) -> str | None:

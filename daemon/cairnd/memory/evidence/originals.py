@@ -6,6 +6,7 @@ from contextlib import suppress
 from cairnd.code.names import split_symbol
 from cairnd.code.source import Code, Piece, Span
 from cairnd.memory.evidence.citation import Citation
+from cairnd.memory.evidence.context import as_cited
 from cairnd.memory.evidence.errors import GitFailed, Unverifiable
 from cairnd.memory.evidence.locating import code_in, find_by_hash, hash_of, pieces_in
 from cairnd.memory.evidence.matching import fingerprint_of
@@ -22,7 +23,8 @@ def cited_piece(code: Code, citation: Citation, reference: Reference) -> Piece |
     """The cited text in the file of the source's revision. None if it was another text."""
     pieces, wanted = pieces_in(code, reference), citation.content_hash
     if wanted and (same := [piece for piece in pieces if hash_of(piece.lines) == wanted]):
-        return same[0]
+        is_other = citation.is_from_dirty_tree and not _has_context(same[0], citation, reference)
+        return None if is_other else same[0]
     # The hash may be of other lines than the symbol's. The revision still has the right ones.
     if wanted and (citation.is_from_dirty_tree or not lines_pinned_for(code, reference, wanted)):
         return None
@@ -31,8 +33,13 @@ def cited_piece(code: Code, citation: Citation, reference: Reference) -> Piece |
     return pieces[0] if pieces else None
 
 
-def committed_since(tree: Worktree, citation: Citation, reference: Reference) -> Piece | None:
-    """Text cited in a dirty tree, or before a squash, has usually been committed since."""
+def committed_since(
+    tree: Worktree, citation: Citation, reference: Reference
+) -> tuple[str, Piece] | None:
+    """Text cited in a dirty tree, or before a squash, has usually been committed since.
+
+    It comes with the last commit that has it.
+    """
     if not (wanted := citation.content_hash):
         return None
     # Git fails here before the first commit, and in a clone without the old trees.
@@ -49,13 +56,17 @@ def committed_since(tree: Worktree, citation: Citation, reference: Reference) ->
             if is_older and not lines_pinned_for(code, reference, wanted):
                 continue
             for piece in pieces_in(code, place):
-                if hash_of(piece.lines) != wanted:
+                if hash_of(piece.lines) != wanted or not _has_context(piece, citation, place):
                     continue
                 # The same lines may be a twin, or the start of a function that has grown.
                 is_comparable = recorded and recorded.rules == code.rules and reference.span
                 if not is_comparable or fingerprint_of(piece, place) == recorded:
-                    return piece
+                    return commit, piece
     return None
+
+
+def _has_context(piece: Piece, citation: Citation, reference: Reference) -> bool:
+    return not (citation.context and citation.context.difference(as_cited(piece, reference)))
 
 
 def lines_pinned_for(code: Code, reference: Reference, wanted: str) -> Span | None:

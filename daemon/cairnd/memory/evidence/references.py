@@ -17,6 +17,7 @@ _REMARK = r"(?: \([^()]*\))?"
 _FORMS = [
     re.compile(form, re.IGNORECASE)
     for form in (
+        r"(?P<path>[^:]+\.(?:jsonc?|ya?ml|toml))::(?P<key>.+)",
         rf"(?P<path>.+?)(?::|[# ](?=L)|[,:]? lines? ){_SPAN}{_REMARK}",
         rf"(?P<path>.+?) \(lines? {_SPAN}\)",
         r"(?P<path>.+?)::(?P<symbol>[^\[]+(?:(?<=operator)\[\])?)(?:\[.*\])?",
@@ -55,7 +56,9 @@ def read_reference(root: str, text: str) -> Reference | None:
     span = None
     if parts.get("first"):
         span = Span(*sorted([int(parts["first"]), int(parts["last"] or parts["first"])]))
-    symbol = parts.get("symbol", "").strip("` ")
+    # `steps[0].run` is `steps.0.run`, and `[tool.ruff]` is `tool.ruff`.
+    key = re.sub(r"""\[([0-9]+|"[^"]*"|'[^']*')\]""", r".\1", parts.get("key", ""))
+    symbol = parts.get("symbol", key.strip("[]")).strip("` ")
     symbol = symbol if symbol.endswith("operator()") else symbol.removesuffix("()")
     return Reference(path.removeprefix(root + "/"), span, symbol or None)
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from itertools import islice
@@ -16,6 +17,7 @@ from cairnd.memory.records.record import Unreadable
 
 # With more changed files than this, git is quicker at reading all files.
 MOST_READ_FOR_A_WORD = 5000
+MOST_RENAMES = 10
 # Git takes a file for binary if there is a NUL among its first bytes.
 SNIFFED_BYTES = 8000
 
@@ -110,6 +112,38 @@ class Worktree:
     def changes_since(self, name: str, *, with_edits: bool = True) -> dict[str, str]:
         return self.git.changes_since(name, with_edits=with_edits)
 
+    def why_left_out(self, path: str) -> str | None:
+        """Why an absent file need not be gone."""
+        if self.git.state is None or path.startswith(("/", "../")):
+            return None
+        if path in self.git.left_out() and not isinstance(self, GitTree):
+            return "the sparse checkout leaves the file out"
+        if submodule := self.git.submodule_above(path):
+            if not os.path.exists(f"{self.root}/{submodule}/.git"):
+                return f"the file is in the submodule {submodule}, which is not initialised"
+            return (
+                f"the file is in the submodule {submodule}" if isinstance(self, GitTree) else None
+            )
+        if self.git.ignored([self.real_path(path)]):
+            return "git ignores the file, and this checkout has none"
+        return None
+
+    def renamed(self, path: str) -> str | None:
+        """Where git's chain of renames has taken a file that is gone, or else its folder."""
+        # Git fails here before the first commit, and in a clone without the old texts.
+        with suppress(GitFailed, Unverifiable):
+            for _ in range(MOST_RENAMES):
+                is_in_head = self.git.read(f"HEAD:./{path}") is not None
+                last = [] if is_in_head else self.git.commits_to(path, 1)
+                if not (last or is_in_head):
+                    return None
+                changes = self.git.renames(last[0][0] if last else None)
+                if not (path := changes.get(path) or _with_its_folder(path, changes)):
+                    return None
+                if self._exists(path):
+                    return path
+        return None
+
     def files_added_since(self, name: str | None) -> list[str]:
         """Those that a rename could have made: all of them, when the revision is unknown."""
         if name and self.git.has_tree(name):
@@ -181,6 +215,25 @@ class GitTree(Worktree):
 
     def _exists(self, path: str) -> bool:
         return self.git.read(f"{self.name}:./{path}") is not None
+
+
+def new_name(path: str, changes: dict[str, str | None]) -> str | None:
+    """By `Git.renames`. A folder goes where most of its files went."""
+    if path in changes:
+        return changes[path]
+    inside = {old[len(path) :]: new for old, new in changes.items() if old.startswith(f"{path}/")}
+    folders = Counter(
+        new.removesuffix(rest) for rest, new in inside.items() if new and new.endswith(rest)
+    )
+    return next((folder for folder, count in folders.items() if 2 * count > len(inside)), None)
+
+
+def _with_its_folder(path: str, changes: dict[str, str | None]) -> str:
+    """A file that was much edited on the way is no rename to git, though its neighbours are."""
+    folder, _, name = path.rpartition("/")
+    others = {old: new for old, new in changes.items() if old != path}
+    moved = folder and path in changes and new_name(folder, others)
+    return f"{moved}/{name}" if moved else ""
 
 
 class PathIndex:

@@ -9,7 +9,7 @@ from cairnd.storage.search_indexes import drop_table
 from cairnd.text.terms import RULES_VERSION
 
 # Raise it whenever the same file would now give other rows.
-INDEX_VERSION = 4
+INDEX_VERSION = 5
 # Twice the default: a first index then copies its terms fewer times.
 MERGED_SEGMENTS = 8
 # Half the default. FTS5 merges a fixed number of pages at once, while clients' writes wait.

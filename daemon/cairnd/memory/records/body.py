@@ -67,6 +67,9 @@ def read_record_body(blocks: list[Block], record: Record) -> None:
             text = words
         if text.lower() not in PLACEHOLDERS:
             record.body.append(Passage(block.line, text))
+    said = "\n".join(claim["text"] for claim in record.claims)
+    for source in record.sources:
+        source["said"] = said
 
 
 def _read_remark(remark: re.Match[str], claim: Claim) -> None:

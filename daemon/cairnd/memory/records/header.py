@@ -162,6 +162,8 @@ def _source(entry: "_Checked") -> Source:
         "revision": entry.text("revision"),
         "content_hash": _text(entry.fields, "content_hash") or None,
         "fingerprint": _text(entry.fields, "fingerprint") or None,
+        "context": _text(entry.fields, "context") or None,
+        "said": "",
         "execution": _execution(entry),
         "line": entry.fields.line_of("reference"),
     }

@@ -68,6 +68,9 @@ class Source(TypedDict):
     revision: str | None
     content_hash: str | None
     fingerprint: str | None
+    context: str | None
+    # The text of the record's claims, for the checker. Answers leave it out.
+    said: str
     execution: dict[str, str | int]
     line: int
 

@@ -4,26 +4,29 @@ import os
 from contextlib import suppress
 
 from cairnd.code.source import Code, Piece
+from cairnd.memory.evidence.context import context_of
 from cairnd.memory.evidence.errors import NoAnswer, Unverifiable
 from cairnd.memory.evidence.locating import code_in, hash_of, pieces_in
 from cairnd.memory.evidence.matching import fingerprint_of
 from cairnd.memory.evidence.references import Reference, read_reference
 from cairnd.memory.evidence.worktree import Worktree
 from cairnd.memory.records.record import NOT_APPLICABLE
-from cairnd.rpc.errors import InvalidParams
+from cairnd.rpc.errors import InvalidParams, Refused
 
 SECONDS = 20.0
 MOST_CANDIDATES = 8
 
 
 class Anchors:
-    def __init__(self, root: str) -> None:
+    def __init__(self, root: str, said: str = "") -> None:
         self._tree = Worktree(root, SECONDS)
         self._head = ""
+        # The claims of the record that is being written, which pick the constants to pin.
+        self.said = said
 
     def pin(self, text: str, field: str) -> dict[str, str]:
-        """A source's `reference`, `revision`, `content_hash` and `fingerprint`."""
-        tree = self._tree
+        """A source's `reference`, `revision`, `content_hash`, `fingerprint` and `context`."""
+        tree, said = self._tree, self.said
         if (reference := read_reference(tree.root, text)) is None:
             raise InvalidParams(field, f"{text[:200]!r} names no file; write path or path:12-30")
         try:
@@ -40,7 +43,7 @@ class Anchors:
         piece = _only_piece(code_in(reference.path, data), reference, field)
         content_hash = hash_of(piece.lines)
         revision = self._head = self._head or self._read_head()
-        if revision != NOT_APPLICABLE and not self._is_committed(piece, reference):
+        if revision != NOT_APPLICABLE and not self._is_committed(piece, reference, said):
             revision += "-dirty"
         spellings = (str(reference), f"{reference.path} ({reference.symbol})")
         spelled = next((s for s in spellings if read_reference(tree.root, s) == reference), None)
@@ -48,27 +51,43 @@ class Anchors:
             raise InvalidParams(
                 field, f"cannot cite {reference}: it would be read as another place"
             )
-        return {
+        fields = {
             "reference": spelled,
             "revision": revision,
             "content_hash": content_hash,
             "fingerprint": fingerprint_of(piece, reference).written(content_hash),
         }
+        if context := context_of(piece, reference, said):
+            fields["context"] = context.written(content_hash)
+        return fields
 
     def close(self) -> None:
         self._tree.git.close()
 
     def _read_head(self) -> str:
-        with suppress(Unverifiable, NoAnswer):
+        try:
             return self._tree.git.resolve("HEAD") or NOT_APPLICABLE
-        return NOT_APPLICABLE
+        except Unverifiable:
+            return NOT_APPLICABLE
+        except NoAnswer as cause:
+            # Without its revision, a source would have no diff and no history for good.
+            raise Refused(
+                f"the source's revision cannot be read, so nothing was written: {cause};"
+                " `cairn doctor` says how to mend it"
+            ) from None
 
-    def _is_committed(self, piece: Piece, reference: Reference) -> bool:
+    def _is_committed(self, piece: Piece, reference: Reference, said: str) -> bool:
         with suppress(Unverifiable, NoAnswer):
             if (data := self._tree.read_at(self._head, reference.path)) is not None:
                 committed = pieces_in(code_in(reference.path, data), reference)
-                return [each.lines for each in committed] == [piece.lines]
+                return len(committed) == 1 and is_pinned_alike(committed[0], piece, reference, said)
         return False
+
+
+def is_pinned_alike(one: Piece, other: Piece, reference: Reference, said: str) -> bool:
+    if one.code is other.code or one.lines != other.lines:
+        return one.lines == other.lines
+    return context_of(one, reference, said) == context_of(other, reference, said)
 
 
 def _only_piece(code: Code, reference: Reference, field: str) -> Piece:
@@ -82,7 +101,7 @@ def _only_piece(code: Code, reference: Reference, field: str) -> Piece:
     if pieces:
         problem = f"{symbol} is ambiguous; write one of {shown}"
     else:
-        problem = f"the file has no definition of {symbol}"
+        problem = f"the file has no {'key' if code.keys else 'definition of'} {symbol}"
         problem += f"; it has {shown}" if shown else ""
     raise InvalidParams(
         field, f"cannot cite {reference}: {problem}", candidates=candidates[:MOST_CANDIDATES]

@@ -8,16 +8,17 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 
+from cairnd.code.source import Piece
 from cairnd.memory.evidence.citation import STALE, Citation, CitationVerdict, NotKnownYet
 from cairnd.memory.evidence.differences import change_of
 from cairnd.memory.evidence.errors import NoAnswer, Unverifiable
-from cairnd.memory.evidence.locating import Lines, code_in, lines_of, span_in, text_at
+from cairnd.memory.evidence.locating import code_in, pieces_in
 from cairnd.memory.evidence.references import FILE_TYPES, Reference, read_reference, read_source
 from cairnd.memory.evidence.worktree import Worktree
 from cairnd.memory.index.reads import StoredRecord
 from cairnd.memory.records.document import CannotEdit, Document
 from cairnd.memory.records.record import NOT_APPLICABLE, Source
-from cairnd.memory.writing.anchors import SECONDS, Anchors
+from cairnd.memory.writing.anchors import SECONDS, Anchors, is_pinned_alike
 from cairnd.memory.writing.parts import today
 from cairnd.rpc.errors import Busy, Conflict, InvalidParams
 
@@ -42,6 +43,7 @@ def pin_again(
     if len(record.sources) != len(document.record.sources):
         raise CannotEdit("it changed while it was read")
     updated = record.summary["updated"] or ""
+    anchors.said = "\n".join(claim["text"] for claim in document.record.claims)
     with Worktree(root, SECONDS) as tree:
         for position, source in enumerate(record.sources):
             if place := chosen.get(source["id"]):
@@ -51,10 +53,11 @@ def pin_again(
                 fields = _followed(tree, anchors, source, verdicts[Citation.of(source)])
             if not fields:
                 continue
-            if _is_pinned_so(source, fields):
+            is_stale = verdicts[Citation.of(source)].state in STALE
+            if _is_pinned_so(source, fields) and not is_stale:
                 del fields["revision"]
             else:
-                fields |= _revision_and_date(tree, source, fields)
+                fields |= _revision_and_date(tree, source, fields, anchors.said)
                 updated = max(updated, fields.get("retrieved", ""))
             for key, value in (fields | {"freshness": "current"}).items():
                 if source.get(key) != value:
@@ -124,7 +127,9 @@ def _is_pinned_so(source: Source, fields: Mapping[str, str]) -> bool:
     return is_same and (not was_dirty or fields["revision"].endswith("-dirty"))
 
 
-def _revision_and_date(tree: Worktree, source: Source, fields: Mapping[str, str]) -> dict[str, str]:
+def _revision_and_date(
+    tree: Worktree, source: Source, fields: Mapping[str, str], said: str
+) -> dict[str, str]:
     """The commit since which the cited text has stood there. Uncommitted text gets the last."""
     reference = read_reference(tree.root, fields["reference"])
     if reference is None or fields["revision"] == NOT_APPLICABLE:
@@ -132,9 +137,10 @@ def _revision_and_date(tree: Worktree, source: Source, fields: Mapping[str, str]
     is_dirty, path = fields["revision"].endswith("-dirty"), reference.path
     found = {}
     with suppress(Unverifiable, NoAnswer):
-        text, most = _text_at(reference, tree.read(path)[0]), 1 if is_dirty else SEARCHED_COMMITS
+        now, most = _pieces(reference, tree.read(path)[0]), 1 if is_dirty else SEARCHED_COMMITS
         for commit, day in tree.git.commits_to(tree.real_path(path), most):
-            if not is_dirty and _text_at(reference, tree.read_at(commit, path)) != text:
+            then = now if is_dirty else _pieces(reference, tree.read_at(commit, path))
+            if not (now and then and is_pinned_alike(then[0], now[0], reference, said)):
                 break
             found = {"revision": f"{commit}-dirty" if is_dirty else commit, "retrieved": day}
     if found.get("retrieved", "") <= (source["retrieved_at"] or ""):
@@ -142,7 +148,5 @@ def _revision_and_date(tree: Worktree, source: Source, fields: Mapping[str, str]
     return found
 
 
-def _text_at(reference: Reference, data: bytes | None) -> Lines | None:
-    lines = lines_of(data or b"")
-    span = span_in(lines, reference)
-    return text_at(lines, span) if span else None
+def _pieces(reference: Reference, data: bytes | None) -> list[Piece]:
+    return pieces_in(code_in(reference.path, data or b""), reference)

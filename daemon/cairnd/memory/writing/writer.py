@@ -31,6 +31,7 @@ from cairnd.memory.records.record import Source, Unreadable
 from cairnd.memory.watching.registry import Registry
 from cairnd.memory.writing import journal
 from cairnd.memory.writing.anchors import Anchors
+from cairnd.memory.writing.narrowing import narrower_places
 from cairnd.memory.writing.parts import NewRelation, refuse_secrets, today
 from cairnd.memory.writing.saving import Revision, read_expected, require_inside_records
 from cairnd.rpc.errors import Conflict, NotFound
@@ -67,6 +68,9 @@ class WrittenRecord(IndexedRecord):
     similar: list[SimilarRecord] = Field(
         default=[], description="For a new record: others that may already say the same."
     )
+    advice: list[str] = Field(
+        default=[], description="For each source that is a long file or class: what would do."
+    )
 
     @classmethod
     def at(cls, file: str, similar: Sequence[SimilarRecord] = ()) -> "WrittenRecord":
@@ -100,9 +104,9 @@ class RecordWriter:
                 raise NotFound(f"a relation names its target by id; that one's is {target.id!r}")
             relation.target = target.id
 
-    async def with_anchors(self, work: Callable[[Anchors], T]) -> T:
+    async def with_anchors(self, work: Callable[[Anchors], T], said: str = "") -> T:
         def run() -> T:
-            with closing(Anchors(self.root)) as anchors:
+            with closing(Anchors(self.root, said)) as anchors:
                 return work(anchors)
 
         return await anyio.to_thread.run_sync(run)
@@ -156,10 +160,12 @@ async def answer_retry(
 
 
 async def _checked(view: View, record: WrittenRecord) -> WrittenRecord:
-    citations = [Citation.of(cast(Source, dict(source))) for source in record.sources]
+    said = "\n".join(claim.text for claim in record.claims)
+    citations = [Citation.of(cast(Source, dict(source, said=said))) for source in record.sources]
     verdicts = await view.checkout.evidence.judge(citations)
     for source, citation in zip(record.sources, citations, strict=True):
         source.check = EvidenceCheck(**view.described(verdicts[citation]))
+    record.advice = await anyio.to_thread.run_sync(narrower_places, view.checkout.root, citations)
     named = {each.id: each for each in (record, *record.similar)}
     stored = await view.read(lambda index: index.records([*filter(None, map(index.find, named))]))
     for fields in await view.checked(stored):
@@ -181,6 +187,7 @@ def _revision(
             raise CannotEdit(problem.reason)
         document = Document(text, default_id(record.path))
         known = {problem.reason for problem in document.record.problems}
+        anchors.said = "\n".join(claim["text"] for claim in document.record.claims)
         edit(document, anchors)
         if is_dated and document.text != text and document.has("updated"):
             document.set("updated", today())
