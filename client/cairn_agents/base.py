@@ -69,6 +69,11 @@ class Agent:
 
     # Where it keeps its conversations. Its folder then has a `transcript.py` that reads them.
     transcripts: str | None = None
+    # What is beside that folder, and is followed with it.
+    transcript_companions: Sequence[str] = ()
+    # A pattern for its transcripts' name, and what lies beside such a file and is never opened.
+    transcript_name: str | None = None
+    beside_transcript: Sequence[str] = ()
     # Files beside them that look like transcripts, and only list them.
     transcript_lists: Sequence[str] = ()
     # The `source` of its conversations, if its messages' ids are unique over all of them, and a

@@ -6,9 +6,10 @@ from uuid import uuid4
 
 import pytest
 
+from cairn_agents import AGENTS
 from cairnd.transcripts.files import zstd
 from support.project import Project
-from support.real_agents import Gemini, each_real_agent
+from support.real_agents import Claude, Codex, Copilot, Gemini, OpenCode
 from support.transcripts import claude_line, json_lines, text_block
 from support.waiting import wait_until
 
@@ -137,18 +138,22 @@ def test_many_small_files_are_stored_together_with_their_copies_and_work(client,
     assert [use["replies"] for use in client.usage.tokens(days=ALWAYS)["items"]] == [120]
 
 
-def test_new_folders_are_watched_and_linked_ones_are_not(client, folder, tmp_path):
-    (elsewhere := tmp_path / "elsewhere").mkdir()
-    (elsewhere / "a.jsonl").write_text(prompts("a", "outside"))
-    (folder / "early").symlink_to(elsewhere)
+def test_new_folders_and_linked_ones_are_read_but_no_loop(daemon, client, folder, tmp_path):
+    for name in ("early", "late"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "s.jsonl").write_text(prompts(name, "one"))
+        (tmp_path / name / "back").symlink_to(folder)
+    (folder / "up").symlink_to(tmp_path)
+    (folder / "early").symlink_to(tmp_path / "early")
+    assert json.loads(daemon.cli("import", "--json", "--dry-run", folder).stdout)["files"] == 1
     client.imports.follow(path=str(folder))
-    catch_up(client, folder)
-    (folder / "late").symlink_to(elsewhere)
-    append(elsewhere / "a.jsonl", prompts("a", "still outside"))
+    wait_until(lambda: texts(client, "early"))
+    (folder / "late").symlink_to(tmp_path / "late")
+    append(tmp_path / "early/s.jsonl", prompts("early", "two"))
+    wait_until(lambda: texts(client, "late") and texts(client, "early") == ["one", "two"])
     (deep := folder / "2025" / "06").mkdir(parents=True)
     catch_up(client, deep)
     catch_up(client, deep)
-    assert texts(client, "a") is None
 
 
 def test_a_folder_may_come_later_and_be_replaced(client, tmp_path):
@@ -235,28 +240,52 @@ def test_activity_is_found_counted_once_and_erased(daemon, folder, tmp_path, tok
     assert subprocess.run(["grep", "-q", "ocelot", daemon.places.database]).returncode == 1
 
 
-@each_real_agent
+class ScriptingCodex(Codex):
+    """Its newer models call every tool from JavaScript."""
+
+    def shell(self, command):
+        return self._script("exec_command", {"cmd": command})
+
+    def _patch(self, *lines):
+        return self._script("apply_patch", super()._patch(*lines)["input"])
+
+    def _script(self, tool, argument):
+        source = f"text(await tools.{tool}({json.dumps(argument)}))"
+        return self._item("custom_tool_call", "exec", input=source)
+
+
+REAL_AGENTS = {
+    Codex: [],
+    ScriptingCodex: ["-m", "gpt-5.6-sol", "--enable", "code_mode"],
+    Gemini: ["--allowed-tools", "run_shell_command"],
+    Claude: ["--allowedTools=Bash"],
+    Copilot: ["--allow-tool", "shell"],
+    OpenCode: [],
+}
+
+
+@pytest.mark.parametrize("real_agent", REAL_AGENTS)
 def test_a_real_agent_is_followed_live(real_agent, daemon, project, tmp_path):
     cairn, agent = daemon.client(), real_agent(tmp_path / "agent")
-    is_gemini = real_agent is Gemini
-    sessions = agent.home / (".gemini/tmp" if is_gemini else ".codex/sessions")
+    sessions = agent.home / AGENTS[agent.name].transcripts
     cairn.imports.follow(path=str(sessions))
-    Path(project.root, "retry.py").write_text("WAIT = 1\n")
+    (file := Path(project.root, "retry.py")).write_text("WAIT = 1\n")
     agent.script(
         agent.shell("echo ocelot | rev >&2; exit 3"),
-        agent.edit("retry.py", "WAIT = 1", "WAIT = 2"),
+        agent.read(str(file)),
+        agent.edit(str(file), "WAIT = 1", "WAIT = 2"),
         agent.say("Done."),
     )
-    agent.run("Wait longer", project.root, *["--allowed-tools", "run_shell_command"] * is_gemini)
-    wait_until(lambda: [use["replies"] for use in cairn.usage.tokens()["items"]] == [3])
+    agent.run("Wait", project.root, *REAL_AGENTS[real_agent])
+    wait_until(lambda: [use["replies"] for use in cairn.usage.tokens()["items"]] == [4])
 
     [conversation] = cairn.conversations.list(root=project.root)["items"]
-    assert texts(cairn, conversation["source_id"]) == ["Wait longer", "Done."]
+    assert texts(cairn, conversation["source_id"]) == ["Wait", "Done."]
     [failure] = cairn.history.search(query="toleco", activity=True)["activity"]
     assert failure["status"] == "failed"
     assert cairn.history.edits(root=project.root, path="retry.py")["items"][0]["edits"] == 1
     [use] = cairn.usage.tokens()["items"]
-    assert (use["input_tokens"], use["output_tokens"], use["project"]) == (3000, 150, project.root)
+    assert (use["input_tokens"], use["output_tokens"], use["project"]) == (4000, 200, project.root)
     assert cairn.imports.following()["items"][0]["problems"] == []
     report = json.loads(daemon.cli("import", "--json", sessions).stdout)
     assert (report["lines_not_understood"], report["messages_added"]) == (0, 0)

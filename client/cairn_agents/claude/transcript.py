@@ -18,13 +18,19 @@ _BOOKKEEPING = (
     *("summary", "custom-title", "ai-title", "tag", "agent-name", "agent-color", "agent-setting"),
     *("system", "progress", "attachment", "file-history-snapshot", "queue-operation"),
     *("last-prompt", "permission-mode", "mode", "pr-link", "worktree-state"),
-    *("bridge-session", "relocated", "frame-link", "atis-latch"),
+    *("bridge-session", "relocated", "frame-link", "atis-latch", "tools-used", "cost-state"),
+    *("api-request", "api-request-blob", "api-request-shape"),
 )
 _NOT_SPOKEN = ("isSidechain", "isMeta", "isCompactSummary", "isApiErrorMessage")
 _INJECTED = re.compile(
     r"^[ \t]*<(system-reminder|ide_\w+|local-command-\w+|bash-(?:input|stdout|stderr)"
     r"|task-notification|user-prompt-submit-hook)>.*?</\1>(?:<bash-stderr>.*?</bash-stderr>)?",
     re.DOTALL | re.MULTILINE,
+)
+# From an agent of the same team, in the user's role.
+_RELAYED = re.compile(r"\s*Another Claude session sent a message[^\n]*\s*<teammate-message\b")
+_FROM_TEAMMATE = re.compile(
+    r"^[ \t]*<teammate-message\b.*?</teammate-message>", re.DOTALL | re.MULTILINE
 )
 _EDITORS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
 _REFUSAL = "The user doesn't want to"
@@ -252,6 +258,9 @@ def _typed(text: str) -> str:
     # From the last opening tag: an earlier one may be part of what the user wrote.
     while typed.rstrip().endswith("</system-reminder>") and "<system-reminder>" in typed:
         typed = typed.rpartition("<system-reminder>")[0]
+    if _RELAYED.match(typed):
+        return ""
+    typed = _FROM_TEAMMATE.sub("", typed)
     return text if typed == text else typed.strip()
 
 

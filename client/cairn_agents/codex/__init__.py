@@ -26,6 +26,7 @@ class Codex(HookedAgent):
     # By default it waits one second for a server, and then starts without its tools.
     servers_setting = "mcp_optional_startup_grace_ms = 5000  # From `cairn setup`."
     transcripts, transcript_lists = ".codex/sessions", ("history.jsonl", "session_index.jsonl")
+    transcript_companions = ("archived_sessions", "session_index.jsonl")
     home_variable = ("CODEX_HOME", ".codex/")
     user_approval = "In Codex, approve each of Cairn's hooks in `/hooks`. Until then none runs."
     project_approval = f"Trust this project in Codex. {user_approval}"

@@ -1,17 +1,21 @@
-"""Codex's rollout files."""
+"""Codex's rollout files, and the index that has its threads' names."""
 
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime
-from functools import partial
+from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 from cairnd.transcripts import json_lines
+from cairnd.transcripts.files import InputFile
 from cairnd.transcripts.formats import Format, read_session
 from cairnd.transcripts.long_text import Text, continued, message_texts, plain, spoken_or_none
-from cairnd.transcripts.model import Part, Skipped
-from cairnd.transcripts.sessions import Bookmark, SessionReader, without_hook_text
+from cairnd.transcripts.model import Details, Part, Skipped, Transcript
+from cairnd.transcripts.sessions import Bookmark, SessionReader, patched_files, without_hook_text
 from cairnd.transcripts.values import members, text_or_none, time_or_none, total
 
 _LINE_TYPES = (
@@ -32,7 +36,9 @@ _ALSO_INJECTED = re.compile(
     r"\s*(?:<(?:recommended_plugins|codex_internal_context|goal_context|hook_prompt)\b"
     r"|Warning: apply_patch was requested via)"
 )
-_PATCHED_FILE = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$", re.MULTILINE)
+_SCRIPTED_COMMAND = re.compile(r"""\bcmd["']?\s*:\s*(["'`])((?:\\.|(?!\1)[^\\])*+)\1""", re.DOTALL)
+_OUTCOMES = {"completed": "succeeded", "declined": "denied"}
+_INDEX = "session_index.jsonl"
 _EXIT_CODE = re.compile(r'(?:Process exited with code|Exit code:|"exit_code":) ?(-?[0-9]+)')
 _FAILURE = re.compile(r"[\w ]{0,40}(?:failed|error)\b", re.IGNORECASE)
 _FILES_MENTIONED = "# Files mentioned by the user:"
@@ -90,7 +96,9 @@ class Reader(SessionReader):
 
     def _note_event(self, time: datetime | None, event: dict[str, Any]) -> None:
         if event.get("type") == "thread_name_updated":
-            self.details.title = text_or_none(event.get("thread_name"))
+            _rename(self.details, [*filter(None, [text_or_none(event.get("thread_name"))])])
+        elif event.get("type") == "item_completed":
+            self._note_item(time, members(event.get("item")))
         elif event.get("type") == "task_started":
             self.cancel_calls()
         elif event.get("type") == "thread_rolled_back":
@@ -103,6 +111,41 @@ class Reader(SessionReader):
             counts = (total(usage, f"{key}_tokens") for key in ("input", "cached_input", "output"))
             self.count_tokens(f"{self.now.origin_id}:{so_far}", time, *counts)
 
+    def _note_item(self, time: datetime | None, item: dict[str, Any]) -> None:
+        """The only trace of a call that a script made. That of a direct call has the call's id."""
+        kind, call_id = item.get("type"), text_or_none(item.get("id"))
+        self.now.has_outcomes |= kind in ("UserMessage", "CommandExecution")
+        if not call_id or item.get("source") == "user_shell":
+            return
+        arguments, edits = members(item.get("arguments")), None
+        if kind == "CommandExecution":
+            tool, arguments = "exec_command", {"cmd": _without_shell(item.get("command"))}
+        elif kind == "FileChange":
+            changes = members(item.get("changes"))
+            moved = (members(change).get("move_path") for change in changes.values())
+            tool, edits = "apply_patch", [*filter(None, map(text_or_none, [*changes, *moved]))]
+        elif kind == "McpToolCall":
+            tool = f"mcp__{item.get('server')}__{item.get('tool')}"
+        else:
+            return
+        if call_id not in self.open_calls:
+            self.open_call(call_id, time, tool, arguments, edits)
+        error = members(item.get("error")).get("message") or members(item.get("result")).get(
+            "content"
+        )
+        output = item.get("aggregated_output") or item.get("stderr") or error
+        status = _OUTCOMES.get(str(item.get("status")), "failed")
+        has_failed = status == "succeeded" and item.get("exit_code")
+        self.close_call(call_id, "failed" if has_failed else status, plain(output))
+
+    def _open_script(self, call_id: str, time: datetime | None, script: str) -> None:
+        """Where outcomes are not recorded, its string literals tell what it ran and edited."""
+        commands, edits = [], []
+        if not self.now.has_outcomes:
+            commands = [_unescaped(found[2]) for found in _SCRIPTED_COMMAND.finditer(script)]
+            edits = patched_files(_unescaped(script))
+        self.open_call(call_id, time, "exec", {"cmd": "\n".join(commands)}, edits or None)
+
     def _note_call(self, call_id: str, time: datetime | None, item: dict[str, Any]) -> None:
         if "output" in item:
             output = plain(item["output"])
@@ -110,11 +153,16 @@ class Reader(SessionReader):
             code = _EXIT_CODE.search(heading)
             has_failed = code[1] != "0" if code else _FAILURE.match(output)
             shown = body if found else plain(_parsed(output).get("output")) or output
+            is_script = any(step.tool_name == "exec" for step in self.open_calls.get(call_id, ()))
+            if is_script and self.now.has_outcomes and not has_failed:
+                del self.open_calls[call_id]  # The calls that it made are the steps.
             self.close_call(call_id, "failed" if has_failed else "succeeded", shown)
             return
         arguments = _parsed(item.get("arguments")) or members(item.get("action"))
         patch = plain(item.get("input") or arguments.get("cmd") or arguments.get("command"))
-        if edits := _PATCHED_FILE.findall(patch):
+        if item.get("name") == "exec" and "input" in item:
+            self._open_script(call_id, time, patch)
+        elif edits := patched_files(patch):
             self.open_call(call_id, time, "apply_patch", {}, edits)
         else:
             self.open_call(call_id, time, item.get("name", "shell"), arguments)
@@ -162,6 +210,17 @@ def _typed(text: str) -> str:
     return without_hook_text(_identifying_text(text))
 
 
+def _without_shell(command: object) -> object:
+    match command:
+        case [_, "-lc" | "-c", line]:
+            return line
+    return command
+
+
+def _unescaped(literal: str) -> str:
+    return re.sub(r"\\(.)", lambda found: "\n" if found[1] == "n" else found[1], literal)
+
+
 def _parsed(text: object) -> dict[str, Any]:
     try:
         return members(json.loads(plain(text)))
@@ -178,4 +237,55 @@ def _identifying_text(text: str) -> str:
     return text
 
 
-FORMATS = [Format(partial(read_session, Reader), has_line=recognises)]
+def _rename(details: Details, names: list[str]) -> None:
+    for name in names:
+        details.former_titles += filter(None, [details.title])
+        details.title = name
+
+
+def _is_name(line: dict[str, Any]) -> bool:
+    return bool(text_or_none(line.get("id"))) and "thread_name" in line
+
+
+@lru_cache(maxsize=1)
+def _names_in(index: Path, _size: int, _time: int) -> dict[str, dict[int, str]]:
+    """Each thread's names, by line. The last one counts."""
+    names: dict[str, dict[int, str]] = {}
+    with InputFile(index, 0, named=False).open(errors="replace") as text:
+        for number, line in json_lines.objects(text, Skipped()):
+            if _is_name(line) and (name := text_or_none(line["thread_name"])):
+                names.setdefault(line["id"], {})[number] = name
+    return names
+
+
+def _names(index: Path) -> dict[str, dict[int, str]]:
+    with suppress(OSError):
+        return _names_in(index, (status := index.stat()).st_size, status.st_mtime_ns)
+    return {}
+
+
+def _read_rollout(file: InputFile, skipped: Skipped) -> Iterator[Transcript]:
+    folders = file.path.absolute().parents
+    homes = [one.parent for one in folders if one.name in ("sessions", "archived_sessions")]
+    names = _names(homes[0] / _INDEX) if homes else {}
+
+    def then_renamed(transcript: Transcript) -> Iterator[Part]:
+        yield from transcript.parts
+        _rename(transcript.details, [*names.get(transcript.source_id, {}).values()])
+
+    for transcript in read_session(Reader, file, skipped):
+        yield replace(transcript, parts=then_renamed(transcript))
+
+
+def _read_index(file: InputFile, _skipped: Skipped) -> Iterator[Transcript]:
+    """A rename changes no rollout."""
+    bookmark = file.bookmark or Bookmark()
+    known = bookmark.line
+    for thread, names in _names(file.path).items():
+        if max(names) > known:
+            _rename(details := Details(), [*names.values()])
+            yield Transcript(Reader.source, thread, details, iter(()))
+            bookmark.line = max(bookmark.line, *names)
+
+
+FORMATS = [Format(_read_rollout, has_line=recognises), Format(_read_index, has_line=_is_name)]

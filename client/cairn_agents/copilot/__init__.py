@@ -30,6 +30,9 @@ class Copilot(HookedAgent):
         "execute_command": "bash",
     }
 
+    transcripts, transcript_name = ".copilot/session-state", "events.jsonl"
+    beside_transcript = ("files", "research", "checkpoints", "rewind-file-snapshots")
+
     instruction_names = ("AGENTS.md", "CLAUDE.md", "GEMINI.md")
     instruction_files = (".github/copilot-instructions.md", ".claude/CLAUDE.md")
     rule_folder = ".github/instructions"

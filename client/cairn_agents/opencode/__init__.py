@@ -30,6 +30,13 @@ class OpenCode(HookedAgent):
     }
     patch_tools, path_keys = ("patch",), ("filePath",)
 
+    transcripts, transcript_name = ".local/share/opencode", "opencode*.db"
+    beside_transcript = (
+        *("auth.json", "mcp-auth.json", "bin", "log", "repos", "shell", "snapshot", "storage"),
+        *("tool-output", "worktree"),
+    )
+    source_with_unique_ids = "opencode"
+
     instruction_names = ("AGENTS.md",)
 
     hooks_file = ".config/opencode/plugins/cairn.js"

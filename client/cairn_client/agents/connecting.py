@@ -153,6 +153,8 @@ class AgentSettings:
 
     def users_path(self, name: str) -> Path:
         variable, replaced = self.agent.home_variable or ("", "")
+        if name.startswith(".local/share/"):
+            variable, replaced = "XDG_DATA_HOME", ".local/share/"
         if moved := os.getenv(variable):
             return Path(moved, name.removeprefix(replaced)).resolve()
         return (Path.home() / name).resolve()

@@ -797,6 +797,7 @@ class NewActivity(TypedDict):
     source_id: str
     steps: list[ImportedStep]
     title: NotRequired[str | None]
+    former_titles: NotRequired[list[str] | None]
     forked_from: NotRequired[str | None]
     keep_deleted: NotRequired[bool]
     rewound: NotRequired[list[str] | None]
@@ -2254,6 +2255,7 @@ class ImportsMethods(Protocol):
         source_id: str,
         steps: builtins.list[ImportedStep],
         title: str | None = ...,
+        former_titles: builtins.list[str] | None = ...,
         forked_from: str | None = ...,
         keep_deleted: bool = ...,
         rewound: builtins.list[str] | None = ...,

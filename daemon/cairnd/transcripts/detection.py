@@ -46,6 +46,9 @@ def is_blank(file: InputFile) -> bool:
 
 
 def _reader_of(file: InputFile) -> Read:
+    for format in _FORMATS:
+        if format.start and file.starts_with(format.start):
+            return format.read
     fault = ""
     try:
         with file.open(errors="replace") as text, closing(JsonStream(text)) as stream:

@@ -3,6 +3,7 @@
 import io
 import os
 import re
+import sqlite3
 import sys
 import zipfile
 import zlib
@@ -13,6 +14,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from cairn_common.decoding import encoding_of
+from cairnd.transcripts.finding import is_transcript, is_worth_a_look
 from cairnd.transcripts.model import Unreadable
 from cairnd.transcripts.sessions import Bookmark
 
@@ -48,6 +50,11 @@ class InputFile:
         """How many of `size` bytes have been read."""
         return self._packed.tell() if self._packed and not self._packed.closed else self.size
 
+    def starts_with(self, start: bytes) -> bool:
+        """As it lies on the disk."""
+        with self.path.open("rb") as file:
+            return file.read(len(start)) == start
+
     @contextmanager
     def open(self, errors: str = "strict") -> Iterator[io.TextIOWrapper]:
         with ExitStack() as stack:
@@ -77,17 +84,21 @@ def faults_named() -> Iterator[None]:
         raise Unreadable("it is neither UTF-8 nor UTF-16 text; save it as UTF-8") from None
     except (EOFError, zstd.ZstdError, zipfile.BadZipFile, zlib.error) as error:
         raise Unreadable(f"its compressed data is damaged or cut short ({error})") from None
+    except sqlite3.Error as error:
+        raise Unreadable(f"the database cannot be read ({error})") from None
     except OSError as error:
         raise Unreadable(error.strerror or str(error)) from None
 
 
 def files_under(path: Path) -> list[InputFile]:
-    """A file itself, the conversations in a ChatGPT archive, or a folder's JSON files."""
+    """A file itself, the conversations in a ChatGPT archive, or a folder's transcripts."""
     try:
         if path.is_dir():
             found = [InputFile(one, one.stat().st_size, named=False) for one in _walk(path)]
             if not found:
-                raise Unreadable("the folder holds no .json, .jsonl or .jsonl.zst file")
+                raise Unreadable(
+                    "the folder holds no .json, .jsonl or .jsonl.zst file, nor a database"
+                )
             return found
         size = path.stat().st_size
         if not path.is_file():
@@ -102,11 +113,14 @@ def _walk(folder: Path) -> Iterator[Path]:
     def fail(error: OSError) -> None:
         raise error
 
-    for parent, folders, names in os.walk(folder, onerror=fail):
-        folders.sort()
+    root = str(folder)
+    for parent, folders, names in os.walk(root, onerror=fail, followlinks=True):
+        folders[:] = sorted(one for one in folders if is_worth_a_look(root, f"{parent}/{one}"))
         for name in sorted(names):
-            if name.lower().endswith(_SUFFIXES) and Path(parent, name).is_file():
-                yield Path(parent, name)
+            file = Path(parent, name)
+            is_wanted = name.lower().endswith(_SUFFIXES) or is_transcript(name)
+            if is_wanted and file.is_file() and is_worth_a_look(root, str(file)):
+                yield file
 
 
 def _archived(path: Path) -> list[InputFile]:

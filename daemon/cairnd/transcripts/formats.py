@@ -10,14 +10,18 @@ from cairnd.transcripts.sessions import SessionReader
 
 Read = Callable[[InputFile, Skipped], Iterator[Transcript | Export]]
 
+SQLITE_START = b"SQLite format 3\0"
+
 
 @dataclass(frozen=True)
 class Format:
     read: Read
     # A file has this format if one of its first JSON lines passes,
     has_line: Callable[[dict[str, Any]], bool] = lambda _line: False
-    # or if it is one JSON object, with these keys among its first.
+    # or if it is one JSON object, with these keys among its first,
     keys: frozenset[str] | None = None
+    # or if it starts with these bytes.
+    start: bytes | None = None
 
 
 def read_session(

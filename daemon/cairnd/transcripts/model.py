@@ -75,6 +75,8 @@ class Details:
     """A title may stand anywhere in a file, so these are final only once the parts are read."""
 
     title: str | None = None
+    # Those that it had before it was renamed.
+    former_titles: list[str] = field(default_factory=list)
     folder: str | None = None
     started: datetime | None = None
     archived: bool = False

@@ -114,6 +114,7 @@ class Sender:
             return None
         return _origin(transcript) | {
             "title": _title(details),
+            "former_titles": [one[:DETAIL_LENGTH] for one in details.former_titles],
             "keep_deleted": self.is_following,
             "rewound": [one[:ID_LENGTH] for one in details.rewound],
             "steps": [

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from itertools import groupby
 from typing import IO, Any, ClassVar
@@ -14,6 +14,7 @@ from cairnd.transcripts.model import Details, NeedsStart, Part, Skipped, Step, T
 from cairnd.transcripts.values import text_or_none
 
 _HOOK_TEXT = re.compile(r"<(cairn-memory|hook_context)>.*?</\1>", re.DOTALL)
+_PATCHED_FILE = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$", re.MULTILINE)
 _PATH_KEYS = ("file_path", "notebook_path", "absolute_path")
 # Any other argument may hold a file's contents.
 _TELLING_KEYS = ("command", "cmd", "pattern", "query", "url", "skill", "description")
@@ -40,6 +41,10 @@ class Bookmark:
     line_id: str | None = None
     # Whether lines have named the line that they follow.
     is_chained: bool = False
+    # Whether the outcome of each command and edit has a line of its own.
+    has_outcomes: bool = False
+    # In a database, how far each session has been read.
+    sessions: dict[str, list[Any]] = field(default_factory=dict)
 
 
 class SessionReader:
@@ -150,6 +155,11 @@ class SessionReader:
         source_id = f"{self.source}:{text_or_none(own_id[:400])}"
         model = (self.now.model or "unknown")[:200]
         return Step(source_id, kind, time.isoformat() if time else None, model, self.now.folder)
+
+
+def patched_files(patch: str) -> list[str]:
+    """Of a patch in the form that OpenAI's models write, in any agent."""
+    return _PATCHED_FILE.findall(patch)
 
 
 def without_hook_text(text: str) -> str:

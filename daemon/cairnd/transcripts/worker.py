@@ -20,6 +20,7 @@ from cairnd.transcripts import importer
 from cairnd.transcripts.connection import DaemonConnection
 from cairnd.transcripts.detection import read_conversations
 from cairnd.transcripts.files import InputFile
+from cairnd.transcripts.formats import SQLITE_START
 from cairnd.transcripts.json_lines import WHOLE_LINE_CHARACTERS
 from cairnd.transcripts.model import NeedsStart, Skipped, Transcript
 from cairnd.transcripts.sending import Sender
@@ -126,6 +127,8 @@ def _digest(path: Path, size: int) -> str:
     """Of both ends of the file's first `size` bytes."""
     length = min(size, SAMPLE_BYTES)
     with path.open("rb") as file:
+        if file.read(len(SQLITE_START)) == SQLITE_START:
+            return ""  # A database changes anywhere, and its bookmark holds all the same.
         ends = os.pread(file.fileno(), length, 0) + os.pread(file.fileno(), length, size - length)
     return hashlib.sha256(ends).hexdigest()
 

@@ -42,6 +42,10 @@ log = logging.getLogger(__name__)
 logging.getLogger("watchfiles").setLevel(logging.ERROR)  # It logs every change.
 
 
+def _is_no_link(path: str) -> bool:
+    return not os.path.islink(path)
+
+
 class Subscription:
     """Some folders under one root. Paths are relative to the root, which itself is ""."""
 
@@ -86,15 +90,20 @@ class Subscription:
             for folder in folders:
                 self._watcher.drop_if_unused(self.folders.pop(folder))
 
-    def walk(self, paths: Collection[str]) -> list[str]:
+    def walk(
+        self, paths: Collection[str], admits: Callable[[str], bool] = _is_no_link
+    ) -> list[str]:
         """Watch all folders at or under the paths, and give the full path of all else there.
 
-        Links are not followed. It blocks, so call it on a thread.
+        `admits` is asked about each full path, and must refuse a link that makes a loop. It
+        blocks, so call it on a thread.
         """
         gone, files, waiting = self.folders.within(paths), [], sorted(paths)
         for path in waiting:
             full = os.path.normpath(f"{self.root}/{path}")
-            if not os.path.isdir(full) or (path and os.path.islink(full)):
+            if path and not admits(full):
+                continue
+            if not os.path.isdir(full):
                 files.append(full)
                 continue
             self.watch(path)

@@ -17,6 +17,7 @@ from cairnd.workbench.history import (
     batches,
     conversations,
     deleted,
+    edited_files,
     exclusions,
     exporting,
     following,
@@ -58,11 +59,13 @@ def _move_project(tx: Transaction, old: str, new: str) -> int:
     move = partial(move_rows, tx, old, new)
     move("approvals", "root")
     exclusions.move(tx, old, new)
-    return (
+    moved = (
         move("conversations", "workspace_root")
         + sum(move(table) for table in ("agent_runs", "agent_tasks", "approvals"))
         + sum(move(table, conflict="REPLACE") for table in ("permission_rules", "debt_items"))
     )
+    edited_files.move(tx, old, new)
+    return moved
 
 
 FEATURE = Feature(

@@ -17,8 +17,8 @@ from cairnd.storage.connection import Snapshot, Transaction
 from cairnd.text.secrets import mask
 from cairnd.workbench.events import announce
 from cairnd.workbench.fields import Count, FilePath, Name, Note, StepStatus, Time, Title
-from cairnd.workbench.history import deleted, titles
-from cairnd.workbench.history.conversations import retitle
+from cairnd.workbench.history import deleted, edited_files, titles
+from cairnd.workbench.history.conversations import masked_title, retitle
 from cairnd.workbench.search.word_parts import word_parts
 
 KEPT_CHARACTERS = 2000
@@ -49,6 +49,9 @@ class NewActivity(Params):
     source_id: Title
     steps: Annotated[list[ImportedStep], Field(max_length=10_000)]
     title: Annotated[Note | None, Field(description="Replaces a title of first words.")] = None
+    former_titles: Annotated[
+        list[Note] | None, Field(description="`title` replaces one of these too.")
+    ] = None
     forked_from: Annotated[Title | None, Field(description="Its parent's `source_id`.")] = None
     keep_deleted: Annotated[bool, Field(description="Leave out what the user deleted.")] = False
     rewound: Annotated[
@@ -97,17 +100,18 @@ def find_edits(db: Snapshot, params: EditQuery) -> EditingConversations:
     """List the imported conversations that edited a file, in any worktree, the latest first."""
     checkout = find_checkout(params.root)
     path = os.path.relpath(os.path.realpath(checkout / params.path), checkout)
-    is_there = "(edited = ?1 OR (edited > ?1 || '/' AND edited < ?1 || '0'))"
-    if path == ".":  # A file outside any checkout is stored by its absolute path.
-        is_there = "edited NOT GLOB '/*'"
+    project = find_project(params.root)
+    within = "(edited = {0} OR (edited > {0} || '/' AND edited < {0} || '0'))".format
+    # A file that was in no checkout is stored by its absolute path.
+    is_there = "edited NOT GLOB '/*'" if path == "." else within("?1")
     rows = db.all(
         f"""SELECT conversation_id, title, count(*) AS edits,
                max(activity.created_at) AS last_edited_at
            FROM activity CROSS JOIN visible_agent_runs AS run ON run.id = run_id
            JOIN visible_conversations AS conversation ON conversation.id = conversation_id
-           WHERE {is_there} AND project = ?2
+           WHERE ({is_there} AND project = ?2) OR {within("?4")}
            GROUP BY conversation_id ORDER BY last_edited_at DESC LIMIT ?3""",
-        (path, find_project(params.root), params.limit),
+        (path, project, params.limit, os.path.normpath(f"{project}/{path}")),
     )
     return EditingConversations(items=[EditingConversation(**row) for row in rows])
 
@@ -125,7 +129,7 @@ def prepared(steps: list[ImportedStep]) -> list[dict[str, Any]]:
         of_file = locate(os.path.dirname(step.path)) if step.path else None
         path = step.path
         if path and of_file:
-            path = os.path.relpath(os.path.realpath(path), of_file[0])
+            path = edited_files.from_top(of_file[0], path, step.folder)
         # Reading a file of another repository is not working in it.
         place = of_file if step.is_edit else None
         row["project"] = (place or locate(step.folder) or (None, None))[1]
@@ -158,7 +162,7 @@ def store(tx: Transaction, params: NewActivity, rows: list[dict[str, Any]]) -> i
     if params.keep_deleted:
         unwanted = deleted.among(tx, *source, [deleted.TITLE, *(one["source_id"] for one in rows)])
     title = "" if deleted.TITLE in unwanted else " ".join((params.title or "").split())
-    if title and title != conversation["title"] == titles.opening(tx, conversation["id"]):
+    if title and title != conversation["title"] and _is_outdated(tx, conversation, params):
         retitle(tx, conversation["id"], title)
         announce(tx, "conversations", "updated", conversation["id"])
     if params.rewound:
@@ -170,6 +174,10 @@ def store(tx: Transaction, params: NewActivity, rows: list[dict[str, Any]]) -> i
         )
         if stored and (row["output_tokens"] or 0) > (stored["output_tokens"] or 0):
             tx.update("agent_steps", stored["id"], output_tokens=row["output_tokens"])
+        if stored and row["edited"]:  # An earlier version kept a removed worktree's name in it.
+            sql = """UPDATE activity SET edited = ?1 WHERE id = ?2 AND edited NOT GLOB '/*'
+                     AND substr(edited, -length(?1) - 1) = '/' || ?1"""
+            tx.execute(sql, (row["edited"], stored["id"]))
         if stored or row["source_id"] in unwanted:
             continue
         time = row["created_at"] or conversation["created_at"]
@@ -187,6 +195,12 @@ def store(tx: Transaction, params: NewActivity, rows: list[dict[str, Any]]) -> i
         (json.dumps(searchable, ensure_ascii=False),),
     )
     return added
+
+
+def _is_outdated(tx: Transaction, conversation: dict[str, Any], params: NewActivity) -> bool:
+    """Whether its title is one that the user did not give it in Cairn."""
+    former = [masked_title(" ".join(one.split()))[0] for one in params.former_titles or ()]
+    return conversation["title"] in [titles.opening(tx, conversation["id"]), *former]
 
 
 def _mark_rewound(tx: Transaction, conversation_id: int, source_ids: list[str]) -> None:

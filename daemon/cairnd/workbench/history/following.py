@@ -11,7 +11,7 @@ import stat
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import anyio
 import anyio.to_thread
@@ -26,6 +26,7 @@ from cairnd.feature.declare import Methods
 from cairnd.feature.models import Deleted, NoParams, Params, Result
 from cairnd.rpc.errors import InvalidParams, NotFound
 from cairnd.storage.connection import Snapshot, Transaction
+from cairnd.transcripts.finding import is_transcript, is_worth_a_look, with_companions
 from cairnd.watching.service import Subscription
 from cairnd.workbench.fields import FilePath, Name, Title
 from cairnd.workbench.history import deleted, exclusions
@@ -38,11 +39,12 @@ LOOK_SECONDS = 3
 LONGEST_RETRY_SECONDS = 300
 PROBLEMS_SHOWN = 10
 # Raise it when the readers would find more in a file. Each is then read again from its start.
-READERS_VERSION = 2
+READERS_VERSION = 3
 BATCH_FILES = 100
 BATCH_BYTES = 2 << 20
 
-_SUFFIXES = (".jsonl", ".jsonl.zst")
+# A change to an SQLite database is written to this file beside it.
+_LOG = "-wal"
 
 log = logging.getLogger(__name__)
 methods = Methods()
@@ -168,6 +170,11 @@ async def screen(call: Call, params: Workplace) -> Admission:
     return Admission(admitted=not found)
 
 
+class _Found(NamedTuple):
+    size: int
+    signature: str
+
+
 class Follower:
     def __init__(self, daemon: Daemon) -> None:
         self._daemon = daemon
@@ -189,7 +196,12 @@ class Follower:
             scope.cancel()
 
     async def _follow(self, folder: str, scope: anyio.CancelScope) -> None:
-        changes = self._daemon.watcher.subscribe(folder, lambda path: path.endswith(_SUFFIXES))
+        root, _ = with_companions(folder)
+
+        def wants_file(path: str) -> bool:
+            return is_transcript(path.removesuffix(_LOG)) or os.path.islink(f"{root}/{path}")
+
+        changes = self._daemon.watcher.subscribe(root, wants_file)
         sweep_at, pause = 0.0, SHORTEST_PAUSE_SECONDS
         with scope, closing(changes):
             while True:
@@ -204,22 +216,22 @@ class Follower:
                         await anyio.sleep(pause)
                     continue
                 try:
-                    await self._catch_up(changes, paths)
+                    await self._catch_up(folder, changes, paths)
                     pause = min(pause + SHORTEST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS)
                 except Exception as error:
                     log.warning("following %s starts again after %r", folder, error)
                     sweep_at, pause = 0.0, min(2 * max(pause, LOOK_SECONDS), LONGEST_RETRY_SECONDS)
                 await anyio.sleep(pause)
 
-    async def _catch_up(self, changes: Subscription, paths: set[str] | None) -> None:
+    async def _catch_up(self, folder: str, changes: Subscription, paths: set[str] | None) -> None:
         """Read what has changed at or under `paths`, or anywhere in the folder."""
-        database, folder = self._daemon.database, changes.root
-        if not os.path.isdir(folder):  # Such as an unmounted disk, whose bookmarks must stay.
+        database, root = self._daemon.database, changes.root
+        if not os.path.isdir(root):  # Such as an unmounted disk, whose bookmarks must stay.
             return
-        found = await anyio.to_thread.run_sync(_transcripts, changes, paths or {""})
+        found = await anyio.to_thread.run_sync(_transcripts, folder, changes, paths or {""})
         if paths is None:
             await database.write(partial(_forget_others, folder, list(found)), "bulk")
-        elif gone := {f"{folder}/{one}" for one in paths if one.endswith(_SUFFIXES)} - {*found}:
+        elif gone := {f"{root}/{one}" for one in paths if is_transcript(one)} - {*found}:
             await database.write(partial(_forget, folder, gone), "bulk")
         async with self._one_worker:
             jobs = await database.read(partial(_changed, folder, found))
@@ -240,36 +252,40 @@ def _batches(jobs: list[tuple[str, int, Any]]) -> Iterator[list[tuple[str, int, 
             start, size = end, 0
 
 
-def _transcripts(changes: Subscription, paths: set[str]) -> dict[str, os.stat_result]:
+def _transcripts(folder: str, changes: Subscription, paths: set[str]) -> dict[str, _Found]:
+    root, names = with_companions(folder)
+
+    def admits(path: str) -> bool:
+        is_followed = names is None or path[len(root) :].strip("/").partition("/")[0] in names
+        return is_followed and is_worth_a_look(root, path)
+
     found = {}
-    for file in changes.walk(paths):
-        if file.endswith(_SUFFIXES) and not UNSTORABLE.search(file):
+    for file in changes.walk({path.removesuffix(_LOG) for path in paths}, admits):
+        if is_transcript(file) and not UNSTORABLE.search(file):
             with suppress(OSError):
                 if stat.S_ISREG((status := os.stat(file)).st_mode):
-                    found[file] = status
+                    found[file] = _Found(status.st_size, _signature(file, status))
     return found
 
 
-def _changed(
-    folder: str, found: dict[str, os.stat_result], db: Snapshot
-) -> list[tuple[str, int, Any]]:
+def _changed(folder: str, found: dict[str, _Found], db: Snapshot) -> list[tuple[str, int, Any]]:
     """Each file to read, with its size and the state that its last reading left."""
     jobs = []
-    for path, status in found.items():
+    for path, file in found.items():
         row = db.one("SELECT * FROM followed_files WHERE folder = ? AND path = ?", (folder, path))
-        if not row or row["signature"] != _signature(status):
+        if not row or row["signature"] != file.signature:
             is_fit = row and row["signature"].startswith(f"v{READERS_VERSION}:")
-            jobs.append((path, status.st_size, json.loads(row["state"]) if row and is_fit else {}))
+            jobs.append((path, file.size, json.loads(row["state"]) if row and is_fit else {}))
     return jobs
 
 
 def _note_read(
-    folder: str, found: dict[str, os.stat_result], outcomes: dict[str, Any], tx: Transaction
+    folder: str, found: dict[str, _Found], outcomes: dict[str, Any], tx: Transaction
 ) -> None:
     sql = "REPLACE INTO followed_files SELECT path, ?, ?, ?, ? FROM followed_folders WHERE path = ?"
     for path, outcome in outcomes.items():
         # A file that could not be imported has no state, and is tried again at the next sweep.
-        signature = _signature(found[path]) if outcome["state"] else ""
+        signature = found[path].signature if outcome["state"] else ""
         tx.execute(sql, (path, signature, json.dumps(outcome["state"]), outcome["problem"], folder))
 
 
@@ -286,8 +302,12 @@ def _forget_others(folder: str, paths: list[str], tx: Transaction) -> None:
     )
 
 
-def _signature(status: os.stat_result) -> str:
-    return f"v{READERS_VERSION}:{status.st_ino}:{status.st_size}:{status.st_mtime_ns}"
+def _signature(file: str, status: os.stat_result) -> str:
+    signature = f"v{READERS_VERSION}:{status.st_ino}:{status.st_size}:{status.st_mtime_ns}"
+    with suppress(OSError):
+        logged = os.stat(file + _LOG)
+        return f"{signature}:{logged.st_size}:{logged.st_mtime_ns}"
+    return signature
 
 
 def _paths(db: Snapshot) -> list[str]:
