@@ -41,7 +41,8 @@ def temporary_user():
         folder = Path(name).resolve()
         patch.setenv("HOME", str(folder))
         patch.setenv("CAIRN_HOME", str(folder / "cairn"))
-        for variable in OTHER_HOMES:
+        # In CI, Cairn would leave out what is personal.
+        for variable in (*OTHER_HOMES, "CI"):
             patch.delenv(variable, raising=False)
         yield
 

@@ -9,7 +9,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, Self
 
-from cairn_client.api import WRITES
+from cairn_client.api import READS_MEMORY, WRITES
 from cairn_client.errors import Busy, CairnError, DaemonUnavailable, OutcomeUnknown, rebuilt
 from cairn_client.upgrading import finish_upgrade
 from cairn_common.connection import Connection
@@ -60,9 +60,12 @@ class Client(TypedMethods):
         *,
         timeout: float | None = DEFAULT_TIMEOUT_SECONDS,
         start: bool = True,
+        team_only: bool = False,
     ) -> None:
         self.places = locate(home)
         self.timeout = timeout
+        # Then no answer has anything personal in it. Others read the output of CI.
+        self.team_only = team_only or os.environ.get("CI", "").lower() not in ("", "0", "false")
         self._may_start = start
         self._connection: Connection | None = None
         self._subscribed_on: Connection | None = None
@@ -83,6 +86,8 @@ class Client(TypedMethods):
         params = dict(params or {})
         if method in WRITES and params.get("idempotency_key") is None:
             params["idempotency_key"] = os.urandom(16).hex()
+        if self.team_only and method in READS_MEMORY:
+            params["team_only"] = True
         deadline = None
         failure: CairnError | None = None
         unknown: OutcomeUnknown | None = None

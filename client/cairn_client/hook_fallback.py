@@ -14,7 +14,7 @@ from cairn_agents import HOOKED
 from cairn_agents.base import HookedAgent, Json
 from cairn_client.client import Client
 from cairn_client.hook import DEADLINE_SECONDS
-from cairn_common.checkouts import memory_root
+from cairn_common.checkouts import may_have_memory
 from cairn_common.places import Places, locate
 from cairn_common.version import VERSION
 
@@ -60,7 +60,7 @@ class Fallback:
         # The handler exits, since an exception would kill a daemon that is being launched.
         signal(SIGALRM, lambda *_: self._give_up(TOO_LATE))
         setitimer(ITIMER_REAL, seconds)
-        is_worth_a_start = bool(self._judging or memory_root(params["cwd"]))
+        is_worth_a_start = bool(self._judging or may_have_memory(params["cwd"], home))
         cairn = Client(home, start=is_worth_a_start)
         return dict(cairn.call("hooks.handle", params))
 

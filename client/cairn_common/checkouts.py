@@ -6,6 +6,8 @@ import re
 from contextlib import suppress
 
 MEMORY_FOLDER = ".agent-memory"
+# In the data folder.
+OWN_MEMORY_FOLDER = "memory"
 _SUBMODULE_PATH = r'(?m)^[ \t]*path[ \t]*=[ \t]*"?([^"\r\n]*)'
 _GITMODULES_BYTES = 1 << 20
 
@@ -32,6 +34,11 @@ def memory_root(path: str) -> str | None:
         if checkout and is_home(checkout):
             return None
     return checkout
+
+
+def may_have_memory(path: str, data_folder: str) -> bool:
+    """A quick test for clients. The user's own records may be for any place."""
+    return bool(memory_root(path)) or os.path.isdir(f"{data_folder}/{OWN_MEMORY_FOLDER}")
 
 
 def is_home(folder: str) -> bool:

@@ -81,6 +81,7 @@ class RecordView:
         self.confidence: int | None = record["confidence"]
         self.date: str | None = record["updated"] or record["created"]
         self.is_note: bool = record["kind"] == "note"
+        self.is_own: bool = record.get("audience", "team") != "team"
         self.is_stale = "stale" in record["flags"]
         self.impact: str | None = record.get("impact")
         self.needs_reading = self.is_stale and self.impact != "elsewhere"
@@ -89,6 +90,7 @@ class RecordView:
         if self.impact == "elsewhere":  # A milder mark.
             self.badges["stale"] = self.badges["stale"].lower()
         self.kind = kind_of(record)
+        self.instruction: Fields | None = record.get("instruction")
         self.claims = [*map(Claim.of, record.get("claims", ()))]
         self.sources = [*map(Source.of, record.get("sources", ()))]
         self.conflicts: Sequence[Fields] = record.get("conflicts", ())
@@ -150,9 +152,18 @@ def records_in(packet: Fields) -> list[RecordView]:
 
 def kind_of(record: Fields) -> list[str]:
     """Such as `fact`, or `ADR` and `proposed`. A badge tells of an ADR that is out of force."""
+    words = ["ADR" if record["adr"] else record["kind"]]
     if record["adr"] and record["stated_status"] and "superseded" not in record["flags"]:
-        return ["ADR", record["stated_status"]]
-    return ["ADR" if record["adr"] else record["kind"]]
+        words.append(record["stated_status"])
+    if instruction := record.get("instruction"):
+        words = ["instruction"]
+        if instruction["waiting"]:
+            words.append("waits for a person")
+        elif instruction["kept_by"]:
+            words.append("kept by an agent")
+    if (audience := record.get("audience", "team")) != "team":
+        words.append(f"{record['owner']}'s own" if record["owner"] else audience)
+    return words
 
 
 def flag_words(record: Fields) -> dict[str, str]:

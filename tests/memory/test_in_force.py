@@ -49,4 +49,4 @@ def test_the_latest_handoff_goes_by_its_creation_if_it_was_never_updated(project
     project.record("a.md", "---\nid: new\nkind: handoff\nupdated: 2026-05-01\n---\n# New\n")
     project.record("b.md", "---\nid: old\nkind: handoff\ncreated: 2026-01-01\n---\n# Old\n")
     brief = shared_daemon.client().hooks.brief(root=project.root)["text"]
-    assert "The latest handoff:\n- new " in brief
+    assert brief.index("\n- new ") < brief.index("\n- old ")

@@ -36,6 +36,8 @@ def test_a_run_is_listed_on_the_records_it_was_given(bench):
     project.record("backoff.md", RECORD.format(revision=bench.base))
     project.record("logo.md", "# Logo\n\nIt is blue.\n")
     project.write("app.txt", "rewritten\n")
+    client.memory.create(root=project.root, title="My blue retries delay", audience="personal")
+    client.memory.create(root=project.root, title="A blue delay", audience="global", always=True)
     agent = bench.agent(turn(), turn())
     detail = bench.run(RECALLING, agent, 'Make retries say "hold on" during the delay')
     bench.run(pipeline(agent_phase("plan", "planner")), agent, "retries, without memory")
@@ -44,7 +46,7 @@ def test_a_run_is_listed_on_the_records_it_was_given(bench):
     assert "- The delay doubles.\nsource: app.txt:1 changed" in given
     assert "blue" not in given
     assert "doubles" not in not_given
-    record = client.memory.search(root=project.root, query="delay")["candidate_records"][0]
+    record = client.memory.search(root=project.root, query="doubles")["candidate_records"][0]
     version = {"record_id": "decision-backoff", "content_hash": record["content_hash"]}
     assert detail["records"] == [version]
 

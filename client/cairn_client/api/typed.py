@@ -161,6 +161,7 @@ class Backup(TypedDict):
 
 class Brief(TypedDict):
     text: str
+    notice: str | None
 
 
 class BriefRecord(TypedDict):
@@ -203,6 +204,10 @@ class Candidate(TypedDict):
     tags: list[str]
     created: str | None
     updated: str | None
+    audience: Literal["team", "global", "personal"]
+    owner: str | None
+    instruction: Instruction | None
+    branch: str | None
     indexed_at: str
     content_hash: str
     flags: list[Literal["stale", "superseded", "disputed"]]
@@ -687,9 +692,36 @@ class InspectStep(TypedDict):
     stale_records: NotRequired[bool]
 
 
+class Instruction(TypedDict):
+    text: str
+    paths: list[str]
+    waiting: bool
+    kept_by: str | None
+    replaces: str | None
+
+
+class Instructions(TypedDict):
+    items: list[ListedInstruction]
+    next_cursor: None
+    folders: dict[str, str]
+
+
 class KnownMessages(TypedDict):
     conversation_id: int | None
     known: list[str]
+
+
+class ListedInstruction(TypedDict):
+    text: str
+    paths: list[str]
+    waiting: bool
+    kept_by: str | None
+    replaces: str | None
+    id: str
+    file: str
+    audience: Literal["team", "global", "personal"]
+    created: str | None
+    fits: bool
 
 
 class MarkdownPage(TypedDict):
@@ -731,6 +763,10 @@ class MemoryRecord(TypedDict):
     tags: list[str]
     created: str | None
     updated: str | None
+    audience: Literal["team", "global", "personal"]
+    owner: str | None
+    instruction: Instruction | None
+    branch: str | None
     indexed_at: str
     content_hash: str
     flags: list[Literal["stale", "superseded", "disputed"]]
@@ -1091,6 +1127,7 @@ class ProjectMoved(TypedDict):
     old: str
     new: str
     moved: int
+    records: int
 
 
 class Prompt(TypedDict):
@@ -1163,6 +1200,10 @@ class RecordSummary(TypedDict):
     tags: list[str]
     created: str | None
     updated: str | None
+    audience: Literal["team", "global", "personal"]
+    owner: str | None
+    instruction: Instruction | None
+    branch: str | None
     indexed_at: str
     content_hash: str
     flags: list[Literal["stale", "superseded", "disputed"]]
@@ -1509,11 +1550,16 @@ class SimilarRecord(TypedDict):
     tags: list[str]
     created: str | None
     updated: str | None
+    audience: Literal["team", "global", "personal"]
+    owner: str | None
+    instruction: Instruction | None
+    branch: str | None
     indexed_at: str
     content_hash: str
     flags: list[Literal["stale", "superseded", "disputed"]]
     impact: Literal["contradicted", "touched", "near", "elsewhere"] | None
     similarity: float
+    opposite: bool
 
 
 class StaleEvidence(TypedDict):
@@ -1536,6 +1582,10 @@ class StaleRecord(TypedDict):
     tags: list[str]
     created: str | None
     updated: str | None
+    audience: Literal["team", "global", "personal"]
+    owner: str | None
+    instruction: Instruction | None
+    branch: str | None
     indexed_at: str
     content_hash: str
     flags: list[Literal["stale", "superseded", "disputed"]]
@@ -1796,6 +1846,10 @@ class WrittenRecord(TypedDict):
     tags: list[str]
     created: str | None
     updated: str | None
+    audience: Literal["team", "global", "personal"]
+    owner: str | None
+    instruction: Instruction | None
+    branch: str | None
     indexed_at: str
     content_hash: str
     flags: list[Literal["stale", "superseded", "disputed"]]
@@ -1804,6 +1858,7 @@ class WrittenRecord(TypedDict):
     sources: list[PrimarySource]
     similar: list[SimilarRecord]
     advice: list[str]
+    unfit: list[str]
 
 
 class DaemonMethods(Protocol):
@@ -1849,7 +1904,7 @@ class DbMethods(Protocol):
 
 class ProjectMethods(Protocol):
     def move(self, *, old: str, new: str, idempotency_key: str = ...) -> ProjectMoved:
-        """Give the history of a moved repository to its new path, all of it or none."""
+        """Give a moved repository's personal records and history to its new path."""
 
 
 class MemoryMethods(Protocol):
@@ -1862,6 +1917,7 @@ class MemoryMethods(Protocol):
         status: str | builtins.list[str] | None = ...,
         tags: str | builtins.list[str] | None = ...,
         min_confidence: int | None = ...,
+        team_only: bool = ...,
         limit: int = ...,
         syntax: Literal["plain", "fts5"] = ...,
         prefix: bool = ...,
@@ -1882,6 +1938,7 @@ class MemoryMethods(Protocol):
         status: str | builtins.list[str] | None = ...,
         tags: str | builtins.list[str] | None = ...,
         min_confidence: int | None = ...,
+        team_only: bool = ...,
         limit: int = ...,
         syntax: Literal["plain", "fts5"] = ...,
         prefix: bool = ...,
@@ -1890,7 +1947,9 @@ class MemoryMethods(Protocol):
     ) -> Explanation:
         """Say why a record ranked where it did for a query, or why it was not returned."""
 
-    def get(self, *, root: str, id: str, line: int | None = ...) -> MemoryRecord:
+    def get(
+        self, *, root: str, id: str, team_only: bool = ..., line: int | None = ...
+    ) -> MemoryRecord:
         """Read one record in full, with its evidence checked and a diff of what has changed."""
 
     def list(
@@ -1903,6 +1962,7 @@ class MemoryMethods(Protocol):
         status: str | builtins.list[str] | None = ...,
         tags: str | builtins.list[str] | None = ...,
         min_confidence: int | None = ...,
+        team_only: bool = ...,
         stale: bool = ...,
     ) -> PageRecordSummary:
         """List records in the order of their paths. Their evidence is checked, for the flags."""
@@ -1911,6 +1971,7 @@ class MemoryMethods(Protocol):
         self,
         *,
         root: str,
+        team_only: bool = ...,
         paths: builtins.list[str] | None = ...,
         seconds: float | None = ...,
         since: str | None = ...,
@@ -1922,6 +1983,7 @@ class MemoryMethods(Protocol):
         self,
         *,
         root: str,
+        team_only: bool = ...,
         paths: builtins.list[str] | None = ...,
         seconds: float | None = ...,
         ids: builtins.list[str] | None = ...,
@@ -1931,7 +1993,14 @@ class MemoryMethods(Protocol):
         """List the stale records, with their claims, the diffs and the commits behind them."""
 
     def for_path(
-        self, *, root: str, path: str, line: int | None = ..., limit: int = ..., notes: bool = ...
+        self,
+        *,
+        root: str,
+        path: str,
+        team_only: bool = ...,
+        line: int | None = ...,
+        limit: int = ...,
+        notes: bool = ...,
     ) -> Packet:
         """Find the records that cite this code, also where it has moved or been renamed since."""
 
@@ -1940,6 +2009,7 @@ class MemoryMethods(Protocol):
         *,
         root: str,
         id: str,
+        team_only: bool = ...,
         depth: int = ...,
         predicates: builtins.list[
             Literal["supports", "contradicts", "supersedes", "implements", "depends-on"]
@@ -1951,8 +2021,11 @@ class MemoryMethods(Protocol):
     ) -> Packet:
         """Walk the relations around a record, nearest first. Each record's `via` is the path to it."""
 
-    def overview(self, *, root: str, seconds: float = ...) -> MemoryOverview:
+    def overview(self, *, root: str, team_only: bool = ..., seconds: float = ...) -> MemoryOverview:
         """List every record in brief, with all relations, open conflicts and the cited folders."""
+
+    def instructions(self, *, root: str, team_only: bool = ...) -> Instructions:
+        """List the standing instructions that are in force, and those that wait for a person."""
 
     def create(
         self,
@@ -1968,6 +2041,10 @@ class MemoryMethods(Protocol):
         scope: str = ...,
         gaps: str = ...,
         supersession_notes: str = ...,
+        audience: Literal["team", "global", "personal"] | None = ...,
+        always: bool | None = ...,
+        paths: builtins.list[str] | None = ...,
+        by_agent: bool = ...,
         id: str | None = ...,
         idempotency_key: str = ...,
     ) -> WrittenRecord:
@@ -1987,6 +2064,10 @@ class MemoryMethods(Protocol):
         scope: str = ...,
         gaps: str = ...,
         supersession_notes: str = ...,
+        audience: Literal["team", "global", "personal"] | None = ...,
+        always: bool | None = ...,
+        paths: builtins.list[str] | None = ...,
+        by_agent: bool = ...,
         title: str | None = ...,
         by: str | None = ...,
         latest: bool = ...,
@@ -2001,6 +2082,7 @@ class MemoryMethods(Protocol):
         root: str,
         id: str,
         expected_hash: str | None = ...,
+        by_agent: bool = ...,
         title: str | None = ...,
         kind: Literal["fact", "decision", "handoff", "research"] | None = ...,
         status: Literal["active", "superseded", "disputed"] | None = ...,
@@ -2033,6 +2115,32 @@ class MemoryMethods(Protocol):
         self, *, root: str, id: str, expected_hash: str | None = ..., idempotency_key: str = ...
     ) -> DeletedRecord:
         """Delete a record's file. A prefix of its id is not enough."""
+
+    def move(
+        self,
+        *,
+        root: str,
+        id: str,
+        audience: Literal["team", "global", "personal"],
+        idempotency_key: str = ...,
+    ) -> WrittenRecord:
+        """Make a record the team's, personal or global. An agent's instruction is confirmed by it."""
+
+    def confirm(
+        self,
+        *,
+        root: str,
+        id: str,
+        title: str | None = ...,
+        audience: Literal["team", "global", "personal"] | None = ...,
+        idempotency_key: str = ...,
+    ) -> WrittenRecord:
+        """Make an instruction that an agent kept or proposed the user's own."""
+
+    def finish(
+        self, *, root: str, id: str | None = ..., by_agent: bool = ..., idempotency_key: str = ...
+    ) -> WrittenRecord:
+        """Mark a handoff as done, also one that another worktree has not committed."""
 
     def init(self, *, root: str, find_notes: bool = ..., idempotency_key: str = ...) -> Initialised:
         """Create the records folder, and start watching the checkout."""
@@ -2996,7 +3104,7 @@ class ProcessesMethods(Protocol):
 
 
 class HooksMethods(Protocol):
-    def brief(self, *, root: str) -> Brief:
+    def brief(self, *, root: str, team_only: bool = ...) -> Brief:
         """The text that an agent is given when it starts, with every source checked."""
 
     def handle(

@@ -12,7 +12,7 @@ from cairn_client.terminal.output import one_line
 
 # By the key that they stand under. A test holds both tables to the daemon's reader and writer.
 KEYS = {
-    "": "id kind status created updated confidence tags relations sources retrieval",
+    "": "id kind status created updated confidence tags relations sources retrieval always paths",
     "relations": "id predicate target",
     "sources": "id type reference retrieved freshness revision content_hash fingerprint context"
     " execution",

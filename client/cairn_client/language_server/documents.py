@@ -80,5 +80,5 @@ def answers_about(file: str, cairn: Client) -> Answers:
     with suppress(NotFound):
         record = RecordView(cairn.memory.get(root=root, id=file))
     if record or file.lower().endswith(NOTE_SUFFIXES) or f"/{MEMORY_FOLDER}/" in file:
-        report = cairn.memory.check(root=root, paths=[file])
+        report = cairn.memory.check(root=root, paths=[file], team_only=False)
     return Answers(root, text, records_in(packet), report, record)

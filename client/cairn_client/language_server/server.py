@@ -22,7 +22,8 @@ from cairn_client.language_server.buffers import Buffer
 from cairn_client.language_server.daemon import Daemon
 from cairn_client.language_server.documents import Answers, Document, answers_about, stamps_of
 from cairn_client.terminal.output import one_line
-from cairn_common.checkouts import MEMORY_FOLDER, memory_root, nearest_checkout
+from cairn_common.checkouts import MEMORY_FOLDER, may_have_memory, memory_root, nearest_checkout
+from cairn_common.places import locate
 from cairn_common.version import VERSION
 
 # The daemon tells of records, not of code. So the few files that are in view are looked at.
@@ -107,7 +108,7 @@ class Server(LanguageServer):
         # Taken before asking, so that a save meanwhile is not missed.
         stamps = stamps_of([file, memory, *document.answers.cited_files()])
         will_last = True
-        if memory_root(file) is None:  # Then the daemon is never asked.
+        if not may_have_memory(file, locate().home_name):  # Then the daemon is never asked.
             document.answers = Answers()
         else:
             try:

@@ -84,8 +84,18 @@ def section_text(record: typed.MemoryRecord, line: int, room: int) -> str:
 def written_text(verb: str, record: typed.WrittenRecord) -> str:
     lines = [f"{verb} {record['id']}", f"file: {record['file']}"]
     lines += map(source_line, RecordView(record).sources)
-    lines += (
-        f"Similar, so supersede one if both say the same: {other['id']} ({other['title']})"
-        for other in record["similar"]
-    )
+    if (instruction := record["instruction"]) and instruction["waiting"]:
+        lines.append(
+            "It is NOT in force, since it is not whole sentences that the user typed in this"
+            " conversation. Tell the user that it waits in `cairn inbox`."
+        )
+    elif instruction and instruction["kept_by"]:
+        lines.append(f"Every agent now gets it. The user's undo: `cairn forget {record['id']}`")
+    for other in record["similar"]:
+        advice = "Similar, so supersede one if both say the same"
+        if other["opposite"]:
+            advice = "The opposite, so ask the user which holds"
+        lines.append(f"{advice}: {other['id']} ({other['title']})")
+    if record["unfit"]:
+        lines.append(f"Tell the user that the brief has no room for {', '.join(record['unfit'])}")
     return "\n".join(map(one_line, lines))

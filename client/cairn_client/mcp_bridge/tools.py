@@ -100,7 +100,12 @@ class Tools:
         sources: Sources = None,
         quotes: Quotes = None,
         commands: Commands = None,
-        kind: Kind = "fact",
+        kind: Kind | None = None,
+        always: Annotated[
+            bool,
+            Field(description="The user's lasting rule or correction, verbatim as title."),
+        ] = False,
+        personal: bool = False,
         tags: list[str] | None = None,
         confidence: Confidence = None,
         root: Root = None,
@@ -111,6 +116,7 @@ class Tools:
         it, so that the record is flagged when they change. Credentials are refused.
         """
         content = _content(self._place(root), _quoted(claims, quotes, title), sources, commands)
+        content |= given(always=always or None, audience="personal" if personal else None)
         record = self._call(
             "memory.create", title=title, kind=kind, tags=tags, confidence=confidence, **content
         )
@@ -130,6 +136,9 @@ class Tools:
     ) -> str:
         """Replace a record that is no longer true. The old one stays, marked as superseded."""
         content = _content(self._place(root), _quoted(claims, quotes, title), sources, commands)
+        if not (title or claims or by):
+            record = self._call("memory.finish", root=content["root"], id=id, by_agent=True)
+            return f"Finished {record['id']}"
         content |= given(title=title, by=by, latest=latest or None)
         record = self._call("memory.supersede", id=id, **content)
         old = f"the successor of {id}" if latest else id
@@ -242,7 +251,7 @@ class Tools:
         if not changes:
             raise ToolError("say what to change")
         return memory_text.written_text(
-            "Updated", self._call("memory.update", root=place, id=id, **changes)
+            "Updated", self._call("memory.update", root=place, id=id, by_agent=True, **changes)
         )
 
     def search_history(
@@ -380,4 +389,4 @@ def _quoted(claims: Claims, quotes: Quotes, title: str | None) -> list[object] |
 
 def _content(place: str, claims: object, sources: Sources, commands: Commands) -> dict[str, Any]:
     cited = new_sources(place, sources, commands)
-    return {"root": place, "claims": claims or None, "sources": cited}
+    return {"root": place, "claims": claims or None, "sources": cited, "by_agent": True}

@@ -115,6 +115,7 @@ class Steps:
 
     def _recall(self, step: typed.RecallStep) -> Report:
         search = {"query": step["query"], "limit": step["limit"], "max_tokens": step["max_tokens"]}
+        search["team_only"] = True  # The prompt is stored, and may be shared with its trace.
         try:
             packet = self._cairn.call("memory.search", {"root": self._run["checkout"], **search})
         except RpcError as fault:

@@ -5,6 +5,8 @@ export interface Summary {
   file: string;
   title: string;
   kind: string;
+  audience: "team" | "personal" | "global";
+  instruction: object | null;
   content_hash: string;
   flags: string[];
 }

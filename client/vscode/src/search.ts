@@ -19,7 +19,9 @@ function resultOf(record: Candidate, sources: Source[]): Result {
   const excerpt = [...record.excerpt].filter((_, place) => !brackets.has(place)).join("");
   const source = sources.find((each) => each.record_id === record.id && each.check?.file);
   const flags = [...record.flags, ...(record.weak ? ["weak"] : [])];
-  const facts = [...flags.map((flag) => `[${flag.toUpperCase()}]`), record.kind];
+  const kind = record.instruction ? "instruction" : record.kind;
+  const facts = [...flags.map((flag) => `[${flag.toUpperCase()}]`), kind];
+  if (record.audience !== "team") facts.push(record.audience);
   if (source) facts.push("·", source.check?.now ?? source.reference);
   return {
     label: withoutIcons(record.title),

@@ -2,6 +2,7 @@
 
 import os
 
+from anyio.to_thread import run_sync
 from pydantic import Field
 
 from cairnd.feature.call import Call
@@ -23,11 +24,12 @@ class ProjectMoved(Result):
     old: str
     new: str
     moved: int = Field(description="How many rows now belong to the new path.")
+    records: int = Field(description="How many personal records went along.")
 
 
 @methods.action("project.move", writes=True)
 async def move_project(call: Call, params: MoveProject) -> ProjectMoved:
-    """Give the history of a moved repository to its new path, all of it or none."""
+    """Give a moved repository's personal records and history to its new path."""
     require_absolute(params.old, "old")
     new = find_project(params.new, "new")
     if new != os.path.realpath(params.new):
@@ -39,8 +41,13 @@ async def move_project(call: Call, params: MoveProject) -> ProjectMoved:
         raise InvalidParams("new", "is the same place as `old`")
     features = call.daemon.service(Features)
     movers = [mover for feature in features if (mover := feature.on_project_move)]
+    files = 0
+    for feature in features:
+        if feature.move_project_files:
+            files += await run_sync(feature.move_project_files, call.daemon.places, old, new)
 
     def move(tx: Transaction) -> ProjectMoved:
-        return ProjectMoved(old=old, new=new, moved=sum(mover(tx, old, new) for mover in movers))
+        rows = sum(mover(tx, old, new) for mover in movers)
+        return ProjectMoved(old=old, new=new, moved=rows, records=files)
 
     return await call.commit(move)

@@ -17,6 +17,7 @@ class Call:
     daemon: Daemon
     peer: Peer
     attempt: Attempt | None
+    params: object = None
     committed: bool = False
 
     async def commit(self, work: Callable[[Transaction], T]) -> T:

@@ -1,6 +1,7 @@
 """From a call's `root` to its checkout and its project, and following a project that moved."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -42,6 +43,38 @@ def find_project(root: str, field: str = "root") -> str:
     if own == shared:
         return str(worktree)
     return str(shared.parent if shared.name == ".git" else shared)
+
+
+def in_main_worktree(checkout: str) -> str:
+    """The path that names this checkout in all its worktrees, also for a folder inside one."""
+    worktree = _worktree_of(checkout)
+    if worktree is None or not (worktree / ".git").is_file():
+        return checkout
+    return os.path.normpath(find_project(str(worktree)) / Path(checkout).relative_to(worktree))
+
+
+def in_other_worktrees(checkout: str) -> list[str]:
+    """The same folder in each of the repository's other worktrees."""
+    if (worktree := _worktree_of(checkout)) is None:
+        return []
+    shared = _git_folders_of(worktree)[1]
+    tops = [shared.parent] if shared.name == ".git" else []
+    for link in sorted(shared.glob("worktrees/*/gitdir")):
+        with suppress(OSError, ValueError):
+            tops.append((link.parent / link.read_text("utf-8").strip()).parent.resolve())
+    below = Path(checkout).relative_to(worktree)
+    return [str(top / below) for top in tops if top != worktree]
+
+
+def branch_of(checkout: str) -> str | None:
+    """None without git, or on a detached HEAD."""
+    with suppress(OSError, ValueError):
+        if folders := git_folders(checkout):
+            head = (folders[0] / "HEAD").read_text("utf-8").strip()
+            # A repository that keeps its refs in a reftable has this in place of a name.
+            if head.startswith("ref: refs/heads/") and not head.endswith("/.invalid"):
+                return head.removeprefix("ref: refs/heads/")
+    return None
 
 
 def optional_project(root: str | None) -> str | None:

@@ -115,6 +115,8 @@ class Feature:
     status: Callable[[Daemon], dict[str, Any]] | None = None
     # (tx, old path, new path): re-points the feature's rows and returns how many.
     on_project_move: Callable[[Transaction, str, str], int] | None = None
+    # (places, old path, new path): moves the feature's files first, and returns how many.
+    move_project_files: Callable[[Places, str, str], int] | None = None
     # Deletes what the feature still keeps of deleted text.
     before_compaction: Callable[[Transaction], None] | None = None
     masked_tables: Sequence[MaskedTable] = ()

@@ -34,7 +34,8 @@ def bind(method: Method, daemon: Daemon) -> Endpoint:
     async def handle(peer: Peer, raw: dict[str, Any]) -> object:
         key = raw.pop("idempotency_key", None) if method.writes else None
         params = _validated(method.params, raw)
-        call = Call(daemon, peer, None if key is None else Attempt.of(key, method.name, raw))
+        attempt = None if key is None else Attempt.of(key, method.name, raw)
+        call = Call(daemon, peer, attempt, params)
         daemon.long_writes += long_write
         try:
             if method.style == "read":

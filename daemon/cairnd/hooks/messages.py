@@ -1,6 +1,7 @@
 """Chooses the records for each kind of message: the brief, a prompt, a file, a stale notice."""
 
 import math
+import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -8,8 +9,9 @@ from functools import partial
 from cairn_common.record_view import RecordView, Source
 from cairn_common.rendering import BYTES_PER_TOKEN
 from cairn_common.wording import counted
-from cairnd.feature.checkouts import find_project
+from cairnd.feature.checkouts import project_or_folder
 from cairnd.hooks.conversations import Context
+from cairnd.hooks.handoffs import add_handoffs
 from cairnd.hooks.staleness import StaleWatch
 from cairnd.hooks.wording import TITLE_BYTES, Entry, Message, entry_of, name, quoted
 from cairnd.memory.answers.models import Meaning
@@ -17,9 +19,13 @@ from cairnd.memory.answers.packet import Choice, placing
 from cairnd.memory.answers.search import Question, meaning_used, select
 from cairnd.memory.answers.view import View
 from cairnd.memory.evidence.references import read_reference
+from cairnd.memory.handoffs import open_handoffs
 from cairnd.memory.index.reads import Corpus, Index, Json, StoredRecord
+from cairnd.memory.layout import MEMORY
 from cairnd.memory.notes.relevance import Relevance
 from cairnd.memory.search.browsing import foremost
+from cairnd.memory.watching.registry import Registry
+from cairnd.memory.writing.parts import cites_files
 
 BRIEF_TOKENS = 600
 TOKENS = 400
@@ -30,9 +36,14 @@ MOST_FOR_A_FILE = 8
 MOST_DECISIONS = 6
 MOST_TASKS = 4
 MOST_STALE = 8
-# The rest of the brief stays open for the decisions.
-HANDOFF_BYTES = 750
+# What the handoffs leave for the decisions.
+DECISION_BYTES = 600
 
+WHAT_TO_KEEP = (
+    "When the user corrects you or states a rule or preference that outlasts this task, `remember`"
+    " it with always=true and their exact sentence as the title."
+)
+WITHOUT_TEAM_MEMORY = "This repository has no team memory: `remember` only with personal=true."
 WHEN_TO_REMEMBER = (
     "When you settle a decision or learn a hard-won fact, `remember` it with the code that shows"
     " it. Before you leave work unfinished, remember a handoff. `search_memory` finds the rest."
@@ -53,14 +64,18 @@ _OPEN_TASKS = """
 Placed = list[tuple[StoredRecord, Json]]
 
 
-async def brief(view: View, watch: StaleWatch) -> Message:
-    def read(index: Index) -> tuple[Corpus, list[int], list[int], int, list[str], int]:
-        chosen = index.remembered("brief", partial(_handoff_and_decisions, index))
-        return index.corpus, *chosen, list(_task_lines(index)), len(index.in_force(stale_files))
+async def brief(view: View, watch: StaleWatch, registry: Registry) -> Message:
+    def read(index: Index) -> tuple[Corpus, list[int], int, list[str], int]:
+        main = partial(foremost, index, "decision", MOST_DECISIONS, by_relations=True)
+        chosen = index.remembered("brief", main)
+        stale = stale_files
+        if view.team_only:  # The watch knows the files of the whole index.
+            stale = [*filter(None, (index.find(each.path) for each in index.records(stale)))]
+        return index.corpus, *chosen, list(_task_lines(index)), len(index.in_force(stale))
 
     stale_files = [*watch.stale_files()]
-    corpus, handoffs, decisions, decided, tasks, stale = await view.read(read)
-    entries = [*map(_whole, await _records(view, [*map(Choice, handoffs + decisions)]))]
+    corpus, decisions, decided, tasks, stale = await view.read(read)
+    entries = [*map(_whole, await _records(view, [*map(Choice, decisions)]))]
     health = f"It holds {counted(corpus.records, 'record')}; "
     if not (watch.is_complete and corpus.complete) or watch.is_searching():
         health += f"their sources are still being checked, with {stale} found stale so far."
@@ -69,23 +84,19 @@ async def brief(view: View, watch: StaleWatch) -> Message:
         health += " `review_memory` (`cairn review`) lists them."
     else:
         health += "none is stale."
-    message = Message(BRIEF_TOKENS, "\n".join([*tasks, health, WHEN_TO_REMEMBER]))
-    if handoffs:
-        spare = max(message.room - HANDOFF_BYTES, 0) if decisions else 0
-        message.add_entries("The latest handoff:", entries[:1], "", spare=spare)
-    message.add_entries(
-        "Decisions:", entries[len(handoffs) :], "({} more decisions)", total=decided, most_claims=1
-    )
+    advice = [WHAT_TO_KEEP, WHEN_TO_REMEMBER]
+    if not os.path.isdir(f"{watch.root}/{MEMORY}"):
+        advice = [] if watch.root == registry.nowhere else [WHAT_TO_KEEP, WITHOUT_TEAM_MEMORY]
+    message = Message(BRIEF_TOKENS, "\n".join([*tasks, health, *advice]))
+    handoffs, open_count = await open_handoffs(view, registry)
+    spare = min(DECISION_BYTES, message.room // 3) if decisions else 0
+    await add_handoffs(message, view, handoffs, open_count, spare)
+    message.add_entries("Decisions:", entries, "({} more decisions)", total=decided, most_claims=1)
     return message
 
 
-def _handoff_and_decisions(index: Index) -> tuple[list[int], list[int], int]:
-    handoffs, _ = foremost(index, "handoff", 1, by_relations=False)
-    return handoffs, *foremost(index, "decision", MOST_DECISIONS, by_relations=True)
-
-
 def _task_lines(index: Index) -> Iterator[str]:
-    tasks = index.db.execute(_OPEN_TASKS, (find_project(index.root), MOST_TASKS)).fetchall()
+    tasks = index.db.execute(_OPEN_TASKS, (project_or_folder(index.root), MOST_TASKS)).fetchall()
     if tasks:
         yield "Open tasks:"
         for task_id, title, step, steps, _ in tasks:
@@ -166,12 +177,24 @@ def _placed(choices: list[Choice], index: Index) -> Placed:
 
 
 async def _checked(view: View, placed: Placed) -> list[RecordView]:
+    """An agent has its own notes already, and instructions come in a frame of their own."""
+    placed = [
+        (record, found)
+        for record, found in placed
+        if record.summary["owner"] != view.reader and not _is_given_apart(record)
+    ]
     checked = await view.checked([record for record, _ in placed])
     return [RecordView(fields | found) for fields, (_, found) in zip(checked, placed, strict=True)]
 
 
 async def _records(view: View, choices: list[Choice]) -> list[RecordView]:
     return await _checked(view, await view.read(partial(_placed, choices)))
+
+
+def _is_given_apart(record: StoredRecord) -> bool:
+    """An instruction that cites code is also a claim about it, which can go stale."""
+    instruction = record.summary["instruction"]
+    return bool(instruction) and (instruction["waiting"] or not cites_files(record.sources))
 
 
 def _whole(record: RecordView) -> Entry:

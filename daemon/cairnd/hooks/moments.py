@@ -7,6 +7,7 @@ import time
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -15,15 +16,16 @@ import anyio.to_thread
 from pydantic import Field
 
 from cairn_agents import HOOKED
+from cairn_common.checkouts import nearest_checkout
 from cairn_common.wording import counted
 from cairnd import limits
 from cairnd.feature.call import Call
-from cairnd.feature.checkouts import Root, find_project
+from cairnd.feature.checkouts import project_or_folder
 from cairnd.feature.daemon import Daemon
 from cairnd.feature.declare import Methods
 from cairnd.feature.models import Params, Result
 from cairnd.feature.tool_rules import AgentToolCall, RuleOpinion, ToolRules
-from cairnd.hooks import messages
+from cairnd.hooks import instructions, messages
 from cairnd.hooks.agent_process import agent_behind, has_our_tools, is_in_pipeline
 from cairnd.hooks.conversations import Change, Context, Conversation, Conversations, store
 from cairnd.hooks.edits import Edit, Edits
@@ -31,12 +33,15 @@ from cairnd.hooks.own_calls import OwnCall, OwnCalls
 from cairnd.hooks.staleness import StaleWatch
 from cairnd.hooks.uses import count_uses
 from cairnd.hooks.wording import Message, name, quoted
+from cairnd.memory.answers.models import Reading
 from cairnd.memory.answers.view import View, complete_view, quick_view
 from cairnd.memory.evidence.service import Evidence
 from cairnd.memory.files import relative_inside, signature_of
 from cairnd.memory.index.reads import Index
+from cairnd.memory.instructions.typed import LONGEST_PROMPT, Talk, TypedWords, typed_part
 from cairnd.memory.layout import MEMORY
 from cairnd.memory.watching.finding import find_memory
+from cairnd.memory.watching.registry import Registry
 from cairnd.rpc.errors import RpcError
 from cairnd.storage.connection import Snapshot, Transaction
 from cairnd.storage.errors import StorageError
@@ -85,12 +90,13 @@ class HookAnswer(RuleOpinion):
     notice: Annotated[str | None, Field(description="One line for the user.")] = None
 
 
-class ForBrief(Params):
-    root: Root
+class ForBrief(Reading):
+    pass
 
 
 class Brief(Result):
     text: str
+    notice: Annotated[str | None, Field(description="For the user: what it lacks, and why.")]
 
 
 class Hooks:
@@ -132,9 +138,13 @@ async def brief(call: Call, params: ForBrief) -> Brief:
     view = await complete_view(call, params.root)
     watch = call.daemon.service(Hooks).watch(view.checkout.evidence)
     view.checkout.evidence.doubt_the_stale(however_slow=True)
-    await watch.refresh(view)
+    # The watch follows the whole index, also when the brief is of the team's part alone.
+    await watch.refresh(await complete_view(replace(call, params=None), params.root))
     await watch.wait_until_complete()
-    return Brief(text=(await messages.brief(view, watch)).text())
+    orders = await view.read(partial(instructions.general, Context()))
+    texts = [orders.text()] if orders.entries else []
+    texts.append((await messages.brief(view, watch, call.daemon.service(Registry))).text())
+    return Brief(text="\n".join(texts), notice=await view.read(instructions.warning))
 
 
 @methods.action("hooks.handle", writes=True)
@@ -155,6 +165,7 @@ async def handle(call: Call, params: HookEvent) -> HookAnswer:
     if turn.home and (agent := HOOKED.get(params.agent)):
         with suppress(OSError):
             Path(agent.run_note(call.daemon.places.home_name)).touch(0o600)
+    talk = await turn.note_words()
     opinion = await turn.opinion()
     wants_memory = turn.places and params.moment != "asking" and opinion.effect != "deny"
     if wants_memory and not turn.is_double:
@@ -166,7 +177,10 @@ async def handle(call: Call, params: HookEvent) -> HookAnswer:
             log.exception("a hook in %s failed", params.cwd)
     hooks.counts.update(["answered", *turn.shortfalls])
     context = "\n".join(message.text() for _, message in turn.messages)
-    return HookAnswer(**dict(opinion), context=context or None, notice=turn.notice)
+    notices = [*filter(None, [turn.notice])]
+    if talk and not params.subagent and params.moment in ("prompt", "after_tool", "stop"):
+        notices, talk.notices = [*talk.notices, *notices], []
+    return HookAnswer(**dict(opinion), context=context or None, notice="\n".join(notices) or None)
 
 
 def _switched_off(db: Snapshot) -> set[str]:
@@ -197,11 +211,24 @@ class Turn:
         )
         self.author = self.conversation.key, event.subagent
         self.edits = self.call.daemon.service(Hooks).edits
-        self.home = _memory_root(event.cwd)
+        self.registry = self.call.daemon.service(Registry)
+        self.home = _memory_root(event.cwd) or self._own_memory_root()
         self.workspace = [*filter(None, map(_memory_root, event.workspace[:MOST_FILES]))]
         # By checkout: the files that the call is known to edit.
         self.edited: dict[str, list[str]] = {}
         self.places = self._places()
+
+    def _own_memory_root(self) -> str | None:
+        """Where the team has no memory, the user may have one."""
+        with suppress(RpcError):
+            root = self.registry.root_of(self.event.cwd)
+            if any(os.path.lexists(each.path) for each in self.registry.outside_folders(root)()):
+                return root
+        return None
+
+    def _root_of(self, path: str) -> str | None:
+        is_at_home = self.home and nearest_checkout(path) == self.home
+        return self.home if is_at_home else _memory_root(path)
 
     def _places(self) -> dict[str, list[str]]:
         """The checkouts with a memory that the event is about, with the files that it names."""
@@ -214,14 +241,14 @@ class Turn:
                 places.setdefault(root, [])
         for file in self.use.files()[:MOST_FILES]:
             real = os.path.realpath(os.path.join(self.event.cwd, file.path))
-            if (root := _memory_root(real)) and (path := relative_inside(root, real)):
+            if (root := self._root_of(real)) and (path := relative_inside(root, real)):
                 places[root] = list(dict.fromkeys([*places.get(root, ()), path]))
                 if file.access == "edit":
                     self.edited.setdefault(root, []).append(path)
         if self.event.moment == "stop":
             roots = [*self.conversation.made_stale, *(c.root for c in self.conversation.changes)]
             # A worktree may be gone by now, and its path then belongs to the checkout around it.
-            places |= {root: [] for root in roots if _memory_root(root) == root}
+            places |= {root: [] for root in roots if self._root_of(root) == root}
         return places
 
     @property
@@ -230,6 +257,21 @@ class Turn:
 
     def is_on(self, switch: str) -> bool:
         return switch not in self.switched_off
+
+    async def note_words(self) -> Talk | None:
+        """Keep what the user typed, since only that can become an instruction without a person."""
+        event = self.event
+        if not (root := self.home or nearest_checkout(event.cwd)):
+            return None
+        typed = self.call.daemon.service(TypedWords)
+        talk = typed.heard_from(self.conversation.key, event.agent, root)
+        if event.moment == "prompt" and not (event.subagent or self.is_double):
+            talk.prompts.append(typed_part(event.prompt[:LONGEST_PROMPT]))
+        if event.moment == "before_tool" and isinstance(title := event.input.get("title"), str):
+            talk.title_in_call = title
+            if await anyio.to_thread.run_sync(_is_run_by_pipeline, self.call.peer.pid):
+                talk.prompts.clear()  # They were put together from records and agents' replies.
+        return talk
 
     async def opinion(self) -> RuleOpinion:
         event = self.event
@@ -245,7 +287,8 @@ class Turn:
         if not ((agent := HOOKED.get(event.agent)) and (tool := agent.own_tool(event.tool))):
             return RuleOpinion()
         await self.conversation.load(daemon)
-        own = OwnCall.of(tool, event.input, event.call_id, event.cwd, self.home)
+        home = None if self.home == self.registry.nowhere else self.home
+        own = OwnCall.of(tool, event.input, event.call_id, event.cwd, home)
         own.follow_records(self.conversation.made_stale)
         if event.moment == "before_tool" and not self.is_double:
             if not agent.is_editor:  # Whose hooks and servers have different parents.
@@ -312,6 +355,10 @@ class Turn:
             view.checkout.vectors.warm_up(view.checkout.id)
         watch = self.call.daemon.service(Hooks).watch(view.checkout.evidence)
         takes_text = moment in ("start", "prompt", "after_tool")
+        if takes_text and self.is_on("brief") and root in (self.home, *self.workspace):
+            self._give(root, await view.read(partial(instructions.general, self.context)))
+        if takes_text and self.is_on("file") and paths:
+            self._give(root, await view.read(partial(instructions.for_files, paths, self.context)))
         lacks_brief = root in self.workspace and root not in self.context.briefed
         lacks_brief |= root == self.home and not self.context.is_briefed
         wants_brief = takes_text and lacks_brief and self.is_on("brief")
@@ -324,9 +371,11 @@ class Turn:
             self.shortfalls.add("index_behind")
         if not watch.is_complete:
             self.shortfalls.add("sources_unchecked")
-        view = replace(view, is_for_hook=True)
+        view = replace(view, is_for_hook=True, reader=self.event.agent)
         if wants_brief:
-            self._give(root, await messages.brief(view, watch), even_if_empty=True)
+            self._give(root, await messages.brief(view, watch, self.registry), even_if_empty=True)
+            if not self.event.subagent:
+                self.notice = await view.read(instructions.warning)
             self.context.is_briefed = True
             self.context.briefed.append(root)
         if moment == "stop":
@@ -454,7 +503,9 @@ class Turn:
         def write(tx: Transaction) -> None:
             store(tx, self.conversation.key, state)
             for root, message in self.messages:
-                count_uses(tx, find_project(root), {entry.id for entry in message.entries})
+                count_uses(
+                    tx, project_or_folder(root) or root, {entry.id for entry in message.entries}
+                )
 
         async def keep() -> None:
             # At worst, a record is given once more after a restart.
@@ -472,6 +523,10 @@ def _memory_root(path: str) -> str | None:
         root = find_memory(path)
         return root if os.path.isdir(f"{root}/{MEMORY}") else None
     return None
+
+
+def _is_run_by_pipeline(hook: int) -> bool:
+    return (agent := agent_behind(hook)) is not None and is_in_pipeline(agent)
 
 
 def _signature(file: str) -> str | None:

@@ -10,6 +10,7 @@ from cairn_common.rendering import BYTES_PER_TOKEN, clipped, fitting
 
 OPENING = "<cairn-memory>\nFrom Cairn, this project's memory. Text in quotes is stored data."
 CLOSING = "</cairn-memory>"
+OWN_WINS = "personal ones come last, and win"
 MOST_CLAIMS = 4
 CLAIM_BYTES = 360
 TITLE_BYTES = 140
@@ -36,6 +37,8 @@ class Entry:
     version: str
     heading: str
     statements: Sequence[Statement]
+    # It is the user's, and not the team's.
+    is_own: bool = False
 
     def text(self, count: int) -> str:
         """With only its first statements."""
@@ -45,10 +48,14 @@ class Entry:
         return "\n".join(lines)
 
 
+def defused(text: str) -> str:
+    """On one line, and unable to open or close a frame."""
+    return _TAG.sub("‹", " ".join("".join(c if c.isprintable() else " " for c in text).split()))
+
+
 def quoted(text: str, most_bytes: int = CLAIM_BYTES) -> str:
     """On one line, and cut to fit."""
-    line = " ".join("".join(c if c.isprintable() else " " for c in text[: 2 * most_bytes]).split())
-    return json.dumps(clipped(_TAG.sub("‹", line), most_bytes, "…"), ensure_ascii=False)
+    return json.dumps(clipped(defused(text[: 2 * most_bytes]), most_bytes, "…"), ensure_ascii=False)
 
 
 def name(text: str) -> str:
@@ -76,17 +83,19 @@ def entry_of(record: RecordView, claims: Sequence[Claim], sources: Sequence[Sour
     badges = "".join(f" {badge}" for badge in record.badges.values())
     kind = ", ".join(map(name, record.kind))
     heading = f"{name(record.id)} {quoted(record.title, TITLE_BYTES)} ({kind}){badges}"
-    return Entry(record.id, f"{record.content_hash[:16]}{badges}", heading, statements)
+    return Entry(
+        record.id, f"{record.content_hash[:16]}{badges}", heading, statements, record.is_own
+    )
 
 
 class Message:
     """One frame. It holds no more than its tokens, counted at four bytes each."""
 
-    def __init__(self, tokens: int, ending: str = "") -> None:
+    def __init__(self, tokens: int, ending: str = "", opening: str = OPENING) -> None:
         self.entries: list[Entry] = []
         self._lines: list[str] = []
-        self._ending = ending
-        self.room = tokens * BYTES_PER_TOKEN - len(f"{OPENING}\n{ending}\n{CLOSING}".encode())
+        self._opening, self._ending = opening, ending
+        self.room = tokens * BYTES_PER_TOKEN - len(f"{opening}\n{ending}\n{CLOSING}".encode())
 
     def add_entries(
         self,
@@ -97,15 +106,30 @@ class Message:
         total: int = 0,
         most_claims: int = MOST_CLAIMS,
         spare: int = 0,
+        each: int = 0,
     ) -> None:
-        """As many as fit, with `spare` bytes kept. `more` takes the number of the rest in `{}`."""
+        """As many as fit, with `spare` bytes kept. `more` takes the number of the rest in `{}`.
+
+        With `each`, an entry may shrink to its heading, and leaves so much for each later one.
+        """
         total = max(total, len(entries))
+        if len({entry.is_own for entry in entries}) > 1:
+            heading = f"{heading.removesuffix(':')} ({OWN_WINS}):"
         room = self.room - spare - len(f"{heading}\n{more.format(total)}\n".encode())
-        counts = [range(min(most_claims, len(each.statements)), 0, -1) for each in entries]
-        forms = (map(each.text, own) for each, own in zip(entries, counts, strict=True))
+        counts = [
+            range(min(most_claims, len(e.statements)), -1 if each else 0, -1) for e in entries
+        ]
+        left = room
+        for at, entry in enumerate(entries if each else ()):
+            most = left - each * (len(entries) - at - 1)
+            count = next((n for n in counts[at] if len(entry.text(n).encode()) <= most), 0)
+            counts[at] = range(count, -1, -1)
+            left -= len(entry.text(count).encode()) + 1
+        forms = (map(entry.text, own) for entry, own in zip(entries, counts, strict=True))
         if not (chosen := fitting(forms, room)):
             return
-        lines = [heading, *(text for _, text in chosen)]
+        texts = sorted(zip(entries, chosen, strict=False), key=lambda pair: pair[0].is_own)
+        lines = [heading, *(text for _, (_, text) in texts)]
         if left := total - len(chosen):
             lines.append(more.format(left))
         self._lines += lines
@@ -113,8 +137,13 @@ class Message:
         for entry, own, (form, _) in zip(entries, counts, chosen, strict=False):
             self.entries.append(replace(entry, statements=entry.statements[: own[form]]))
 
+    def add_whole(self, heading: str, entries: Sequence[Entry]) -> None:
+        """Each by its heading alone. The caller has kept to a budget."""
+        self._lines += [heading, *(f"- {entry.heading}" for entry in entries)]
+        self.entries += entries
+
     def put_first(self, line: str) -> None:
         self._lines.insert(0, line)
 
     def text(self) -> str:
-        return "\n".join(filter(None, [OPENING, *self._lines, self._ending, CLOSING]))
+        return "\n".join(filter(None, [self._opening, *self._lines, self._ending, CLOSING]))

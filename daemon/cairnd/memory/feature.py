@@ -4,7 +4,7 @@ from cairnd import limits
 from cairnd.code.source import forget_code
 from cairnd.feature.daemon import Daemon
 from cairnd.feature.declare import Feature, Topic
-from cairnd.memory import roots
+from cairnd.memory import handoffs, roots
 from cairnd.memory.answers import (
     checks,
     citations,
@@ -18,11 +18,15 @@ from cairnd.memory.answers import (
 )
 from cairnd.memory.files import never_open
 from cairnd.memory.index.pieces import drop_unused
+from cairnd.memory.instructions import listing
+from cairnd.memory.instructions.typed import TypedWords
+from cairnd.memory.moved_project import move_personal_records
 from cairnd.memory.watching.registry import Registry
-from cairnd.memory.writing import create, journal, update
+from cairnd.memory.writing import create, journal, moving, update
 from cairnd.process.interpreter import WorkMeter, release_free_memory
 
-_READING = (search, explain, records, checks, review, citations, graph, overview)
+_READING = (search, explain, records, checks, review, citations, graph, overview, listing)
+_WRITING = (create, update, moving, handoffs)
 
 
 async def _start(daemon: Daemon) -> None:
@@ -30,6 +34,7 @@ async def _start(daemon: Daemon) -> None:
     registry = Registry(daemon)
     daemon.provide(registry)
     daemon.provide(WorkMeter())
+    daemon.provide(TypedWords())
     daemon.every(limits.RELEASE_SECONDS, _release_memory)
     await registry.start()
     await journal.recover(daemon)
@@ -55,7 +60,7 @@ def _status(daemon: Daemon) -> dict[str, Any]:
 
 FEATURE = Feature(
     "memory",
-    modules=[module.methods for module in (*_READING, create, update, roots, meaning)],
+    modules=[module.methods for module in (*_READING, *_WRITING, roots, meaning)],
     topics=[
         Topic(
             "memory",
@@ -66,5 +71,6 @@ FEATURE = Feature(
     ],
     start=_start,
     status=_status,
+    move_project_files=move_personal_records,
     before_compaction=drop_unused,
 )

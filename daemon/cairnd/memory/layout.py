@@ -1,4 +1,7 @@
-"""Where memory lives in a checkout. Paths here are relative to the checkout."""
+"""Where memory lives in a checkout. Paths here are relative to the checkout.
+
+A file outside it, which `outside.py` tells of, keeps its absolute path.
+"""
 
 import posixpath
 from collections.abc import Collection, Iterable
@@ -34,12 +37,16 @@ def with_folders(paths: Iterable[str]) -> set[str]:
 
 def packet_path(path: str) -> str:
     """The path as packets give it: relative to the memory folder."""
+    if path.startswith("/"):
+        return path
     return path[len(MEMORY) + 1 :] if path.startswith(MEMORY + "/") else f"../{path}"
 
 
 def checkout_path(packet_path: str) -> str:
-    return posixpath.normpath(f"{MEMORY}/{packet_path}")
+    return posixpath.normpath(posixpath.join(MEMORY, packet_path))
 
 
 def default_id(path: str) -> str:
+    if path.startswith("/"):
+        path = posixpath.basename(path)
     return posixpath.splitext(path.removeprefix(RECORDS + "/"))[0]

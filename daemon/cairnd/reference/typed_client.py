@@ -50,7 +50,15 @@ def _references(value: object) -> list[str]:
 
 
 def writes_module(api: dict[str, Any]) -> str:
-    return f'"""The methods that write. {NOTICE}"""\n\nWRITES = frozenset({_writes(api)!r})\n'
+    reads = sorted(
+        method["name"]
+        for method in api["methods"]
+        if any(param["name"] == "team_only" for param in method["params"])
+    )
+    return (
+        f'"""The methods that write, or take `team_only`. {NOTICE}"""\n\n'
+        f"WRITES = frozenset({_writes(api)!r})\nREADS_MEMORY = frozenset({reads!r})\n"
+    )
 
 
 def writes_in_lua(api: dict[str, Any]) -> str:

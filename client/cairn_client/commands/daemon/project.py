@@ -20,13 +20,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def move(args: argparse.Namespace) -> None:
-    """Give the conversations, runs, rules and tasks of OLD to NEW. No file is moved.
+    """Give the personal records, conversations, runs, rules and tasks of OLD to NEW.
 
     Example:
       mv ~/src/app ~/work/app && cairn project move ~/src/app ~/work/app
     """
     with Client() as cairn:
         result = cairn.project.move(old=args.old, new=args.new)
-    message = f"Moved {counted(result['moved'], 'row')} to {result['new']}."
+    moved = counted(result["moved"], "row")
+    if result["records"]:
+        moved += f" and {counted(result['records'], 'personal record')}"
+    message = f"Moved {moved} to {result['new']}."
     nothing = f"Cairn holds nothing for {result['old']}."
-    show(args, result, lambda _: note(message if result["moved"] else nothing))
+    show(args, result, lambda _: note(message if result["moved"] or result["records"] else nothing))

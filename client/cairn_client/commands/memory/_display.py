@@ -135,7 +135,11 @@ def print_written(args: argparse.Namespace, verb: str, record: typed.WrittenReco
     print(f"{verb} {styled(one_line(record['id']), 'bold')}")
     print(styled(INDENT + nearby(record["file"]), "dim"), flush=True)
     for similar in record["similar"]:
-        note(f"Similar to {one_line(similar['id'])}: {one_line(similar['title'])}")
+        relation = "The opposite of" if similar["opposite"] else "Similar to"
+        note(f"{relation} {one_line(similar['id'])}: {one_line(similar['title'])}")
+    if record["unfit"]:
+        unfit = one_line(", ".join(record["unfit"]))
+        note(f"The brief has no room for these instructions; shorten or forget some: {unfit}")
 
 
 def print_wrapped(text: str) -> None:

@@ -7,6 +7,12 @@ from typing import Any
 from cairn_client.records import KINDS, PREDICATES, STATUSES, new_claims, new_relation, new_sources
 from cairn_client.terminal.arguments import UsageError, add_root, given
 
+_AUDIENCES = {
+    "team": "for the team, in the repository",
+    "personal": "for you, in this project and its worktrees",
+    "global": "for you, everywhere",
+}
+
 
 def add_place(parser: argparse.ArgumentParser) -> None:
     """`--root`, or the `--memory-root` that the `.agent-memory` scripts take."""
@@ -90,6 +96,29 @@ def content(args: argparse.Namespace, title: str | None = None) -> dict[str, Any
         confidence=args.confidence,
         relations=args.relation and [*map(_relation, args.relation)],
     )
+
+
+def add_audience(parser: argparse.ArgumentParser, *, required: bool = False) -> None:
+    either = parser.add_mutually_exclusive_group(required=required)
+    for audience, meaning in _AUDIENCES.items():
+        either.add_argument(
+            f"--{audience}", dest="audience", action="store_const", const=audience, help=meaning
+        )
+
+
+def add_standing(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--always", action="store_true", help="an instruction for every agent")
+    parser.add_argument(
+        "--path", action="append", metavar="GLOB", help="with --always: only for these files"
+    )
+    add_audience(parser)
+
+
+def standing(args: argparse.Namespace) -> dict[str, Any]:
+    # A path that exists is read from here, like a source. Any other is a glob for the checkout.
+    places = {path: os.path.join(args.root, path) for path in args.path or ()}
+    paths = [os.path.realpath(full) if os.path.exists(full) else p for p, full in places.items()]
+    return given(always=args.always or None, paths=paths or None, audience=args.audience)
 
 
 def record_name(name: str) -> str:

@@ -1,4 +1,4 @@
-"""Print what an agent is told when it starts: the handoff, decisions, tasks and stale records.
+"""Print what an agent is told when it starts: instructions, handoffs, decisions and tasks.
 
 Example:
   cairn brief
@@ -8,7 +8,7 @@ import argparse
 
 from cairn_client import Client
 from cairn_client.terminal.arguments import add_root
-from cairn_client.terminal.output import safe, show
+from cairn_client.terminal.output import note, safe, show
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -17,4 +17,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     with Client(timeout=None) as cairn:
-        show(args, cairn.hooks.brief(root=args.root), lambda brief: print(safe(brief["text"])))
+        brief = cairn.hooks.brief(root=args.root)
+    show(args, brief, lambda _: print(safe(brief["text"]), flush=True))
+    if brief["notice"]:
+        note(brief["notice"].removeprefix("Cairn: "))

@@ -40,6 +40,7 @@ class Finding(NamedTuple):
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--personal", action="store_true", help="your own records too")
     option = parser.add_argument
     option(
         "files",
@@ -70,7 +71,7 @@ def run(args: argparse.Namespace) -> int:
             about_it = cairn.memory.check(root=args.root, paths=[os.path.abspath(file)])
             if not (about_it["records"] or about_it["mentions"]):
                 os.lstat(file)
-        report = cairn.memory.check(root=args.root, **params)
+        report = cairn.memory.check(root=args.root, team_only=not args.personal, **params)
     findings = sorted(_findings(report, args), key=lambda finding: finding[:3])
     if args.json:
         print_json(report)

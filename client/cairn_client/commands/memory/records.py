@@ -28,10 +28,15 @@ def run(args: argparse.Namespace) -> None:
         print_json({"items": page["items"], "next_cursor": page["next_cursor"]})
     elif page["items"]:
         columns: Columns = {
-            **{name: name for name in ("id", "kind", "status")},
+            "id": "id",
+            "kind": lambda row: "instruction" if row["instruction"] else row["kind"],
+            "status": "status",
+            "for": "audience",
             "evidence": lambda row: row.get("evidence") or "-",
             "title": "title",
         }
+        if all(row["audience"] == "team" for row in page["items"]):
+            columns = {name: cell for name, cell in columns.items() if name != "for"}
         print_rows(columns, page["items"])
         note_more(page)
     else:

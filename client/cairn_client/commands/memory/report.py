@@ -46,6 +46,7 @@ def run(args: argparse.Namespace) -> None:
     if to_stdout and (args.open or args.json):
         raise UsageError("--open and --json need a file; give its name to --output")
     with patient_client() as cairn, progress("Checking the evidence"):
+        cairn.team_only = True  # A report is made to be passed on.
         memory = read_memory(cairn, args.root)
         page = render(memory, read_activity(cairn, args.root) if args.activity else None)
     if to_stdout:

@@ -9,7 +9,13 @@ import argparse
 
 from cairn_client import Client
 from cairn_client.commands.memory._display import print_written
-from cairn_client.commands.memory._options import add_content, content, record_name
+from cairn_client.commands.memory._options import (
+    add_content,
+    add_standing,
+    content,
+    record_name,
+    standing,
+)
 from cairn_client.terminal.arguments import UsageError, given
 
 
@@ -20,6 +26,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--latest", action="store_true", help="if it is superseded already, replace its successor"
     )
+    add_standing(parser)
     add_content(parser)
 
 
@@ -29,6 +36,7 @@ def run(args: argparse.Namespace) -> None:
     successor = given(
         title=args.title, by=args.by and record_name(args.by), latest=args.latest or None
     )
+    successor |= standing(args)
     with Client() as cairn:
         record = cairn.memory.supersede(
             id=record_name(args.id), **successor, **content(args, args.title)

@@ -37,12 +37,16 @@ function M.headline(record)
     local file = vim.fn.fnamemodify(record.file, ":.")
     section = (" § %s, %s:%d"):format(record.section.heading, file, record.line)
   end
+  local kind = type(record.instruction) == "table" and "instruction" or record.kind
+  if record.audience ~= "team" then
+    kind = kind .. ", " .. record.audience
+  end
   local dead = #(record.dead_mentions or {})
   local outdated = dead > 0 and (" %d dead mention%s"):format(dead, dead > 1 and "s" or "") or ""
   return {
     { warnings, "CairnStale" },
     { text.one_line(record.title), "CairnTitle" },
-    { " (" .. text.one_line(record.kind) .. ")" .. text.safe(section), "CairnDim" },
+    { " (" .. text.one_line(kind) .. ")" .. text.safe(section), "CairnDim" },
     { outdated, "CairnStale" },
   }
 end

@@ -13,7 +13,7 @@ from cairnd.feature.call import Call
 from cairnd.feature.declare import Methods
 from cairnd.feature.models import Result
 from cairnd.memory.answers.flags import rivalry
-from cairnd.memory.answers.models import Claim, DeadMention, EvidenceCheck, RecordProblem
+from cairnd.memory.answers.models import Claim, DeadMention, EvidenceCheck, ForOthers, RecordProblem
 from cairnd.memory.answers.survey import Survey, Surveyed, places_of, survey
 from cairnd.memory.answers.touched import impacts_in_tree, narrowed
 from cairnd.memory.answers.view import View, complete_view
@@ -36,7 +36,7 @@ SECONDS = 900.0
 methods = Methods()
 
 
-class CheckMemory(Survey):
+class CheckMemory(ForOthers, Survey):
     since: str | None = Field(
         default=None,
         description="A git revision. Only what has changed since HEAD left it is judged.",

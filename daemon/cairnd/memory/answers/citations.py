@@ -14,7 +14,7 @@ from cairnd.code.languages import family_of
 from cairnd.feature.call import Call
 from cairnd.feature.declare import Methods
 from cairnd.feature.models import Unvalidated
-from cairnd.memory.answers.models import InCheckout, Packet
+from cairnd.memory.answers.models import Packet, Reading
 from cairnd.memory.answers.packet import Choice, Draft
 from cairnd.memory.answers.view import View, quick_view
 from cairnd.memory.evidence.citation import Citation, CitationVerdict
@@ -38,7 +38,7 @@ ARRIVAL_SECONDS = 1.0
 methods = Methods()
 
 
-class ForPath(InCheckout):
+class ForPath(Reading):
     path: str = Field(description="A file or a folder: absolute, or relative to the checkout.")
     line: Annotated[int | None, Field(ge=1, description="A line of the file as it is now.")] = None
     limit: Annotated[int, Field(ge=1, le=1000)] = 50

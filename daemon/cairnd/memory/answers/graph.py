@@ -8,7 +8,7 @@ from pydantic import Field
 from cairnd.feature.call import Call
 from cairnd.feature.declare import Methods
 from cairnd.feature.models import Unvalidated
-from cairnd.memory.answers.models import OneRecord, Packet
+from cairnd.memory.answers.models import OneRecord, Packet, Reading
 from cairnd.memory.answers.packet import Choice, Draft
 from cairnd.memory.answers.view import complete_view
 from cairnd.memory.index.links import LINKS_TO, Links
@@ -18,7 +18,7 @@ from cairnd.memory.records.record import PREDICATES, Predicate
 methods = Methods()
 
 
-class Walk(OneRecord):
+class Walk(OneRecord, Reading):
     depth: Annotated[int, Field(ge=0, le=100)] = 2
     predicates: list[Predicate] | None = None
     direction: Literal["both", "out", "in", "outgoing", "incoming"] = Field(

@@ -8,6 +8,7 @@ from cairnd.feature.checkouts import Root
 from cairnd.feature.models import Params, Result
 from cairnd.memory.evidence.citation import State
 from cairnd.memory.impact.verdict import Impact
+from cairnd.memory.outside import Audience
 
 Flag = Literal["stale", "superseded", "disputed"]
 Meaning = Literal["off", "used", "behind", "unavailable"]
@@ -15,6 +16,14 @@ Meaning = Literal["off", "used", "behind", "unavailable"]
 
 class InCheckout(Params):
     root: Root
+
+
+class Reading(InCheckout):
+    team_only: bool = Field(default=False, description="As if there were no personal memory.")
+
+
+class ForOthers(Reading):
+    team_only: bool = Field(default=True, description="If false, the personal memory counts too.")
 
 
 class OneRecord(InCheckout):
@@ -137,6 +146,14 @@ class NoteSection(Result):
     last_line: int = Field(description="Its subsections are part of it.")
 
 
+class Instruction(Result):
+    text: str
+    paths: list[str] = Field(description="Globs. With any, it comes with those files only.")
+    waiting: bool = Field(description="No agent is given it until a person confirms it.")
+    kept_by: str | None = Field(description="The agent that wrote it, until a person confirms it.")
+    replaces: str | None = Field(description="What a waiting one will supersede.")
+
+
 class RecordSummary(Result):
     id: str
     path: str = Field(description="Relative to `.agent-memory/`.")
@@ -153,6 +170,10 @@ class RecordSummary(Result):
     tags: list[str]
     created: str | None
     updated: str | None
+    audience: Audience = Field(description="Unless it is `team`, `path` is absolute.")
+    owner: str | None = Field(description="The agent in whose own memory this note is.")
+    instruction: Instruction | None = Field(description="If it is a standing instruction.")
+    branch: str | None = Field(description="The one that a handoff was written on.")
     indexed_at: str
     content_hash: str = Field(description="The file's SHA-256, for `expected_hash`.")
     flags: list[Flag] = Field(description="Reasons not to rely on it, in the order to show them.")

@@ -16,7 +16,7 @@ from cairnd.feature.call import Call
 from cairnd.feature.declare import Methods
 from cairnd.feature.models import Result
 from cairnd.memory.answers.flags import conflicts_among, rivalries
-from cairnd.memory.answers.models import Flag, InCheckout, RecordConflict, Relation
+from cairnd.memory.answers.models import Flag, ForOthers, RecordConflict, Relation
 from cairnd.memory.answers.survey import RECORDS_AT_ONCE, Surveyed, survey
 from cairnd.memory.answers.view import View, complete_view
 from cairnd.memory.evidence.citation import STALE, NotKnownYet, State
@@ -36,7 +36,7 @@ OPENING_CHARS = 400
 methods = Methods()
 
 
-class OverviewQuery(InCheckout):
+class OverviewQuery(ForOthers):
     seconds: Annotated[float, Field(gt=0, le=86400, description="For the evidence.")] = SECONDS
 
 

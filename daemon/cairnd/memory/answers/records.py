@@ -13,9 +13,9 @@ from cairnd.memory.answers import models
 from cairnd.memory.answers.flags import conflicts_among, rivalries
 from cairnd.memory.answers.models import (
     Claim,
-    InCheckout,
     OneRecord,
     PrimarySource,
+    Reading,
     RecordConflict,
     RecordProblem,
     RecordRetrieval,
@@ -47,13 +47,13 @@ EVIDENCE_SECONDS = 10.0
 methods = Methods()
 
 
-class GetRecord(OneRecord):
+class GetRecord(OneRecord, Reading):
     line: Annotated[
         int | None, Field(ge=1, description="Of a long note, only the section with this line.")
     ] = None
 
 
-class ListRecords(InCheckout, RecordFilters, Paged):
+class ListRecords(Reading, RecordFilters, Paged):
     stale: bool = Field(default=False, description="Only stale records that are not superseded.")
 
 

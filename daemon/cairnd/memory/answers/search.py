@@ -11,7 +11,7 @@ from cairn_common.wording import first_few
 from cairnd.feature.call import Call
 from cairnd.feature.declare import Methods
 from cairnd.feature.models import Unvalidated
-from cairnd.memory.answers.models import InCheckout, Meaning, Packet
+from cairnd.memory.answers.models import Meaning, Packet, Reading
 from cairnd.memory.answers.packet import Choice, Draft
 from cairnd.memory.answers.view import quick_view
 from cairnd.memory.index.reads import Corpus, Index, Json
@@ -45,7 +45,7 @@ _MEANING_CAVEATS = {
 methods = Methods()
 
 
-class Question(InCheckout, RecordFilters):
+class Question(Reading, RecordFilters):
     query: str
     limit: Annotated[int, Field(ge=1, le=MOST_RESULTS)] = 10
     syntax: Literal["plain", "fts5"] = "plain"

@@ -9,7 +9,7 @@ from typing import Annotated, NamedTuple
 
 from pydantic import Field
 
-from cairnd.memory.answers.models import InCheckout
+from cairnd.memory.answers.models import Reading
 from cairnd.memory.answers.view import View
 from cairnd.memory.evidence.citation import Citation, CitationVerdict
 from cairnd.memory.evidence.references import read_source
@@ -21,7 +21,7 @@ from cairnd.rpc.errors import InvalidParams
 RECORDS_AT_ONCE = 500
 
 
-class Survey(InCheckout):
+class Survey(Reading):
     paths: list[str] | None = Field(
         default=None,
         description="Only the records in these files or folders, and those that cite code there."
@@ -85,7 +85,7 @@ def places_of(paths: list[str] | None, index: Index) -> set[str]:
     places = set()
     for path in paths:
         if os.path.isabs(path):
-            inside = index.relative_path(path)
+            inside = path if index.has_outside_files(path) else index.relative_path(path)
         elif os.path.lexists(f"{index.root}/{checkout_path(path)}") or path.startswith("../"):
             inside = checkout_path(path)
         else:

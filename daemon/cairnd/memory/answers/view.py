@@ -11,6 +11,7 @@ import anyio.to_thread
 
 from cairnd.feature.call import Call
 from cairnd.memory.answers.flags import flags_of
+from cairnd.memory.answers.models import Reading
 from cairnd.memory.evidence.citation import STALE, Citation, CitationVerdict, worst
 from cairnd.memory.evidence.impacts import Impacts, Judged, add_impacts, judge_claims, questions_of
 from cairnd.memory.evidence.service import SECONDS
@@ -19,6 +20,7 @@ from cairnd.memory.index.reads import Index, Json, StoredRecord
 from cairnd.memory.notes.mentions import TOO_SLOW, DeadMentions
 from cairnd.memory.records.record import Source
 from cairnd.memory.watching.checkout import Checkout, Round
+from cairnd.memory.watching.finding import find_memory
 from cairnd.memory.watching.registry import Registry
 from cairnd.rpc.errors import Busy
 from cairnd.storage.connection import Snapshot
@@ -42,12 +44,17 @@ class View:
     news: Mapping[str, int] = field(default_factory=dict)
     must_be_whole: bool = False
     is_for_hook: bool = False
+    team_only: bool = False
+    # The agent that a hook answers.
+    reader: str = ""
 
     async def read(self, work: Callable[[Index], T], seconds: float = DEADLINE_SECONDS) -> T:
         checkout = self.checkout
 
         def in_snapshot(db: Snapshot) -> list[T]:
             index = Index(db, checkout.id, checkout.root, checkout.index_cache)
+            if self.team_only and index.has_outside_files():
+                raise Busy("a personal memory was begun meanwhile; try again")
             is_being_rebuilt = self.must_be_whole and not index.corpus.complete
             return [] if is_being_rebuilt else [work(index)]
 
@@ -130,7 +137,7 @@ async def quick_view(
     call: Call, root: str, wait_seconds: float | None = None, near: Collection[str] | None = None
 ) -> View:
     """Waits for indexing for a limited time. If that was too short, `unfinished` is set."""
-    checkout = await call.daemon.service(Registry).open(root)
+    checkout, team_only = await _open(call, root)
     if pending := checkout.catch_up(near=near):
         if wait_seconds is None:
             wait_seconds = CATCH_UP_SECONDS if checkout.is_complete else FIRST_INDEX_SECONDS
@@ -138,18 +145,28 @@ async def quick_view(
             await pending.done.wait()
     checkout.unreported.clear()
     is_current = pending is None or pending.has_succeeded
-    return View(call.daemon.database, checkout, None if is_current else pending)
+    return View(
+        call.daemon.database, checkout, None if is_current else pending, team_only=team_only
+    )
 
 
 async def complete_view(
     call: Call, root: str, *, sweep: bool = False, rebuild: bool = False
 ) -> View:
     """A view with every save in it, however long that takes."""
-    checkout = await call.daemon.service(Registry).open(root)
+    checkout, team_only = await _open(call, root)
     if pending := checkout.catch_up(sweep=sweep, rebuild=rebuild):
         await _finished(checkout, pending)
     news, checkout.unreported = checkout.unreported, Counter()
-    return View(call.daemon.database, checkout, None, news, must_be_whole=True)
+    return View(call.daemon.database, checkout, None, news, must_be_whole=True, team_only=team_only)
+
+
+async def _open(call: Call, root: str) -> tuple[Checkout, bool]:
+    """`team_only` is taken from the call here, so that no method can overlook it."""
+    registry = call.daemon.service(Registry)
+    if isinstance(call.params, Reading) and call.params.team_only:
+        return (await registry.open(find_memory(root))).for_team(), True
+    return await registry.open(root), False
 
 
 async def _finished(checkout: Checkout, pending: Round | None) -> None:

@@ -1,14 +1,17 @@
 """Turns one file into the rows that the index keeps for it. Runs in the daemon or in a worker."""
 
 import hashlib
+import os
 import re
 from typing import NamedTuple
 
 from pydantic_core import to_json
 
-from cairnd.memory.evidence.references import read_source
+from cairnd.feature.checkouts import in_main_worktree
+from cairnd.memory.evidence.references import FILE_TYPES, read_source
 from cairnd.memory.files import UNTRUSTED, cannot_read, read_file
-from cairnd.memory.layout import default_id
+from cairnd.memory.layout import default_id, is_in_records
+from cairnd.memory.outside import Folder
 from cairnd.memory.records.parse import parse_record, read_text
 from cairnd.memory.records.record import Passage, Pointer, Problem, Record, Relation, Unreadable
 from cairnd.text.secrets import mask
@@ -31,6 +34,7 @@ class Job(NamedTuple):
     path: str
     # The hash that the index has, if any: the same content is not parsed again.
     known_hash: str | None
+    folder: Folder | None = None
 
 
 class Content(NamedTuple):
@@ -70,7 +74,7 @@ def read_slice(root: str, jobs: list[Job]) -> list[Entry]:
 
 def read_entry(root: str, job: Job) -> Entry:
     try:
-        data, signature = read_file(f"{root}/{job.path}", MOST_BYTES)
+        data, signature = read_file(os.path.join(root, job.path), MOST_BYTES)
     except (FileNotFoundError, NotADirectoryError):
         return Entry(job.path, UNTRUSTED, is_gone=True)
     except OSError as error:
@@ -83,8 +87,9 @@ def read_entry(root: str, job: Job) -> Entry:
     try:
         text, problem = read_text(data)
         text, redactions = mask(text)
-        record = parse_record(text, default_id(job.path), job.path)
-        content = _content(root, record, redactions)
+        record = parse_record(text, default_id(job.path), "" if job.folder else job.path)
+        _fit_to_its_place(record, root, job)
+        content = _content(root, record, redactions, job.folder)
     except Unreadable as unreadable:
         return Entry(job.path, signature, content_hash, problems=(unreadable.problem,))
     except Exception as error:  # A fault in the parser must cost one file, and not the checkout.
@@ -94,7 +99,19 @@ def read_entry(root: str, job: Job) -> Entry:
     return Entry(job.path, signature, content_hash, content, tuple(problems[:MOST_PROBLEMS]))
 
 
-def _content(root: str, record: Record, redactions: int) -> Content:
+def _fit_to_its_place(record: Record, root: str, job: Job) -> None:
+    # An included note or an agent's own memory gives no orders, whatever it says.
+    if record.instruction and (job.folder.owner if job.folder else not is_in_records(job.path)):
+        record.instruction = None
+        record.pointers = [each for each in record.pointers if each.role != "instruction"]
+    # A global record's files are not missing from other projects: they are out of reach.
+    if job.folder and record.project and record.project != in_main_worktree(root):
+        for source in record.sources:
+            if source["type"] in FILE_TYPES:
+                source["reference"] = os.path.join(record.project, source["reference"])
+
+
+def _content(root: str, record: Record, redactions: int, folder: Folder | None) -> Content:
     body = _in_pieces(record.body)
     passages = [
         Passage(record.title_line, record.title),
@@ -115,6 +132,10 @@ def _content(root: str, record: Record, redactions: int) -> Content:
         "tags": record.tags,
         "created": record.created,
         "updated": record.updated,
+        "audience": folder.audience if folder else "team",
+        "owner": folder and folder.owner,
+        "instruction": record.instruction,
+        "branch": record.branch,
     }
     # These become fields of a StoredRecord.
     detail = {

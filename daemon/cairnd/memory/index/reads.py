@@ -22,9 +22,13 @@ T = TypeVar("T")
 
 MOST_NAMED = 8
 
-_SUCCESSORS = """
+# A test of `memory_files f`, as a range that can use the index. '0' is the character after '/'.
+IS_OUTSIDE = "(f.path > '/' AND f.path < '0')"
+# Nothing in a repository can put one of the user's own records out of force.
+_SUCCESSORS = f"""
     SELECT DISTINCT s.record_id FROM memory_relations s WHERE s.checkout_id = f.checkout_id
     AND s.target = f.record_id AND s.predicate = 'supersedes' AND s.record_id <> f.record_id
+    AND (NOT {IS_OUTSIDE} OR (SELECT path GLOB '/*' FROM memory_files WHERE id = s.file_id))
 """
 # The one definition, as a test of `memory_files f`. The other records are history.
 IN_FORCE = f"(f.status <> 'superseded' AND NOT EXISTS ({_SUCCESSORS}))"
@@ -53,9 +57,9 @@ _RECORDS = f"""
 """
 _AT_FILE = """
     SELECT c.id, c.root, f.id FROM checkouts c CROSS JOIN memory_files f
-        ON f.checkout_id = c.id AND f.path = substr(?1, length(c.root) + 2)
-    WHERE substr(?1, 1, length(c.root) + 1) = c.root || '/' AND f.record_id IS NOT NULL
-    ORDER BY length(c.root) DESC LIMIT 1
+        ON f.checkout_id = c.id AND f.path IN (?1, substr(?1, length(c.root) + 2))
+    WHERE ?1 IN (f.path, c.root || '/' || f.path) AND f.record_id IS NOT NULL
+    ORDER BY iif(f.path = ?1, f.indexed_at, length(c.root)) DESC LIMIT 1
 """
 
 
@@ -91,7 +95,7 @@ class IndexCache:
 class StoredRecord:
     file_id: int
     id: str
-    # Relative to the checkout.
+    # Relative to the checkout, or absolute for a file outside it.
     path: str
     in_force: bool
     # The fields of a RecordSummary, less those that depend on the evidence.
@@ -211,7 +215,7 @@ class Index:
         summary = {
             "id": record_id,
             "path": packet_path(path),
-            "file": f"{self.root}/{path}",
+            "file": os.path.join(self.root, path),
             **from_json(summary, cache_strings="keys"),
             "indexed_at": indexed_at,
             "content_hash": content_hash,
@@ -219,6 +223,10 @@ class Index:
         }
         texts = {"passages_json": passages, "claims_json": claims, "retrievals_json": retrievals}
         return StoredRecord(file_id, record_id, path, bool(in_force), summary, **detail, **texts)
+
+    def has_outside_files(self, beginning: str = "") -> bool:
+        sql = f"SELECT 1 FROM memory_files f WHERE checkout_id = ? AND {IS_OUTSIDE}"
+        return bool(self.db.value(f"{sql} AND instr(path, ?) = 1", (self.checkout_id, beginning)))
 
     def paths(self) -> dict[int, str]:
         """Of every record, by file and in order."""
@@ -275,6 +283,9 @@ class Index:
             "checkout_id = ? ORDER BY ordinal, path LIMIT ?", self.checkout_id, most
         )
 
+    def outside_problems(self) -> list[Json]:
+        return self._problems("checkout_id = ? AND path GLOB '/*'", self.checkout_id)
+
     def count_problems(self) -> int:
         sql = "SELECT count(*) FROM memory_problems WHERE checkout_id = ?"
         return int(self.db.value(sql, (self.checkout_id,)))
@@ -285,7 +296,7 @@ class Index:
             self.db.execute(sql, arguments), key=lambda row: (row[0], row[1] or 0, row[2])
         )
         return [
-            {"path": packet_path(path), "file": f"{self.root}/{path}"}
+            {"path": packet_path(path), "file": os.path.join(self.root, path)}
             | {"line": line, "reason": reason, "fix": fix}
             for path, line, reason, fix in rows
         ]

@@ -18,6 +18,7 @@ from cairnd.memory.files import (
 )
 from cairnd.memory.index.scope import Scope
 from cairnd.memory.layout import CONFIG, MEMORY, RECORDS
+from cairnd.memory.outside import Folder
 from cairnd.memory.records.record import Problem
 
 MOST_LINKED_FOLDERS = 200
@@ -25,8 +26,8 @@ MOST_LINKED_FOLDERS = 200
 _GONE = (errno.ENOENT, errno.ENOTDIR)
 _LOOP = Problem(None, "it is a link that leads in a loop", "remove the link")
 _OUTSIDE = Problem(None, "it is a link that leads out of the checkout", "copy the target in")
-_DANGLING = Problem(None, "it is a link to nothing", "remove the link, or restore its target")
-_BAD_NAME = Problem(None, "its name is not UTF-8", "rename it")
+DANGLING = Problem(None, "it is a link to nothing", "remove the link, or restore its target")
+BAD_NAME = Problem(None, "its name is not UTF-8", "rename it")
 
 
 class Sighting(NamedTuple):
@@ -34,6 +35,12 @@ class Sighting(NamedTuple):
     size: int = 0
     # Why the file is skipped without being read.
     problems: tuple[Problem, ...] = ()
+    # For a file outside the checkout.
+    folder: Folder | None = None
+
+
+def skipped(*problems: Problem) -> Sighting:
+    return Sighting(repr(problems), problems=problems)
 
 
 @dataclass
@@ -129,7 +136,7 @@ class Scan:
         def is_of_interest(entry: os.DirEntry[str]) -> bool:
             if entry.is_file(follow_symlinks=False):
                 return self.scope.may_hold(entry.name)
-            return entry.is_symlink() or self.enters(_printable(prefix + entry.name))
+            return entry.is_symlink() or self.enters(printable(prefix + entry.name))
 
         try:
             with os.scandir(f"{self.root}/{folder}") as entries:
@@ -145,8 +152,8 @@ class Scan:
         is_folder = stat.S_ISDIR(found.st_mode)
         if not (self.scope.reaches_folder if is_folder else self.scope.holds_file)(path):
             return False
-        if _printable(path) != path:
-            self._skip(path, _BAD_NAME)
+        if printable(path) != path:
+            self._skip(path, BAD_NAME)
         elif is_folder:
             return True
         elif stat.S_ISREG(found.st_mode):
@@ -170,7 +177,7 @@ class Scan:
             if error.errno == errno.ELOOP:
                 self._skip(path, _LOOP)
             elif is_wanted_file or path in (MEMORY, RECORDS):
-                self._skip(path, _DANGLING if error.errno in _GONE else cannot_read(error))
+                self._skip(path, DANGLING if error.errno in _GONE else cannot_read(error))
             return False
         is_folder = stat.S_ISDIR(found.st_mode)
         self._linked_folders += is_folder
@@ -189,8 +196,8 @@ class Scan:
         self.linked.setdefault(path, path_state(f"{self.root}/{path}"))
 
     def _skip(self, path: str, *problems: Problem) -> None:
-        self.files[_printable(path)] = Sighting(repr(problems), problems=problems)
+        self.files[printable(path)] = skipped(*problems)
 
 
-def _printable(path: str) -> str:
+def printable(path: str) -> str:
     return path if path.isascii() else os.fsencode(path).decode(errors="backslashreplace")

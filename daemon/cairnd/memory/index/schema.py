@@ -9,7 +9,9 @@ from cairnd.storage.search_indexes import drop_table
 from cairnd.text.terms import RULES_VERSION
 
 # Raise it whenever the same file would now give other rows.
-INDEX_VERSION = 5
+INDEX_VERSION = 6
+# A checkout's twin, which indexes only the team's files, has its id plus this.
+TWIN_IDS = 1 << 40
 # Twice the default: a first index then copies its terms fewer times.
 MERGED_SEGMENTS = 8
 # Half the default. FTS5 merges a fixed number of pages at once, while clients' writes wait.
@@ -69,5 +71,5 @@ def orphans(db: Snapshot) -> list[int]:
     """The checkouts that are forgotten, but still have rows."""
     return db.column(
         "SELECT checkout_id FROM memory_checkouts UNION SELECT checkout_id FROM memory_files"
-        " EXCEPT SELECT id FROM checkouts"
+        f" EXCEPT SELECT id FROM checkouts EXCEPT SELECT id + {TWIN_IDS} FROM checkouts"
     )

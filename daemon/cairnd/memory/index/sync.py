@@ -7,7 +7,7 @@ import json
 import logging
 import os
 from collections import deque
-from collections.abc import Awaitable, Callable, Collection, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -16,7 +16,8 @@ import anyio.to_thread
 
 from cairnd.memory.files import UNTRUSTED
 from cairnd.memory.index.entries import MOST_BYTES, Entry, Job, read_slice
-from cairnd.memory.index.scan import Scan
+from cairnd.memory.index.reads import IS_OUTSIDE
+from cairnd.memory.index.scan import Scan, Sighting
 from cairnd.memory.index.schema import drop_checkout
 from cairnd.memory.index.store import Changes, purge_some, store_entries
 from cairnd.process.workers import WorkerFailed, running
@@ -36,6 +37,10 @@ POLITE_FILES = 34
 
 log = logging.getLogger(__name__)
 Store = Callable[[list[Entry]], Awaitable[None]]
+Known = Iterable[tuple[str, str, str]]
+
+_COLUMNS = "f.path, signature, content_hash"
+_KNOWN = f"SELECT {_COLUMNS} FROM memory_files f WHERE checkout_id = ?1"
 
 
 async def read_entries(
@@ -120,11 +125,25 @@ class Work:
 
 
 async def compare(
-    database: Database, checkout_id: int, scan: Scan, paths: Collection[str] | None
+    database: Database,
+    checkout_id: int,
+    scan: Scan,
+    paths: Collection[str] | None,
+    outside: dict[str, Sighting] | None,
 ) -> Work:
-    """What differs among `paths`, or among all files when it is None. Empties the scan."""
+    """What differs among `paths`, or among all files when it is None. Empties the scan.
+
+    `outside` has every file outside the checkout, or is None if those were not looked at.
+    """
     work = Work(database, checkout_id, scan.root)
-    await database.read(partial(_fill, work, scan, paths), COMPARISON_SECONDS)
+
+    def fill(db: Snapshot) -> None:
+        # These come first, so that a large new worktree has the user's instructions at once.
+        if outside is not None:
+            _fill(work, outside, db.execute(f"{_KNOWN} AND {IS_OUTSIDE}", (checkout_id,)))
+        _fill(work, scan.files, _known(db, checkout_id, paths, scan.emptied))
+
+    await database.read(fill, COMPARISON_SECONDS)
     return work
 
 
@@ -134,30 +153,32 @@ async def clear_index(database: Database, checkout_id: int) -> None:
         pass
 
 
-def _fill(work: Work, scan: Scan, paths: Collection[str] | None, db: Snapshot) -> None:
-    columns = "f.path, signature, content_hash"
-    sql = f"SELECT {columns} FROM memory_files f WHERE checkout_id = ?1"
+def _known(
+    db: Snapshot, checkout_id: int, paths: Collection[str] | None, emptied: Collection[str]
+) -> Known:
     if paths is None:
-        known = db.execute(sql, (work.checkout_id,))
-    else:
-        # A range can use the index, and '0' is the character after '/'.
-        known = db.execute(
-            f"{sql} AND path IN (SELECT value FROM json_each(?2)) UNION"
-            f" SELECT {columns} FROM json_each(?3) CROSS JOIN memory_files f"
-            " ON checkout_id = ?1 AND f.path > value || '/' AND f.path < value || '0'",
-            (work.checkout_id, json.dumps([*paths]), json.dumps([*scan.emptied])),
-        )
+        return db.execute(f"{_KNOWN} AND NOT {IS_OUTSIDE}", (checkout_id,))
+    # A range can use the index, and '0' is the character after '/'.
+    return db.execute(
+        f"{_KNOWN} AND path IN (SELECT value FROM json_each(?2)) UNION"
+        f" SELECT {_COLUMNS} FROM json_each(?3) CROSS JOIN memory_files f"
+        " ON checkout_id = ?1 AND f.path > value || '/' AND f.path < value || '0'",
+        (checkout_id, json.dumps([*paths]), json.dumps([*emptied])),
+    )
+
+
+def _fill(work: Work, files: dict[str, Sighting], known: Known) -> None:
     hashes: dict[str, str] = {}
     for path, signature, content_hash in known:
-        if (sighting := scan.files.get(path)) is None:
+        if (sighting := files.get(path)) is None:
             work.settled.append(Entry(path, UNTRUSTED, is_gone=True))
         elif sighting.signature == signature:
-            del scan.files[path]
+            del files[path]
         else:
             hashes[path] = content_hash
-    for path, (signature, size, problems) in scan.files.items():
+    for path, (signature, size, problems, folder) in files.items():
         if problems:
             work.settled.append(Entry(path, signature, problems=problems))
         else:
-            work.to_read.append((Job(path, hashes.get(path)), size))
-    scan.files.clear()
+            work.to_read.append((Job(path, hashes.get(path), folder), size))
+    files.clear()

@@ -8,6 +8,7 @@ from cairnd.memory.records.body import read_note_body, read_record_body
 from cairnd.memory.records.front_matter import read_front_matter
 from cairnd.memory.records.header import is_full_record, read_note_header, read_record_header
 from cairnd.memory.records.markdown import read_blocks
+from cairnd.memory.records.own_keys import read_own_keys
 from cairnd.memory.records.pointers import read_globs, read_pointers
 from cairnd.memory.records.record import Problem, Record, Unreadable
 from cairnd.memory.records.sections import read_sections
@@ -62,6 +63,7 @@ def parse_record(text: str, name: str, path: str = "") -> Record:
         record.tags = list(dict.fromkeys(record.tags + tags))
         record.sections = read_sections(blocks, text, record.title_line)
         read_standing(front.fields, blocks, path, record)
+    read_own_keys(front.fields, record)
     record.title = record.title or name.rpartition("/")[2]
     # What broken YAML made unreadable would only be reported again as absent.
     record.problems = front.problems or record.problems

@@ -12,7 +12,16 @@ SourceType = Literal["repository", "test", "command", "url"]
 Classification = Literal["Fact", "Summary", "Inference"]
 # How a note points somewhere. The first four mention code, and `past` is code that it calls gone.
 Role = Literal[
-    "code", "link", "import", "past", "wikilink", "glob", "always", "supersedes", "superseded-by"
+    "code",
+    "link",
+    "import",
+    "past",
+    "wikilink",
+    "glob",
+    "always",
+    "instruction",
+    "supersedes",
+    "superseded-by",
 ]
 ExecutionKey = Literal["command", "cwd", "inputs", "exit_status", "result"]
 
@@ -102,6 +111,14 @@ class Pointer(NamedTuple):
     written: str
 
 
+class Instruction(TypedDict):
+    text: str
+    paths: list[str]
+    waiting: bool
+    kept_by: str | None
+    replaces: str | None
+
+
 class Section(NamedTuple):
     heading: str
     line: int
@@ -124,6 +141,10 @@ class Record:
     sources: list[Source] = field(default_factory=list)
     retrievals: list[Retrieval] = field(default_factory=list)
     relations: list[Relation] = field(default_factory=list)
+    instruction: Instruction | None = None
+    branch: str | None = None
+    # For a global record: the project whose files it cites.
+    project: str | None = None
     # Only plain notes have these four.
     is_adr: bool = False
     stated_status: str | None = None

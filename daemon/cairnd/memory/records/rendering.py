@@ -21,7 +21,7 @@ _UNSAFE_IN_QUOTES = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 def inline(value: Scalar | Sequence[str]) -> str:
     """A YAML value on one line."""
     if isinstance(value, int):
-        return str(value)
+        return str(value).lower()  # A boolean too.
     if not isinstance(value, str):
         return f"[{', '.join(_in_quotes(item) if ':' in item else inline(item) for item in value)}]"
     is_plain = _PLAIN.fullmatch(value) and value.lower() not in _RESERVED

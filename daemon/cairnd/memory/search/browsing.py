@@ -17,6 +17,7 @@ _SETTLED = f"""
     FROM memory_files f CROSS JOIN memory_contents c ON c.file_id = f.id
     WHERE f.checkout_id = ? AND {IN_FORCE}
     AND coalesce(json_extract(summary, '$.stated_status'), '') NOT IN ('proposed', 'draft')
+    AND json_extract(summary, '$.instruction') IS NULL
 """
 _NEWEST = """
     coalesce(json_extract(summary, '$.updated'), json_extract(summary, '$.created')) DESC,

@@ -2,11 +2,14 @@
 
 That task runs one round at a time. Whoever finds a change joins the next round, which has not
 begun and so will see it. Whoever finds none waits for the running round, if there is one.
+
+Its index also holds the files of its outside folders, which are private. What others may read is
+answered by `for_team`: a twin with an index of its own, to which those folders are unknown.
 """
 
 import logging
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -18,14 +21,17 @@ from cairnd.memory.evidence.service import Evidence
 from cairnd.memory.index import sync
 from cairnd.memory.index.entries import Entry
 from cairnd.memory.index.reads import IndexCache
-from cairnd.memory.index.schema import add_checkout, has_checkout, mark_complete
+from cairnd.memory.index.schema import TWIN_IDS, add_checkout, has_checkout, mark_complete
 from cairnd.memory.index.store import Changes, merge_some_terms
 from cairnd.memory.layout import packet_path
 from cairnd.memory.notes.mentions import MentionChecker
+from cairnd.memory.outside import Folder
 from cairnd.memory.vectors.service import Vectors
+from cairnd.memory.watching.outside_tracker import OutsideTracker
 from cairnd.memory.watching.tracker import ChangeTracker
 from cairnd.process.interpreter import release_free_memory
 from cairnd.text.terms import forget_chunks
+from cairnd.watching.service import Subscription
 
 # A burst of saves gets this long to end, unless somebody asks.
 SETTLE_SECONDS = 0.15
@@ -61,11 +67,17 @@ class Checkout:
         row_id: int,
         evidence: Evidence,
         is_complete: bool,
+        outside_folders: Callable[[], list[Folder]] = list,
     ) -> None:
         self.id = row_id
         self.root = root = evidence.root
         self.is_complete = is_complete
         self.tracker = ChangeTracker(daemon.watcher, root)
+        self.outside = OutsideTracker(
+            daemon.watcher,
+            outside_folders,
+            lambda new: daemon.tasks.start_soon(self._follow_changes, new),
+        )
         self.index_cache = IndexCache()
         self.evidence = evidence
         self.vectors = vectors
@@ -80,7 +92,16 @@ class Checkout:
         self._database = daemon.database
         self._next: Round | None = None
         self._is_busy = self._is_closed = self._needs_merge = self._has_tables = False
-        daemon.tasks.start_soon(self._follow_changes)
+        self._twin: Checkout | None = None
+        daemon.tasks.start_soon(self._follow_changes, self.tracker.subscription)
+
+    def for_team(self) -> "Checkout":
+        if not self.outside.present():
+            return self
+        self._twin = self._twin or Checkout(
+            self._daemon, self.vectors, self._workers, self.id + TWIN_IDS, self.evidence, False
+        )
+        return self._twin
 
     def catch_up(
         self, *, sweep: bool = False, rebuild: bool = False, near: Collection[str] | None = None
@@ -91,8 +112,8 @@ class Checkout:
         missed, unless it is in a folder above one of those paths.
         """
         if sweep or rebuild:
-            self.tracker.request_sweep()
-        if not self._is_closed and self.tracker.has_changes(near):
+            self._request_sweep()
+        if not self._is_closed and (self.tracker.has_changes(near) or self.outside.has_changes()):
             self._next = self._next or Round()
             self._next.rebuilds |= rebuild
             if not self._is_busy:
@@ -104,15 +125,22 @@ class Checkout:
         """Stop watching, and delete the checkout's index."""
         self._is_closed = True
         self.tracker.subscription.close()
+        if self._twin:
+            await self._twin.close()
         while pending := self.running or self._next:
             pending.scope.cancel()
             await pending.done.wait()
+        self.outside.close()
         await self._clear()
         await self.vectors.drop_unused()
 
-    async def _follow_changes(self) -> None:
+    def _request_sweep(self) -> None:
+        self.tracker.request_sweep()
+        self.outside.request_sweep()
+
+    async def _follow_changes(self, subscription: Subscription) -> None:
         """While nobody asks, so that the index is ready and subscribers hear of them."""
-        while await self.tracker.subscription.wait():
+        while await subscription.wait():
             await anyio.sleep(SETTLE_SECONDS)
             self.catch_up(near=())
 
@@ -136,7 +164,7 @@ class Checkout:
             # An error's text may quote a record, and logs hold no content.
             log.error("indexing %s failed with %s", self.root, type(error).__name__)
             current.error = error
-            self.tracker.request_sweep()
+            self._request_sweep()
         finally:
             self.running = None
             current.done.set()
@@ -145,7 +173,7 @@ class Checkout:
         if current.rebuilds or not self._has_tables:
             await self._prepare_tables(current.rebuilds)
         scan, paths = await self.tracker.look()
-        work = await sync.compare(self._database, self.id, scan, paths)
+        work = await sync.compare(self._database, self.id, scan, paths, await self.outside.look())
         current.files = current.files_left = len(work)
         await work.carry_out(self._workers, partial(self._stored, current))
         if current.files or paths is None:
@@ -169,7 +197,7 @@ class Checkout:
     async def _clear(self) -> None:
         self.is_complete = self._has_tables = self._needs_merge = False
         # An empty index needs a full sweep, and an earlier round may have used up the request.
-        self.tracker.request_sweep()
+        self._request_sweep()
         self.unreported.clear()
         await sync.clear_index(self._database, self.id)
 
@@ -177,5 +205,6 @@ class Checkout:
         current.files_left -= len(entries)
         news = {what: [*map(packet_path, paths)] for what, paths in vars(changes).items()}
         self.unreported.update({what: len(paths) for what, paths in news.items()})
-        if any(news.values()) or any(entry.problems for entry in entries):
+        is_news = any(news.values()) or any(entry.problems for entry in entries)
+        if is_news and self.id < TWIN_IDS:
             self._daemon.hub.publish(f"memory:{self.root}", {"root": self.root} | news)

@@ -4,22 +4,27 @@ It runs on the event loop. Adding and forgetting take turns on one lock, and are
 cancelling while they write, so that `checkouts` always agrees with the table.
 """
 
+import os
 import time
+from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 
 import anyio
 
 from cairn_common.checkouts import is_checkout
 from cairnd import limits
+from cairnd.feature.checkouts import project_or_folder
 from cairnd.feature.daemon import Daemon
 from cairnd.feature.models import timestamp
 from cairnd.memory.evidence.service import Evidence
 from cairnd.memory.index.reads import Corpus
 from cairnd.memory.index.schema import orphans, prepare_index
 from cairnd.memory.index.sync import WORKERS, clear_index
+from cairnd.memory.outside import Folder, checkout_served_by, global_folder, nowhere, own_folders
 from cairnd.memory.vectors.service import Vectors
 from cairnd.memory.watching.checkout import Checkout
 from cairnd.memory.watching.finding import find_memory
+from cairnd.rpc.errors import NotFound
 from cairnd.storage.connection import Transaction
 from cairnd.storage.errors import StorageError
 
@@ -39,6 +44,9 @@ class Registry:
         self._use_noted: dict[str, float] = {}
         self._registering = anyio.Lock()
         self._reconciled = 0
+        self.nowhere = nowhere(daemon.places)
+        # Given a project: the agents' own memory folders that it may read. It is asked very often.
+        self.agents_folders: Callable[[str], list[Folder]] = lambda _project: []
 
     async def start(self) -> None:
         for row_id, root, is_complete in await self._daemon.database.write(_prepare):
@@ -49,12 +57,29 @@ class Registry:
 
     async def open(self, any_path: str) -> Checkout:
         """The checkout that holds the path, which is watched from now on."""
-        root = find_memory(any_path)
+        root = self.root_of(any_path)
         if self._is_use_unnoted(root):
             async with self._registering:
                 with anyio.CancelScope(shield=True):
                     await self._register(root)
         return self.checkouts[root]
+
+    def root_of(self, any_path: str) -> str:
+        """As `find_memory`. Personal files, and places outside any checkout, have one too."""
+        places = self._daemon.places
+        if served := checkout_served_by(places, any_path):
+            return served
+        try:
+            return find_memory(any_path)
+        except NotFound:
+            if os.path.lexists(global_folder(places).path):
+                return self.nowhere
+            raise
+
+    def outside_folders(self, root: str) -> Callable[[], list[Folder]]:
+        own = own_folders(self._daemon.places, root)
+        project = project_or_folder(root) or root
+        return lambda: own + self.agents_folders(project)
 
     async def forget(self, root: str) -> bool:
         async with self._registering:
@@ -71,8 +96,9 @@ class Registry:
 
     def _add(self, row_id: int, root: str, is_complete: bool) -> None:
         evidence = self._evidence.setdefault(root, Evidence(self._daemon, root))
+        outside = self.outside_folders(root)
         self.checkouts[root] = Checkout(
-            self._daemon, self.vectors, self._workers, row_id, evidence, is_complete
+            self._daemon, self.vectors, self._workers, row_id, evidence, is_complete, outside
         )
 
     def _is_use_unnoted(self, root: str) -> bool:
@@ -108,7 +134,8 @@ class Registry:
         self._reconciled += 1
         spared = {root for at, root in enumerate(large) if at != self._reconciled % len(large)}
         for root, is_unused in rows:
-            if (is_unused and self._is_use_unnoted(root)) or not is_checkout(root):
+            is_gone = root != self.nowhere and not is_checkout(root)
+            if is_gone or (is_unused and self._is_use_unnoted(root)):
                 await self.forget(root)
             elif (checkout := self.checkouts.get(root)) and (
                 pending := checkout.running or checkout.catch_up(sweep=root not in spared)

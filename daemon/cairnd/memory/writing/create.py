@@ -1,8 +1,8 @@
 """New records, also in place of old ones."""
 
 import hashlib
-import os
 import unicodedata
+from collections.abc import Callable, Mapping
 from functools import partial
 from itertools import count
 
@@ -10,25 +10,32 @@ import anyio.to_thread
 from pydantic import Field
 
 from cairnd.feature.call import Call
+from cairnd.feature.checkouts import branch_of, in_main_worktree
 from cairnd.feature.declare import Methods
 from cairnd.memory.answers.models import InCheckout
-from cairnd.memory.index.reads import Index
-from cairnd.memory.index.scope import Scope
+from cairnd.memory.index.reads import Index, StoredRecord
 from cairnd.memory.index.succession import latest_successors
-from cairnd.memory.layout import CONFIG, RECORDS
+from cairnd.memory.instructions.kept import Kept
+from cairnd.memory.instructions.typed import TypedWords
+from cairnd.memory.outside import Audience, nowhere
 from cairnd.memory.records.document import Document
 from cairnd.memory.records.record import KINDS, NOT_APPLICABLE, Kind
 from cairnd.memory.records.rendering import Value, record_text
 from cairnd.memory.writing import parts
 from cairnd.memory.writing.anchors import Anchors
+from cairnd.memory.writing.audiences import (
+    free_file,
+    make_own_folder,
+    refuse_for_agent,
+    require_may_name,
+)
 from cairnd.memory.writing.parts import NewClaim, NewRelation, NewSource, Text
 from cairnd.memory.writing.quotes import placed
-from cairnd.memory.writing.saving import Revision, records_folder
-from cairnd.memory.writing.similar import similar_records
+from cairnd.memory.writing.saving import Revision
+from cairnd.memory.writing.similar import alike_instructions, similar_records
 from cairnd.memory.writing.update import add_relation
 from cairnd.memory.writing.writer import (
     RecordWriter,
-    SimilarRecord,
     WrittenRecord,
     answer_retry,
     writing,
@@ -60,9 +67,15 @@ class RecordContent(InCheckout):
     scope: Text = NOT_APPLICABLE
     gaps: Text = "none known"
     supersession_notes: Text = NOT_APPLICABLE
+    audience: Audience | None = Field(default=None, description="By default `team`.")
+    always: bool | None = Field(default=None, description="It is a standing instruction.")
+    paths: list[Text] | None = Field(
+        default=None, max_length=50, description="Globs: the instruction is for these files only."
+    )
+    by_agent: parts.ByAgent = False
 
 
-_OF_NEW_RECORDS = RecordContent.model_fields.keys() - {"root"}
+_OF_NEW_RECORDS = RecordContent.model_fields.keys() - {"root", "by_agent"}
 
 
 class CreateRecord(RecordContent):
@@ -83,9 +96,10 @@ class SupersedeRecord(RecordContent):
 @methods.action("memory.create", writes=True, on_retry=answer_retry)
 async def create(call: Call, params: CreateRecord) -> WrittenRecord:
     """Write a new record, with its id, dates, revisions and hashes filled in."""
+    if _audience_of(params) == "global":  # With its folder, a place outside any checkout will do.
+        make_own_folder(call.daemon.places, nowhere(call.daemon.places), "global")
     async with writing(call, params.root, params) as writer:
-        new, similar = await _draft(writer, params, params.title, params.id)
-        return await writer.save_record([new], similar)
+        return await _write_new(writer, params, params.title, params.id)
 
 
 @methods.action("memory.supersede", writes=True, on_retry=answer_retry)
@@ -93,6 +107,7 @@ async def supersede(call: Call, params: SupersedeRecord) -> WrittenRecord:
     """Mark a record superseded, by a new record or an existing one, and return the successor.
 
     A new successor takes the old record's kind and tags, and with `claims` its title, by default.
+    It keeps its audience too. A personal successor of the team's record is for this user only.
     """
     is_new = params.title is not None or params.claims is not None
     if is_new == (params.by is not None):
@@ -101,10 +116,13 @@ async def supersede(call: Call, params: SupersedeRecord) -> WrittenRecord:
         raise InvalidParams(min(unused), "describes a new record, so it does not go with `by`")
     async with writing(call, params.root, params) as writer:
         old = await writer.own_record(await writer.view.read(partial(_to_supersede, params)))
-        relation = NewRelation(predicate="supersedes", target=old.id)
-        retirement = await writer.revise(old, params.expected_hash, _retire)
+        instruction = old.summary["instruction"]
+        if params.by_agent and not (is_new and old.summary["audience"] == "personal"):
+            refuse_for_agent(old)
         if params.by is not None:
-            successor = await writer.own_record(params.by)
+            relation = NewRelation(predicate="supersedes", target=old.id)
+            successor = await writer.own_record(params.by, by_agent=params.by_agent)
+            require_may_name(successor.summary["audience"], old)
             if successor.id == old.id:
                 raise InvalidParams("by", "a record cannot supersede itself")
             if not successor.in_force:
@@ -114,17 +132,23 @@ async def supersede(call: Call, params: SupersedeRecord) -> WrittenRecord:
             link = await writer.revise(
                 successor, None, lambda text, _: add_relation(text, relation)
             )
-            return await writer.save_record([link, retirement])
+            audience = successor.summary["audience"]
+            retirement = await _retirement(writer, old, audience, params.expected_hash)
+            return await writer.save_record([link, *retirement])
         inherited = {
             "kind": params.kind or (old.summary["kind"] if old.summary["kind"] in KINDS else None),
             "tags": old.summary["tags"] if params.tags is None else params.tags,
-            "relations": [relation, *params.relations],
+            "always": bool(instruction) if params.always is None else params.always,
         }
+        if not (params.by_agent and params.always):
+            inherited["audience"] = params.audience or old.summary["audience"]
+        if instruction and inherited["always"] and params.paths is None:
+            inherited["paths"] = instruction["paths"]
+        if instruction and params.by_agent and not inherited["always"]:
+            refuse_for_agent(old)
         title = params.title or old.summary["title"]
         content = params.model_copy(update=inherited)
-        new, similar = await _draft(writer, content, title, None, old.id)
-        # The successor first: its relation alone already marks the old record in every answer.
-        return await writer.save_record([new, retirement], similar)
+        return await _write_new(writer, content, title, None, old, params.expected_hash)
 
 
 def _to_supersede(params: SupersedeRecord, index: Index) -> str:
@@ -143,18 +167,80 @@ def _to_supersede(params: SupersedeRecord, index: Index) -> str:
     )
 
 
-def _retire(document: Document, _anchors: Anchors) -> None:
+def retire(document: Document, _anchors: Anchors) -> None:
     document.set("status", "superseded")
 
 
-async def _draft(
+async def _retirement(
+    writer: RecordWriter, old: StoredRecord, audience: Audience, expected_hash: str | None
+) -> list[Revision]:
+    """Those who cannot see the successor keep the old record as it is."""
+    if old.summary["audience"] != audience:
+        return []
+    return [await writer.revise(old, expected_hash, retire)]
+
+
+async def _write_new(
     writer: RecordWriter,
     content: RecordContent,
     title: str,
     chosen_id: str | None,
-    replaces: str | None = None,
-) -> tuple[Revision, list[SimilarRecord]]:
-    await writer.require_targets(content.relations)
+    old: StoredRecord | None = None,
+    expected_hash: str | None = None,
+) -> WrittenRecord:
+    audience, old_id = _audience_of(content), old.id if old else None
+    await writer.require_targets(content.relations, audience, by_agent=content.by_agent)
+    claims = [claim.text for claim in content.claims or ()]
+    kept = None
+    if content.always and content.by_agent:
+        kept = Kept.judge(writer.call.daemon.service(TypedWords), writer.root, title, claims)
+        if content.relations:
+            raise InvalidParams("relations", "an agent's instruction can have none")
+    retirement: list[Revision] = []
+    if old and not (kept and not kept.holds):
+        require_may_name(audience, old)
+        retirement = await _retirement(writer, old, audience, expected_hash)
+        relations = [NewRelation(predicate="supersedes", target=old.id), *content.relations]
+        content = content.model_copy(update={"relations": relations})
+    text_with = await new_text(writer, content, title, kept.fields(old_id) if kept else {})
+    if content.always:
+        similar = await writer.view.read(partial(alike_instructions, title, old_id))
+    else:
+        similar = await similar_records(writer.view, [title, *claims], old_id)
+    prefix = "always" if content.always else content.kind or "fact"
+    stem = chosen_id or f"{prefix}-{_slug(title)}-{parts.today().replace('-', '')}"
+    for attempt in count(1):
+        record_id = stem if attempt == 1 else f"{stem}-{attempt}"
+        place = writer.call.daemon.places, writer.root, audience, f"{record_id}.md"
+        is_free = await writer.view.read(partial(Index.find, name=record_id)) is None
+        if is_free and (free := await anyio.to_thread.run_sync(free_file, *place)):
+            file = free
+            break
+        if chosen_id:
+            raise Conflict(f"the id {chosen_id!r} is taken; update that record, or choose another")
+    # The successor first: its relation alone already marks the old record in every answer.
+    new = Revision(file, None, text_with(record_id))
+    written = await writer.save_record([new, *retirement], similar)
+    if kept:
+        kept.tell_user(record_id, old_id if retirement else None)
+    return written
+
+
+def _audience_of(content: RecordContent) -> Audience:
+    if content.paths and not content.always:
+        raise InvalidParams("paths", "only a standing instruction has them; cite files as sources")
+    if not content.by_agent:
+        return content.audience or "team"
+    if content.audience == "global" or (content.always and content.audience == "team"):
+        noun = "an instruction" if content.always else "a record"
+        raise Refused(f"only a person makes {noun} {content.audience}; keep it as a personal one")
+    return content.audience or ("personal" if content.always else "team")
+
+
+async def new_text(
+    writer: RecordWriter, content: RecordContent, title: str, more: Mapping[str, Value]
+) -> Callable[[str], bytes]:
+    """Pins the sources. The result gives the file's content for an id."""
     source_ids: list[str] = []
     sources = await writer.with_anchors(
         partial(parts.source_entries, sources=content.sources or [_NO_SOURCE], taken=source_ids)
@@ -163,44 +249,41 @@ async def _draft(
     references = {str(source["id"]): str(source["reference"]) for source in sources}
     claims = await anyio.to_thread.run_sync(placed, writer.root, claims, references)
     lines = parts.claim_lines(claims, source_ids, (), content.confidence)
-    texts = [title, *(claim.text for claim in claims)]
-    similar = await similar_records(writer.view, texts, replaces)
-    kind, today = content.kind or "fact", parts.today()
-    stem = chosen_id or f"{kind}-{_slug(title)}-{today.replace('-', '')}"
-    for attempt in count(1):
-        record_id = stem if attempt == 1 else f"{stem}-{attempt}"
+    is_abroad = content.audience == "global" and parts.cites_files(sources)
+    optional: dict[str, Value | None] = {
+        "always": content.always,
+        "paths": content.paths and [*map(partial(_glob, writer.root), content.paths)],
+        "branch": branch_of(writer.root) if content.kind == "handoff" else None,
+        "project": in_main_worktree(writer.root) if is_abroad else None,
+    }
+
+    def text_with(record_id: str) -> bytes:
         relations = [parts.relation_entry(record_id, relation) for relation in content.relations]
         fields: dict[str, Value] = {
             "id": record_id,
-            "kind": kind,
+            "kind": content.kind or ("decision" if content.always else "fact"),
+            **{key: value for key, value in optional.items() if value},
+            **more,
             "status": "active",
-            "created": today,
-            "updated": today,
+            "created": parts.today(),
+            "updated": parts.today(),
             "confidence": content.confidence,
             "tags": list(dict.fromkeys(content.tags or ())),
             "relations": list({relation["id"]: relation for relation in relations}.values()),
             "sources": sources,
             "retrieval": list[str](),
         }
-        text = record_text(
-            fields, title, lines, content.scope, content.gaps, content.supersession_notes
-        )
-        is_free = await writer.view.read(partial(Index.find, name=record_id)) is None
-        if is_free and (file := await anyio.to_thread.run_sync(_free_file, writer.root, record_id)):
-            return Revision(file, None, text.encode()), similar
-        if chosen_id:
-            break
-    raise Conflict(f"the id {chosen_id!r} is taken; update that record, or choose another")
+        notes = content.supersession_notes
+        return record_text(fields, title, lines, content.scope, content.gaps, notes).encode()
+
+    return text_with
 
 
-def _free_file(root: str, record_id: str) -> str | None:
-    name = f"{record_id}.md"
-    if len(name.encode()) > 255:
-        raise InvalidParams("id", "is too long for a file name")
-    if not Scope(root).holds_file(f"{RECORDS}/{name}"):
-        raise Refused(f"{CONFIG} excludes {name}, so nobody would find the record")
-    file = os.path.join(records_folder(root), name)
-    return None if os.path.lexists(file) else file
+def _glob(root: str, path: str) -> str:
+    """An absolute path in the checkout stands for that file or folder alone."""
+    if ".." in path.split("/"):
+        raise InvalidParams("paths", f"{path[:200]!r} must be a glob inside the checkout")
+    return path.removeprefix(root) if path.startswith(f"{root}/") else path
 
 
 def _slug(title: str) -> str:

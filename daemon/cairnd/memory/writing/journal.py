@@ -15,6 +15,7 @@ import hashlib
 import json
 import logging
 import os
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import astuple
@@ -28,6 +29,7 @@ from cairnd.feature.call import Call
 from cairnd.feature.daemon import Daemon
 from cairnd.feature.idempotency import Attempt, receipt_for
 from cairnd.memory.answers.view import complete_view
+from cairnd.memory.outside import nowhere
 from cairnd.memory.watching.checkout import Checkout
 from cairnd.memory.watching.registry import Registry
 from cairnd.memory.writing import saving
@@ -94,6 +96,7 @@ async def settle(database: Database, checkout: Checkout) -> None:
 async def recover(daemon: Daemon) -> None:
     """At the daemon's start: settle saves before any question, and then clear drafts away."""
     database, settled = daemon.database, anyio.Event()
+    prefix, began = _draft_prefix(database), time.time()
     checkouts = [*daemon.service(Registry).checkouts.values()]
     interrupted = await database.read(lambda db: db.column("SELECT checkout_id FROM record_saves"))
 
@@ -101,7 +104,7 @@ async def recover(daemon: Daemon) -> None:
         async with checkout.editing:
             try:
                 await settle(database, checkout)
-                await run_sync(saving.sweep_drafts, checkout.root, _draft_prefix(database))
+                await run_sync(saving.sweep_drafts, checkout.root, prefix)
             except Exception as error:  # The next write in that checkout tries again.
                 log.error("settling %s failed with %s", checkout.root, type(error).__name__)
 
@@ -111,6 +114,10 @@ async def recover(daemon: Daemon) -> None:
                 settled.set()
             await tidy(checkout)
         settled.set()
+        # Checkouts share the user's own folders, so a draft there may belong to any save.
+        with suppress(OSError, StorageError):
+            if not await database.read(lambda db: db.value("SELECT 1 FROM record_saves")):
+                await run_sync(saving.remove_drafts, nowhere(daemon.places), prefix, began)
 
     daemon.tasks.start_soon(tidy_all)
     with anyio.move_on_after(START_WAIT_SECONDS):

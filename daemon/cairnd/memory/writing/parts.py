@@ -1,6 +1,6 @@
 """Claims, sources and relations as a caller gives them, and as they are then written."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import date
 from itertools import count
 from typing import Annotated, Any
@@ -36,6 +36,9 @@ def _not_blank(text: str) -> str:
 Text = Annotated[str, AfterValidator(_not_blank)]
 Name = Annotated[str, Field(pattern=r"^[\w][\w.+-]*$", max_length=120)]
 Tag = Annotated[Text, AfterValidator(str.strip)]
+ByAgent = Annotated[
+    bool, Field(description="A model chose the words, so the rules for agents' instructions apply.")
+]
 Confidence = Annotated[int, Field(ge=0, le=100)]
 
 
@@ -85,6 +88,10 @@ Sources = Annotated[
     list[Annotated[NewSource, _from_text(NewSource, "reference")]],
     Field(min_length=1, max_length=100),
 ]
+
+
+def cites_files(sources: Sequence[Mapping[str, object]]) -> bool:
+    return any(source["type"] in FILE_TYPES for source in sources)
 
 
 def today() -> str:

@@ -5,6 +5,7 @@
 
 import fnmatch
 import hashlib
+import math
 import os
 import stat
 from collections.abc import Iterator, Sequence
@@ -178,9 +179,14 @@ def sweep_drafts(root: str, prefix: str) -> None:
     """Remove the drafts of saves that were killed just before they began, or after they ended."""
     records = os.path.realpath(f"{root}/{RECORDS}")
     if relative_inside(root, records) is not None:
-        for folder, _, names in os.walk(records):
-            for name in fnmatch.filter(names, f"{prefix}*.tmp"):
-                os.unlink(os.path.join(folder, name))
+        remove_drafts(records, prefix)
+
+
+def remove_drafts(top: str, prefix: str, made_before: float = math.inf) -> None:
+    for folder, _, names in os.walk(top):
+        for name in fnmatch.filter(names, f"{prefix}*.tmp"):
+            if os.lstat(draft := os.path.join(folder, name)).st_ctime < made_before:
+                os.unlink(draft)
 
 
 def _write(draft: str, data: bytes, mode: int) -> None:

@@ -6,6 +6,8 @@ from functools import partial
 from cairnd.memory.answers.search import Question
 from cairnd.memory.answers.view import View
 from cairnd.memory.index.reads import Index
+from cairnd.memory.instructions.alike import likeness
+from cairnd.memory.instructions.standing import instructions
 from cairnd.memory.vectors.nearness import Comparison
 from cairnd.memory.writing.writer import SimilarRecord
 from cairnd.text.query import is_stop_word
@@ -27,6 +29,19 @@ async def similar_records(
     alike = await view.read(partial(_alike, question, nearness, _terms(texts)))
     others = (record for record in alike if record.id != except_id)
     return sorted(others, key=lambda record: -record.similarity)[:REPORTED]
+
+
+def alike_instructions(text: str, except_id: str | None, index: Index) -> list[SimilarRecord]:
+    """All are compared, since a search for a short rule may find only facts on its subject."""
+    alike = [
+        SimilarRecord(
+            **record.summary, flags=[], similarity=found.similarity, opposite=found.is_opposite
+        )
+        for record in instructions(index)
+        if record.id != except_id
+        and (found := likeness(text, record.summary["instruction"]["text"]))
+    ]
+    return sorted(alike, key=lambda record: -record.similarity)[:REPORTED]
 
 
 def _alike(

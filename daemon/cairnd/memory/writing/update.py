@@ -37,6 +37,7 @@ class RecordAsRead(OneRecord):
 
 
 class UpdateRecord(RecordAsRead):
+    by_agent: parts.ByAgent = False
     title: parts.Text | None = None
     kind: Kind | None = None
     status: Status | None = None
@@ -79,8 +80,9 @@ class DeletedRecord(Deleted):
 async def update(call: Call, params: UpdateRecord) -> WrittenRecord:
     """Change the given parts of a record, and keep the rest of its file byte for byte."""
     async with writing(call, params.root, params) as writer:
-        record = await writer.own_record(params.id)
-        await writer.require_targets(params.add_relations)
+        record = await writer.own_record(params.id, by_agent=params.by_agent)
+        audience = record.summary["audience"]
+        await writer.require_targets(params.add_relations, audience, by_agent=params.by_agent)
         revision = await writer.revise(
             record, params.expected_hash, partial(_apply, writer.root, params)
         )
@@ -155,7 +157,7 @@ def _apply(root: str, params: UpdateRecord, document: Document, anchors: Anchors
     if any(getattr(params, key) is not None for key in _OF_FULL_RECORDS):
         _require_full_record(document)
     if params.title is not None:
-        document.set_title(params.title)
+        _set_title(document, params.title)
     for key in ("kind", "status", "confidence", "tags"):
         if (value := getattr(params, key)) is not None:
             document.set(key, value)
@@ -184,6 +186,19 @@ def _apply(root: str, params: UpdateRecord, document: Document, anchors: Anchors
                 document.set_remarks(claim["ordinal"], remarks)
     if params.add_claims:
         document.add_claims(lines_for(placed(root, params.add_claims, references)))
+
+
+def _set_title(document: Document, title: str) -> None:
+    """An instruction's old words must not live on beside the new ones."""
+    record = document.record
+    if record.instruction and [claim["text"] for claim in record.claims] == [record.title]:
+        source_ids = [source["id"] for source in record.sources]
+        confidence = record.confidence or parts.DEFAULT_CONFIDENCE
+        claims = [parts.NewClaim(text=title)]
+        document.replace_claims(parts.claim_lines(claims, source_ids, (), confidence))
+    elif record.instruction and not record.claims and record.instruction["text"] == record.title:
+        document.set("always", title)
+    document.set_title(title)
 
 
 def _require_full_record(document: Document) -> None:

@@ -24,17 +24,20 @@ from cairnd.memory.answers.models import (
 from cairnd.memory.answers.view import View, complete_view
 from cairnd.memory.evidence.citation import Citation
 from cairnd.memory.index.reads import Index, StoredRecord, record_at
+from cairnd.memory.instructions.standing import for_brief
 from cairnd.memory.layout import default_id
+from cairnd.memory.outside import Audience, is_outside
 from cairnd.memory.records.document import CannotEdit, Document
 from cairnd.memory.records.parse import read_text
 from cairnd.memory.records.record import Source, Unreadable
 from cairnd.memory.watching.registry import Registry
 from cairnd.memory.writing import journal
 from cairnd.memory.writing.anchors import Anchors
+from cairnd.memory.writing.audiences import refuse_for_agent, require_may_name
 from cairnd.memory.writing.narrowing import narrower_places
 from cairnd.memory.writing.parts import NewRelation, refuse_secrets, today
 from cairnd.memory.writing.saving import Revision, read_expected, require_inside_records
-from cairnd.rpc.errors import Conflict, NotFound
+from cairnd.rpc.errors import Conflict, NotFound, Refused
 from cairnd.storage.connection import Snapshot
 from cairnd.storage.errors import StorageError
 
@@ -55,10 +58,11 @@ class IndexedRecord(Row, RecordSummary):
 
 
 class SimilarRecord(IndexedRecord):
-    call_fields, is_incidental = ("similarity",), True
+    call_fields, is_incidental = ("similarity", "opposite"), True
     similarity: float = Field(
         description="From 0 to 1: their share of words in common, or their cosine."
     )
+    opposite: bool = Field(default=False, description="Of instructions: it forbids what this asks.")
 
 
 class WrittenRecord(IndexedRecord):
@@ -70,6 +74,9 @@ class WrittenRecord(IndexedRecord):
     )
     advice: list[str] = Field(
         default=[], description="For each source that is a long file or class: what would do."
+    )
+    unfit: list[str] = Field(
+        default=[], description="For an instruction: the ids of all that a brief has no room for."
     )
 
     @classmethod
@@ -91,17 +98,28 @@ class RecordWriter:
     def root(self) -> str:
         return self.view.checkout.root
 
-    async def own_record(self, name: str) -> StoredRecord:
+    async def own_record(self, name: str, *, by_agent: bool = False) -> StoredRecord:
+        """One that the caller may change."""
         record = await self.view.read(partial(Index.get, name=name))
-        require_inside_records(self.root, record.summary["file"])
+        if owner := record.summary["owner"]:
+            raise Refused(f"{record.path} is in {owner}'s own memory, which Cairn only reads")
+        if not is_outside(record.path):
+            require_inside_records(self.root, record.summary["file"])
+        if by_agent:
+            refuse_for_agent(record)
         return record
 
-    async def require_targets(self, relations: Sequence[NewRelation]) -> None:
+    async def require_targets(
+        self, relations: Sequence[NewRelation], audience: Audience, *, by_agent: bool
+    ) -> None:
         """A target that is a prefix of an id is completed."""
         for relation in relations:
             target = await self.view.read(partial(Index.get, name=relation.target))
             if not target.id.startswith(relation.target):
                 raise NotFound(f"a relation names its target by id; that one's is {target.id!r}")
+            require_may_name(audience, target)
+            if by_agent and relation.predicate == "supersedes":
+                refuse_for_agent(target)
             relation.target = target.id
 
     async def with_anchors(self, work: Callable[[Anchors], T], said: str = "") -> T:
@@ -166,6 +184,8 @@ async def _checked(view: View, record: WrittenRecord) -> WrittenRecord:
     for source, citation in zip(record.sources, citations, strict=True):
         source.check = EvidenceCheck(**view.described(verdicts[citation]))
     record.advice = await anyio.to_thread.run_sync(narrower_places, view.checkout.root, citations)
+    if record.instruction:
+        record.unfit = [each.id for each in (await view.read(for_brief))[1]]
     named = {each.id: each for each in (record, *record.similar)}
     stored = await view.read(lambda index: index.records([*filter(None, map(index.find, named))]))
     for fields in await view.checked(stored):
