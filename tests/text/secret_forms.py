@@ -2,6 +2,8 @@
 
 # Any password fits these.
 PASSWORDS = r"""
+Password for jo: §
+creds are jo / §
 PGPASSWORD=§ psql -h db -U app
 export JWT_SECRET=§
 export DB_PASSWORD="§"
@@ -201,6 +203,9 @@ log in as admin with password §
 
 # A key that a machine has made fits these, and the forms above.
 KEYS = r"""
+https://example.org/api/run?code=§
+<meta-data android:name="com.example.API_KEY" android:value="§"/>
+Unseal Key 1: §
 AWS_SESSION_TOKEN=§
 STRIPE_KEY=§
 API_KEY_MAPS=§
@@ -311,6 +316,15 @@ The new access token is `§`.
 """
 
 HARMLESS = r"""
+mkdir -p Build2024
+git log -p 9fceb02d
+pytest -p xdist2 -u
+sock.connect("localhost", "8080")
+connect("db", "shop", "utf8mb4")
+Client("eu-central-1")
+JIRA_ISSUE_KEY=SHOP-1234
+STORAGE_KEY=settings_v2
+git clone https://jo1985@example.org/a.git
 max_tokens=4096 and "input_tokens": 123456, token_count = 1234567890
 postgres://postgres:postgres@localhost:5432/app amqp://guest:guest@mq x://app:app@db
 POSTGRES_PASSWORD=postgres

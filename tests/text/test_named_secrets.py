@@ -48,6 +48,13 @@ def test_code_and_stand_ins_are_left_alone(form):
         ("password: §\n", "OpenSesame"),
         ("DB_PASSWORD=§", "Test1234!"),
         ("mysql -p§", "swordfish"),
+        ("WIFI_KEY=§\n", "hunter22"),
+        ("git clone https://§@example.org/a.git", "a8Fk29xLq4"),
+        ("security unlock-keychain -p § build.keychain", "hunter22"),
+        ("frobnicate -p § now", "Summer2024!"),
+        ("signtool sign /f a.pfx /p § app.exe", "winter-harbor-17"),
+        ('mysqli_connect("db", "shop", "§", "shop");', "hunter22"),
+        ('Fernet(b"§")', SOME_KEYS[0]),
         ("MAILER=§\n", SOME_KEYS[0]),
         ('cut short: API_KEY="§', SOME_KEYS[0]),
     ],
@@ -111,7 +118,19 @@ def test_json_stays_valid(value, layout):
 
 @pytest.mark.parametrize(
     "unit",
-    ["password=", "key", 'token="', "pass ", "mysql ", "curl -u ", "AB=$", "cookie: a=", "echo "],
+    [
+        "password=",
+        "key",
+        'token="',
+        "pass ",
+        "mysql ",
+        "curl -u ",
+        "AB=$",
+        "cookie: a=",
+        "echo ",
+        " -p ",
+        'login("a",',
+    ],
 )
 def test_a_long_run_of_near_misses_finishes(unit):
     text = "| sudo -S " + unit * (300_000 // len(unit))

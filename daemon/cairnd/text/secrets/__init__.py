@@ -1,6 +1,6 @@
 """The one credential detector. It knows a secret by its shape, its name or its place.
 
-Every pattern runs in linear time, and starts at a literal that most text lacks. All of them also
+Every pattern runs in linear time, and only on text that has a hint of a secret. All of them also
 read text that was escaped for JSON, and no span crosses a line or the end of a JSON string.
 """
 
@@ -8,16 +8,25 @@ import re
 from itertools import pairwise
 from typing import Any
 
-from cairnd.text.secrets.authorization import authorizations
-from cairnd.text.secrets.commands import command_secrets
-from cairnd.text.secrets.names import is_secret_name, named_secrets
-from cairnd.text.secrets.places import placed_secrets
-from cairnd.text.secrets.private_keys import private_keys
-from cairnd.text.secrets.tokens import tokens
+from cairnd.text.secrets import (
+    arguments,
+    authorization,
+    commands,
+    names,
+    places,
+    private_keys,
+    tokens,
+)
+from cairnd.text.secrets.hints import finder_of
 from cairnd.text.secrets.values import MASK, Secret
 
 __all__ = ["MASK", "first_secret", "mask", "mask_json"]
 
+# Those whose kind says the most come first. Each has a `HINT`: a pattern that the lowered text
+# holds whenever its `find` would yield anything.
+_DETECTORS = [tokens, places, authorization, private_keys, commands, names, arguments]
+_HINTED = [(finder_of(detector.HINT), detector.find) for detector in _DETECTORS]
+_has_any_hint = finder_of(*(detector.HINT for detector in _DETECTORS))
 _SHORTEST = len("pw=a1b2")
 _JSON_NAME_END = re.compile(r'(?<!\\)(?:\\\\)*?(\\{7}"|\\{3}"|\\"|")\s*:\s*\Z')
 _JSON_NUMBER = re.compile(r"-?[0-9]++(?:\.[0-9]++)?(?:[eE][+-]?[0-9]++)?(?![^\s,\]}\\])")
@@ -88,21 +97,19 @@ def first_secret(text: str) -> str | None:
 
 
 def _label(name: object) -> str | None:
-    return name if isinstance(name, str) and is_secret_name(name) else None
+    return name if isinstance(name, str) and names.is_secret_name(name) else None
 
 
 def _secrets(text: str) -> list[Secret]:
-    """Those whose kind says the most come first."""
     if len(text) < _SHORTEST:
         return []
     # The hints are ASCII, and `lower` takes up to 16 bytes for each character of other text.
     lowered = text.encode("ascii", "replace").decode().lower()
-    found = [*tokens(text), *placed_secrets(text, lowered)]
-    if "authorization" in lowered or "bearer" in lowered:
-        found += authorizations(text)
-    if "PRIVATE KEY" in text:
-        found += private_keys(text)
-    found += (*command_secrets(text), *named_secrets(text, lowered))
+    if not _has_any_hint(lowered):
+        return []
+    found = (
+        one for is_hinted, find in _HINTED if is_hinted(lowered) for one in find(text, lowered)
+    )
     return [secret for secret in found if not _is_json_syntax(text, secret.spans[0][0])]
 
 

@@ -35,8 +35,10 @@ _SECRET_PARAMETER = re.compile(rf"(?:signature|response|token)={_QUOTE}?({_VALUE
 _JSON_NUMBER = re.compile(r'"[\s,:\[\]{}]++-?[0-9]++(?:\.[0-9]++)?(?:[eE][+-]?[0-9]++)?\Z')
 _NEAR = 140
 
+HINT = "authorization|bearer"
 
-def authorizations(text: str) -> Iterator[Secret]:
+
+def find(text: str, _lowered: str) -> Iterator[Secret]:
     for start, end in {*_after_a_scheme(text), *_after_the_name(text)}:
         if not is_placeholder(text[start:end]):
             yield Secret([(start, end)], "Authorization header")

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from cairnd.text.secrets.hints import any_word
 from cairnd.text.secrets.values import QUOTE, Secret, Value, is_stand_in, looks_random, value_at
 
 # Between two arguments: in a shell, over a continued line, or in a list of strings.
@@ -60,8 +61,12 @@ _READERS = ("--password-stdin", "sudo -S", "chpasswd", "--with-token", "passwd -
 _ECHO = re.compile(rf"(?:echo(?: -n)?|printf(?: {QUOTE}?%s{QUOTE}?)?) ")
 _PIPE_TO_READER = re.compile(rf"{QUOTE}? ?\|[^\n|;]{{0,200}}?(?:{'|'.join(_READERS)})")
 
+# In lowered text, `?` stands for any character outside ASCII.
+_OPTION_HINT = r"""[\s"'?\x1c-\x1f]-(?:[pawkn]|[a-z]{0,4}[ub]|-[upab])"""
+HINT = f"{_OPTION_HINT}|{any_word([*_DASHLESS, *_READERS])}"
 
-def command_secrets(text: str) -> Iterator[Secret]:
+
+def find(text: str, _lowered: str) -> Iterator[Secret]:
     for value in (*_options(text), *_after_a_user(text), *_piped(text)):
         if not _OPTION.fullmatch(value.text) and not (
             is_stand_in(value.text) or _PORT.fullmatch(value.text)

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from enum import Enum, auto
 from functools import lru_cache
 
+from cairnd.text.secrets.hints import finder_of
 from cairnd.text.secrets.values import (
     LINE_END,
     QUOTE,
@@ -16,6 +17,7 @@ from cairnd.text.secrets.values import (
     Value,
     is_base64,
     is_stand_in,
+    looks_chosen,
     looks_random,
     value_at,
     words_of,
@@ -36,7 +38,7 @@ class Syntax(Enum):
 
 # Names
 
-_STEMS = "pass pw secret token key auth cred sig salt psk session appid _pat"
+_STEMS = r"pass pw secret token key auth cred sig(?:nature|\b) salt psk sess(?:ion)?id appid _pat"
 _QUALIFIERS = re.compile(
     r"(?:_(?:[0-9]+|v|b|base|prod|production|dev|staging|test|live|local|old|new|value|hex|str"
     r"|string|plain|plaintext|raw|confirm|confirmation|primary|secondary|data))+\Z"
@@ -98,7 +100,8 @@ _ITEM_START = r"(?:[ \t]*[0-9]{1,6}(?:\t|\\t|\?))?[-+ \t]{1,40}+"
 _JOINT = (
     rf"(?:(?P<closed>{QUOTE})?(?:"
     # A name and a value as two fields, in Kubernetes' YAML, JSON or XML.
-    rf"(?P<fields>,?(?:{LINE_END}{_ITEM_START}| ?){QUOTE}?(?:parameter)?value{QUOTE}? ?[:=] ?)"
+    rf"(?P<fields>,?(?:{LINE_END}{_ITEM_START}| ?){QUOTE}?"
+    rf"(?:parameter|android:)?value{QUOTE}? ?[:=] ?)"
     rf"|(?P<block>: ?[|>][-+]?{LINE_END}{_ITEM_START})"
     r'|(?P<default>(?<!"):-)'
     rf"|(?:\]|\*\*)?(?:: ?[\w&'\[\]]{{3,12}}(?= =)| string(?= =))?{_SPACE}"
@@ -110,7 +113,7 @@ _JOINT = (
     r"))"
 )
 _FINDERS = [
-    re.compile(rf"{stem}[a-z0-9_.-]{{0,40}}+(?P<end>){_JOINT}(?=[^\s)\]}},;])")
+    (finder_of(stem), re.compile(rf"{stem}[a-z0-9_.-]{{0,40}}+(?P<end>){_JOINT}(?=[^\s)\]}},;])"))
     for stem in _STEMS.split()
 ]
 _NAME_START = re.compile(r"[a-z0-9_.-]{0,60}+")  # Matched in reversed text.
@@ -125,9 +128,11 @@ _WRAPPING = re.compile(
 # Any variable of an environment file may hold a key.
 _LONG_VARIABLE = re.compile(rf"=(?<=[A-Z0-9]{{2}}=){QUOTE}?[A-Za-z0-9+/_-]{{20}}")
 
+HINT = "|".join([*_STEMS.split(), rf"={QUOTE}?[a-z0-9+/_-]{{20}}"])
 
-def named_secrets(text: str, lowered: str) -> Iterator[Secret]:
-    for finder in _FINDERS:
+
+def find(text: str, lowered: str) -> Iterator[Secret]:
+    for finder in (finder for has_stem, finder in _FINDERS if has_stem(lowered)):
         position = 0
         while joint := finder.search(lowered, position):
             position, secret = _judge(text, lowered, joint)
@@ -169,6 +174,9 @@ def _judge(text: str, lowered: str, joint: re.Match[str]) -> tuple[int, Secret |
     syntax = _syntax(name, joint, before, value)
     if joint["element"] and not text.startswith("</", value.end):
         return end, None
+    is_key_variable = syntax is Syntax.LITERAL and name.isupper() and name.endswith("_KEY")
+    if is_key_variable and holds is Holds.MAYBE_KEY and looks_chosen(value.text):
+        holds = Holds.KEY
     if not _is_secret(holds, syntax, value, text[value.end : value.end + 4]):
         # A value may hold the next name, but reading a long one again would not be linear.
         return (end if len(value.text) < 200 else value.end), None

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from cairnd.text.secrets.hints import any_word
 from cairnd.text.secrets.values import (
     LINE_END,
     QUOTE,
@@ -43,6 +44,12 @@ _PLACES = [
         "@",
         rf"{_SLASHES}(?P<random>[\w.~%+=-]{{16,}}+)(?::[\w-]{{0,20}})?@{_HOST}",
     ),
+    (  # A short one could be somebody's name, unless it has digits inside.
+        "token in a URL",
+        "@",
+        rf"{_SLASHES}(?=[A-Za-z]*+[0-9]++[A-Za-z]++[0-9])(?P<random>[A-Za-z0-9]{{8,15}}+)@{_HOST}",
+    ),
+    ("code in a URL", "code=", r"code=(?<=[?&]code=)(?P<random>[\w%.~-]{20,}+=*+)"),
     (_IN_URL, "@tcp(", rf"(?<!\w)(?P<user>\w++):(?P<secret>[^{_NOT_IN_URL}:]{{1,200}})@tcp\("),
     (_IN_URL, ":thin:", rf":thin:(?P<user>\w++)/(?P<secret>[^{_NOT_IN_URL}@]{{1,200}}+)@"),
     (
@@ -73,6 +80,7 @@ _PLACES = [
         "curl",
         rf"-u(?<=\s-u) {QUOTE}?(?P<random>[\w-]{{16,}}+):(?![^\s\"'\\])",
     ),
+    ("Vault key", "seal key ", r"Unseal Key [0-9]{1,2}: (?P<random>[\w+/=-]{20,}+)"),
     ("Azure key", "key=", rf"A(?:ccount|ccess)Key=(?P<secret>{_BASE64}{{43,}}=*)"),
     (  # A line of .pgpass.
         "password",
@@ -100,6 +108,15 @@ _LEADS = [
     ("-securestring ", rf"ConvertTo-SecureString (?:-String )?(?={QUOTE})"),
     ("set password", rf"(?i:set password for )\S{{1,200}}+ ?= ?(?:PASSWORD\()?(?={QUOTE})"),
     ("jwt.", rf"jwt\.(?:sign|verify|encode|decode)\([^\n()]{{1,200}}?, ?(?={QUOTE})"),
+    (
+        "password for ",  # A prompt, with what was typed.
+        r"[Pp]assword for (?:user )?[\w@.'/:-]{1,80}: (?=[^\s\\]{0,40}[0-9])(?=[^\s\\]{6})",
+    ),
+    (
+        " / ",
+        r"(?:[Cc]red(?:ential)?s|[Ll]ogin)(?: are| is| with|:) [\w@.-]{1,60}+ / "
+        r"(?=[^\s\\]{0,40}[0-9])",
+    ),
     (".login(", rf"\.login{_AFTER_A_USER}"),
 ]
 _PLACED = [(kind, hint, re.compile(pattern)) for kind, hint, pattern in _PLACES]
@@ -108,8 +125,10 @@ _LED = [(hint, re.compile(pattern)) for hint, pattern in _LEADS]
 _COOKIES = re.compile(rf"cookie{QUOTE}?[: ] ?{QUOTE}?(?:[\w.-]{{1,60}}+=[^\s;\"'\\]*+(?:; ?)?)++")
 _COOKIE = re.compile(r"=([^\s;\"'\\]{16,})")
 
+HINT = any_word([*(hint for _, hint, _ in _PLACES), *(hint for hint, _ in _LEADS), "cookie"])
 
-def placed_secrets(text: str, lowered: str) -> Iterator[Secret]:
+
+def find(text: str, lowered: str) -> Iterator[Secret]:
     for kind, hint, pattern in _PLACED:
         if hint in lowered:
             for match in pattern.finditer(text):

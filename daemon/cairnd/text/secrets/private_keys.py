@@ -17,8 +17,10 @@ _KEY_LINE = re.compile(
 _JSON_SCALAR = re.compile(r"true|false|null|[0-9]+(?:[eE]\+?[0-9]*)?")
 _SHORT_LAST_LINES = 2  # the rest of the key, and OpenPGP's checksum
 
+HINT = "private key"
 
-def private_keys(text: str) -> Iterator[Secret]:
+
+def find(text: str, _lowered: str) -> Iterator[Secret]:
     for header in _KEY_HEADER.finditer(text):
         if lines := _key_lines(text, header.end()):
             yield Secret(lines, "private key")

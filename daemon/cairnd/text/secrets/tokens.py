@@ -4,6 +4,7 @@ import re
 import string
 from collections.abc import Iterator
 
+from cairnd.text.secrets.hints import any_word
 from cairnd.text.secrets.values import Secret
 
 _ALNUM = "[A-Za-z0-9]"
@@ -72,8 +73,11 @@ _TOKEN_CHARACTERS = (string.ascii_letters + string.digits + "_-.").encode()
 _SILHOUETTE = bytes(ord("x" if byte in _TOKEN_CHARACTERS else " ") for byte in range(256))
 _SHORTEST_TOKEN = b"x" * 20
 
+_PREFIXES = [prefix for _, prefixes, _ in _TOKEN_FORMATS for prefix in prefixes.split()]
+HINT = any_word(_PREFIXES) + "[a-z0-9_.-]{15}"
 
-def tokens(text: str) -> Iterator[Secret]:
+
+def find(text: str, _lowered: str) -> Iterator[Secret]:
     # Only unbroken runs can hold a token, and bytes methods find them far faster than a pattern.
     silhouette = text.encode("ascii", "replace").translate(_SILHOUETTE) + b" "
     end = 0

@@ -86,6 +86,11 @@ _SYMBOL = re.compile(r"[!#$%^&*+?]")
 _WORD_OR_NUMBER = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+")
 _LONG_RUN_OF_ONE_CASE = re.compile(r"[a-z0-9]{20}|[A-Z0-9]{20}")
 _BASE64 = re.compile(r"(?=.*[a-z])(?=.*[A-Z])(?=.*[0-9])[A-Za-z0-9+/_-]+=*")
+_PASSWORD = re.compile(r"(?=.*[A-Za-z]{2})[A-Za-z0-9!#%^*+_@?$-]{8,64}")
+_NUMBERED_NAME = re.compile(
+    r"(?:[a-z]++[0-9]?[-_]?)++|(?:[A-Z]?[a-z]{2,}+[0-9]?)++|\w+_v?[0-9]++|[A-Z]++-?[0-9]++"
+    r"|(?i:utf|latin|iso|sha|aes|float|u?int|x86|win|cp|python)-?[0-9][\w-]*+"
+)
 _STAND_IN_WORDS = frozenset(
     """your here example sample placeholder dummy fake mock stub test testing foo bar baz todo tbd
     changeme changeit replace replaceme change insert redacted masked hidden omitted removed xxx
@@ -117,6 +122,13 @@ def looks_random(value: str) -> bool:
         return False
     is_unspeakable = sum(lengths) >= 12 and 5 * len(_VOWEL.findall(value)) < sum(lengths)
     return sum(lengths) < (4.5 if is_unspeakable else 3.3) * len(lengths)
+
+
+def looks_chosen(value: str) -> bool:
+    """Like a password, and unlike a name, a path, an address or a version."""
+    if not _PASSWORD.fullmatch(value) or _NUMBERED_NAME.fullmatch(value):
+        return False
+    return any(map(str.isdigit, value)) or (len(value) >= 12 and looks_random(value))
 
 
 def is_base64(value: str) -> bool:
