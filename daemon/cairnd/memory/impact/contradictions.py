@@ -52,7 +52,10 @@ def _of(
                 yield Contradiction(value.text, now, [edit])
         elif not is_left:
             if successor and _is_literal(token) == _is_literal(successor) and _is_word(successor):
-                if _is_literal(token) or not _is_in_file(value.text, new):
+                if token.is_sentence:
+                    if not _is_in_file(value.text, new):
+                        yield Contradiction(value.text, None, [edit])
+                elif _is_literal(token) or not _is_in_file(value.text, new):
                     yield Contradiction(value.text, successor.text.strip(_QUOTE_MARKS), [edit])
             elif not _is_in_file(value.text, new):
                 yield Contradiction(value.text, None, [each for each, *_ in losses])

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import pairwise
 from typing import Literal
 
 from cairnd.code.source import Code, Piece, Span
@@ -37,10 +38,13 @@ class Comparison:
         edits = [edit for edit in self._edits if not self._is_harmless(edit, wording)]
         if not anchors:
             return self._told("touched", edits or self._edits)
+        edits = [e for e in edits if (quotes and e.old_lines & lines) or not _is_rewording(e, wording)]
         if touched := [edit for edit in edits if edit.old_lines & lines]:
             return self._told("touched", self._with_replacements(touched))
-        near = {*self._near(anchors, edits, wording)}
-        if near or self._is_governed_anew(anchors, wording) or wording.words & self._types_changed:
+        if retyped := self._retyped(anchors, wording):
+            return self._told("touched", retyped)
+        near = {*self._near(anchors, lines, edits, wording)}
+        if near or self._is_governed_anew(anchors):
             return self._told("near", [edit for edit in edits if edit in near] or edits)
         if self._outer_change:
             return ClaimImpact("near", self._outer_change)
@@ -66,13 +70,14 @@ class Comparison:
         )
 
     def _near(
-        self, anchors: list[Statement], edits: list[Edit], wording: Wording
+        self, anchors: list[Statement], lines: set[int], edits: list[Edit], wording: Wording
     ) -> Iterator[Edit]:
         """The edits to what governs the anchors, feeds them, or follows from them."""
         signatures = self._old.signatures.keys() | self._new.signatures.keys()
         own = {*anchors, *filter(None, map(self._successors.get, anchors))}
         governors = {each for anchor in own for each in anchor.governors()} - signatures
-        used = {name for each in own | governors for name in each.names}
+        shown = (token for each in anchors for token in each.running if token.line in lines)
+        used = {name for each in (*shown, *governors) for name in each.names}
         given = {name for each in own for name in each.assigned}
         # What an anchored signature says is not changed by its body, unless nothing else shows it.
         headers = own - signatures or own
@@ -80,8 +85,10 @@ class Comparison:
         last = max(each.position for each in anchors)
         news = wording.words & self._words_in_one
         for edit in edits:
-            changed = {word for token in edit.tokens for word in words_in(token.text)}
-            if changed & (wording.words if wording.is_sweeping else news):
+            if news & _words_of(edit.tokens):
+                yield edit
+            is_added = edit.old is None and wording.is_sweeping
+            if is_added and len(wording.words & _words_of(edit.tokens)) > 1:
                 yield edit
             for each in edit.sides:
                 position = edit.old.position if edit.old else edit.hunk
@@ -91,7 +98,7 @@ class Comparison:
                     is_near |= each in own and wording.is_sweeping
                 else:
                     is_near = (
-                        each in own
+                        (each in own and (wording.is_sweeping or _changes_head(edit)))
                         or each in governors
                         or each.parent in headers
                         or bool(each.affected & (used if is_before else given))
@@ -107,30 +114,30 @@ class Comparison:
             return True
         return any(child.exits for child in statement.children)
 
-    def _is_governed_anew(self, anchors: list[Statement], wording: Wording) -> bool:
+    def _is_governed_anew(self, anchors: list[Statement]) -> bool:
         """Also when only their indentation has changed."""
         for anchor in anchors:
             if successor := self._successors.get(anchor):
-                before = [*map(self._successors.get, anchor.governors())]
-                if before != [*successor.governors()]:
+                before = [s for s in anchor.governors() if s not in self._old.signatures]
+                after = [s for s in successor.governors() if s not in self._new.signatures]
+                if [*map(self._successors.get, before)] != after:
                     return True
         return False
 
     @cached_property
     def _words_in_one(self) -> set[str]:
-        old, new = (
-            {word for token in side.tokens for word in words_in(token.text)}
-            for side in (self._old, self._new)
-        )
-        return old ^ new
+        return _words_of(self._old.tokens) ^ _words_of(self._new.tokens)
 
-    @cached_property
-    def _types_changed(self) -> set[str]:
-        old, new = (
-            Counter(token.text for token in side.tokens if token.is_type)
-            for side in (self._old, self._new)
-        )
-        return {word for text in (old - new) + (new - old) for word in words_in(text)}
+    def _retyped(self, anchors: list[Statement], wording: Wording) -> list[Edit]:
+        """An annotation counts where it shows a claim, which names a type that came or went."""
+        edits = []
+        for old in anchors:
+            if new := self._successors.get(old):
+                gone, come = ([t for t in each.tokens if t.is_type] for each in (old, new))
+                differing = ({t.text for t in gone} ^ {t.text for t in come}) - {"None", "any"}
+                if differing & wording.names or (differing and "type" in wording.words):
+                    edits.append(Edit(old, new, old.position, [(gone, come)]))
+        return edits
 
     @property
     def _has_visible_change(self) -> bool:
@@ -180,6 +187,27 @@ def impact_by_quotes(claim: str, quotes: Sequence[str], new: Piece) -> ClaimImpa
     if not (found.stated and found.now):
         return CANNOT_TELL
     return found._replace(lines=tuple(line for line in found.lines if line.side == "new"))
+
+
+def _words_of(tokens: list[Token]) -> set[str]:
+    return {word for token in tokens if not token.is_sentence for word in words_in(token.text)}
+
+
+def _is_rewording(edit: Edit, wording: Wording) -> bool:
+    """Only a message's text has changed, and in no word of the claim."""
+    if len(edit.sides) == 1 or not all(token.is_sentence for token in edit.tokens):
+        return False
+    gone, come = (
+        Counter(word for swap in edit.swaps for token in swap[side] for word in token.text.split())
+        for side in (0, 1)
+    )
+    differing = (gone - come) + (come - gone)
+    return all(wording.words.isdisjoint(words_in(word)) for word in differing)
+
+
+def _changes_head(edit: Edit) -> bool:
+    """In a statement of many lines, such as a call, the first governs the rest."""
+    return bool(edit.old and (edit.old.children or edit.old.tokens[0].line in edit.old_lines))
 
 
 def _only_line(statement: Statement) -> set[int]:
@@ -233,21 +261,24 @@ def _is_beside_a_branch(branch: Statement, statements: set[Statement]) -> bool:
 
 def _renamed_locals(edits: list[Edit], old: Version, new: Version) -> dict[str, str]:
     """Names that the code itself gave a value, each replaced everywhere by one new name."""
-    before, after = ({token.text for token in side.tokens} for side in (old, new))
+    before, after = (
+        {b.text for a, b in pairwise(side.tokens) if a.text not in (".", "->", "?.", "::")}
+        for side in (old, new)
+    )
     own = {
         name
         for each in old.statements
         if each not in old.signatures and not old.signatures.keys().isdisjoint(each.governors())
-        for name in each.assigned
+        for a, b in pairwise([each.tokens[0], *each.tokens])
+        if (name := b.text) in each.assigned and a.text not in (".", "->")
     }
-    members = {b.text for a, b in zip(old.tokens, old.tokens[1:], strict=False) if a.text in ".->"}
     pairs = {
         (was.text, now.text)
         for edit in edits
         for gone, come in edit.swaps
         if len(gone) == len(come)
         for was, now in zip(gone, come, strict=True)
-        if was.text in own - members and was.text not in after and now.text not in before
+        if was.text in own and was.text not in after and now.text not in before
     }
     olds, news = Counter(was for was, _ in pairs), Counter(now for _, now in pairs)
     return {was: now for was, now in pairs if olds[was] == news[now] == 1}

@@ -9,7 +9,7 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from typing import NamedTuple
 
 from cairnd.code.source import Code, Piece, Span
@@ -24,10 +24,13 @@ def _words(text: str) -> frozenset[str]:
 
 NAME = re.compile(r"[^\W\d]\w*")
 _PLAIN_TOKEN = re.compile(rb"\d+(?:\.\d+)+|[\w\x80-\xff]+|\S")
+# Three words in a row, outside an SQL statement.
+_PROSE = re.compile(r"(?s)(?!\W*(?i:select|insert|update|delete|create|alter|with)\s).*?[a-z] [a-z]+ [a-z]")
+_INTERPOLATED = re.compile(r"\{[^{}\n]*\}|\$\w+|\\\([^()]*\)")
 _OPENERS, _CLOSERS = ("(", "[", "{", "${"), (")", "]", "}")
 # A line break after one of the first, or before one of the second, ends no statement.
 _ENDS_OPEN = _words("= + - * / % && || ?? ? . | & += := and or")
-_BEGINS_OPEN = _words(". ?. ? && || ?? + { -> and or")
+_BEGINS_OPEN = _words(". ?. ? : && || ?? + { -> and or")
 _BRANCHES = _words("else elif elsif elseif except catch rescue case default when")
 _EXITS = _words("return raise throw break continue goto panic exit die bail next")
 _ASSIGNS = re.compile(r"(?:[-+*/%&|^:.]|<<|>>|\|\||&&|\?\?|//)?=|\+\+|--|<-|<<")
@@ -46,6 +49,18 @@ class Token(NamedTuple):
     end: int
     # Part of a type annotation or a cast, which changes nothing when the code runs.
     is_type: bool = False
+
+    @property
+    def names(self) -> list[str]:
+        """A string has only those that it interpolates."""
+        if self.text.isidentifier():
+            return [] if self.text in _OWN else [self.text]
+        return NAME.findall(" ".join(_INTERPOLATED.findall(self.text)))
+
+    @property
+    def is_sentence(self) -> bool:
+        """A message or a help text, whose words are not what the code does."""
+        return self.text.count(" ") > 2 and _PROSE.match(self.text) is not None
 
 
 @dataclass(eq=False)
@@ -70,8 +85,7 @@ class Statement:
 
     @cached_property
     def names(self) -> set[str]:
-        """Also those inside strings, where a template may use them."""
-        return {name for t in self.running for name in NAME.findall(t.text)}.difference(_OWN)
+        return {name for token in self.running for name in token.names}
 
     @cached_property
     def first_word(self) -> str:
@@ -96,16 +110,21 @@ class Statement:
             if (_ASSIGNS.fullmatch(text) and not is_keyword_argument) or (
                 text in ("in", "of") and self.first_word == "for"
             ):
-                return set(filter(NAME.fullmatch, texts[:index])) - _DECLARES - {"if", *_OWN}
+                return _targets(texts[:index])
         pairs = pairwise(texts)
         return {name for word, name in pairs if word in _DECLARES or word == "#define"}
 
     @cached_property
     def affected(self) -> set[str]:
-        """The names whose value it may change: by assigning, or as a call that stands alone."""
-        if self.assigned or self.children or self.exits:
+        """The names whose value it may change: by assigning, or by a call that stands alone."""
+        if self.assigned or self.exits:
             return self.assigned
-        return self.names
+        texts = [token.text for token in self.running]
+        called = texts[: texts.index("(")] if "(" in texts else texts
+        if self.children:
+            return set() if self.first_word in ("if", "while", "elif") else _targets(called[:-1])
+        # A method changes what it is called on, and a function what it is given.
+        return _targets(called[:-1]) or self.names
 
     def governors(self) -> Iterator["Statement"]:
         """The headers that decide whether it runs, the nearest first."""
@@ -144,16 +163,27 @@ class Version:
 
     def outer_headers(self) -> list[int]:
         """The lines above the cited code that it is indented under."""
-        lines, found = self.code.lines, []
+        lines, found, outline = self.code.lines, [], self.code.outline
+        # A class that gains a base has the same methods.
+        owners = {self.code.line_at(each.head) for each in outline.definitions} if outline else ()
         indent = _indent(lines[self.span.first - 1]) if lines else 0
         for number in range(self.span.first - 1, 0, -1):
             if not indent:
                 break
             line = lines[number - 1]
             if re.match(rb'\s*[\w"}]', line) and _indent(line) < indent:
-                found.append(number)
+                found += [] if number in owners else [number]
                 indent = _indent(line)
         return found
+
+
+def _targets(texts: list[str]) -> set[str]:
+    """The names before an `=` or a method's name, less keywords, a type and an index."""
+    if texts[:1] != ["{"] and texts[1:2] != ["{"]:
+        texts = [*takewhile(lambda text: text != ":", texts)]
+    if "[" in texts[1:] and texts[texts.index("[", 1) - 1] not in _DECLARES:
+        texts = texts[: texts.index("[", 1)]
+    return set(filter(NAME.fullmatch, texts)) - _DECLARES - {"if", "mut", "await", *_OWN}
 
 
 def _indent(line: bytes) -> int:
@@ -226,6 +256,8 @@ def _statements(code: Code, tokens: list[Token]) -> list[Statement]:
     for token in tokens:
         if last is None or (token.line > last.line and _is_break(code, last, token, brackets)):
             statements.append(Statement(_indent(code.lines[token.line - 1])))
+        elif token.text in _EXITS and last.text == ")" and statements[-1].tokens[0].text == "if":
+            statements.append(Statement(statements[-1].indent + 1))  # `if (done) return`
         statements[-1].tokens.append(token)
         if token.text in _OPENERS:
             brackets.append(token.text)
@@ -234,6 +266,9 @@ def _statements(code: Code, tokens: list[Token]) -> list[Statement]:
         last = token
     # A line that only closes a block says nothing, unless nothing else does.
     statements = [s for s in statements if s.first_word not in ("", ";", ",", "end")] or statements
+    for each in statements:
+        if len(each.tokens) > 1 and each.tokens[-1].text == "{":
+            each.tokens.pop()
     _nest(statements)
     return statements
 
@@ -241,7 +276,10 @@ def _statements(code: Code, tokens: list[Token]) -> list[Statement]:
 def _is_break(code: Code, last: Token, token: Token, brackets: list[str]) -> bool:
     if code.language is None:
         return True
-    if brackets[-1:] in (["("], ["["]) or b"\n" not in code.text[last.end : token.start]:
+    gap = code.text[last.end : token.start]
+    # Parentheses that only wrap an expression are no tokens.
+    is_wrapped = gap.lstrip()[:1] in (b"(", b"\\")
+    if brackets[-1:] in (["("], ["["]) or is_wrapped or b"\n" not in gap:
         return False
     return last.text not in _ENDS_OPEN and token.text not in _BEGINS_OPEN
 

@@ -2,7 +2,6 @@
 
 import math
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import lru_cache
@@ -13,7 +12,11 @@ from cairnd.text.query import is_stop_word
 from cairnd.text.terms import stem
 
 # A line shows the claim if it scores this share of the best line's score.
-LEAST_SHARE = 0.5
+LEAST_SHARE = 0.6
+# Of a word that the claim writes as code, against one of its prose.
+CODE_WEIGHT = 1.5
+# Of a word in a message. A long one shares words with any claim.
+SENTENCE_WEIGHT = 0.5
 
 _PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\d_A-Z]+|\d+")
 _SPAN = re.compile(r"`+([^`]+)`+|\"([^\"]+)\"|(?<!\w)'([^']+)'(?!\w)")
@@ -54,6 +57,7 @@ class Wording:
         }
         self.words.update(w for span in _SPAN.finditer(claim) for w in words_in(span[0]))
         self.values = [*dict.fromkeys(_values(claim))]
+        self.code_words = {word for value in self.values for word in words_in(value.text)}
         self.names = set(NAME.findall(claim))
         # It says what the code lacks, or all that it does, so an addition can make it false.
         self.is_sweeping = _SWEEPING.search(claim) is not None
@@ -111,23 +115,24 @@ class LineWords:
     """Finds the lines of one version that show a claim, by the words that they share."""
 
     def __init__(self, version: Version) -> None:
-        self._by_line: dict[int, set[str]] = {}
+        # For each word, the lines that have it, and how much it counts there.
+        self._places: dict[str, dict[int, float]] = {}
+        self._lines = len({token.line for token in version.tokens})
         for statement in version.statements:
             # A claim names its function to say what it is about, and not which line shows it.
-            own_name = version.signatures.get(statement) if not statement.parent else None
+            own_name = None if statement.parent else version.signatures.get(statement)
             for token in statement.tokens:
-                if token.text != own_name:
-                    self._by_line.setdefault(token.line, set()).update(words_in(token.text))
-        self._counts = Counter(word for words in self._by_line.values() for word in words)
+                weight = SENTENCE_WEIGHT if token.is_sentence else 1
+                for word in words_in(token.text) if token.text != own_name else ():
+                    lines = self._places.setdefault(word, {})
+                    lines[token.line] = max(weight, lines.get(token.line, 0))
 
     def showing(self, wording: Wording) -> set[int]:
-        weights = {
-            word: math.log(1 + len(self._by_line) / self._counts[word])
-            for word in wording.words & self._counts.keys()
-        }
-        scores = {
-            line: math.fsum(map(weights.__getitem__, words & weights.keys()))
-            for line, words in self._by_line.items()
-        }
+        scores: dict[int, float] = {}
+        for word in sorted(wording.words & self._places.keys()):
+            rarity = math.log(1 + self._lines / len(self._places[word]))
+            rarity *= CODE_WEIGHT if word in wording.code_words else 1
+            for line, weight in self._places[word].items():
+                scores[line] = scores.get(line, 0) + rarity * weight
         least = LEAST_SHARE * max(scores.values(), default=0)
-        return {line for line, score in scores.items() if score and score >= least}
+        return {line for line, score in scores.items() if score >= least}
