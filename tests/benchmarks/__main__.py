@@ -6,7 +6,19 @@ import platform
 import sqlite3
 from pathlib import Path
 
-from benchmarks import chart, day, evidence, hooks, importing, meaning, memory, scale, soak, writes
+from benchmarks import (
+    chart,
+    day,
+    evidence,
+    hooks,
+    impact,
+    importing,
+    meaning,
+    memory,
+    scale,
+    soak,
+    writes,
+)
 from benchmarks.rig import Report
 
 PARTS = {
@@ -17,6 +29,7 @@ PARTS = {
     "import": importing,
     "meaning": meaning,
     "evidence": evidence,
+    "impact": impact,
     "hooks": hooks,
     "day": day,
 }

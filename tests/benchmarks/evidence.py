@@ -51,7 +51,7 @@ def replay(report, files, clones):
             with scratch() as folder:
                 span = json.loads(file.read_text("utf-8"))
                 print(f"{span['repo']}: {len(span['cases'])} cases", flush=True)
-                _replay_span(memory, span, _clone_of(span["repo"], clones), folder, tally)
+                _replay_span(memory, span, clone_of(span["repo"], clones), folder, tally)
     for history in ("full", "shallow"):
         for measured, targets in TARGETS.items():
             for form, target in zip(("symbol", "lines"), targets, strict=True):
@@ -61,7 +61,7 @@ def replay(report, files, clones):
                     report.figure(what, 100 * faults / tried, "%", at_most=target)
 
 
-def _clone_of(repository, clones):
+def clone_of(repository, clones):
     owner, name = repository.split("/")
     for place in (name, repository, f"{owner}+{name}/repo", f"{owner}+{name}", f"{name}.git"):
         if (clones / place).is_dir():

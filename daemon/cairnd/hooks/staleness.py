@@ -3,6 +3,9 @@
 The checkout's `Evidence` knows since when each source is stale. This has it follow what the records
 cite, and knows which records cite each source. New records are read in the background, in batches
 that take turns with the hooks on one lock.
+
+A source that is stale already may be edited again. If it then bears on a claim that it did not, or
+contradicts one, it counts as stale since that edit.
 """
 
 import logging
@@ -10,6 +13,7 @@ import posixpath
 import sys
 import time
 from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 
@@ -21,7 +25,7 @@ from cairnd.hooks.edits import Edit
 from cairnd.memory.answers.view import View
 from cairnd.memory.evidence.citation import Citation
 from cairnd.memory.evidence.references import read_source
-from cairnd.memory.evidence.service import Evidence
+from cairnd.memory.evidence.service import ALWAYS, SOURCES_AT_ONCE, Evidence
 from cairnd.memory.index.reads import Corpus, Index
 
 RECORDS_AT_ONCE = 100
@@ -41,6 +45,8 @@ class StaleWatch:
         self._records: dict[int, tuple[str, tuple[Citation, ...]]] = {}
         self._unread: dict[int, str] = {}
         self._owners: dict[Citation, tuple[int, ...]] = {}
+        # Of each stale source: the claims that need reading, and whether as contradicted.
+        self._alarms: dict[Citation, set[tuple[str, bool]]] = {}
         # While the background is at work.
         self._caught_up: anyio.Event | None = None
         self._behind_since = 0.0
@@ -82,8 +88,10 @@ class StaleWatch:
                 if first and self._unread:
                     await self._read(view, await view.read(lambda index: index.citing(first)))
             await self._evidence.refresh(first)
+            edited = (c for c, since in self._evidence.unweighed.items() if since > ALWAYS)
+            await self._weigh(view, [*islice(edited, SOURCES_AT_ONCE)])
         finally:
-            if (self._unread or self._evidence.is_behind) and not self._caught_up:
+            if self._is_behind and not self._caught_up:
                 self._caught_up, self._behind_since = anyio.Event(), time.monotonic()
                 self._daemon.tasks.start_soon(self._catch_up, view, self._caught_up)
         if self._caught_up and not self.is_complete and not view.unfinished:  # Or it has waited.
@@ -96,6 +104,37 @@ class StaleWatch:
             await self._caught_up.wait()
         await self._evidence.wait_for_searches()
 
+    @property
+    def _is_behind(self) -> bool:
+        return bool(self._unread or self._evidence.is_behind or self._evidence.unweighed)
+
+    async def _weigh(self, view: View, citations: list[Citation]) -> None:
+        if not citations:
+            return
+        evidence, wanted = self._evidence, {*citations}
+        edited = {each: evidence.unweighed[each] for each in citations}
+        file_ids = [*{each for c in citations for each in self._owners.get(c, ())}]
+        records = await view.read(lambda index: index.records(file_ids))
+        alarms: dict[Citation, set[tuple[str, bool]]] = {each: set() for each in citations}
+        checked = await replace(view, is_for_hook=True).checked(records)
+        for record, fields in zip(records, checked, strict=True):
+            cited = {source["id"]: Citation.of(source) for source in record.sources}
+            for claim in fields["claims"]:
+                if claim["impact"] in (None, "elsewhere"):
+                    continue
+                if (citation := cited[claim["change"]["source_id"]]) in wanted:
+                    is_false = claim["impact"] == "contradicted"
+                    alarms[citation] |= {(claim["text"], False), (claim["text"], is_false)}
+        for citation, since in edited.items():
+            has_grown = not alarms[citation] <= self._alarms.get(citation, alarms[citation])
+            if has_grown and citation in evidence.stale_since:
+                evidence.stale_since[citation] = max(since, evidence.stale_since[citation])
+            if evidence.unweighed.get(citation) == since:  # Or else it was edited meanwhile.
+                del evidence.unweighed[citation]
+        self._alarms = {
+            c: a for c, a in (self._alarms | alarms).items() if c in evidence.stale_since
+        }
+
     def _among(
         self, times: Mapping[Citation, float], after: float | None, paths: Collection[str]
     ) -> dict[Citation, float]:
@@ -104,12 +143,13 @@ class StaleWatch:
 
     async def _catch_up(self, view: View, done: anyio.Event) -> None:
         try:
-            while self._unread or self._evidence.is_behind:
+            while self._is_behind:
                 while self._unread:
                     async with self._lock:
                         await self._read(view, islice(self._unread, RECORDS_AT_ONCE))
                 self._unread = {}  # An emptied table keeps its size.
                 await self._evidence.catch_up()
+                await self._weigh(view, [*islice(self._evidence.unweighed, SOURCES_AT_ONCE)])
         except Exception:  # The next hook tries again.
             log.exception("checking the sources of %s failed", self.root)
         finally:

@@ -38,6 +38,7 @@ class _Side:
     span: Span
     # Git ignores a file such as `.env` to keep it private, so none of its text is shown.
     is_ignored: bool = False
+    piece: Piece | None = None
 
     @cached_property
     def lines(self) -> Lines:
@@ -117,9 +118,15 @@ def change_of(tree: Worktree, citation: Citation, verdict: CitationVerdict) -> C
             lines = lines_of(tree.read(now.path)[0] or b"")
             span = span_in(lines, now)
             change.after = span and _Side(f"{now} (now)", lines, span, now.path in ignored)
+            if change.after:
+                code = code_of(now.path, lines)
+                pieces = pieces_in(code, now)
+                only = pieces[0] if len(pieces) == 1 else code.piece(change.after.span)
+                change.after.piece = as_cited(only, now)
         if cited := checker.original():
             name = f"{reference} (as cited)"
             change.before = _Side(name, cited.code.lines, cited.span, reference.path in ignored)
+            change.before.piece = as_cited(cited, reference)
             if now and can_have_context(now) and not ignored:
                 for piece in pieces_in(code_of(now.path, lines), now)[:1]:
                     old, new = as_cited(cited, reference), as_cited(piece, now)

@@ -9,7 +9,6 @@ from weakref import WeakKeyDictionary
 
 import anyio.to_thread
 
-from cairnd.code.source import code_of
 from cairnd.memory.evidence.citation import STALE, Citation, CitationVerdict, NotKnownYet
 from cairnd.memory.evidence.differences import CONTEXT_LINES, Change, change_of
 from cairnd.memory.evidence.errors import NoAnswer
@@ -52,15 +51,16 @@ _lock = threading.Lock()
 
 
 def impacts_in(change: Change, claims: Sequence[Said]) -> dict[Said, ClaimImpact]:
-    before, after, now = change.before, change.after, change.verdict.now
+    before, after = change.before, change.after
     sides = [side for side in (before, after) if side]
     # Of a file that git ignores, even a verdict would tell something private.
-    if not (after and now) or any(side.is_binary or side.is_ignored for side in sides):
+    if not (after and (new := after.piece)) or any(
+        side.is_binary or side.is_ignored for side in sides
+    ):
         return dict.fromkeys(claims, CANNOT_TELL)
-    new = code_of(now.path, after.file).piece(after.span)
-    if before is None:
+    if not (before and before.piece):
         return {said: _masked(impact_by_quotes(*said, new), [], after.file) for said in claims}
-    comparison = Comparison(code_of(now.path, before.file).piece(before.span), new)
+    comparison = Comparison(before.piece, new)
     return {said: _masked(comparison.impact_on(*said), before.file, after.file) for said in claims}
 
 

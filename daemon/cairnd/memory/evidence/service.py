@@ -79,6 +79,8 @@ class Evidence:
         # Of followed sources: when the change was noticed that made each stale, or may have.
         self.stale_since: dict[Citation, float] = {}
         self.in_doubt_since: dict[Citation, float] = {}
+        # The stale ones that were judged since a hook last weighed them, and since when in doubt.
+        self.unweighed: dict[Citation, float] = {}
         self._daemon = daemon
         self._followed: dict[Citation, Followed] = {}
         # By the cited file, and by the file that the code has moved to.
@@ -147,7 +149,7 @@ class Evidence:
 
     async def unfollow(self, citations: set[Citation]) -> None:
         async with self._lock:
-            times = self.stale_since, self.in_doubt_since
+            times = self.stale_since, self.in_doubt_since, self.unweighed
             for table in (self._followed, self._displaced, self._to_search, *times):
                 for citation in citations:
                     table.pop(citation, None)
@@ -267,6 +269,7 @@ class Evidence:
             since = self.in_doubt_since.pop(citation, ALWAYS)
             if verdict.state in STALE:
                 self.stale_since.setdefault(citation, since)
+                self.unweighed[citation] = max(since, self.unweighed.get(citation, ALWAYS))
             elif verdict.state != "unverifiable":
                 self.stale_since.pop(citation, None)
             if verdict.state in ("moved", *STALE):

@@ -38,7 +38,9 @@ class Comparison:
         edits = [edit for edit in self._edits if not self._is_harmless(edit, wording)]
         if not anchors:
             return self._told("touched", edits or self._edits)
-        edits = [e for e in edits if (quotes and e.old_lines & lines) or not _is_rewording(e, wording)]
+        edits = [
+            e for e in edits if (quotes and e.old_lines & lines) or not _is_rewording(e, wording)
+        ]
         if touched := [edit for edit in edits if edit.old_lines & lines]:
             return self._told("touched", self._with_replacements(touched))
         if retyped := self._retyped(anchors, wording):
@@ -145,12 +147,13 @@ class Comparison:
 
     @cached_property
     def _outer_change(self) -> tuple[ChangedLine, ...]:
+        """The guards around the cited code, such as an `if`, that came or went."""
         old, new = (
-            {side.code.lines[number - 1].strip(): number for number in side.outer_headers()}
+            {guard.key: guard.piece.span.first for guard in side.guards}
             for side in (self._old, self._new)
         )
-        gone = [_line("old", self._old, old[text], []) for text in old if text not in new]
-        come = [_line("new", self._new, new[text], []) for text in new if text not in old]
+        gone = [_line("old", self._old, old[key], []) for key in old if key not in new]
+        come = [_line("new", self._new, new[key], []) for key in new if key not in old]
         return (*gone, *come)
 
     def _with_replacements(self, edits: list[Edit]) -> list[Edit]:

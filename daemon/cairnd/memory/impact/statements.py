@@ -12,10 +12,9 @@ from functools import cached_property
 from itertools import pairwise, takewhile
 from typing import NamedTuple
 
-from cairnd.code.source import Code, Piece, Span
+from cairnd.code.source import Code, Piece
+from cairnd.code.surroundings import constants_used, guards_of
 from cairnd.code.tokens import Tokens
-
-MOST_CONSTANT_LINES = 40
 
 
 def _words(text: str) -> frozenset[str]:
@@ -25,7 +24,9 @@ def _words(text: str) -> frozenset[str]:
 NAME = re.compile(r"[^\W\d]\w*")
 _PLAIN_TOKEN = re.compile(rb"\d+(?:\.\d+)+|[\w\x80-\xff]+|\S")
 # Three words in a row, outside an SQL statement.
-_PROSE = re.compile(r"(?s)(?!\W*(?i:select|insert|update|delete|create|alter|with)\s).*?[a-z] [a-z]+ [a-z]")
+_PROSE = re.compile(
+    r"(?s)(?!\W*(?i:select|insert|update|delete|create|alter|with)\s).*?[a-z] [a-z]+ [a-z]"
+)
 _INTERPOLATED = re.compile(r"\{[^{}\n]*\}|\$\w+|\\\([^()]*\)")
 _OPENERS, _CLOSERS = ("(", "[", "{", "${"), (")", "]", "}")
 # A line break after one of the first, or before one of the second, ends no statement.
@@ -36,7 +37,7 @@ _EXITS = _words("return raise throw break continue goto panic exit die bail next
 _ASSIGNS = re.compile(r"(?:[-+*/%&|^:.]|<<|>>|\|\||&&|\?\?|//)?=|\+\+|--|<-|<<")
 _DECLARES = _words("let var val const for as catch import def fn func function")
 _OWN = ("self", "this", "cls")
-_GIVES_VALUE = re.compile(rb"=|#\s*define")
+_LINE_BREAK = re.compile(b"\n")
 _PYTHON_TYPED = (b"typed_parameter", b"typed_default_parameter", b"assignment")
 
 
@@ -137,9 +138,9 @@ class Statement:
 class Version:
     def __init__(self, piece: Piece) -> None:
         self.code = piece.code
-        self.span = piece.span
+        self.guards = guards_of(piece)
         own = _tokens_in(piece)
-        constants = _constants(piece, {token.text for token in own})
+        constants = sorted(constants_used(piece).values(), key=lambda each: each.extents)
         # Constants come first, since they feed all the rest.
         parts = [*map(_tokens_in, constants), own]
         self.statements = [each for part in parts for each in _statements(self.code, part)]
@@ -161,21 +162,6 @@ class Version:
                     found[header] = each.name[-1]
         return found
 
-    def outer_headers(self) -> list[int]:
-        """The lines above the cited code that it is indented under."""
-        lines, found, outline = self.code.lines, [], self.code.outline
-        # A class that gains a base has the same methods.
-        owners = {self.code.line_at(each.head) for each in outline.definitions} if outline else ()
-        indent = _indent(lines[self.span.first - 1]) if lines else 0
-        for number in range(self.span.first - 1, 0, -1):
-            if not indent:
-                break
-            line = lines[number - 1]
-            if re.match(rb'\s*[\w"}]', line) and _indent(line) < indent:
-                found += [] if number in owners else [number]
-                indent = _indent(line)
-        return found
-
 
 def _targets(texts: list[str]) -> set[str]:
     """The names before an `=` or a method's name, less keywords, a type and an index."""
@@ -191,34 +177,19 @@ def _indent(line: bytes) -> int:
     return len(line) - len(line.lstrip())
 
 
-def _constants(piece: Piece, used: set[str]) -> list[Piece]:
-    """The file's values that the code names, and that are defined outside it."""
-    code, (first, last), found = piece.code, piece.span, {}
-    known = code.outline.by_own_name if code.outline else {}
-    for name in used & known.keys():
-        for each in known[name]:
-            span = code.span_between(each.start, each.end)
-            is_outside = span.last < first or span.first > last
-            is_value = not (each.is_function or each.is_local) and _GIVES_VALUE.search(
-                code.lines[code.line_at(each.head) - 1]
-            )
-            if is_outside and is_value and span.last - span.first < MOST_CONSTANT_LINES:
-                found[span] = code.piece(Span(*span))
-    return [found[span] for span in sorted(found)]
-
-
 def _tokens_in(piece: Piece) -> list[Token]:
-    code, (start, end) = piece.code, (piece.extents[0][0], piece.extents[-1][1])
+    code, text = piece.code, piece.code.text
     if (found := piece.runs) is None:
-        plain = _PLAIN_TOKEN.finditer(code.text, start, end)
+        plain = (each for extent in piece.extents for each in _PLAIN_TOKEN.finditer(text, *extent))
         places = [(each[0], *each.span(), False) for each in plain]
     else:
         tokens, runs = found
-        indexes = range(runs[0].start, runs[-1].stop)
-        types = _types_among(tokens, indexes) if code.language else set()
+        types = {i for run in runs for i in _types_among(tokens, run)} if code.language else set()
+        indexes = (index for run in runs for index in run)
         places = [(tokens.texts[i], tokens.starts[i], tokens.ends[i], i in types) for i in indexes]
-    breaks = [each.start() for each in re.compile(b"\n").finditer(code.text, start, end)]
-    first, text = piece.span.first, code.text
+    start, end = piece.extents[0][0], piece.extents[-1][1]
+    breaks = [each.start() for each in _LINE_BREAK.finditer(text, start, end)]
+    first = piece.span.first
     return [
         Token(key, text[a:b].decode(errors="replace"), first + bisect_right(breaks, a), a, b, typed)
         for key, a, b, typed in places

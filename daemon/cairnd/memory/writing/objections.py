@@ -42,9 +42,11 @@ def judged_claims(
     chosen: Mapping[str, str],
 ) -> list[Json]:
     """The claims with their impacts, taking each source to be where the caller has `chosen`."""
+    # A citation also holds its claims' text, which a correction has changed since the verdict.
+    by_pin = {citation._replace(said=""): verdict for citation, verdict in verdicts.items()}
     sources = []
     for source in record.sources:
-        verdict = verdicts.get(Citation.of(source), CitationVerdict("unverifiable"))
+        verdict = by_pin.get(Citation.of(source)._replace(said=""), CitationVerdict("unverifiable"))
         if verdict.state in STALE and (place := chosen.get(source["id"])):
             verdict = CitationVerdict("changed", now=read_reference(root, place))
         sources.append((source, verdict))
