@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
-from cairn_common.record_view import RecordView, Source
+from cairn_common.record_view import IMPACTS, RecordView, Source
 from cairn_common.rendering import BYTES_PER_TOKEN
 from cairn_common.wording import counted
 from cairnd.feature.checkouts import project_or_folder
@@ -36,6 +36,8 @@ MOST_FOR_A_FILE = 8
 MOST_DECISIONS = 6
 MOST_TASKS = 4
 MOST_STALE = 8
+# Of more stale records than this, the rest are counted without a look at their claims.
+MOST_WEIGHED = 50
 # What the handoffs leave for the decisions.
 DECISION_BYTES = 600
 
@@ -49,8 +51,9 @@ WHEN_TO_REMEMBER = (
     " it. Before you leave work unfinished, remember a handoff. `search_memory` finds the rest."
 )
 HOW_TO_ANSWER = (
-    "Settle each now. Still true: reaffirm_memory(id=ID). No longer true: supersede_memory(id=ID,"
-    " title=WHAT_IS_TRUE_NOW). Without these tools: `cairn reaffirm ID`, `cairn supersede ID`."
+    "Settle each now. Still true: reaffirm_memory(id=ID). Claim N is false: reaffirm_memory(id=ID,"
+    ' correct=["N=WHAT IS TRUE NOW"]). All of it is obsolete: supersede_memory. Without these'
+    " tools: `cairn reaffirm ID`, with `--correct`."
 )
 BEFORE_STOPPING = "One step is left before you finish. You are asked only once."
 # Gemini CLI puts the start hook's text into the next prompt.
@@ -156,13 +159,17 @@ async def for_files(
 
 
 async def stale_notice(view: View, file_ids: list[int]) -> tuple[Message, list[str]]:
-    """Also the ids of all these records, of which the message may name only some."""
+    """Also the ids of all that need reading, of which the message may name only some."""
     ids = await view.read(lambda index: index.in_force(file_ids))
-    records = await _records(view, [*map(Choice, ids)][:MOST_STALE])
+    records = await _records(view, [*map(Choice, ids)][:MOST_WEIGHED])
+    spared = {record.id for record in records if record.impact == "elsewhere"}
+    ids = {file_id: each for file_id, each in ids.items() if each not in spared}
+    records = [record for record in records if record.id not in spared]
+    records.sort(key=lambda record: IMPACTS.index(record.impact))
     message = Message(TOKENS, HOW_TO_ANSWER)
     message.add_entries(
         f"This change made {counted(len(ids), 'record')} stale:",
-        [_part(record, lambda source: source.stale) for record in records],
+        [*map(_in_doubt, records[:MOST_STALE])],
         "({} more: `review_memory`)",
         total=len(ids),
     )
@@ -205,6 +212,13 @@ def _part(record: RecordView, is_wanted: Callable[[Source], bool]) -> Entry:
     """With only the claims that rest on the wanted sources."""
     sources = [*filter(is_wanted, record.sources)]
     return entry_of(record, record.claims_on(sources), sources)
+
+
+def _in_doubt(record: RecordView) -> Entry:
+    """With the claims that the change bears on, and its lines."""
+    sources = [source for source in record.sources if source.stale]
+    claims = [claim for claim in record.worst_first() if claim.needs_reading]
+    return entry_of(record, claims or record.claims_on(sources), sources, with_changes=True)
 
 
 def _cites(root: str, path: str, source: Source) -> bool:
