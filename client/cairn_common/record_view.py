@@ -201,12 +201,7 @@ def change_lines(claim: Claim, most: int | None = None) -> list[str]:
     if not claim.change:
         return []
     lines = claim.change["lines"]
-    kept = lines
-    if most is not None and len(lines) > most:  # Both sides get their share.
-        old, new = ([e for e in lines if e["side"] == side] for side in ("old", "new"))
-        old = old[: max(most // 2, most - len(new))]
-        kept = [each for each in lines if each in old + new[: most - len(old)]]
-    shown = [f"{'-' if e['side'] == 'old' else '+'} {e['text'].strip()}" for e in kept]
+    shown = [f"{'-' if e['side'] == 'old' else '+'} {e['text'].strip()}" for e in lines[:most]]
     if more := len(lines) - len(shown) + claim.change["more_lines"]:
         shown.append(f"({counted(more, 'more changed line')})")
     return shown
