@@ -38,7 +38,7 @@ def test_every_answer_gives_each_claim_its_impact(memory, project, run):
     packet = memory.search(query="uploads")
     [finding] = memory.check()["evidence"]
     for answer in (memory.get(id="up"), packet, memory.review()["items"][0], finding):
-        assert impacts(answer) == ["near", "contradicted"]
+        assert impacts(answer) == ["elsewhere", "contradicted"]
         assert answer["claims"][1]["change"] == {
             "source_id": "source-1",
             "lines": [

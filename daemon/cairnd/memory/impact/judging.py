@@ -1,9 +1,10 @@
 """The impact of a change on a claim: a pure function of the claim and two versions of the code."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from typing import Literal
 
 from cairnd.code.source import Code, Piece, Span
@@ -16,6 +17,7 @@ from cairnd.memory.impact.wording import LineWords, Wording, lines_quoted, words
 MOST_LINES = 8
 
 _LOOPS = ("for", "while", "loop", "do", "foreach", "until")
+_FAILS = re.compile(r"raise|throw|panic|bail|[Ee]rr")
 _LOGGERS = frozenset({"log", "logger", "logging", "console", "debug", "trace", "slog", "tracing"})
 
 
@@ -82,7 +84,10 @@ class Comparison:
         used = {name for each in (*shown, *governors) for name in each.names}
         given = {name for each in own for name in each.assigned}
         # What an anchored signature says is not changed by its body, unless nothing else shows it.
-        headers = own - signatures or own
+        is_one_part = any(t.line not in lines for each in anchors for t in each.running)
+        headers = own - signatures or (set() if is_one_part else own)
+        parameters = used if own <= signatures else set()
+        defined_at = self._last_definitions(anchors, used)
         loops = {each for each in governors if each.first_word in _LOOPS}
         last = max(each.position for each in anchors)
         news = wording.words & self._words_in_one
@@ -99,22 +104,30 @@ class Comparison:
                     is_near = bool(used & _parameters_changed(edit, each))
                     is_near |= each in own and wording.is_sweeping
                 else:
+                    live = {name for name in used if position >= defined_at.get(name, 0)}
                     is_near = (
                         (each in own and (wording.is_sweeping or _changes_head(edit)))
                         or each in governors
-                        or each.parent in headers
-                        or bool(each.affected & (used if is_before else given))
-                        or (is_before and self._leaves(edit, each))
+                        or (each.parent in headers and not _changes_only_a_message(edit))
+                        or any(token.text in parameters for token in edit.tokens)
+                        or bool(each.affected & (live if is_before else given))
+                        or (is_before and _changes_an_exit(edit, each, wording))
                         or (each.is_branch and _is_beside_a_branch(each, own | governors))
                     )
                 if is_near:
                     yield edit
 
-    def _leaves(self, edit: Edit, statement: Statement) -> bool:
-        """Whether the edit changes when the code stops early, and not only with what."""
-        if statement.exits and len(edit.sides) == 1:
-            return True
-        return any(child.exits for child in statement.children)
+    def _last_definitions(self, anchors: list[Statement], used: set[str]) -> dict[str, int]:
+        """For each name, where it surely gets a fresh value before the anchors use it."""
+        found: dict[str, int] = {}
+        for name in used:
+            readers = (s for a in anchors for s in (a, *a.governors()) if name in s.names)
+            first = min(readers, key=lambda each: each.position, default=None)
+            around = {None, *first.governors()} if first else set()
+            for each in self._old.statements[: first.position + 1] if first else ():
+                if name in each.defined and each.parent in around:
+                    found[name] = each.position
+        return found
 
     def _is_governed_anew(self, anchors: list[Statement]) -> bool:
         """Also when only their indentation has changed."""
@@ -211,6 +224,23 @@ def _is_rewording(edit: Edit, wording: Wording) -> bool:
 def _changes_head(edit: Edit) -> bool:
     """In a statement of many lines, such as a call, the first governs the rest."""
     return bool(edit.old and (edit.old.children or edit.old.tokens[0].line in edit.old_lines))
+
+
+def _changes_only_a_message(edit: Edit) -> bool:
+    """The same error is raised, with other words."""
+    if not (edit.old and edit.new and edit.old.first_word in ("raise", "throw")):
+        return False
+    old, new = ([*takewhile(lambda key: key != b"(", each.key)] for each in edit.sides)
+    return old == new and any(token.is_sentence for token in edit.old.tokens)
+
+
+def _changes_an_exit(edit: Edit, statement: Statement, wording: Wording) -> bool:
+    """Whether the code now stops early at other times, and not only with another result."""
+    exits = [child for child in statement.children if child.exits]
+    if len(edit.sides) == 1:
+        return bool(exits) or statement.exits
+    # A check that fails for other inputs leaves what happens to the good ones as it was.
+    return any(wording.is_sweeping or not _FAILS.search(" ".join(e.names)) for e in exits)
 
 
 def _only_line(statement: Statement) -> set[int]:

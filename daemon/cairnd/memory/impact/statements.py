@@ -37,6 +37,8 @@ _EXITS = _words("return raise throw break continue goto panic exit die bail next
 _ASSIGNS = re.compile(r"(?:[-+*/%&|^:.]|<<|>>|\|\||&&|\?\?|//)?=|\+\+|--|<-|<<")
 _DECLARES = _words("let var val const for as catch import def fn func function")
 _OWN = ("self", "this", "cls")
+_TYPE_OR_INDEX = re.compile(r"< .* >|(?<=\w) \[ .*?\]")
+_LAST_CHAIN = re.compile(r"(?:\w+ (?:\( [^()]*\) )?(?:\??\.|->|::) )*\w+(?=\W*$)")
 _LINE_BREAK = re.compile(b"\n")
 _PYTHON_TYPED = (b"typed_parameter", b"typed_default_parameter", b"assignment")
 
@@ -116,8 +118,19 @@ class Statement:
         return {name for word, name in pairs if word in _DECLARES or word == "#define"}
 
     @cached_property
+    def defined(self) -> set[str]:
+        """The plain names whose earlier value it throws away."""
+        texts = [*takewhile(lambda text: text != ";", (token.text for token in self.running))]
+        at = next((i for i, text in enumerate(texts) if text in ("=", ":=")), 0)
+        is_plain = {".", "[", "->"}.isdisjoint(texts[:at])
+        read = {name for token in self.running[at : len(texts)] for name in token.names}
+        return self.assigned - read if at and is_plain else set()
+
+    @cached_property
     def affected(self) -> set[str]:
         """The names whose value it may change: by assigning, or by a call that stands alone."""
+        if self.first_word == "if" and {b":=", b";"} <= {*self.key}:
+            return set()  # In Go, such a name ends with its `if`.
         if self.assigned or self.exits:
             return self.assigned
         texts = [token.text for token in self.running]
@@ -164,12 +177,13 @@ class Version:
 
 
 def _targets(texts: list[str]) -> set[str]:
-    """The names before an `=` or a method's name, less keywords, a type and an index."""
-    if texts[:1] != ["{"] and texts[1:2] != ["{"]:
+    """The names before an `=` or a method's name, less keywords, types and indexes."""
+    if "{" not in texts[:2]:
         texts = [*takewhile(lambda text: text != ":", texts)]
-    if "[" in texts[1:] and texts[texts.index("[", 1) - 1] not in _DECLARES:
-        texts = texts[: texts.index("[", 1)]
-    return set(filter(NAME.fullmatch, texts)) - _DECLARES - {"if", "mut", "await", *_OWN}
+    written = _TYPE_OR_INDEX.sub("", " ".join(text for text in texts if text not in _DECLARES))
+    # In `final int a, b.c`, the last chain of each part.
+    chains = (found[0] for part in written.split(",") if (found := _LAST_CHAIN.search(part[-200:])))
+    return {name for chain in chains for name in NAME.findall(chain)}.difference(_OWN)
 
 
 def _indent(line: bytes) -> int:
@@ -185,7 +199,9 @@ def _tokens_in(piece: Piece) -> list[Token]:
     else:
         tokens, runs = found
         types = {i for run in runs for i in _types_among(tokens, run)} if code.language else set()
-        indexes = (index for run in runs for index in run)
+        indexes = [index for run in runs for index in run]
+        if code.language and code.language.grammar == "java":
+            types |= {index for index in indexes if tokens.texts[index] == b"final"}
         places = [(tokens.texts[i], tokens.starts[i], tokens.ends[i], i in types) for i in indexes]
     start, end = piece.extents[0][0], piece.extents[-1][1]
     breaks = [each.start() for each in _LINE_BREAK.finditer(text, start, end)]
