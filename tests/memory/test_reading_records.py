@@ -60,6 +60,7 @@ def test_a_full_record_is_read_whole(memory, project):
         "revision": "9fceb02",
         "content_hash": None,
         "fingerprint": None,
+        "context": None,
         "execution": {
             "command": "N/A",
             "cwd": "N/A",

@@ -84,6 +84,7 @@ def section_text(record: typed.MemoryRecord, line: int, room: int) -> str:
 def written_text(verb: str, record: typed.WrittenRecord) -> str:
     lines = [f"{verb} {record['id']}", f"file: {record['file']}"]
     lines += map(source_line, RecordView(record).sources)
+    lines += record["advice"]
     if (instruction := record["instruction"]) and instruction["waiting"]:
         lines.append(
             "It is NOT in force, since it is not whole sentences that the user typed in this"

@@ -180,7 +180,7 @@ def _access(syntax: Syntax, parent: Node, member: Node) -> Iterator[Guard]:
         if said != "public":
             yield Guard(*(label or parent.children[0]).byte_range, said.encode())
     elif syntax.language.grammar == "ruby" and member.type in ("method", "singleton_method"):
-        own, label = member.child_by_field_name("name"), None
+        own, access = member.child_by_field_name("name"), None
         for each in parent.named_children:
             if each.type not in ("identifier", "call"):
                 continue
@@ -190,9 +190,9 @@ def _access(syntax: Syntax, parent: Node, member: Node) -> Iterator[Guard]:
             is_above = not rest and each.start_byte < member.start_byte
             is_named = own and rest[:1] != ["def"] and syntax.text_of(own) in rest
             if word in _RUBY_ACCESS and (is_above or is_named):
-                label = Guard(*each.byte_range, word.encode())
-        if label and label.meaning != b"public":
-            yield label
+                access = Guard(*each.byte_range, word.encode())
+        if access and access.meaning != b"public":
+            yield access
 
 
 def _position(parent: Node, member: Node) -> Iterator[Guard]:

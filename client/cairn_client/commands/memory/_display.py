@@ -134,6 +134,8 @@ def print_written(args: argparse.Namespace, verb: str, record: typed.WrittenReco
         return
     print(f"{verb} {styled(one_line(record['id']), 'bold')}")
     print(styled(INDENT + nearby(record["file"]), "dim"), flush=True)
+    for advice in record["advice"]:
+        note(one_line(advice))
     for similar in record["similar"]:
         relation = "The opposite of" if similar["opposite"] else "Similar to"
         note(f"{relation} {one_line(similar['id'])}: {one_line(similar['title'])}")

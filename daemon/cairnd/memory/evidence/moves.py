@@ -7,7 +7,6 @@ from contextlib import suppress
 from itertools import accumulate
 
 from cairnd.code.languages import family_of, suffix_of
-from cairnd.code.names import split_symbol
 from cairnd.code.source import Code, Piece
 from cairnd.memory.evidence.errors import Unverifiable
 from cairnd.memory.evidence.locating import code_in, line_set, shared_words, similarity
@@ -69,16 +68,16 @@ class MoveSearch:
         if _LEFTOVERS.search(copy.reference.path) and not _LEFTOVERS.search(self._path):
             return True
         piece = copy.piece
-        symbol = _symbol_of(copy)
-        if not (own and own.outline and symbol) or _own_name(symbol).encode() in _WORD.findall(
-            own.text
-        ):
+        was = piece.definition or (piece.code.definition_at(piece.span) or piece).definition
+        if not (own and own.outline and was):
             return False
-        functions = (each for each in own.outline.definitions if each.is_function)
+        if re.search(rb"\b%b\b" % re.escape(was.name[-1].encode()), own.text):
+            return False  # Its old file still uses it.
         return any(
             shared_words(piece.lines, own.piece_of(each).lines) >= LEAST_SIMILARITY
             and not piece.code.namesakes(each.name[-1])
-            for each in functions
+            for each in own.outline.definitions
+            if each.is_function and each.name[:-1] == was.name[:-1]
         )
 
     def similar_file(self, old: Code) -> Code | None:
@@ -199,10 +198,6 @@ def _edited_under_another_owner(cited: Cited, code: Code, before: Code | None) -
         for piece in code.namesakes(symbol)
         if piece.symbol not in had and shared_words(old.lines, piece.lines) >= LEAST_WITHOUT_OWNER
     ]
-
-
-def _own_name(symbol: str) -> str:
-    return (split_symbol(symbol) or (symbol,))[-1]
 
 
 def _symbol_of(match: Match) -> str | None:

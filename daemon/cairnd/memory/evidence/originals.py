@@ -66,7 +66,8 @@ def committed_since(
 
 
 def _has_context(piece: Piece, citation: Citation, reference: Reference) -> bool:
-    return not (citation.context and citation.context.difference(as_cited(piece, reference)))
+    context = None if piece.is_key else citation.context
+    return not (context and context.difference(as_cited(piece, reference)))
 
 
 def lines_pinned_for(code: Code, reference: Reference, wanted: str) -> Span | None:

@@ -242,10 +242,11 @@ async def new_text(
 ) -> Callable[[str], bytes]:
     """Pins the sources. The result gives the file's content for an id."""
     source_ids: list[str] = []
-    sources = await writer.with_anchors(
-        partial(parts.source_entries, sources=content.sources or [_NO_SOURCE], taken=source_ids)
-    )
     claims = content.claims or [NewClaim(text=title)]
+    sources = await writer.with_anchors(
+        partial(parts.source_entries, sources=content.sources or [_NO_SOURCE], taken=source_ids),
+        said="\n".join(claim.text for claim in claims),
+    )
     references = {str(source["id"]): str(source["reference"]) for source in sources}
     claims = await anyio.to_thread.run_sync(placed, writer.root, claims, references)
     lines = parts.claim_lines(claims, source_ids, (), content.confidence)
