@@ -83,6 +83,8 @@ CAPPED = "The timeout is capped at 30 s."
         (CAPPED, "CAP = 30", "CAP = 60", ("contradicted", "30", "60")),
         (CAPPED, "CAP = 30", "CAP = 0x1E", ("touched", None, None)),
         (CAPPED, "CAP = 30", "CAP = settings.cap", ("touched", None, None)),
+        ("It is 30 s at most.", "min(", "max(", ("touched", None, None)),
+        ("`pick_wait` decides.", "min(wait, CAP)", "CAP", ("near", None, None)),
         (CAPPED, "pick_wait(retries)", "0", ("near", None, None)),
         (CAPPED, "audit.run", "audit.later", ("elsewhere", None, None)),
         ("It retries three times.", "retries=3", "retries=5", ("contradicted", "three", "5")),

@@ -144,3 +144,11 @@ def test_a_secret_that_replaces_a_value_is_not_shown(memory, project, run):
     found = memory.get(id="count")
     assert impacts(found) == ["contradicted"]
     assert TOKEN not in str(found) + run("reaffirm", "count", status=1).stderr
+
+
+def test_no_line_of_a_file_that_git_ignores_is_shown(memory, project):
+    project.git("rm", "--cached", PATH)
+    project.write(".gitignore", PATH)
+    project.write(PATH, LARGER)
+    found = memory.get(id="up")
+    assert impacts(found) == ["touched", "touched"] and "2048" not in str(found["claims"])

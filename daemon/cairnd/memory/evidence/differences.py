@@ -107,13 +107,18 @@ class Change:
         return [side and side.lines for side in (self.after, *(now for _, now in self.around))]
 
 
-def change_of(tree: Worktree, citation: Citation, verdict: CitationVerdict) -> Change:
-    """If there is no time to get the old text, its verdict becomes `NotKnownYet`."""
+def change_of(
+    tree: Worktree, citation: Citation, verdict: CitationVerdict, *, is_shown: bool = True
+) -> Change:
+    """If there is no time to get the old text, its verdict becomes `NotKnownYet`.
+
+    Unless it `is_shown`, git is not asked whether it ignores the files.
+    """
     change = Change(verdict)
     try:
         checker, now = CitationChecker(tree, citation), verdict.now
         reference = checker.reference
-        ignored = _ignored(tree, [reference.path, (now or reference).path])
+        ignored = ignored_among(tree, [reference.path, (now or reference).path] if is_shown else [])
         if now:
             lines = lines_of(tree.read(now.path)[0] or b"")
             span = span_in(lines, now)
@@ -176,8 +181,8 @@ def commits_behind(head: GitTree, source: Source, change: Change) -> tuple[list[
     return masked, not at_head.leaves_same_text(change)
 
 
-def _ignored(tree: Worktree, paths: list[str]) -> set[str]:
-    if isinstance(tree, GitTree) or tree.git.state is None:
+def ignored_among(tree: Worktree, paths: list[str]) -> set[str]:
+    if not paths or isinstance(tree, GitTree) or tree.git.state is None:
         return set()
     real = {path: tree.real_path(path) for path in paths}
     ignored = tree.git.ignored(set(real.values()))

@@ -9,9 +9,10 @@ from weakref import WeakKeyDictionary
 
 import anyio.to_thread
 
+from cairnd.memory.evidence.checker import reference_of
 from cairnd.memory.evidence.citation import STALE, Citation, CitationVerdict, NotKnownYet
-from cairnd.memory.evidence.differences import CONTEXT_LINES, Change, change_of
-from cairnd.memory.evidence.errors import NoAnswer
+from cairnd.memory.evidence.differences import CONTEXT_LINES, Change, change_of, ignored_among
+from cairnd.memory.evidence.errors import NoAnswer, Unverifiable
 from cairnd.memory.evidence.locating import Lines
 from cairnd.memory.evidence.service import Evidence
 from cairnd.memory.evidence.worktree import Worktree
@@ -53,7 +54,6 @@ _lock = threading.Lock()
 def impacts_in(change: Change, claims: Sequence[Said]) -> dict[Said, ClaimImpact]:
     before, after = change.before, change.after
     sides = [side for side in (before, after) if side]
-    # Of a file that git ignores, even a verdict would tell something private.
     if not (after and (new := after.piece)) or any(
         side.is_binary or side.is_ignored for side in sides
     ):
@@ -85,6 +85,7 @@ async def judge_claims(evidence: Evidence, questions: list[Question], seconds: f
 
     def judge() -> None:
         with Worktree(evidence.root, seconds) as tree:
+            tree.last_read = evidence.verdicts.last_read
             for (citation, verdict), claims in _by_source(left):
                 with suppress(NoAnswer):
                     tree.git.check_time()
@@ -119,10 +120,17 @@ def _by_source(
 def _answers(
     tree: Worktree, citation: Citation, verdict: CitationVerdict, claims: list[Said]
 ) -> dict[Said, ClaimImpact]:
-    change = change_of(tree, citation, verdict)
+    change = change_of(tree, citation, verdict, is_shown=False)
     if isinstance(change.verdict, NotKnownYet):
         raise NoAnswer(f"{citation.reference} could not be checked ({change.verdict.reason})")
-    return impacts_in(change, claims)
+    found = impacts_in(change, claims)
+    if verdict.now and any(each.lines or each.stated for each in found.values()):
+        paths = [reference_of(tree.root, citation).path, verdict.now.path]
+        with suppress(Unverifiable):
+            if not ignored_among(tree, paths):
+                return found
+        return dict.fromkeys(claims, CANNOT_TELL)  # Git ignores a file to keep it private.
+    return found
 
 
 def add_impacts(claims: list[dict[str, Any]], sources: Judged, impacts: Impacts) -> Impact:

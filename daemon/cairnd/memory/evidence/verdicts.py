@@ -40,6 +40,8 @@ class VerdictCache:
         self._known: OrderedDict[Citation, _CachedVerdict] = OrderedDict()
         # A commit's files never change, so git need not be asked twice for the same one.
         self._digests: dict[tuple[str, str], bytes] = {}
+        # Claims are judged right after their sources, and need not start git for the same files.
+        self.last_read: dict[tuple[str, str], bytes] = {}
         self._lock = threading.Lock()
 
     def judge(
@@ -73,6 +75,8 @@ class VerdictCache:
                 checker = searches.pop()
                 better = checker.search(verdicts[checker.citation])
                 verdicts[checker.citation] = self._keep(checker, better)
+        if any(verdict.state == "changed" for verdict in verdicts.values()):
+            self.last_read = tree.last_read or self.last_read
         if len(self._digests) > MOST_DIGESTS:
             self._digests.clear()
         return verdicts

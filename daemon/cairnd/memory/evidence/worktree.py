@@ -20,6 +20,7 @@ MOST_READ_FOR_A_WORD = 5000
 MOST_RENAMES = 10
 # Git takes a file for binary if there is a NUL among its first bytes.
 SNIFFED_BYTES = 8000
+MOST_KEPT_FILES, MOST_KEPT_BYTES = 3, 100_000
 
 _FILTERED = (b"version https://git-lfs.", b"\0GITCRYPT")
 
@@ -39,6 +40,8 @@ class Worktree:
         self.git = Git(root, seconds, may_list=may_list)
         # Of the files that `read_at` has read, by revision and real path.
         self.digests: dict[tuple[str, str], bytes] = {}
+        # The last few of those files themselves, if they are small.
+        self.last_read: dict[tuple[str, str], bytes] = {}
         # What searches for moved code have learnt, which the next one need not ask again.
         self.line_sets: dict[str, dict[int, int]] = {}
         self._indexes: dict[tuple[str, str | None], PathIndex] = {}
@@ -91,6 +94,8 @@ class Worktree:
         """The file in a commit, or the blob that `name` is. None when the commit lacks the file."""
         self.git.check_usable()
         path = self.real_path(path)
+        if (name, path) in self.last_read:
+            return self.last_read[name, path]
         if (found := self.git.read(f"{name}:./{path}")) is None:
             if (found := self.git.read(name)) is None:
                 tag = name.removeprefix("refs/tags/")
@@ -107,6 +112,9 @@ class Worktree:
         if found.data.startswith(_FILTERED):
             raise Unverifiable("git keeps the file through a filter, such as LFS")
         self.digests[name, path] = hashlib.sha256(found.data).digest()
+        if len(found.data) <= MOST_KEPT_BYTES and not name.startswith("refs/"):
+            kept = [*self.last_read.items(), ((name, path), found.data)]
+            self.last_read = dict(kept[-MOST_KEPT_FILES:])
         return found.data
 
     def changes_since(self, name: str, *, with_edits: bool = True) -> dict[str, str]:

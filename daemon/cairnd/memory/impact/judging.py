@@ -60,7 +60,12 @@ class Comparison:
         numbered = [(n, old.code.lines[n - 1]) for a, b in old.spans for n in range(a, b + 1)]
         quoted = [lines_quoted(quote, numbered) for quote in quotes]
         inferred = set() if quoted and all(quoted) else self._line_words.showing(wording)
-        return inferred.union(*quoted)
+        lines = inferred.union(*quoted)
+        # A constant shows nothing without the lines that use it.
+        for _ in range(2):
+            names = {name for (a, b), name in old.constants if any(a <= n <= b for n in lines)}
+            lines.update(token.line for token in old.tokens if names.intersection(token.names))
+        return lines
 
     def _is_harmless(self, edit: Edit, wording: Wording) -> bool:
         """Added logging, or a new name for a local, unless the claim speaks of it."""
@@ -90,9 +95,14 @@ class Comparison:
         defined_at = self._last_definitions(anchors, used)
         loops = {each for each in governors if each.first_word in _LOOPS}
         last = max(each.position for each in anchors)
+        unused = given - self._names_after(last) - self._renames.keys()
         news = wording.words & self._words_in_one
         for edit in edits:
             if news & _words_of(edit.tokens):
+                yield edit
+            # What the anchors work out may no longer be used.
+            is_later = edit.old and edit.old.position > last
+            if edit.old and is_later and unused & edit.old.names:
                 yield edit
             is_added = edit.old is None and wording.is_sweeping
             if is_added and len(wording.words & _words_of(edit.tokens)) > 1:
@@ -116,6 +126,12 @@ class Comparison:
                     )
                 if is_near:
                     yield edit
+
+    def _names_after(self, position: int) -> set[str]:
+        """Those that the new version has, after the successor of this old statement."""
+        successor = self._successors.get(self._old.statements[position])
+        later = self._new.statements[successor.position + 1 if successor else 0 :]
+        return {name for each in later for name in each.names}
 
     def _last_definitions(self, anchors: list[Statement], used: set[str]) -> dict[str, int]:
         """For each name, where it surely gets a fresh value before the anchors use it."""

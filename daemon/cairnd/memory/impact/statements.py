@@ -160,6 +160,9 @@ class Version:
         for position, statement in enumerate(self.statements):
             statement.position = position
         self.tokens = [token for part in parts for token in part]
+        self.constants = [
+            (each.span, each.definition.name[-1]) for each in constants if each.definition
+        ]
         self.spans = [each.span for each in (*constants, piece)]
         self.signatures = self._signatures()
 
