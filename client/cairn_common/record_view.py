@@ -209,6 +209,8 @@ def change_lines(claim: Claim, most: int | None = None) -> list[str]:
 
 def fate_text(dead: Fields) -> str:
     """What became of something that a note mentions."""
+    if dead["reason"] == "misspelled":
+        return f"{dead['mention']} does not exist, but {dead['now']} does"
     fate = f"{dead['reason']} to {dead['now']}" if dead["now"] else dead["reason"]
     return f"{dead['mention']} {fate}" + (f" in {dead['commit'][:7]}" if dead["commit"] else "")
 

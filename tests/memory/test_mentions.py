@@ -36,6 +36,7 @@ def test_a_deleted_file_is_a_warning_with_its_commit(memory, project, run):
     assert report["ok"] and report["mentions"] == [
         {"record_id": "AGENTS", "path": "../AGENTS.md", "file": str(note), "line": 4}
         | {"mention": "src/retry.py:3", "reason": "deleted", "commit": commit, "now": None}
+        | {"kind": "path", "text": "src/retry.py:3", "column": 7, "end_column": 21, "fix": None}
     ]
     assert (
         memory.search(query="zebra")["candidate_records"][0]["dead_mentions"] == report["mentions"]
@@ -108,16 +109,22 @@ def test_renames_are_followed(memory, project):
         ("``src\\retry.py::retry_1``", "src\\retry.py::retry_1"),
         ("Old rows are deleted by `src/retry.py`.", "src/retry.py"),
         ("`async/await`, `owner/repo`, `src/example.py`, `src/*.py`, `src`", None),
-        ("```\n`src/retry.py`\n```\n<!-- `src/retry.py` -->", None),
+        ("```\npytest src/retry.py -q\n```", "src/retry.py"),
+        ("- src/retry.py: the delays.", "src/retry.py"),
+        ("In `net/pool.py`.", "net/pool.py"),
+        ("```\nshop/\n├── src/ # cairn-ignore\n│   └── net/\n```", "net/"),
+        ("<!-- `src/retry.py` -->\n`src/net` <!-- cairn-ignore -->", None),
+        ("<!-- cairn-ignore -->\n```sh\ncat src/retry.py\n```", None),
         ("[it](https://example.com/src/retry.py) `/src/retry.py` `../../src/retry.py`", None),
         ("`src/retry.py` and `Makefile` are **retired/removed**.", None),
         ("We removed `src/retry.py` in May.\n\nAll that `src/retry.py` did is here.", None),
     ],
 )
 def test_what_is_a_mention(memory, project, text, mention):
-    project.git("rm", "-r", "src", "docs", "Makefile")
-    project.commit()
     project.write("docs/guide.md", text)
+    project.commit()
+    project.git("rm", "-r", "src", "docs/tool.sh", "Makefile")
+    project.commit()
     assert [*dead(memory)] == [mention] * bool(mention)
 
 
@@ -147,6 +154,7 @@ def test_symbols_and_lines(memory, project):
         "retry.py:90",
     ]
     project.write("AGENTS.md", " ".join(f"`src/{each}`" for each in mentions))
+    project.commit()
     file = project.path / "src/retry.py"
     file.write_text(
         file.read_text().replace("def retry_1():\n    return 1 * 1", "def other():\n    return 7")
@@ -168,13 +176,17 @@ def test_old_paths_in_a_superseded_note_are_history(memory, project):
     assert [*dead(memory)] == ["src/retry.py:2"]
 
 
-def test_an_adr_that_is_younger_than_a_removal_knows_of_it(memory, project):
-    project.git("rm", "src/retry.py")
-    project.git("commit", "--message=Remove", "--date=2020-01-01T00:00:00")
-    project.write("docs/adr/0001-a.md", "As in `src/retry.py:1`, and [it](../../src/retry.py).")
-    project.write("AGENTS.md", "See `src/retry.py:2`.")
+def test_a_line_that_is_younger_than_a_removal_means_something_else(memory, project):
+    project.write("CLAUDE.md", "Mind `src/retry.py`.\n\nPools: `src/net/pool.py`.\n")
     project.commit()
-    assert [*dead(memory)] == ["src/retry.py:2", "../../src/retry.py"]
+    project.git("rm", "-r", "src")
+    project.commit()
+    project.write("docs/a.md", "Keep yours in `src/net/`, as in [it](../src/retry.py).")
+    # A line keeps its age when it is reworded, or moves to another file.
+    project.write("CLAUDE.md", "Always mind `src/retry.py`!\n")
+    project.write("AGENTS.md", "Pools: `src/net/pool.py`.\n")
+    project.commit()
+    assert [*dead(memory)] == ["src/net/pool.py", "src/retry.py", "../src/retry.py"]
 
 
 def test_a_shallow_clone_says_that_it_cannot_tell(cairn, project, tmp_path):

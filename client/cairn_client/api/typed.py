@@ -348,10 +348,17 @@ class DeadMention(TypedDict):
     path: str
     file: str
     line: int
+    kind: Literal[
+        "path", "link", "import", "task", "name", "command", "flag", "dependency", "version"
+    ]
     mention: str
+    text: str
+    column: int
+    end_column: int
     reason: str
     commit: str | None
     now: str | None
+    fix: str | None
 
 
 class DebtItem(TypedDict):
@@ -798,6 +805,7 @@ class MemoryReport(TypedDict):
     problems: list[RecordProblem]
     warnings: list[RecordProblem]
     mentions: list[DeadMention]
+    instruction_files: int
     limitations: list[str]
     evidence: list[EvidenceFinding]
 

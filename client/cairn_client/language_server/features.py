@@ -65,7 +65,8 @@ async def code_lens(params: lsp.CodeLensParams) -> list[lsp.CodeLens]:
 async def code_action(params: lsp.CodeActionParams) -> list[lsp.CodeAction]:
     if (view := await server.view(params.text_document.uri)) is None:
         return []
-    found = notes.actions(*view) + code.actions(*view, params.range, server.remember_command)
+    found = notes.actions(*view, params.range)
+    found += code.actions(*view, params.range, server.remember_command)
     # Editors ask for one kind when they fix or format on saving.
     return [each for each in found if not (only := params.context.only) or each.kind in only]
 

@@ -55,20 +55,29 @@ def diagnostics(buffer: Buffer, answers: Answers) -> list[lsp.Diagnostic]:
 
 
 def _range_of_mention(buffer: Buffer, dead: typed.DeadMention) -> lsp.Range:
+    """The whole line, if an edit that is not saved has changed the mention or moved it in there."""
     whole = buffer.range_of(dead["line"])
-    row = whole.start.line
-    if (start := buffer.row(row).find(dead["mention"])) < 0:
+    row, start, end = whole.start.line, dead["column"] - 1, dead["end_column"] - 1
+    if buffer.row(row)[start:end] != dead["text"]:
         return whole
-    return lsp.Range(
-        buffer.position(row, start), buffer.position(row, start + len(dead["mention"]))
-    )
+    return lsp.Range(buffer.position(row, start), buffer.position(row, end))
 
 
-def actions(buffer: Buffer, answers: Answers) -> list[lsp.CodeAction]:
+def actions(buffer: Buffer, answers: Answers, selection: lsp.Range) -> list[lsp.CodeAction]:
+    found = []
+    for dead in answers.report["mentions"] if answers.report else ():
+        if not dead["fix"] or os.path.realpath(dead["file"]) != buffer.file:
+            continue
+        place = _range_of_mention(buffer, dead)
+        there = buffer.before(place.end).removeprefix(buffer.before(place.start))
+        if there == dead["text"] and selection.start.line <= place.end.line <= selection.end.line:
+            edit = lsp.WorkspaceEdit(changes={buffer.uri: [lsp.TextEdit(place, dead["fix"])]})
+            title = one_line(f"Change {dead['text']} to {dead['fix']}")
+            found.append(lsp.CodeAction(title, lsp.CodeActionKind.QuickFix, edit=edit))
     record = answers.record
     if record and record.is_stale and record.in_force:
-        return [reaffirmation(buffer, record)]
-    return []
+        found.append(reaffirmation(buffer, record))
+    return found
 
 
 def name_at(buffer: Buffer, position: lsp.Position) -> str:

@@ -16,7 +16,7 @@ from cairnd.memory.answers.models import InCheckout
 from cairnd.memory.answers.view import complete_view
 from cairnd.memory.index.reads import Corpus, Json
 from cairnd.memory.layout import RECORDS
-from cairnd.memory.notes.discovery import FoundNotes, adopt_notes
+from cairnd.memory.notes.discovery import FoundNotes, adopt_notes, note_adoption
 from cairnd.memory.watching.finding import find_memory
 from cairnd.memory.watching.registry import Registry
 from cairnd.memory.writing.saving import records_folder
@@ -96,6 +96,7 @@ async def init(call: Call, params: InitMemory) -> Initialised:
     if params.find_notes:
         adopt = partial(adopt_notes, str(root))
         notes, config_created = await anyio.to_thread.run_sync(adopt, abandon_on_cancel=True)
+        await call.daemon.database.write(partial(note_adoption, str(root), notes))
     (await call.daemon.service(Registry).open(str(root))).catch_up()
     return Initialised(
         root=str(root),

@@ -2,10 +2,12 @@
 
 Prints file:line: problem, and exits with 1 for a broken record, for missing evidence, and when it
 cannot finish. The evidence of a superseded record is history, and fails no check.
-A note that mentions code which is gone gets a warning.
+AGENTS.md and other notes get a warning for each path, task, name, command or dependency that has
+gone since they named it. That needs no `cairn init`, and writes nothing unless you give --fix.
 
 Example:
   cairn check
+  cairn check --fix
   cairn check src/net/retry.py
   cairn check --claims --staged
   cairn check --claims --since origin/main --format github
@@ -53,6 +55,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     option("--claims", action="store_true", help="fail too where a change bears on a claim")
     option("--strict", action="store_true", help="fail for all changed evidence too")
     option("--pedantic", action="store_true", help="fail for warnings too")
+    option("--fix", action="store_true", help="rewrite the mentions whose new name is certain")
+    option("--yes", action="store_true", help="with --fix: do not ask after showing the diff")
     option("--all", action="store_true", help="also list unverifiable and superseded evidence")
     option("--format", choices=("text", "github"), default="text", help="github: as annotations")
     option("--timeout", type=float, metavar="SECONDS", help="fail after so long (default: 900)")
@@ -154,6 +158,11 @@ def _escaped(value: object) -> str:
 
 
 def _print_totals(report: typed.MemoryReport) -> None:
+    if report["instruction_files"] and not (report["records_folder"] or report["records"]):
+        files = counted(report["instruction_files"], "instruction file")
+        note(f"{files}, {counted(len(report['mentions']), 'warning')}.")
+        _print_advice(report)
+        return
     if not report["records_folder"]:
         note(NO_RECORDS_FOLDER)
     totals = [
@@ -164,6 +173,12 @@ def _print_totals(report: typed.MemoryReport) -> None:
         totals.append(counted(warnings, "warning"))
     sources = states_text(report["sources"])
     note(f"{', '.join(totals)}." + (f" Sources: {sources}." if sources else ""))
+    _print_advice(report)
+
+
+def _print_advice(report: typed.MemoryReport) -> None:
+    if fixable := sum(dead["fix"] is not None for dead in report["mentions"]):
+        note(f"`cairn check --fix` rewrites {counted(fixable, 'mention')}.")
     for limitation in report["limitations"]:
         note(limitation)
     if report["unchecked"]:

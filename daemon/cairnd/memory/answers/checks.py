@@ -14,6 +14,7 @@ from cairnd.feature.declare import Methods
 from cairnd.feature.models import Result
 from cairnd.memory.answers.flags import rivalry
 from cairnd.memory.answers.models import Claim, DeadMention, EvidenceCheck, ForOthers, RecordProblem
+from cairnd.memory.answers.notes import check_notes
 from cairnd.memory.answers.survey import Survey, Surveyed, places_of, survey
 from cairnd.memory.answers.touched import impacts_in_tree, narrowed
 from cairnd.memory.answers.view import View, complete_view
@@ -22,10 +23,9 @@ from cairnd.memory.evidence.impacts import Impacts, add_impacts
 from cairnd.memory.files import read_file
 from cairnd.memory.impact.verdict import Impact
 from cairnd.memory.index.entries import MOST_BYTES
-from cairnd.memory.index.pointers import mentions_of_all
 from cairnd.memory.index.reads import Index, Json, StoredRecord
 from cairnd.memory.index.succession import all_superseded, rival_successors, superseding_line
-from cairnd.memory.layout import checkout_path, is_within, with_folders
+from cairnd.memory.layout import checkout_path, is_within
 from cairnd.memory.records.front_matter import conflict_markers
 from cairnd.memory.records.parse import read_text, with_line_feeds
 from cairnd.memory.records.record import Source, Unreadable
@@ -76,6 +76,7 @@ class MemoryReport(Result):
     problems: list[RecordProblem]
     warnings: list[RecordProblem] = Field(description="Worth mending, but no reason to fail.")
     mentions: list[DeadMention] = Field(description="In notes. They are warnings too.")
+    instruction_files: int = Field(description="How many the checkout has, included or not.")
     limitations: list[str] = Field(description="What could not be told, and why.")
     evidence: list[EvidenceFinding] = Field(description="Every source that is not `unchanged`.")
 
@@ -91,19 +92,12 @@ async def check(call: Call, params: CheckMemory) -> MemoryReport:
     places = await view.read(partial(places_of, params.paths))
     problems = _in_files(await view.read(Index.problems), lambda path: is_within(path, places))
     warnings = _in_files(await view.read(_warnings), lambda path: is_within(path, places))
-    mentions = [
-        mention
-        for mention in await view.read(mentions_of_all)
-        if any(is_within(path, places) for path in (mention.note, *mention.readings))
-    ]
     if params.since is not None:
-        records, problems, edited, touched = await anyio.to_thread.run_sync(
+        records, problems, edited, _ = await anyio.to_thread.run_sync(
             narrowed, view.checkout.root, params.since, params.tree, seconds, records, problems
         )
         warnings = _in_files(warnings, edited.__contains__)
-        touched = with_folders(touched)
-        mentions = [m for m in mentions if m.note in edited or not touched.isdisjoint(m.readings)]
-    dead = await view.dead_mentions(mentions, seconds)
+    dead, instruction_files = await check_notes(view, places, params.since, params.tree, seconds)
     current = [each for each in records if each.record.in_force]
     if params.tree is None:
         impacts = await view.impacts(current, seconds)
@@ -130,6 +124,7 @@ async def check(call: Call, params: CheckMemory) -> MemoryReport:
             "problems": problems,
             "warnings": warnings,
             "mentions": dead.found,
+            "instruction_files": instruction_files,
             "limitations": untold + dead.limitations,
             "evidence": [finding for each in records for finding in _findings(view, each, impacts)],
         }

@@ -8,6 +8,7 @@ from cairnd.feature.checkouts import Root
 from cairnd.feature.models import Params, Result
 from cairnd.memory.evidence.citation import State
 from cairnd.memory.impact.verdict import Impact
+from cairnd.memory.notes.mentions import MentionKind
 from cairnd.memory.outside import Audience
 
 Flag = Literal["stale", "superseded", "disputed"]
@@ -134,10 +135,18 @@ class DeadMention(Result):
     path: str = Field(description="The note's, relative to `.agent-memory/`.")
     file: str = Field(description="The note's absolute path.")
     line: int
+    kind: MentionKind
     mention: str = Field(description="As it is written.")
-    reason: str = Field(description="`deleted`, `renamed`, `moved`, or that the file ends sooner.")
+    text: str = Field(description="The part of it that is dead: `serve` in `npm run serve`.")
+    column: int = Field(description="Where `text` starts in the line, in characters from 1.")
+    end_column: int = Field(description="The first character after it.")
+    reason: str = Field(
+        description="`deleted`, `renamed`, `moved`, `changed`, `misspelled`, `loads nothing`, or"
+        " that the file ends sooner."
+    )
     commit: str | None = Field(description="The one that removed it, once that is committed.")
-    now: str | None = Field(description="Where it is now, relative to the checkout.")
+    now: str | None = Field(description="Its name now. A path is relative to the checkout.")
+    fix: str | None = Field(description="What to write in place of `text`, if that is certain.")
 
 
 class NoteSection(Result):

@@ -26,7 +26,7 @@ from cairnd.memory.evidence.impacts import Impacts
 from cairnd.memory.evidence.references import read_source
 from cairnd.memory.impact.verdict import Impact
 from cairnd.memory.index.links import Links
-from cairnd.memory.index.pointers import Mention, mentions_of_all, pointing_notes
+from cairnd.memory.index.pointers import mentioned_paths, pointing_notes
 from cairnd.memory.index.reads import Index, Json
 from cairnd.memory.layout import MEMORY, with_folders
 
@@ -102,7 +102,7 @@ async def overview(call: Call, params: OverviewQuery) -> MemoryOverview:
         openings |= await view.read(partial(_openings, some))
     rivals = await view.read(partial(rivalries, relations=relations))
     relations += await view.read(_links_between_notes)
-    mentions = await view.read(mentions_of_all)
+    mentions = await view.read(mentioned_paths)
 
     def assemble() -> MemoryOverview:
         current = [each for each in found if each.record.in_force]
@@ -167,7 +167,10 @@ def _files(root: str, seconds: float) -> set[str] | None:
 
 
 def _folders(
-    root: str, files: set[str] | None, current: Sequence[Surveyed], mentions: Sequence[Mention]
+    root: str,
+    files: set[str] | None,
+    current: Sequence[Surveyed],
+    mentions: Sequence[tuple[str, list[str]]],
 ) -> list[Json]:
     citing: defaultdict[str, set[str]] = defaultdict(set)
     stale: defaultdict[str, set[str]] = defaultdict(set)
@@ -178,13 +181,13 @@ def _folders(
                 if verdict.state in STALE:
                     stale[place.path].add(each.record.id)
     if files is None:
-        named = {*citing, *(path for mention in mentions for path in mention.readings)}
+        named = {*citing, *(path for _, readings in mentions for path in readings)}
         files = {path for path in named if os.path.isfile(f"{root}/{path}")}
     files = {path for path in files if not path.startswith(f"{MEMORY}/")}
     known = with_folders(files)
-    for mention in mentions:
-        if path := next((path for path in mention.readings if path in known), None):
-            citing[path].add(mention.record_id)
+    for note, readings in mentions:
+        if path := next((path for path in readings if path in known), None):
+            citing[path].add(note)
 
     def above(path: str) -> set[str]:
         return {"", *with_folders([posixpath.dirname(path)])}

@@ -11,7 +11,7 @@ from cairnd.feature.models import Unvalidated, timestamp
 from cairnd.memory.answers.flags import conflicts_among, rivalries
 from cairnd.memory.answers.models import Packet
 from cairnd.memory.answers.view import View
-from cairnd.memory.index.pointers import mentions_in
+from cairnd.memory.index.pointers import notes_among
 from cairnd.memory.index.reads import Corpus, Index, Json, StoredRecord
 from cairnd.memory.layout import RECORDS, packet_path
 from cairnd.memory.records.record import Passage
@@ -82,7 +82,7 @@ class Draft:
         self.rivalries = rivalries(index, self.relations)
         self.failures = index.problems(MOST_FAILURES)
         self.problems = index.problems_of(file_ids) if self.failures else []
-        self.mentions = mentions_in([r.file_id for r in self.records if r.has_pointers], index)
+        self.notes = notes_among([r.file_id for r in self.records if not r.sources], index)
         self.omissions: list[str] = []
         # What only a search fills in.
         self.of_search: Json = {"meaning": "off", "respellings": [], "coverage": None}
@@ -98,7 +98,7 @@ class Draft:
         self, view: View, mode: str, query: str, limit: int, max_tokens: int | None = None
     ) -> Unvalidated[Packet]:
         candidates = await view.checked(self.records)
-        dead = await view.dead_mentions(self.mentions)
+        dead = await view.dead_mentions(self.notes)
         claims = [each.pop("claims") for each in candidates]
         sources = [each.pop("sources") for each in candidates]
         for each, found in zip(candidates, self.placings, strict=True):

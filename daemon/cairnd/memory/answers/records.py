@@ -30,7 +30,7 @@ from cairnd.memory.evidence.impacts import Judged
 from cairnd.memory.evidence.worktree import Worktree
 from cairnd.memory.files import read_file
 from cairnd.memory.index.entries import MOST_BYTES
-from cairnd.memory.index.pointers import mentions_in
+from cairnd.memory.index.pointers import notes_among
 from cairnd.memory.index.reads import Index, Json, StoredRecord
 from cairnd.memory.layout import checkout_path
 from cairnd.memory.records.front_matter import read_front_matter
@@ -90,8 +90,8 @@ async def get(call: Call, params: GetRecord) -> MemoryRecord:
     fields |= view.fields_of(record, judged, await view.impacts([(record, judged)]))
     fields |= await anyio.to_thread.run_sync(_body_of, record, params.line)
     await anyio.to_thread.run_sync(_add_diffs, view, fields["sources"], judged)
-    mentions = await view.read(partial(mentions_in, [record.file_id]))
-    fields["dead_mentions"] = (await view.dead_mentions(mentions, EVIDENCE_SECONDS)).found
+    notes = await view.read(partial(notes_among, [record.file_id]))
+    fields["dead_mentions"] = (await view.dead_mentions(notes, EVIDENCE_SECONDS)).found
     return MemoryRecord(**fields)
 
 

@@ -15,9 +15,9 @@ from cairnd.memory.answers.models import Reading
 from cairnd.memory.evidence.citation import STALE, Citation, CitationVerdict, worst
 from cairnd.memory.evidence.impacts import Impacts, Judged, add_impacts, judge_claims, questions_of
 from cairnd.memory.evidence.service import SECONDS
-from cairnd.memory.index.pointers import Mention
+from cairnd.memory.index.pointers import Note
 from cairnd.memory.index.reads import Index, Json, StoredRecord
-from cairnd.memory.notes.mentions import TOO_SLOW, DeadMentions
+from cairnd.memory.notes.checker import TOO_SLOW, DeadMentions
 from cairnd.memory.records.record import Source
 from cairnd.memory.watching.checkout import Checkout, Round
 from cairnd.memory.watching.finding import find_memory
@@ -106,12 +106,12 @@ class View:
         return fields
 
     async def dead_mentions(
-        self, mentions: Sequence[Mention], seconds: float = MENTIONS_SECONDS
+        self, notes: Sequence[Note], seconds: float = MENTIONS_SECONDS
     ) -> DeadMentions:
         """When the time is up, the reading of git's history goes on for the next caller."""
-        if not mentions:
+        if not notes:
             return DeadMentions()
-        check = partial(self.checkout.mentions.check, mentions, seconds)
+        check = partial(self.checkout.mentions.check, notes, seconds)
         with anyio.move_on_after(seconds):
             return await anyio.to_thread.run_sync(check, abandon_on_cancel=True)
         return DeadMentions(limitations=[TOO_SLOW])

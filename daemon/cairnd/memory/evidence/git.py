@@ -41,6 +41,17 @@ class Commit(NamedTuple):
     subject: str
 
 
+class FileChange(NamedTuple):
+    # None for a change that is not committed.
+    commit: str | None
+    seconds: int
+    letter: str
+    path: str
+    # What `Git.read` takes for the file's text, before and after.
+    old: str | None
+    new: str | None
+
+
 def repository_state(root: str) -> State:
     """Differs once git may know more than it did. None when there is no repository."""
     if (folders := git_folders(root)) is None:
@@ -201,9 +212,6 @@ class Git:
         found = self._list("grep", *options, *where, may_deny=True)
         return [path.removeprefix(f"{name}:") for path in found] if name else found
 
-    def has_word(self, name: str, path: str, word: str) -> bool:
-        return bool(self._run("grep", "-lwF", "-e", word, name, "--", path, may_deny=True))
-
     # Differences. Each path comes with git's letter for it, such as `A` for added.
 
     def changes_between(self, old: str, new: str) -> dict[str, str]:
@@ -231,9 +239,6 @@ class Git:
 
     # History, the newest commit first
 
-    def commits_in(self, span: str) -> list[str]:
-        return self._run("rev-list", span, "--").split()
-
     def commits_to(self, path: str, most: int) -> list[tuple[str, str]]:
         """Each with its day."""
         log = self._run("rev-list", f"-{most}", "--format=%cs", "HEAD", "--", path).split()
@@ -257,14 +262,17 @@ class Git:
         found = self._run(*_LOG, "-1", "--format=%H %P", f"-S{text}", "--", path).split()
         return (found[0], found[-1]) if found else None
 
-    def additions_and_deletions(self, span: str) -> Iterator[tuple[str, int, str, str]]:
-        """The commit, its author's time, `A` or `D`, and the path."""
-        options = (*_DIFF, "--format=%H %at", "--no-renames", "--diff-filter=AD")
-        fields = iter(_fields(self._run(*_LOG, *options, span, "--")))
+    def file_changes(self, span: str) -> Iterator[FileChange]:
+        """Unlike the others, it gives the oldest commit first. Merges change nothing."""
+        options = ("-z", "--raw", "--no-abbrev", "--relative", "--no-color", "--no-renames")
+        order = ("--root", "--reverse", "--date-order", "--format=%H %ct")
+        fields = iter(_fields(self._run(*_LOG, *options, *order, span, "--")))
         commit = seconds = ""
         for field in map(str.strip, fields):
-            if field in ("A", "D"):
-                yield commit, int(seconds or 0), field, next(fields)
+            if field.startswith(":"):
+                *_, old, new, letter = field.split()
+                blobs = None if letter == "A" else old, None if letter == "D" else new
+                yield FileChange(commit, int(seconds), letter, next(fields), *blobs)
             elif field:
                 commit, _, seconds = field.partition(" ")
 

@@ -8,11 +8,15 @@ from typing import NamedTuple
 from cairnd.memory.index.reads import IN_FORCE, Index
 from cairnd.memory.records.record import Role
 
-MENTION_ROLES: tuple[Role, ...] = ("code", "link", "import", "past")
+MENTION_ROLES: tuple[Role, ...] = ("code", "link", "import")
 
-# The old paths in a superseded note are history.
+_NOTES = f"""
+    SELECT f.record_id, f.path FROM json_each(?) CROSS JOIN memory_files f ON f.id = value
+    WHERE (f.kind = 'note' OR EXISTS (SELECT 1 FROM memory_pointers WHERE file_id = f.id))
+        AND {IN_FORCE}
+"""
 _MENTIONS = f"""
-    SELECT f.record_id, f.path, f.is_adr, p.line, p.written, p.role, p.target
+    SELECT f.record_id, p.line, p.written, p.target
     FROM json_each(?) CROSS JOIN memory_pointers p ON p.file_id = value
     CROSS JOIN memory_files f ON f.id = p.file_id
     WHERE p.role IN {MENTION_ROLES} AND {IN_FORCE} ORDER BY f.path, p.ordinal
@@ -25,28 +29,36 @@ _POINTERS = f"""
 """
 
 
-class Mention(NamedTuple):
+class Note(NamedTuple):
+    """A text whose mentions are to be checked."""
+
     record_id: str
-    note: str
-    is_in_adr: bool
-    line: int
-    written: str
-    role: str
-    # The paths that it may mean, the likeliest first.
-    readings: list[str]
+    # Within the checkout, or else absolute.
+    path: str
+    # For one that is no file of the checkout: its text, and when it was saved, in Unix time.
+    text: str | None = None
+    written_at: float | None = None
+    # By an instruction file, which makes it one too.
+    is_imported: bool = False
 
 
-def mentions_in(file_ids: Sequence[int], index: Index) -> list[Mention]:
-    if not file_ids:
-        return []
+def notes_among(file_ids: Sequence[int], index: Index) -> list[Note]:
+    """The plain notes that are in force. The old names in a superseded one are history."""
+    rows = index.db.execute(_NOTES, (json.dumps(file_ids),)) if file_ids else ()
+    return [Note(*row) for row in rows]
+
+
+def all_notes(index: Index) -> list[Note]:
+    sql = "SELECT id FROM memory_files WHERE checkout_id = ? AND record_id IS NOT NULL"
+    return notes_among(index.db.column(sql, (index.checkout_id,)), index)
+
+
+def mentioned_paths(index: Index) -> list[tuple[str, list[str]]]:
+    """Each with its note's id, as the paths that it may mean, the likeliest first."""
     readings = defaultdict(list)
-    for row in index.db.execute(_MENTIONS, (json.dumps(file_ids),)):
+    for row in index.db.execute(_MENTIONS, (json.dumps(pointing_notes(index)),)):
         readings[row[:-1]].append(row[-1])
-    return [Mention._make((*key, paths)) for key, paths in readings.items()]
-
-
-def mentions_of_all(index: Index) -> list[Mention]:
-    return mentions_in(pointing_notes(index), index)
+    return [(key[0], paths) for key, paths in readings.items()]
 
 
 def pointing_notes(index: Index) -> list[int]:

@@ -62,13 +62,13 @@ class Scope:
             wanted = True  # Named outright, whatever its suffix.
         else:
             wanted = name.lower().endswith(INCLUDED_SUFFIXES) and not _EDITOR_LEFTOVER.match(name)
-        return wanted and self.reaches_folder(folder) and not self._is_excluded(path)
+        return wanted and self.reaches_folder(folder) and not self.excludes(path)
 
     def reaches_folder(self, path: str) -> bool:
         """Whether a file that is memory could lie in or under this folder."""
         if path in ("", MEMORY, RECORDS):
             return True
-        if self._is_excluded(path + "/"):
+        if self.excludes(path + "/"):
             return False
         if is_in_records(path):
             return "/." not in path[len(RECORDS) :]
@@ -93,7 +93,7 @@ class Scope:
             return True
         return any(f"{named}/".startswith(f"{path}/") for named in self._named)
 
-    def _is_excluded(self, path: str) -> bool:
+    def excludes(self, path: str) -> bool:
         return bool(self._excluded.patterns) and self._excluded.match_file(path)
 
     def _read_config(self, root: str) -> dict[str, list[str]]:

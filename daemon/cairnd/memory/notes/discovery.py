@@ -12,6 +12,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from cairnd.feature.checkouts import find_project
 from cairnd.feature.models import Result
 from cairnd.memory.index.scan import Scan
 from cairnd.memory.index.scope import Scope
@@ -20,6 +21,7 @@ from cairnd.memory.notes.agent_files import INSTRUCTION_FILES, INSTRUCTION_NAMES
 from cairnd.memory.records.adr import adr_number, is_adr_folder
 from cairnd.rpc.errors import StorageFailed
 from cairnd.storage.backups import link_as_new
+from cairnd.storage.connection import Snapshot, Transaction
 
 # With more files of one name, a wildcard reads better than a list. But it watches every folder.
 MOST_LISTED = 20
@@ -27,7 +29,7 @@ MOST_LISTED = 20
 NoteKind = Literal["instructions", "rules", "decisions"]
 
 # These hold samples and other people's code, whose notes are not about this project.
-_NOT_OURS = [
+NOT_OURS = [
     *("vendor/", "third_party/", "third-party/", "testdata/", "*fixtures*/", "test/", "tests/"),
     *("*-tests/", "__tests__/", "examples/", "templates/", "template/"),
 ]
@@ -64,6 +66,16 @@ def adopt_notes(root: str) -> tuple[list[FoundNotes], bool]:
     return notes, created
 
 
+def note_adoption(root: str, notes: list[FoundNotes], tx: Transaction) -> None:
+    sql = "INSERT OR IGNORE INTO adopted_includes (project, glob) VALUES (?, ?)"
+    project = find_project(root)
+    tx.executemany(sql, [(project, each.include) for each in notes if each.included])
+
+
+def adopted_includes(root: str, db: Snapshot) -> list[str]:
+    return db.column("SELECT glob FROM adopted_includes WHERE project = ?", (find_project(root),))
+
+
 def _find_notes(root: str) -> dict[tuple[NoteKind, str], list[str]]:
     """The files in each place."""
     # No wildcard leads into a dot-folder, so those that may hold ADRs are named.
@@ -73,7 +85,7 @@ def _find_notes(root: str) -> dict[tuple[NoteKind, str], list[str]]:
         for folder in Path(root).glob(pattern)
         if is_adr_folder(folder.name.removeprefix("."))
     ]
-    scope = Scope(root, {"include": _EVERYWHERE + hidden, "exclude": _NOT_OURS})
+    scope = Scope(root, {"include": _EVERYWHERE + hidden, "exclude": NOT_OURS})
     scan = Scan(root, scope, lambda _folder: None)
     scan.everything()
     # A second name is listed too, so that nothing is lost if it becomes a file of its own.

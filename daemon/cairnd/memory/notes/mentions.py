@@ -1,141 +1,295 @@
-"""Finds the mentions of code that are dead. It stays silent unless git once had the code."""
+"""Reads what a note names in its project: paths, tasks, names, commands and dependencies. Pure.
 
-import os
+It takes whatever could be one. Examples and other projects' names fall out later, since git never
+had them.
+"""
+
+import posixpath
 import re
-from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
 
-from cairnd import limits
-from cairnd.memory.evidence.citation import Citation
-from cairnd.memory.evidence.errors import GitFailed, OutOfTime, Unverifiable
-from cairnd.memory.evidence.references import Reference, read_reference
-from cairnd.memory.evidence.verdicts import VerdictCache
-from cairnd.memory.evidence.worktree import Worktree
-from cairnd.memory.index.pointers import Mention
-from cairnd.memory.index.reads import Json
-from cairnd.memory.layout import packet_path
-from cairnd.memory.notes.removals import Removal, Removals
+from cairnd.memory.notes.agent_files import is_loaded_at_start
+from cairnd.memory.notes.signs import RUNNERS, Sign
+from cairnd.memory.records.front_matter import read_front_matter
+from cairnd.memory.records.markdown import read_blocks
+from cairnd.memory.records.pointers import INLINE, PATH, pointers_in, readings_of
 
-SECONDS_PER_SYMBOL = 10
-TOO_SLOW = "Git's history is still being read, so dead mentions are not shown; ask again."
-_SHALLOW = (
-    "This clone is shallow, so Cairn cannot tell whether {count} absent {paths} that notes mention"
-    " ever existed; `git fetch --unshallow` brings the history."
+MOST_MENTIONS = 5000
+LONGEST_LINE = 4000
+WORDS_BESIDE = 12
+SILENCER = "cairn-ignore"
+
+MentionKind = Literal[
+    "path", "link", "import", "task", "name", "command", "flag", "dependency", "version"
+]
+
+
+class Place(NamedTuple):
+    """A file or folder as a note gives it."""
+
+    # The paths that it may mean, the likeliest first.
+    readings: tuple[str, ...]
+    # Notes leave out the folders above a file, so any path with this ending may be meant too.
+    ending: str = ""
+
+
+class Mention(NamedTuple):
+    kind: MentionKind
+    target: Place | Sign
+    written: str
+    line: int
+    # The characters of the line, from 0, that hold the name itself: `serve` in `npm run serve`.
+    start: int
+    end: int
+    row: str
+
+
+class _Found(NamedTuple):
+    kind: MentionKind
+    target: Place | Sign
+    start: int
+    end: int
+    # Where the words begin that lead up to it, such as `npm run`.
+    lead: int | None = None
+
+
+_COMMENT = re.compile(r"<!--.{0,5000}?-->", re.DOTALL)
+_FENCE = re.compile(r"(?:`{3,}|~{3,})\s*([\w-]*)")
+_PLAIN_FENCES = {"", "text", "txt", "plaintext", "tree", "sh", "bash", "zsh", "shell", "console"}
+_URL = re.compile(r"\b\w{2,10}://\S+")
+_WORD = re.compile(r"""[^\s"'`=,;|&()]+""")
+_BARE_PATH = re.compile(r"[\w.][\w.@+/-]*(?:/|\.[A-Za-z]\w{0,9})")
+_IDENTIFIER = re.compile(r"(?<![\w/<{-])[A-Za-z_]\w{3,80}+(?![/>*-]|\.[a-z]{1,4}\b(?!\())")
+_CODE_LIKE = re.compile(r"[^\W_]_[^\W_]|[a-z\d][A-Z]|[A-Z]{2}[a-z]{2}")
+_FLAG = re.compile(r"(?<![\w-])--[a-z][a-z\d-]{1,60}")
+_PACKAGE = re.compile(r"(?:@[\w.-]+/)?[A-Za-z][\w.-]{2,60}(?:/[\w.-]+){0,3}")
+_BOLD = re.compile(r"\*\*([A-Z][\w.-]{2,40})\*\*(?!:)")
+_VERSION = re.compile(
+    r"(?<![\w/.-])([A-Za-z@][\w./-]{1,40}+)[`*]{0,2}(?: v?|@| \(v)(\d{1,3}(?:\.\d+){0,2})(?![\w%-])"
 )
+_COMMAND = re.compile(r"(?:[^\s;&|#()]|(?<=\S)#| (?!#))+")
+_BEFORE_PROGRAM = re.compile(r"[$>%]|\w+=\S*|sudo|time|npx|bunx|uvx?|poetry|run|exec")
+_SUBCOMMAND = re.compile(r"[a-z][a-z\d-]{1,40}")
+_TASK = re.compile(r"\w[\w:./-]*(?<![:.])")
+_TAKES_VALUE = {"-C", "-f", "-F", "--filter", "--prefix", "--dir", "--cwd", "--workspace"}
+_BRANCH = re.compile(r"([\s│├└─┬|`+\\-]*+)([\w.@\[\]()+/-]+)(?=\s|$)")
+_DRAWN = re.compile(r"[├└]|[|`+\\]--")
+# Words beside a path which say that it is gone or elsewhere, unlike "rows are deleted by `gc.py`".
+_GONE = re.compile(
+    r"\b(?:(?:deleted|removed|retired|renamed|moved|migrated|dropped|superseded)\b(?! by| in `)"
+    r"|(?:move|migrate)s? (?:in)?to\b|replace[ds]\b|no longer\b|formerly\b|used to be\b"
+    r"|previously\b|deprecated\b|(?:is|are) gone\b|(?:not|n't) exist|there (?:is|are) no\b"
+    r"|(?:delet|remov|renam|retir)(?:e|es|ing):? `$|(?:old|former|legacy|no|not) `$"
+    r"|(?<!this )repo:? `$)",
+    re.IGNORECASE,
+)
+# A line that forbids a name stays true when the name goes.
+_FORBIDDEN = re.compile(
+    r"(?:\b(?:never|avoid|not|don't|instead of|rather than|over|no)\b|❌)(?: [^\s,:—]+){0,4} `$",
+    re.IGNORECASE,
+)
+_SENTENCE_END = re.compile(r"[.!?;]\s")
 
 
-class Death(NamedTuple):
-    reason: str
-    commit: str | None = None
-    now: str | None = None
-
-
-@dataclass
-class DeadMentions:
-    # The fields of a DeadMention.
-    found: list[Json] = field(default_factory=list)
-    # What could not be told.
-    limitations: list[str] = field(default_factory=list)
-
-
-class MentionChecker:
-    def __init__(self, root: str, verdicts: VerdictCache) -> None:
-        self._root = root
-        self._verdicts = verdicts
-        self.removals = Removals(root)
-
-    def check(self, mentions: Sequence[Mention], patience: float) -> DeadMentions:
-        """Blocks on files and on git, so call it on a thread."""
-        paths = {path for mention in mentions for path in mention.readings}
-        present = {path for path in paths if os.path.lexists(f"{self._root}/{path}")}
-        absent = {
-            p for each in mentions if present.isdisjoint(each.readings) for p in each.readings
-        }
-        deaths: list[tuple[Mention, Death]] = []
-        dead = DeadMentions()
-        try:
-            removed = self.removals.of(absent, patience) if absent else {}
-            for mention in mentions:
-                if mention.role == "past":
-                    continue
-                if path := next((each for each in mention.readings if each in present), None):
-                    death = self._of_part(mention, path)
-                elif path := next((each for each in mention.readings if each in removed), None):
-                    death = self._of_file(mention, removed[path])
-                else:
-                    continue
-                deaths += [(mention, death)] if death else []
-        except (GitFailed, Unverifiable) as reason:
-            dead.limitations.append(f"Cairn cannot tell whether mentions are dead: {reason}.")
-        except OutOfTime:
-            dead.limitations.append(TOO_SLOW)
+def read_mentions(text: str, path: str) -> list[Mention]:
+    """`text` has line feeds, and `path` is the note's own, within the checkout."""
+    rows = text.split("\n")
+    shown = _COMMENT.sub(_blanked, text)
+    lines = [line[:LONGEST_LINE] for line in shown.split("\n")]
+    front = read_front_matter(shown)
+    mentions: dict[tuple[int, int, Place | Sign], Mention] = {}
+    gone: set[Place | Sign] = set()
+    fence, end = None, front.body_line - 1
+    for block in read_blocks(shown[front.body_start :], front.body_line):
+        first = block.line - 1
+        for at in range(end, first):
+            fence = at if _FENCE.search(lines[at]) else fence
+        end = first + len(block.lines)
+        part = "\n".join(lines[first:end])
+        if block.kind != "code":
+            found = _in_prose(part, path)
+        elif fence is None or _is_silenced(rows, fence):
+            continue
         else:
-            untold = {each.written for each in mentions if {*each.readings} <= absent - {*removed}}
-            if untold and self.removals.is_shallow:
-                noun = "path" if len(untold) == 1 else "paths"
-                dead.limitations.append(_SHALLOW.format(count=len(untold), paths=noun))
-        # A line that gives both the old name and the new shows that the note knows of the change.
-        named = {(each.note, each.line, path) for each in mentions for path in each.readings}
-        known = {(m.note, death.now) for m, death in deaths if (m.note, m.line, death.now) in named}
-        dead.found = [self._described(m, d) for m, d in deaths if (m.note, d.now) not in known]
-        return dead
+            language = _FENCE.findall(lines[fence])[0].lower()
+            found = _in_fence(part, path) if language in _PLAIN_FENCES else _names(part, 0)
+        for each in found:
+            if len(mentions) >= MOST_MENTIONS:
+                break
+            at, margin = (
+                first + part.count("\n", 0, each.start),
+                part.rfind("\n", 0, each.start) + 1,
+            )
+            if each.kind not in ("link", "import"):
+                before, after = _words_beside(part, each, is_code=block.kind == "code")
+                if _GONE.search(before) or _GONE.search(after):
+                    gone.add(each.target)
+                if isinstance(each.target, Sign) and _FORBIDDEN.search(before):
+                    continue
+            if not _is_silenced(rows, at):
+                written = part[each.start if each.lead is None else each.lead : each.end]
+                columns = each.start - margin, each.end - margin
+                mention = Mention(each.kind, each.target, written, at + 1, *columns, rows[at])
+                mentions.setdefault((at, columns[0], each.target), mention)
+    return sorted((m for m in mentions.values() if m.target not in gone), key=lambda m: m[3:5])
 
-    def _of_file(self, mention: Mention, removal: Removal) -> Death | None:
-        commit, now, namesakes, removed_at = removal
-        # An ADR is of its day. One that names what was gone by then means the past, or elsewhere.
-        written_at = self.removals.first_written.get(mention.note.rpartition("/")[2], 0)
-        if (
-            mention.is_in_adr
-            and mention.role == "code"
-            and written_at > removed_at + limits.DAY_SECONDS
-        ):
-            return None
-        if now and not os.path.lexists(f"{self._root}/{now}"):
-            now = None
-        # Notes often leave out the folders above a file. Then any that ends so may be meant.
-        ending = "/" + re.split("[:#]", mention.written)[0].rstrip("/")
-        if mention.role == "code" and any(other.endswith(ending) for other in namesakes):
-            is_renamed = now and not now.endswith(ending) and ending.count("/") > 1
-            if not is_renamed:
-                return None
-        return Death("renamed" if now else "deleted", commit, now)
 
-    def _of_part(self, mention: Mention, path: str) -> Death | None:
-        """For a line or a symbol of a file that is there."""
-        if not re.search(r":|#L\d", mention.written):
-            return None
-        if (written := read_reference(self._root, mention.written)) is None:
-            return None
-        if written.span:
-            with suppress(Unverifiable):
-                data = Worktree(self._root).read(path)[0]
-                if data is not None and (lines := len(data.splitlines())) < written.span.first:
-                    return Death(f"is past the last line, {lines}")
-        elif written.symbol and "::" in mention.written:
-            return self._of_symbol(Reference(path, symbol=written.symbol))
-        return None
+def _blanked(found: re.Match[str]) -> str:
+    return re.sub(".", " ", found[0])
 
-    def _of_symbol(self, reference: Reference) -> Death | None:
-        today = Citation("repository", str(reference), "", None)
-        if self._verdicts.judge([today], SECONDS_PER_SYMBOL)[today].state != "missing":
-            return None
-        name = re.findall(r"[\w$]+", reference.symbol or "")[-1:]
-        if not (name and (removal := self.removals.of_name(reference.path, name[0]))):
-            return None
-        commit, revision = removal
-        before = today._replace(revision=revision)
-        now = self._verdicts.judge([before], SECONDS_PER_SYMBOL)[before].now
-        is_elsewhere = now is not None and now != reference
-        return Death("moved", commit, str(now)) if is_elsewhere else Death("deleted", commit)
 
-    def _described(self, mention: Mention, death: Death) -> Json:
-        return {
-            "record_id": mention.record_id,
-            "path": packet_path(mention.note),
-            "file": f"{self._root}/{mention.note}",
-            "line": mention.line,
-            "mention": mention.written,
-            **death._asdict(),
-        }
+def _is_silenced(rows: list[str], at: int) -> bool:
+    above = rows[at - 1].strip(" \t<!->#/") if at else ""
+    return SILENCER in rows[at] or above == SILENCER
+
+
+def _words_beside(text: str, found: _Found, *, is_code: bool) -> tuple[str, str]:
+    """Those of its sentence. The first part ends in a code mark, which stands for the mention."""
+    start = found.start if found.lead is None else found.lead
+    before, after = text[max(0, start - 300) : start], text[found.end : found.end + 300]
+    if is_code:
+        before, after = before.rpartition("\n")[2], after.partition("\n")[0]
+    sides = _SENTENCE_END.split(before)[-1], _SENTENCE_END.split(after)[0]
+    # The words in other paths say nothing about this one.
+    lead, rest = (re.sub(r"[*>]|\S*(?:`|\]\()\S*", "", side).split() for side in sides)
+    return " ".join([*lead[-WORDS_BESIDE:], "`"]), " ".join(rest[:WORDS_BESIDE])
+
+
+def _in_prose(text: str, note: str) -> Iterator[_Found]:
+    for found in INLINE.finditer(text):
+        if (code := (found["code"] or "").strip()) and "\n" not in code:
+            yield from _in_code_marks(code, text.index(code, found.start("code")), note)
+        elif pointers := [p for p in pointers_in(found, note, 0) if p.role in ("link", "import")]:
+            start = text.rindex(written := pointers[0].written, 0, found.end())
+            kind: MentionKind = "link" if pointers[0].role == "link" else "import"
+            readings = [pointer.target for pointer in pointers]
+            if kind == "import" and not is_loaded_at_start(note):  # A command's start at the top.
+                readings += readings_of(written, note)
+            yield _Found(kind, Place(tuple(readings)), start, start + len(written))
+    for found in _VERSION.finditer(text):
+        sign = Sign("version", found[1].lower(), found[2])
+        yield _Found("version", sign, *found.span(2), found.start())
+    plain = _URL.sub(_blanked, INLINE.sub(_blanked, text))
+    yield from _paths(plain, 0, note, _BARE_PATH)
+    for found in _BOLD.finditer(plain):
+        yield _Found("dependency", Sign("dependency", found[1].lower()), *found.span(1))
+    # Prose has words such as GitHub, so without code marks it takes more than a capital.
+    yield from (n for n in _names(plain, 0) if re.search(r"_|\(\)$", plain[n.start : n.end + 2]))
+
+
+def _in_code_marks(code: str, at: int, note: str) -> Iterator[_Found]:
+    if "://" in code and " " not in code:
+        return
+    if PATH.fullmatch(code):
+        yield from _path(code, at, note)
+    else:
+        yield from _in_commands(code, at, note)
+    if _PACKAGE.fullmatch(code):
+        yield _Found("dependency", Sign("dependency", code.lower()), at, at + len(code))
+    if flag := _FLAG.match(code):
+        yield _Found("flag", Sign("flag", flag[0]), at, at + flag.end())
+    if "/" not in code or " " in code:
+        yield from _names(code, at)
+
+
+def _in_fence(text: str, note: str) -> Iterator[_Found]:
+    """Commands, or a tree of files, drawn or only indented."""
+    is_drawn = _DRAWN.search(text) is not None
+    above: list[tuple[int, str]] = []
+    at = 0
+    for line in _URL.sub(_blanked, text).split("\n"):
+        if branch := _BRANCH.match(line):
+            depth, name = branch.end(1), branch[2]
+            above = [each for each in above if each[0] < depth]
+            if above or name.endswith("/") or _DRAWN.search(branch[1]):
+                if above or "/" in name or "." in name:
+                    steps = [*(step for _, step in above), name]
+                    yield from _branch(steps, at + depth, note)
+            else:
+                yield from _in_commands(line, at, note)
+            if name.endswith("/") or (is_drawn and not line[branch.end() :].split("#")[0].strip()):
+                above.append((depth, name))
+        else:
+            yield from _in_commands(line, at, note)
+        yield from _names(line, at)
+        at += len(line) + 1
+
+
+def _branch(steps: list[str], at: int, note: str) -> Iterator[_Found]:
+    whole, below_top = ("/".join(s.strip("/") for s in each) for each in (steps, steps[1:]))
+    if steps[-1].strip("./"):
+        # The top of a tree is often the project's name.
+        readings = (*readings_of(whole, note), *readings_of(below_top, note))
+        place = Place(readings, posixpath.normpath(whole))
+        yield _Found("path", place, at, at + len(steps[-1]))
+
+
+def _in_commands(line: str, at: int, note: str) -> Iterator[_Found]:
+    line = _URL.sub(_blanked, line)
+    yield from _paths(line, at, note, PATH)
+    for command in _COMMAND.finditer(re.split(r"(?:^|\s)#", line)[0]):
+        words = [*re.finditer(r"\S+", command[0])]
+        while words and _BEFORE_PROGRAM.fullmatch(words[0][0]):
+            del words[0]
+        if len(words) > 1:
+            program, shift = words[0][0].rpartition("/")[2], at + command.start()
+            if not _SUBCOMMAND.fullmatch(program):
+                continue
+            found = _task(program, words) if program in RUNNERS else _own_words(program, words)
+            for sign, start, end in found:
+                yield _Found(sign.kind, sign, shift + start, shift + end, shift + words[0].start())
+
+
+def _task(program: str, words: list[re.Match[str]]) -> Iterator[tuple[Sign, int, int]]:
+    runner, rest, is_run = RUNNERS[program], iter(words[1:]), False
+    for word in rest:
+        if word[0] in _TAKES_VALUE or word[0] == "workspace":
+            next(rest, None)
+        elif word[0] in runner.verbs and not is_run:
+            is_run = True
+        elif not (word[0].startswith("-") or "=" in word[0]):
+            if _TASK.fullmatch(word[0]) and (is_run or not re.fullmatch(runner.own, word[0])):
+                yield Sign("task", word[0], program), *word.span()
+            if program != "make":
+                return
+
+
+def _own_words(program: str, words: list[re.Match[str]]) -> Iterator[tuple[Sign, int, int]]:
+    """Subcommands and flags. They count only if the program turns out to be the project's."""
+    parent = ""
+    for word in words[1:3]:
+        if not _SUBCOMMAND.fullmatch(word[0]):
+            break
+        yield Sign("command", word[0], parent, program), *word.span()
+        parent = word[0]
+    for word in words[1:]:
+        if word[0] == "--":
+            break
+        if flag := _FLAG.search(word[0]):
+            start = word.start() + flag.start()
+            yield Sign("flag", flag[0], program=program), start, start + len(flag[0])
+
+
+def _paths(text: str, at: int, note: str, form: re.Pattern[str]) -> Iterator[_Found]:
+    for word in _WORD.finditer(text):
+        path = word[0].removeprefix("**").removesuffix("/...").rstrip(".:!?").removesuffix("**")
+        if form.fullmatch(path) and not (word[0].endswith("/**") or word[0] == "@" + path[1:]):
+            yield from _path(path, at + text.index(path, word.start()), note)
+
+
+def _path(written: str, at: int, note: str) -> Iterator[_Found]:
+    file = re.split("[:#]", written)[0].replace("\\", "/")
+    if not file.startswith("/") and (readings := readings_of(file, note)):
+        ending = "" if file.startswith("../") else posixpath.normpath(file)
+        yield _Found("path", Place(tuple(readings), ending), at, at + len(written))
+        if symbol := re.search(r"::(?:[\w$]+(?:\.|::))*([\w$]+)(?:\(\))?$", written):
+            sign = Sign("name", symbol[1], readings[0])
+            yield _Found("name", sign, at + symbol.start(1), at + symbol.end(1), at)
+
+
+def _names(text: str, at: int) -> Iterator[_Found]:
+    for found in _IDENTIFIER.finditer(text):
+        is_alone = len(text) - len(found[0]) <= 2 and (text[0].isupper() or text.endswith("()"))
+        if is_alone or _CODE_LIKE.search(found[0]):
+            yield _Found("name", Sign("name", found[0]), at + found.start(), at + found.end())

@@ -46,7 +46,9 @@ class Relevance:
         self._with_globs: set[str] = set()
         for file_id, note, glob, line in pointers_to(index, "", "glob", as_prefix=True):
             self._with_globs.add(note)
-            if any(self._covers(note, glob, spelling) for spelling in spellings):
+            if any(
+                covers(note, glob, spelling, is_folder=self._is_folder) for spelling in spellings
+            ):
                 self._covering.add(note)
                 self.notes.setdefault(file_id, (note, "glob", line))
 
@@ -75,15 +77,15 @@ class Relevance:
             return note not in self._with_globs
         return any(row[1] == note for row in pointers_to(self._index, "", "always", as_prefix=True))
 
-    def _covers(self, note: str, glob: str, path: str) -> bool:
-        # The globs of a rule folder in a subfolder start at that subfolder.
-        tops = (f"/{note}".partition(f"/{folder}/") for folder in RULE_FOLDERS)
-        top = next((before for before, found, _ in tops if found), "")
-        if not f"/{path}/".startswith(f"{top}/"):
-            return False
-        spec = glob_matcher(glob)
-        below = path[len(top) :] + ("/" if self._is_folder else "")
-        return spec.match_file(below) or spec.match_file(path)
+
+def covers(rule: str, glob: str, path: str, *, is_folder: bool = False) -> bool:
+    # The globs of a rule folder in a subfolder start at that subfolder.
+    tops = (f"/{rule}".partition(f"/{folder}/") for folder in RULE_FOLDERS)
+    top = next((before for before, found, _ in tops if found), "")
+    if not f"/{path}/".startswith(f"{top}/"):
+        return False
+    spec = glob_matcher(glob)
+    return spec.match_file(path[len(top) :] + ("/" if is_folder else "")) or spec.match_file(path)
 
 
 @lru_cache(maxsize=2048)

@@ -68,13 +68,15 @@ def read_standing(fields: Fields, blocks: list[Block], path: str, record: Record
         return
     if name.lower() not in _ABOUT_ADRS:
         in_body = [*_body_statements(blocks)]
-        headings = {heading_name(block) for block in blocks if block.kind == "heading"}
-        has_status = any(label == "status" for label, _ in statements + in_body)
+        headings = [heading_name(block) for block in blocks if block.kind == "heading"]
+        has_status = "status" in headings or any(
+            label == "status" for label, _ in statements + in_body
+        )
         numbered = _NUMBERED.match(name)
         record.is_adr = bool(
             (numbered and numbered[1])
             or any(map(is_adr_folder, folders))
-            or (has_status and headings & {"decision", "decision outcome"})
+            or (has_status and any(map(_DECISION.fullmatch, headings)))
         )
         statements += in_body if record.is_adr else []
     for label, (line, text) in statements[:MOST_STATEMENTS]:
@@ -105,11 +107,20 @@ def _body_statements(blocks: list[Block]) -> Iterator[tuple[str, Passage]]:
             for offset, line in enumerate(block.lines):
                 line = line.replace("*", "").replace("__", "")
                 if found := _LABELLED.match(line):
-                    yield found[1].lower(), Passage(block.line + offset, found[2])
+                    # An item may go on in its next line.
+                    text = found[2] or " ".join(block.lines[offset + 1 : offset + 2])
+                    yield found[1].lower(), Passage(block.line + offset, text)
                 elif _SUCCESSOR.match(line) or _PREDECESSOR.match(line):
-                    yield "", Passage(block.line + offset, line)
+                    is_status = section == "status" and _SUCCESSOR.match(line)
+                    is_whole = is_status and not _IN_PART.search(line)
+                    yield "status" if is_whole else "", Passage(block.line + offset, line)
                 elif section == "status" and not offset:
                     yield "status", Passage(block.line, block.text.replace("*", ""))
+        elif block.kind == "item" and section and _DECISION.fullmatch(section):
+            # Elsewhere such an item is about an option.
+            found = _LABELLED.match(block.text.replace("*", ""))
+            if found and found[1].lower() == "status":
+                yield "status", Passage(block.line, found[2])
 
 
 def _read_statement(label: str, text: str, line: int, path: str, record: Record) -> None:

@@ -25,23 +25,14 @@ INLINE = re.compile(
     r"""(?:\s["'][^()]{0,300}+)?\)"""
     r"|^\[(?!\^)[^\[\]\n]{1,300}+\]: +<?(?P<defined>[^\s<>]{1,500}+)"
     r"|(?<!\S)#(?P<tag>[^\W\d][\w/-]{0,100}+)"
-    r"|(?<!\S)@(?P<imported>[\w./-]{1,300}\.md)\b",
+    r"|(?<!\S)@(?P<imported>[\w./-]{1,300}\.[A-Za-z]\w{0,9})(?![\w/-])",
     re.MULTILINE,
 )
 _HAS_MARKUP = re.compile(r"[`\[#@]")
 _COLOUR = re.compile(r"[0-9a-f]{6}|([0-9a-f])\1\1|(?=.*\d)[0-9a-f]{3,8}", re.IGNORECASE)
 _SCHEME = re.compile(r"//|[a-z][a-z0-9+-]*:(?!:|\d)", re.IGNORECASE)
 # A bare word such as `config` is seldom meant as a path, even where a folder has that name.
-_PATH = re.compile(r"(?=.*[./]|[A-Z]\w*file$)[\w.@/][\w.@+/\\()\[\]-]*(?:(?::|#L)\S+)?")
-# Words beside a path which say that it is gone or elsewhere, unlike "rows are deleted by `gc.py`".
-_GONE = re.compile(
-    r"\b(?:(?:deleted|removed|retired|renamed|moved|migrated|dropped|superseded)\b(?! by| in `)"
-    r"|(?:move|migrate)s? (?:in)?to\b|replace[ds]\b|no longer\b|formerly\b|used to be\b"
-    r"|(?:delet|remov|renam|retir)(?:e|es|ing):? `$|(?:old|former|legacy) `$|(?<!this )repo:? `$)",
-    re.IGNORECASE,
-)
-_SENTENCE_END = re.compile(r"[.!?;]\s")
-WORDS_BESIDE = 12
+PATH = re.compile(r"(?=.*[./]|[A-Z]\w*file$)[\w.@/][\w.@+/\\()\[\]-]*(?:(?::|#L)\S+)?")
 _GLOB = re.compile(r"(?:\{[^{}]*\}|[^,])+")
 
 
@@ -49,7 +40,6 @@ def read_pointers(blocks: list[Block], path: str) -> tuple[list[Pointer], list[s
     """The body's pointers, and its `#tags`. `path` is the note's own, within the checkout."""
     pointers: list[Pointer] = []
     tags: list[str] = []
-    gone: set[str] = set()
     for block in blocks:
         if block.kind == "code" or not _HAS_MARKUP.search(text := "\n".join(block.lines)):
             continue
@@ -60,33 +50,17 @@ def read_pointers(blocks: list[Block], path: str) -> tuple[list[Pointer], list[s
                 if not _COLOUR.fullmatch(tag):
                     tags.append(tag.rstrip("/-"))
             elif len(pointers) < MOST_POINTERS:
-                pointers += (own := [*pointers_in(found, path, line)])
-                if own and found["code"] and _is_said_to_be_gone(found):
-                    gone.update(pointer.target for pointer in own)
-    return [
-        each._replace(role="past") if each.role == "code" and each.target in gone else each
-        for each in dict.fromkeys(pointers)
-    ], tags
-
-
-def _is_said_to_be_gone(code: re.Match[str]) -> bool:
-    start, end = code.span()
-    before = _SENTENCE_END.split(code.string[max(0, start - 300) : start])[-1]
-    after = _SENTENCE_END.split(code.string[end : end + 300])[0]
-    # The words in other paths say nothing about this one.
-    lead, rest = (re.sub(r"[*>]|\S*(?:`|\]\()\S*", "", text).split() for text in (before, after))
-    sides = " ".join([*lead[-WORDS_BESIDE:], "`"]), " ".join(rest[:WORDS_BESIDE])
-    return any(map(_GONE.search, sides))
+                pointers += pointers_in(found, path, line)
+    return [*dict.fromkeys(pointers)], tags
 
 
 def pointers_in(found: re.Match[str], path: str, line: int) -> Iterator[Pointer]:
     """For one match of INLINE. A path has two readings, and the likelier one comes first."""
     folder = posixpath.dirname(path)
     if code := (found["code"] or "").strip():
-        if _PATH.fullmatch(code) and not code.startswith("/") and "://" not in code:
-            bases = [folder, ""] if code.startswith(".") and "/" in code[:3] else ["", folder]
+        if PATH.fullmatch(code) and not code.startswith("/") and "://" not in code:
             file = re.split(r":|#", code)[0].replace("\\", "/")
-            yield from (Pointer("code", each, line, code) for each in _readings(file, bases))
+            yield from (Pointer("code", each, line, code) for each in readings_of(file, path))
     elif name := found["wiki"]:
         yield Pointer("wikilink", wiki_name(name), line, name)
     elif url := found["spaced"] or found["url"] or found["defined"]:
@@ -100,6 +74,12 @@ def pointers_in(found: re.Match[str], path: str, line: int) -> Iterator[Pointer]
 
 def wiki_name(name: str) -> str:
     return name.strip(" \\/").casefold().removesuffix(".md")
+
+
+def readings_of(file: str, note: str) -> list[str]:
+    """A path in a note starts at the top of the checkout, or at the note's folder."""
+    folder = posixpath.dirname(note)
+    return _readings(file, [folder, ""] if file.startswith(("./", "../")) else ["", folder])
 
 
 def _readings(file: str, bases: list[str]) -> list[str]:

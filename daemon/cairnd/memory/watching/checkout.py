@@ -24,7 +24,7 @@ from cairnd.memory.index.reads import IndexCache
 from cairnd.memory.index.schema import TWIN_IDS, add_checkout, has_checkout, mark_complete
 from cairnd.memory.index.store import Changes, merge_some_terms
 from cairnd.memory.layout import packet_path
-from cairnd.memory.notes.mentions import MentionChecker
+from cairnd.memory.notes.checker import MentionChecker
 from cairnd.memory.outside import Folder
 from cairnd.memory.vectors.service import Vectors
 from cairnd.memory.watching.outside_tracker import OutsideTracker

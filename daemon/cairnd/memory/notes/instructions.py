@@ -1,0 +1,120 @@
+"""A checkout's instruction files as they are today, whether or not its memory includes them."""
+
+import os
+import tomllib
+from collections.abc import Callable, Collection
+from contextlib import suppress
+
+from pathspec import GitIgnoreSpec
+
+from cairnd.memory.evidence.errors import NoAnswer, Unverifiable
+from cairnd.memory.evidence.git import Git, repository_state
+from cairnd.memory.evidence.worktree import Worktree
+from cairnd.memory.index.pointers import Note
+from cairnd.memory.index.scope import Scope
+from cairnd.memory.layout import CONFIG, default_id, is_in_records
+from cairnd.memory.notes.agent_files import INSTRUCTION_FILES, is_instruction_file
+from cairnd.memory.notes.discovery import NOT_OURS
+from cairnd.memory.notes.mentions import Mention, Place
+from cairnd.memory.notes.present import Present
+from cairnd.memory.notes.relevance import MOST_IMPORT_HOPS
+
+SECONDS = 60
+MOST_CONFIG_VERSIONS = 20
+
+_NOT_OURS = GitIgnoreSpec.from_lines([*NOT_OURS, "node_modules/"])
+_PROSE = (".md", ".mdc", ".mdx", ".markdown", ".txt")
+
+
+class Instructions:
+    """It blocks on files and on git, so call it on a thread."""
+
+    def __init__(self, root: str, mentions_of: Callable[[Note, Present], list[Mention]]) -> None:
+        self._root, self._mentions_of = root, mentions_of
+        self._listed: tuple[object, list[str]] = (), []
+        self._former_includes: tuple[str | None, list[str]] = None, []
+
+    def find(self, adopted: Collection[str], *, is_thorough: bool) -> dict[Note, set[str]]:
+        """Each with the names under which it is loaded: its own, links to it, and its importers'.
+
+        `adopted` has the includes that `cairn init` wrote. Unless it is thorough, a new file below
+        the top is found only once git has done something.
+        """
+        present = Present(Worktree(self._root, SECONDS))
+        git = present.tree.git
+        if is_thorough or self._listed[0] != repository_state(self._root):
+            with suppress(Unverifiable, NoAnswer):
+                found = [path for path in git.files() if is_instruction_file(path)]
+                self._listed = git.state, [p for p in found if not _is_sample(p)]
+        # Those at the top count even if git ignores them.
+        paths = {*self._listed[1], *INSTRUCTION_FILES}
+        with suppress(OSError):
+            paths.update(filter(is_instruction_file, os.listdir(self._root)))
+        scope = Scope(self._root)
+        names: dict[str, set[str]] = {}
+        level = {path: {path} for path in paths}
+        for _ in range(MOST_IMPORT_HOPS + 1):
+            imported: dict[str, set[str]] = {}
+            for path, own in level.items():
+                real = _real_file(present, path)
+                if real is None or own <= names.get(real, set()):
+                    continue
+                if any(self._is_left_out(each, scope, adopted, git) for each in {path, real}):
+                    continue
+                names.setdefault(real, set()).update(own)
+                for mention in self._mentions_of(Note("", real), present):
+                    if mention.kind == "import" and isinstance(mention.target, Place):
+                        for file in filter(_is_prose, mention.target.readings):
+                            imported.setdefault(file, set()).update(own)
+            level = imported
+        return {
+            Note(default_id(path), path, is_imported=not is_instruction_file(path)): own
+            for path, own in sorted(names.items())
+        }
+
+    def _is_left_out(self, path: str, scope: Scope, adopted: Collection[str], git: Git) -> bool:
+        """Whether the user has excluded it, or has removed its include."""
+        if scope.excludes(path):
+            return True
+        if scope.holds_file(path) or not os.path.exists(f"{self._root}/{CONFIG}"):
+            return False
+        with suppress(Unverifiable, NoAnswer):
+            if self._former_includes[0] != (state := str(git.state)):
+                self._former_includes = state, _committed_includes(git)
+        former = [*adopted, *self._former_includes[1]]
+        return bool(former) and Scope(self._root, {"include": former}).holds_file(path)
+
+
+def _committed_includes(git: Git) -> list[str]:
+    globs: set[str] = set()
+    try:
+        for commit, _ in git.commits_to(CONFIG, MOST_CONFIG_VERSIONS):
+            with suppress(ValueError):  # It is not TOML, or has a glob that is none.
+                if found := git.read(f"{commit}:./{CONFIG}"):
+                    listed = tomllib.loads(found.data.decode()).get("include", [])
+                    own = [*map(str, listed if isinstance(listed, list) else [listed])]
+                    GitIgnoreSpec.from_lines(f"/{glob}" for glob in own)
+                    globs.update(own)
+    finally:
+        git.close()
+    return sorted(globs)
+
+
+def _real_file(present: Present, path: str) -> str | None:
+    """None if there is none, or if a link leads out of the checkout."""
+    with suppress(Unverifiable):
+        real = present.tree.real_path(path)
+        return (
+            real if real.isprintable() and os.path.isfile(f"{present.tree.root}/{real}") else None
+        )
+    return None
+
+
+def _is_sample(path: str) -> bool:
+    """A skill may well be called `test`, so only the folders above the agent's own count."""
+    above = f"/{path}".partition("/.")[0]
+    return is_in_records(path) or _NOT_OURS.match_file(f"{above.lstrip('/')}/x")
+
+
+def _is_prose(path: str) -> bool:
+    return path.lower().endswith(_PROSE) and not is_in_records(path)

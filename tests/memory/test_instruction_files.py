@@ -1,0 +1,220 @@
+"""Instruction files stay true: tasks, names, commands and dependencies, with no set-up."""
+
+import json
+import uuid
+
+import pytest
+
+from cairnd.memory.records.parse import parse_record
+from support.waiting import wait_until
+
+CONFIG = ".agent-memory/cairn.toml"
+PACKAGE = """{
+  "name": "shop",
+  "scripts": {
+    "serve": "vite",
+    "test": "vitest"
+  },
+  "dependencies": {
+    "dayjs": "^1.11.0",
+    "react": "^18.2.0"
+  }
+}
+"""
+COMMANDS = """import argparse
+context = commands.add_parser("context").add_subparsers()
+context.add_parser("check")
+context.add_argument("--dry-run")
+"""
+MONEY = "def round_to_cents(amount):\n    return round(amount, 2)\n"
+# A file, its text, an edit, a line of AGENTS.md, and the kind, dead text and fix that it gets.
+CASES = [
+    ("package.json", PACKAGE, ("serve", "dev"), "`npm run serve`", "task", "serve", "dev"),
+    ("package.json", PACKAGE, ("serve", "dev"), "| `pnpm -F a serve` |", "task", "serve", "dev"),
+    ("package.json", PACKAGE, ("dayjs", "luxon"), "Dates: `dayjs`", "dependency", "dayjs", None),
+    ("package.json", PACKAGE, ("18.2", "19.1"), "We use React 18.", "version", "18", "19"),
+    ("Makefile", "audit: x\n\tls\n", ("audit: x", "b:"), "`make -j2 audit`", "task", "audit", None),
+    ("justfile", "fmt *a:\n  ls\n", ("fmt", "tidy"), "```\n$ just fmt\n```", "task", "fmt", "tidy"),
+    ("Taskfile.yml", "tasks:\n  gen:\n    a: b\n", ("gen", "g"), "`task gen`", "task", "gen", "g"),
+    ("mise.toml", '[tasks."a:b"]\nrun="x"', ("a:b", "c"), "`mise run a:b`", "task", "a:b", "c"),
+    ("composer.json", '{"scripts": {"cs": "x"}}', ("cs", "y"), "`composer cs`", "task", "cs", "y"),
+    ("m.py", MONEY, ("round_to", "to"), "`round_to_cents()`", "name", "round_to_cents", "to_cents"),
+    ("m.js", "f(process.env.DB_URL)", ("DB_URL", "D"), "Set DB_URL.", "name", "DB_URL", "D"),
+    ("bin/shop", COMMANDS, ('"check"', "x"), "`shop context check`", "command", "check", None),
+    ("bin/shop", COMMANDS, ("dry-run", "no"), "`shop --dry-run`", "flag", "--dry-run", "--no"),
+]
+
+
+def found(memory, **params):
+    return [(m["kind"], m["text"], m["fix"]) for m in memory.check(**params)["mentions"]]
+
+
+def files(memory):
+    return [m["path"].removeprefix("../") for m in memory.check()["mentions"]]
+
+
+@pytest.mark.parametrize(("file", "text", "edit", "line", "kind", "dead", "fix"), CASES)
+def test_what_was_true_and_has_gone(memory, project, file, text, edit, line, kind, dead, fix):
+    project.write(file, text)
+    project.write("CHANGELOG.md", line)
+    project.write("AGENTS.md", f"{line}\n\n`npm run example`, `my_function()`, `git context check`")
+    project.commit()
+    assert found(memory) == []
+    project.write(file, text.replace(*edit))
+    assert found(memory) == found(memory, since="HEAD") == [(kind, dead, fix)]
+    commit = project.commit()
+    project.commit("Later")
+    [mention] = memory.check()["mentions"]
+    assert (mention["commit"], mention["fix"]) == (commit, fix)
+    assert found(memory, since="HEAD") == []
+    project.write(file, text)
+    assert found(memory) == []
+
+
+def test_what_is_alive_elsewhere_or_was_never_ours(memory, project):
+    project.write("a.py", f"{MONEY}use_effect()\n\nclass OldClient: ...\n")
+    project.write("AGENTS.md", "`round_to_cents`, `use_effect()`. Never use `OldClient`.")
+    project.commit()
+    project.write("a.py", "")
+    project.write("b.py", MONEY)
+    assert found(memory) == []
+    project.commit()
+    assert found(memory) == []
+
+
+def test_near_misses_and_imports(memory, project):
+    for name in (".golangci.yaml", "docs/style.md", "db/schema.sql"):
+        project.write(name, name)
+    project.write("CLAUDE.md", "`.golangci.yml` @docs/stlye.md @db/schema.sql @no.md @types/node")
+    project.commit()
+    project.git("rm", "db/schema.sql")
+    assert found(memory) == [
+        ("path", ".golangci.yml", ".golangci.yaml"),
+        ("import", "docs/stlye.md", "docs/style.md"),
+        ("import", "db/schema.sql", None),
+        ("import", "no.md", None),
+    ]
+
+
+@pytest.fixture
+def money(project):
+    project.write("src/money.py", MONEY)
+    project.write("AGENTS.md", "Use `round_to_cents()`.\n")
+    project.commit()
+    return lambda: project.write("src/money.py", MONEY.replace("round_to", "to"))
+
+
+def test_which_files_count(memory, project, money, tmp_path):
+    ours = [
+        *(".agents/skills/test/SKILL.md", ".claude/agents/a.md", ".claude/commands/b/c.md"),
+        *(".windsurfrules", "AGENTS.md", "AGENTS.override.md", "api/Claude.md", "docs/style.md"),
+    ]
+    for name in (*ours, "README.md", "docs/agents.md", "tests/fixtures/AGENTS.md"):
+        project.write(name, "Use `round_to_cents()`.\n")
+    project.write("CLAUDE.md", "@docs/style.md")
+    (tmp_path / "outside.md").write_text("Use `round_to_cents()`.\n")
+    (project.path / "GEMINI.md").symlink_to(tmp_path / "outside.md")
+    project.commit()
+    money()
+    assert files(memory) == ours
+
+
+def test_a_later_file_counts_unless_the_user_left_it_out(memory, project, money, run):
+    run("init")
+    project.write("api/AGENTS.md", "Use `round_to_cents()`.\n")
+    money()
+    assert files(memory) == ["AGENTS.md", "api/AGENTS.md"]
+    project.write(CONFIG, "include = []")
+    assert files(memory) == ["api/AGENTS.md"]
+    project.write(CONFIG, 'include = ["AGENTS.md"]\nexclude = ["api/**"]')
+    assert files(memory) == ["AGENTS.md"]
+
+
+def test_the_staged_change_is_judged_as_staged(project, money, run):
+    money()
+    assert run("check", "--staged").stdout == ""
+    project.git("add", "--all")
+    project.write("src/money.py", MONEY)
+    assert "AGENTS.md:1: warning: round_to_cents renamed" in run("check", "--staged").stdout
+
+
+def test_check_writes_nothing_and_fix_only_the_mentions(project, money, run):
+    text = "\ufeff`docs/tox.ini.rst` and `tox.ini`  \r\n😀 [`a`](src/money.py#L1), `round_to_cents`"
+    note = project.write("AGENTS.md", text)
+    project.write("docs/tox.ini.rst", "About it")
+    project.write("tox.ini", "[tox]")
+    project.commit()
+    money()
+    project.commit()
+    project.git("mv", "tox.ini", "tox.toml")
+    project.git("mv", "src", "lib")
+    project.commit()
+    assert "1 instruction file, 3 warnings." in run("check").stderr
+    assert project.git("status", "--porcelain", "--ignored") == ""
+    assert "+😀 [`a`](lib/money.py#L1), `to_cents`" in run("check", "--fix").stdout
+    fixed = text.replace("`tox.ini`", "`tox.toml`").replace("src/", "lib/").replace("round_", "")
+    assert note.read_bytes() == fixed.encode()
+    assert json.loads(run("check", "--json").stdout)["mentions"] == []
+
+
+@pytest.fixture
+def agent(cairn, project):
+    def new(name="codex"):
+        event = {"agent": name, "conversation": str(uuid.uuid4()), "cwd": project.root}
+
+        def send(moment, **fields):
+            fields["call_id"] = str(uuid.uuid4())
+            return cairn.hooks.handle(moment=moment, **event, **fields)["context"] or ""
+
+        return send
+
+    return new
+
+
+def test_an_edit_is_told_once_for_a_project_without_a_memory(project, money, agent, run):
+    send = agent()
+    assert send("start") == ""
+    money()
+    edit = {"tool": "Edit", "input": {"file_path": f"{project.root}/src/money.py"}}
+    told = wait_until(lambda: send("after_tool", **edit))
+    assert 'AGENTS.md:1\n  "round_to_cents renamed to to_cents"' in told
+    assert send("after_tool", **edit) == agent()("start") == ""
+    assert project.git("status", "--porcelain", "--ignored") == "M src/money.py"
+
+
+def test_each_conversation_is_warned_of_the_files_that_its_agent_loads(project, money, agent, run):
+    project.write("GEMINI.md", "Use `round_to_cents()`.\n")
+    project.commit()
+    money()
+    project.commit()
+    run("init")
+    assert "GEMINI.md:1" in run("brief").stdout
+    for send in (agent(), agent()):
+        told = send("start")
+        assert "AGENTS.md:1" in told and "GEMINI.md:1" not in told
+        assert "AGENTS.md:1" not in send("prompt", prompt="Hello")
+
+
+def test_a_setting_turns_it_off(cairn, money, agent):
+    money()
+    cairn.settings.set(key="hooks.mentions", value=False)
+    try:
+        assert agent()("after_tool", tool="Bash", input={"command": "make"}) == ""
+    finally:
+        cairn.settings.delete(key="hooks.mentions")
+    assert wait_until(lambda: agent()("start"))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "## Status\n\nSuperseded by [b](b.md)\n\n## Decision\n\nGo.",
+        "## Status\n\nSuperseded by the new plan\n\n## 2. Decision\n\nGo.",
+        "## Status\n\n- Status: Superseded by ADR-3\n\n## Decision\n\nGo.",
+        "- Status:\n  Superseded by ADR-3\n\n## Decision\n\nGo.",
+        "## Decision\n\nGo.\n\n- Status: Superseded by ADR-3",
+    ],
+)
+def test_a_decision_is_superseded_outside_an_adr_folder_too(text):
+    note = parse_record(f"# A\n\n{text}", "a", "notes/a.md")
+    assert (note.is_adr, note.status) == (True, "superseded")
