@@ -17,7 +17,9 @@ from __future__ import annotations
 
 import argparse
 import os
+import sys
 from collections.abc import Iterator
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from cairn_client.commands.memory._display import NO_RECORDS_FOLDER, nearby, source_line
@@ -75,7 +77,14 @@ def run(args: argparse.Namespace) -> int:
             about_it = cairn.memory.check(root=args.root, paths=[os.path.abspath(file)])
             if not (about_it["records"] or about_it["mentions"]):
                 os.lstat(file)
-        report = cairn.memory.check(root=args.root, team_only=not args.personal, **params)
+        check = partial(cairn.memory.check, root=args.root, team_only=not args.personal, **params)
+        report = check()
+        if args.fix:
+            from cairn_client.commands.memory._fixing import fix_mentions
+
+            asks = sys.stdin.isatty() and not args.yes
+            if fix_mentions(report["mentions"], asks=asks, is_json=args.json):
+                report = check()
     findings = sorted(_findings(report, args), key=lambda finding: finding[:3])
     if args.json:
         print_json(report)
