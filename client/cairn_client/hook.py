@@ -41,7 +41,7 @@ def main(agent: str, home: str) -> None:
             sys.path.append(__file__.rsplit("/", 2)[0])  # Python's `-S` leaves it out.
             from cairn_client.hook_fallback import Fallback
 
-            Fallback(cwd, ends_at).run(agent, home, payload)
+            Fallback(cwd, ends_at - DEADLINE_SECONDS, ends_at).run(agent, home, payload)
         print(output, end="", flush=True)
     finally:
         posix._exit(0)  # Python's own clean-up would take a millisecond.

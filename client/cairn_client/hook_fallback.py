@@ -13,7 +13,6 @@ from typing import NoReturn
 from cairn_agents import HOOKED
 from cairn_agents.base import HookedAgent, Json
 from cairn_client.client import Client
-from cairn_client.hook import DEADLINE_SECONDS
 from cairn_common.checkouts import may_have_memory
 from cairn_common.places import Places, locate
 from cairn_common.version import VERSION
@@ -29,8 +28,8 @@ PROBE_ANSWER = "Cairn's hook answers for "
 
 
 class Fallback:
-    def __init__(self, cwd: str, ends_at: float) -> None:
-        self._cwd, self._ends_at = cwd, ends_at
+    def __init__(self, cwd: str, began: float, ends_at: float) -> None:
+        self._cwd, self._began, self._ends_at = cwd, began, ends_at
         # The agent and its event, while the user's rules are at stake.
         self._judging: tuple[HookedAgent, str] | None = None
 
@@ -47,9 +46,8 @@ class Fallback:
             agent = HOOKED[params["agent"]]
             if params["moment"] in RULE_MOMENTS and locate(home).database.exists():
                 self._judging = agent, event
-                began = self._ends_at - DEADLINE_SECONDS
-                if not _was_serving(locate(home), began):
-                    self._ends_at = began + LONGER_SECONDS
+                if not _was_serving(locate(home), self._began):
+                    self._ends_at = self._began + LONGER_SECONDS
             _exit_with(agent.reply(event, self._ask(home, params)))
         except BaseException as error:
             self._give_up(str(error) or type(error).__name__)

@@ -10,23 +10,13 @@ from pathlib import Path
 from cairn_agents.base import HookedAgent
 from cairn_client import hook as hook_script
 from cairn_client.hook_fallback import PROBE
+from cairn_client.installation import names_version, program, unversioned
 from cairn_common.places import Places
 
 # A teammate may have no Cairn, or one from before hooks, whose usage error would block the agent.
 _NEVER_FAIL = " 2>/dev/null || true"
 _OR = " 2>/dev/null || "
 _WORD = r"""(?:'[^']*'|"'"|[^\s'";&|()])+"""
-_VERSION = re.compile(r"\d\.\d")
-
-
-def program() -> list[str]:
-    """This installation's `cairn` in full, by way of a link on PATH if one leads to it."""
-    script = os.path.join(os.path.dirname(sys.executable), "cairn")
-    if not os.path.isfile(script):
-        return [sys.executable, "-P", "-m", "cairn_client"]
-    on_path = [os.path.join(folder, "cairn") for folder in os.get_exec_path() if folder[:1] == "/"]
-    links = [path for path in on_path if _is_same(path, script) and path != script]
-    return [min([*links, _unversioned(script)], key=lambda path: bool(_VERSION.search(path)))]
 
 
 def project_hook(agent: HookedAgent) -> str:
@@ -35,7 +25,7 @@ def project_hook(agent: HookedAgent) -> str:
 
 def user_hook(agent: HookedAgent, places: Places) -> str:
     """Each part runs only if the one before it could not start."""
-    python, script = _unversioned(sys.executable), _unversioned(hook_script.__file__)
+    python, script = unversioned(sys.executable), unversioned(hook_script.__file__)
     cairn = program()
     parts = [
         [python, "-IS", script, agent.name, places.home_name],
@@ -43,7 +33,7 @@ def user_hook(agent: HookedAgent, places: Places) -> str:
         [*cairn, "hook", agent.name, "--home", places.home_name],
         ["/bin/sh", str(_alarm(agent, places))],
     ]
-    if _VERSION.search(python) and not _VERSION.search(cairn[0]):
+    if names_version(python) and not names_version(cairn[0]):
         del parts[0]  # An upgrade may leave that version in place, and it would go on running.
     return _OR.join(map(shlex.join, parts)) + _NEVER_FAIL
 
@@ -91,13 +81,3 @@ def arm_alarm(agent: HookedAgent, places: Places) -> None:
 
 def _alarm(agent: HookedAgent, places: Places) -> Path:
     return places.home / f"no-hook-{agent.name}.sh"
-
-
-def _unversioned(path: str) -> str:
-    """Homebrew keeps a link, `opt/NAME`, to the current `Cellar/NAME/VERSION`."""
-    linked = re.sub("/Cellar/([^/]+)/[^/]+/", r"/opt/\1/", path)
-    return linked if _is_same(linked, path) else path
-
-
-def _is_same(path: str, other: str) -> bool:
-    return os.path.realpath(path) == os.path.realpath(other)

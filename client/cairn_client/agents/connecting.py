@@ -17,6 +17,7 @@ from cairn_client.agents import commands
 from cairn_client.agents.saving import bytes_of, save_all
 from cairn_client.agents.settings_text import JsonText, SettingsText, TomlText
 from cairn_client.errors import CairnError
+from cairn_client.installation import program
 from cairn_client.mcp_bridge.setup import has_sdk
 from cairn_common.decoding import decode, encode_like
 from cairn_common.places import Places
@@ -61,7 +62,7 @@ class AgentSettings:
         if self.project:
             return self.agent.server(["cairn", "mcp"])
         environment = {"CAIRN_HOME": self._places.home_name}
-        server = self.agent.server([*commands.program(), "mcp"])
+        server = self.agent.server([*program(), "mcp"])
         return server | {self.agent.environment_key: environment}
 
     def hook_commands(self) -> list[str]:

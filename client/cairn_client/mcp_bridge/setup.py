@@ -11,7 +11,7 @@ from typing import Any
 
 from cairn_agents import AGENTS, HOOKED
 from cairn_agents.base import Agent
-from cairn_client.agents.commands import program
+from cairn_client.installation import program
 from cairn_common.extras import needs_extra
 from cairn_common.places import locate
 
