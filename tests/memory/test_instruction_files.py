@@ -82,6 +82,17 @@ def test_what_is_alive_elsewhere_or_was_never_ours(memory, project):
     assert found(memory) == []
 
 
+def test_a_product_a_proposal_and_a_date_are_no_claims(memory, project):
+    for name in ("shop.md", "lib/helpers.go"):
+        project.write(name, name)
+    project.write("package.json", PACKAGE)
+    project.write("AGENTS.md", "This is shop.md. Create `helpers.go`. Tried against react@18.2.0.")
+    project.commit()
+    project.git("rm", "shop.md", "lib/helpers.go")
+    project.write("package.json", PACKAGE.replace("18.2", "19.1"))
+    assert found(memory) == []
+
+
 def test_near_misses_and_imports(memory, project):
     for name in (".golangci.yaml", "docs/style.md", "db/schema.sql"):
         project.write(name, name)

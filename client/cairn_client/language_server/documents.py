@@ -79,6 +79,6 @@ def answers_about(file: str, cairn: Client) -> Answers:
     report = record = None
     with suppress(NotFound):
         record = RecordView(cairn.memory.get(root=root, id=file))
-    if record or file.lower().endswith(NOTE_SUFFIXES) or f"/{MEMORY_FOLDER}/" in file:
+    if record or file.lower().endswith((*NOTE_SUFFIXES, "rules")) or f"/{MEMORY_FOLDER}/" in file:
         report = cairn.memory.check(root=root, paths=[file], team_only=False)
     return Answers(root, text, records_in(packet), report, record)

@@ -115,7 +115,8 @@ class Server(LanguageServer):
                 document.answers = await self.daemon.ask(partial(answers_about, file))
                 # A note may mention any file, so there is no telling which ones to look at.
                 record = document.answers.record
-                will_last = not record or not record.is_note
+                # An instruction file has mentions even if it is not in the memory.
+                will_last = not (record.is_note if record else document.answers.report)
             except CairnError as error:
                 # Nothing is shown that may no longer hold. A daemon that returns is a change.
                 document.answers, will_last = Answers(), isinstance(error, DaemonUnavailable)

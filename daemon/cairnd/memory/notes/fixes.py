@@ -12,7 +12,7 @@ _PLAIN = re.compile(r"[\w@+./:-]+")
 
 def fix_for(mention: Mention, fate: Fate, note: str) -> str | None:
     """The text for the mention's columns."""
-    if not (fate.now and _PLAIN.fullmatch(fate.now)) or fate.reason == "moved":
+    if not (fate.now and _PLAIN.fullmatch(fate.now)) or fate.reason == "moved" or fate.is_split:
         return None
     if not isinstance(place := mention.target, Place):
         is_guess = fate.reason == "misspelled"

@@ -6,7 +6,7 @@ Time is a commit's position in the stretch, the oldest first. What is not commit
 import os
 import posixpath
 from bisect import bisect_left
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -15,6 +15,7 @@ from typing import NamedTuple
 from cairn_common.decoding import decode
 from cairnd.memory.evidence.errors import GitFailed, Unverifiable
 from cairnd.memory.evidence.git import NOT_FETCHED, FileChange
+from cairnd.memory.evidence.worktree import new_name
 from cairnd.memory.index.pointers import Note
 from cairnd.memory.layout import with_folders
 from cairnd.memory.notes.agent_files import is_instruction_file
@@ -36,6 +37,8 @@ class Fate(NamedTuple):
     now: str | None = None
     # The path that it had, or the file that declared it.
     was: str = ""
+    # Only a part of the folder went to `now`.
+    is_split: bool = False
 
 
 class History:
@@ -131,7 +134,8 @@ class History:
                 deleted, commit = self._deleted[path]
                 if deleted >= time:
                     now = self._follow(path) if isinstance(target, Place) else None
-                    ends[target] = deleted, Fate("renamed" if now else "deleted", commit, now, path)
+                    fate = Fate("renamed" if now else "deleted", commit, now, path)
+                    ends[target] = deleted, fate._replace(is_split=self._is_split(fate))
         ends.update(
             self._of_signs({s: t for s, t in written.items() if isinstance(s, Sign)}).items()
         )
@@ -192,10 +196,15 @@ class History:
         for _ in range(MOST_RENAMES):
             if path not in self._deleted:
                 return None
-            path = _new_name(path, self._renames(self._deleted[path][1])) or ""
+            path = new_name(path, self._renames(self._deleted[path][1])) or ""
             if path and self._present.has(path):
                 return path
         return None
+
+    def _is_split(self, fate: Fate) -> bool:
+        renames = self._renames(fate.commit) if fate.now else {}
+        inside = [new for old, new in renames.items() if new and old.startswith(f"{fate.was}/")]
+        return not all(new.startswith(f"{fate.now}/") for new in inside)
 
     def _renames(self, commit: str | None) -> dict[str, str | None]:
         with suppress(GitFailed):  # A partial clone lacks the texts by which renames are told.
@@ -225,14 +234,3 @@ class History:
 
     def _text_now(self, path: str) -> str:
         return decode(self._present.read(path)).text.replace("\r\n", "\n")
-
-
-def _new_name(path: str, changes: dict[str, str | None]) -> str | None:
-    """A folder goes where most of its files went."""
-    if path in changes:
-        return changes[path]
-    inside = {old[len(path) :]: new for old, new in changes.items() if old.startswith(f"{path}/")}
-    folders = Counter(
-        new.removesuffix(rest) for rest, new in inside.items() if new and new.endswith(rest)
-    )
-    return next((folder for folder, count in folders.items() if 2 * count > len(inside)), None)

@@ -89,6 +89,8 @@ _FORBIDDEN = re.compile(
     r"(?:\b(?:never|avoid|not|don't|instead of|rather than|over|no)\b|❌)(?: [^\s,:—]+){0,4} `$",
     re.IGNORECASE,
 )
+_PROPOSED = re.compile(r"\b(?:create|named?|called|e\.g|such as|like)\b", re.IGNORECASE)
+_DATED = re.compile(r"\b(?:against|since|before|until|from|as of|in|tested \w+) `$", re.IGNORECASE)
 _SENTENCE_END = re.compile(r"[.!?;]\s")
 
 
@@ -125,7 +127,7 @@ def read_mentions(text: str, path: str) -> list[Mention]:
                 before, after = _words_beside(part, each, is_code=block.kind == "code")
                 if _GONE.search(before) or _GONE.search(after):
                     gone.add(each.target)
-                if isinstance(each.target, Sign) and _FORBIDDEN.search(before):
+                if _is_no_claim(each, part, before):
                     continue
             if not _is_silenced(rows, at):
                 written = part[each.start if each.lead is None else each.lead : each.end]
@@ -133,6 +135,13 @@ def read_mentions(text: str, path: str) -> list[Mention]:
                 mention = Mention(each.kind, each.target, written, at + 1, *columns, rows[at])
                 mentions.setdefault((at, columns[0], each.target), mention)
     return sorted((m for m in mentions.values() if m.target not in gone), key=lambda m: m[3:5])
+
+
+def _is_no_claim(found: _Found, text: str, before: str) -> bool:
+    """Whether the words before it show that the line holds without it."""
+    if isinstance(found.target, Place):
+        return "/" not in text[found.start : found.end] and bool(_PROPOSED.search(before))
+    return bool(_FORBIDDEN.search(before) or (found.kind == "version" and _DATED.search(before)))
 
 
 def _blanked(found: re.Match[str]) -> str:
@@ -171,7 +180,10 @@ def _in_prose(text: str, note: str) -> Iterator[_Found]:
         sign = Sign("version", found[1].lower(), found[2])
         yield _Found("version", sign, *found.span(2), found.start())
     plain = _URL.sub(_blanked, INLINE.sub(_blanked, text))
-    yield from _paths(plain, 0, note, _BARE_PATH)
+    for path in _paths(plain, 0, note, _BARE_PATH):
+        # Within a sentence, a bare name is as likely to be a product's, such as Node.js.
+        if "/" in plain[path.start : path.end] or not text[: path.start].strip("-*+|# "):
+            yield path
     for found in _BOLD.finditer(plain):
         yield _Found("dependency", Sign("dependency", found[1].lower()), *found.span(1))
     # Prose has words such as GitHub, so without code marks it takes more than a capital.

@@ -10,12 +10,11 @@ Status = Literal["active", "superseded", "disputed"]
 Predicate = Literal["supports", "contradicts", "supersedes", "implements", "depends-on"]
 SourceType = Literal["repository", "test", "command", "url"]
 Classification = Literal["Fact", "Summary", "Inference"]
-# How a note points somewhere. The first four mention code, and `past` is code that it calls gone.
+# How a note points somewhere. The first three mention code.
 Role = Literal[
     "code",
     "link",
     "import",
-    "past",
     "wikilink",
     "glob",
     "always",
