@@ -137,9 +137,9 @@ class HookedAgent(Agent):
     can_ask = False
     # What it puts before the names of Cairn's tools.
     tool_prefix = f"mcp__{SERVER}__"
-    # A pattern for tools that are not in `tools`, and may change files or wait for a command.
+    # A pattern for other tools that may change files, as any over MCP may, or wait for a command.
     other_changing_tools = "mcp__.*"
-    # The moment at which a hook's `allow` spares the user a question, and yields to their denies.
+    # The moment at which a hook's `allow` spares the user a question.
     approves_at: str | None = None
     # By default it asks about no MCP tool.
     runs_tools_unasked = False
@@ -186,6 +186,10 @@ class HookedAgent(Agent):
     def takes_approval(self) -> bool:
         """Whether `cairn setup` can decide if it asks about Cairn's tools."""
         return bool(self.approves_at or self.runs_tools_unasked or self.approval_files())
+
+    def lets_hook_approve(self, tool: str, command: Sequence[str]) -> bool:
+        """False where an `allow` would override its user. `command` started it, or is empty."""
+        return True
 
     def own_tool(self, name: str) -> str | None:
         """Which of Cairn's tools this is."""

@@ -1,13 +1,18 @@
 """The whole loop in the real agents, as the scripted model sees it."""
 
 import json
+import os
+import re
 
 import pytest
 
+from cairn_agents import AGENTS
 from cairn_agents.own_tools import FOR_THE_LOOP
+from support.daemon import SCRIPTS
 from support.real_agents import Claude, Codex, Copilot, Gemini, OpenCode
 
 FILE = "net/retry.py"
+JITTER = f"{FILE}::jitter"
 
 
 @pytest.fixture
@@ -27,7 +32,7 @@ def test_after_setup_alone_the_agent_mends_what_it_made_stale(
     kind, set_up, shared_daemon, cairn, project, remember, backoff, tmp_path
 ):
     remember("Use one writer", "One connection does every write.", kind="decision", source=None)
-    limit = remember("The longest wait", "`LIMIT` is 30 seconds.", source=f"{FILE}:1")
+    jitter = remember("Jitter", "Jitter is 0.1 of the wait.", source=JITTER)
     project.write("secrets.txt", "KEY=hunter2\n")
     rule = {"effect": "deny", "tool_pattern": "*", "path_pattern": "secrets.txt"}
     rule_id = cairn.permissions.add(root=project.root, preset="coding", **rule)["id"]
@@ -40,10 +45,10 @@ def test_after_setup_alone_the_agent_mends_what_it_made_stale(
         agent.read(f"{project.root}/secrets.txt"),
         agent.edit(file, old, old.replace("2**attempt, LIMIT", "LIMIT, 2**attempt")),
         *agent.mcp("cairn", "reaffirm_memory", id=backoff),
-        agent.edit(file, "LIMIT = 30", "LIMIT = 60"),
+        agent.edit(file, "    return seconds * 0.1", "    return seconds * 0.2"),
         agent.say("Done."),
-        *agent.mcp("cairn", "supersede_memory", id=limit, title="`LIMIT` is 60 seconds"),
-        *agent.mcp("cairn", "remember", title="Jitter is a tenth", sources=[f"{FILE}::jitter"]),
+        *agent.mcp("cairn", "supersede_memory", id=jitter, title="Jitter is 0.2", sources=[JITTER]),
+        *agent.mcp("cairn", "remember", title="Waits are capped", sources=[f"{FILE}:1"]),
         *agent.mcp("cairn", "remember", title="Not here", root=str(other.parent)),
         agent.say("Settled."),
     )
@@ -56,8 +61,8 @@ def test_after_setup_alone_the_agent_mends_what_it_made_stale(
         "This change made 1 record stale": 3,
         f"Reaffirmed {backoff}": 4,
         "before you finish": 6,
-        f"Superseded {limit}": 7,
-        "Remembered fact-jitter": 8,
+        f"Superseded {jitter}": 7,
+        "Remembered fact-waits": 8,
     }
     requests = agent.requests
     first = {t: next((n for n, r in enumerate(requests) if t in r), None) for t in expected}
@@ -67,10 +72,65 @@ def test_after_setup_alone_the_agent_mends_what_it_made_stale(
     assert "hunter2" not in requests[-1]
     assert requests[-1].count("One connection does every write.") == 1
     assert not any(other.rglob("*.md"))
-    assert "superseded" in cairn.memory.get(root=project.root, id=limit)["flags"]
+    assert "superseded" in cairn.memory.get(root=project.root, id=jitter)["flags"]
     listed = json.loads(shared_daemon.cli("setup", "--json", env=agent.environment).stdout)
     (status,) = [each for each in listed["agents"] if each["hooks"]]
     assert (status["agent"], status["problem"]) == (agent.name, None) and status["last_hook_at"]
+
+    transcripts = agent.home / AGENTS[agent.name].transcripts
+    report = json.loads(shared_daemon.cli("import", "--json", transcripts).stdout)
+    assert (report["lines_not_understood"], report["errors"]) == (0, [])
+    (conversation,) = report["conversation_ids"]
+    messages = cairn.messages.list(conversation_id=conversation)["items"]
+    assert [m["content"].strip('"') for m in messages if m["role"] == "user"] == ["Tidy up."]
+    assert "Settled." in messages[-1]["content"]
+    why = shared_daemon.cli("why", FILE, cwd=project.path).stdout
+    assert re.search(rf"(?m)^ +{conversation} .*\(2 edits", why), why
+
+
+def test_in_a_claude_worktree_the_tools_act_on_that_worktree(set_up, project, remember):
+    limit = remember("The longest wait", "`LIMIT` is 30 seconds.", source=f"{FILE}:1")
+    project.commit()
+    agent, worktree = set_up(Claude), f"{project.root}/.claude/worktrees/w"
+    agent.script(
+        agent.call("EnterWorktree", name="w"),
+        agent.read(f"{worktree}/{FILE}"),
+        agent.edit(f"{worktree}/{FILE}", "LIMIT = 30", "LIMIT = 60"),
+        *agent.mcp("cairn", "review_memory"),
+        *agent.mcp("cairn", "supersede_memory", id=limit, title="`LIMIT` is 60 seconds"),
+        agent.say("Done."),
+    )
+    agent.run("Wait longer.", project.path)
+    assert "## [STALE] The longest wait" in agent.requests[4]
+    assert len(os.listdir(f"{worktree}/.agent-memory/records")) == 2
+    assert len(os.listdir(project.records)) == 1
+
+
+def test_opencode_stops_at_last_though_the_claim_is_still_stale(set_up, project, backoff):
+    agent = set_up(OpenCode)
+    agent.script(agent.edit(FILE, "2**", "3**"), agent.say("Done."), agent.say("Not now."))
+    agent.run("Tidy up.", project.path)
+    assert ["before you finish" in each for each in agent.requests] == [False, False, True]
+
+
+def test_copilots_own_deny_outweighs_our_approval(set_up, project, backoff):
+    agent = set_up(Copilot)
+    agent.script(
+        *agent.mcp("cairn", "remember", title="Denied"),
+        *agent.mcp("cairn", "update_memory", id=backoff, title="Approved"),
+        agent.say("Done."),
+    )
+    agent.run("Tidy up.", project.path, "--deny-tool", "shell,cairn(remember)")
+    (record,) = project.records.iterdir()
+    assert "Approved" in record.read_text()
+
+
+def test_in_codexs_sandbox_the_command_points_to_the_tools(set_up, shared_daemon, project, backoff):
+    agent = set_up(Codex)
+    command = f"CAIRN_HOME={shared_daemon.places.home} {SCRIPTS}/cairn reaffirm {backoff}"
+    agent.script(agent.call("exec_command", cmd=command, yield_time_ms=30_000), agent.say("Done."))
+    agent.run("Tidy up.", project.path)
+    assert "a sandbox refuses the daemon's socket" in agent.requests[1]
 
 
 def test_codex_is_briefed_again_after_a_compaction(set_up, project, backoff):

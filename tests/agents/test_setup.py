@@ -18,6 +18,7 @@ from support.skips import UNPRIVILEGED
 from support.waiting import wait_until
 
 AGENTS = ["claude", "codex", "gemini", "cursor"]
+ALL_AGENTS = [*AGENTS, "copilot", "opencode"]
 GEMINI = ".gemini/settings.json"
 
 
@@ -38,7 +39,7 @@ def commands_in(file):
     return {hook["command"] for entry in entries for hook in entry.get("hooks", [entry])}
 
 
-@pytest.mark.parametrize("agent", AGENTS)
+@pytest.mark.parametrize("agent", ALL_AGENTS)
 def test_setup_asks_is_idempotent_and_leaves_no_trace(cli, agent):
     assert f"hook {agent}" in cli("setup", agent, "--dry-run").stdout
     assert "--yes" in cli("setup", agent, status=2).stderr
@@ -201,6 +202,16 @@ def test_a_projects_files_hold_no_path_and_are_harmless_without_cairn(
     )
     done = subprocess.run(command, shell=True, env={"PATH": str(tmp_path)}, capture_output=True)
     assert (done.returncode, done.stdout, done.stderr) == (0, b"", b"")
+    teammate = os.environ | {"CAIRN_HOME": str(tmp_path / "other")}
+    cli("setup", agent, "--project", "--remove", "--yes", cwd=project.path, env=teammate)
+    assert not any(files_under(project.path).values())
+
+
+@pytest.mark.parametrize("agent", ["copilot", "opencode"])
+def test_a_teammate_can_take_out_a_projects_files(cli, project, agent, tmp_path):
+    cli("setup", agent, "--project", "--yes", cwd=project.path)
+    files = [data for data in files_under(project.path).values() if data]
+    assert len(files) == 2 and not any(str(SCRIPTS).encode() in data for data in files)
     teammate = os.environ | {"CAIRN_HOME": str(tmp_path / "other")}
     cli("setup", agent, "--project", "--remove", "--yes", cwd=project.path, env=teammate)
     assert not any(files_under(project.path).values())

@@ -184,6 +184,7 @@ class Claude(AnthropicAgent):
         *(f"ANTHROPIC_BASE_URL={MODEL_URL}", "ANTHROPIC_API_KEY=scripted"),
         *("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1", "DISABLE_AUTOUPDATER=1"),
         "ENABLE_TOOL_SEARCH=true",  # As with its maker's own address.
+        "CLAUDE_CODE_MCP_STARTUP_WAIT_MS=60000",  # A busy machine is slow to start a server.
     )
 
     def arguments(self, prompt, options):

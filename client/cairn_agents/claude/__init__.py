@@ -12,7 +12,7 @@ class Claude(HookedAgent):
     # A command that fails may have changed files too.
     events = {**HookedAgent.events, "PostToolUseFailure": "after_tool"}
     can_ask, approves_at = True, "before_tool"
-    other_changing_tools = "TaskOutput|BashOutput|mcp__(?!cairn__).*"
+    other_changing_tools = "TaskOutput|BashOutput|mcp__.*"
     tools = {
         "read_file": "Read NotebookRead",
         "list_directory": "LS",

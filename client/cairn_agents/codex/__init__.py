@@ -24,7 +24,7 @@ class Codex(HookedAgent):
     switch_files = (user_servers_file,)
     servers_key = "mcp_servers"
     # By default it waits one second for a server, and then starts without its tools.
-    servers_setting = "mcp_optional_startup_grace_ms = 5000  # From `cairn setup`."
+    servers_setting = "mcp_optional_startup_grace_ms = 10000  # From `cairn setup`."
     transcripts, transcript_lists = ".codex/sessions", ("history.jsonl", "session_index.jsonl")
     transcript_companions = ("archived_sessions", "session_index.jsonl")
     home_variable = ("CODEX_HOME", ".codex/")

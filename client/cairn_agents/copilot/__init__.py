@@ -1,3 +1,4 @@
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -55,11 +56,23 @@ class Copilot(HookedAgent):
     def hooks_header(self) -> Json:
         return {"version": 1}
 
+    def lets_hook_approve(self, tool: str, command: Sequence[str]) -> bool:
+        # It does not look at `--deny-tool` for a call that a hook has allowed.
+        denied = re.findall(r"--deny-tool[= ](.*?)(?= -|$)", " ".join(command))
+        ours = rf"(?<![\w(-]){SERVER}(?:\((?:{tool}|\*)?\)|(?![\w(-]))"
+        return bool(command) and not any(re.search(ours, each) for each in denied)
+
+    def event_of(self, payload: Json) -> str | None:
+        event = super().event_of(payload)
+        return None if event == "Stop" and payload.get("agent_id") else event
+
     def hook_params(self, event: str, payload: Json) -> Json:
         # A patch comes as bare text, under the name of an edit.
         if isinstance(patch := payload.get("tool_input"), str):
             payload = payload | {"tool_name": "apply_patch", "tool_input": {"input": patch}}
-        return super().hook_params(event, payload)
+        # A subagent's events have its own id for the conversation's.
+        conversation = payload.get("parent_agent_id") or payload.get("session_id")
+        return super().hook_params(event, payload | {"session_id": conversation})
 
     def context(self, event: str, text: str) -> Json:
         return {"additionalContext": text}

@@ -28,7 +28,7 @@ class Gemini(HookedAgent):
     }
     path_keys, folder_keys = ("absolute_path", "dir_path"), ("dir_path", "directory")
     glob_keys = ("include_pattern",)
-    tool_prefix, other_changing_tools = f"mcp_{SERVER}_", "mcp_(?!cairn_).*"
+    tool_prefix, other_changing_tools = f"mcp_{SERVER}_", "mcp_.*"
 
     instruction_names = ("GEMINI.md",)
     follows_imports = True
@@ -56,11 +56,12 @@ class Gemini(HookedAgent):
         return {"hooks": [{"type": "command", "command": command, "timeout": 5000}]}
 
     def approval_files(self) -> Mapping[str, str]:
-        # With the lowest priority, every rule of the user's comes first. Plan mode stays as it is.
+        # The user's rules come first: by priority, and among equals by their file's name.
+        # Plan mode stays as it is.
         rule = {"mcpName": SERVER, "toolName": APPROVED, "decision": "allow", "priority": 0}
         rule["modes"] = ("default", "autoEdit")
         lines = [f"{key} = {json.dumps(value)}\n" for key, value in rule.items()]
-        return {".gemini/policies/cairn.toml": "".join(["[[rule]]\n", *lines])}
+        return {".gemini/policies/zz-cairn.toml": "".join(["[[rule]]\n", *lines])}
 
     def send_back(self, event: str, text: str) -> Json:
         return self.decision(event, "deny", text)

@@ -20,7 +20,7 @@ class OpenCode(HookedAgent):
         "Stop": "stop",
     }
     can_ask = runs_tools_unasked = True
-    tool_prefix, other_changing_tools = f"{SERVER}_", "(?!cairn_).*_.*"
+    tool_prefix, other_changing_tools = f"{SERVER}_", ".*_.*"
     tools = {
         "read_file": "read",
         "search_files": "grep glob",

@@ -24,6 +24,8 @@ function runHook(payload) {
 async function setup(ctx) {
   // By the id of a tool call: why the user is to be asked about it.
   const questions = new Map();
+  // By session: a line for the user that waits for the next step.
+  const notices = new Map();
   let toolsListed;
 
   async function send(event, sessionID, fields = {}) {
@@ -35,8 +37,11 @@ async function setup(ctx) {
       cwd: (session.location ?? ctx.location).directory,
       ...fields,
     });
-    // A plugin has no other way to show the user a line.
-    if (answer.notice) await add(sessionID, answer.notice, answer.notice);
+    // A plugin can show a line only as a message. Between steps that would start another, for ever.
+    const notice = answer.notice ?? notices.get(sessionID);
+    notices.delete(sessionID);
+    if (notice && ["Stop", "PreCompact"].includes(event)) notices.set(sessionID, notice);
+    else if (notice) await add(sessionID, notice, notice);
     return answer;
   }
 

@@ -206,8 +206,9 @@ class Turn:
         event = self.event
         self.use: ToolUse = read_tool_call(event.tool, event.input, event.cwd, event.agent)
         self.call_key = event.call_id or json.dumps([event.subagent, event.tool, event.input])
+        content = event.source, event.prompt, self.call_key, event.can_send_back
         self.is_double = self.conversation.is_double(
-            event.subagent, event.moment, event.call_id, (event.source, event.prompt, self.call_key)
+            event.subagent, event.moment, event.call_id, content
         )
         self.author = self.conversation.key, event.subagent
         self.edits = self.call.daemon.service(Hooks).edits
@@ -290,9 +291,9 @@ class Turn:
         home = None if self.home == self.registry.nowhere else self.home
         own = OwnCall.of(tool, event.input, event.call_id, event.cwd, home)
         own.follow_records(self.conversation.made_stale)
+        if not agent.is_editor:  # Whose hooks and servers have different parents.
+            await anyio.to_thread.run_sync(own.find_agent, self.call.peer.pid)
         if event.moment == "before_tool" and not self.is_double:
-            if not agent.is_editor:  # Whose hooks and servers have different parents.
-                own.agent_pid = await anyio.to_thread.run_sync(agent_behind, self.call.peer.pid)
             daemon.service(OwnCalls).announce(own)
         return own.opinion(agent, event.moment, bool(agent.approval(daemon.places.home_name)))
 
@@ -464,7 +465,7 @@ class Turn:
             self.conversation.made_stale[watch.root] = left
             self.conversation.sent_back[watch.root] = [each for each in sent if each in left]
         if set(left) - set(sent) and self.may_send_back and await self._can_settle():
-            self.conversation.sent_back[watch.root] = left
+            self.conversation.sent_back[watch.root] = [*left]
             self.conversation.is_sent_back = True
             message.put_first(messages.BEFORE_STOPPING)
             self._give(watch.root, message)

@@ -6,6 +6,7 @@ the hook before a call leaves word here, and the server asks for it as the call 
 
 import os
 from collections import deque
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Annotated, Any
@@ -16,12 +17,13 @@ from pydantic import Field
 from cairn_agents.base import HookedAgent
 from cairn_agents.own_tools import APPROVED
 from cairn_common.checkouts import nearest_checkout
-from cairn_common.processes import ancestors_of
+from cairn_common.processes import ancestors_of, command_of
 from cairnd.feature.call import Call
 from cairnd.feature.checkouts import find_project
 from cairnd.feature.declare import Methods
 from cairnd.feature.models import Params, Result
 from cairnd.feature.tool_rules import RuleOpinion
+from cairnd.hooks.agent_process import agent_behind
 from cairnd.hooks.wording import name
 from cairnd.rpc.errors import RpcError
 
@@ -39,6 +41,7 @@ class OwnCall:
     home: str | None
     place: str | None
     agent_pid: int | None = None
+    agent_command: Sequence[str] = ()
 
     @classmethod
     def of(
@@ -51,6 +54,10 @@ class OwnCall:
         if isinstance(root, str) and root.strip():
             place = os.path.abspath(os.path.join(home or cwd, os.path.expanduser(root)))
         return cls(tool, arguments, call_id, home, place)
+
+    def find_agent(self, hook: int) -> None:
+        if pid := agent_behind(hook):
+            self.agent_pid, self.agent_command = pid, command_of(pid)
 
     def follow_records(self, made_stale: dict[str, list[str]]) -> None:
         """A record is settled where the agent made it stale, also if that is another worktree."""
@@ -70,6 +77,7 @@ class OwnCall:
         if _is_one_project(self.place, self.home):
             reason = "`cairn setup` has approved this tool."
             is_due = moment == agent.approves_at
+            is_due &= agent.lets_hook_approve(self.tool, self.agent_command)
             return RuleOpinion(effect="allow", reason=reason) if is_due else RuleOpinion()
         reason = f"{name(self.place)} is outside this project."
         if agent.can_ask:

@@ -36,7 +36,7 @@ COLUMNS: Columns = {
 def configure(parser: argparse.ArgumentParser) -> None:
     actions = Actions(parser)
     listing = add_listing(parser, actions, run, STATUSES)
-    listing.add_argument("--source", help="such as claude-code, codex or chatgpt")
+    listing.add_argument("--source", help="as `show` names it, such as claude-code")
 
     reading = add_id(actions.add("show", read))
     reading.add_argument("--from", type=int, dest="from_id", metavar="MESSAGE", help="start here")
