@@ -52,8 +52,8 @@ WHEN_TO_REMEMBER = (
 )
 HOW_TO_ANSWER = (
     "Settle each now. Still true: reaffirm_memory(id=ID). Claim N is false: reaffirm_memory(id=ID,"
-    ' correct=["N=WHAT IS TRUE NOW"]). All of it is obsolete: supersede_memory. Without these'
-    " tools: `cairn reaffirm ID`, with `--correct`."
+    ' correct=["N=WHAT IS TRUE NOW"]). All of it is obsolete: supersede_memory(id=ID,'
+    " title=…, sources=[…]). Without these tools: `cairn reaffirm ID`, with `--correct`."
 )
 BEFORE_STOPPING = "One step is left before you finish. You are asked only once."
 # Gemini CLI puts the start hook's text into the next prompt.
