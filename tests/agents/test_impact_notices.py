@@ -27,8 +27,10 @@ def test_each_edit_is_told_when_it_first_bears_on_a_claim(cairn, project):
         cairn.hooks.handle(moment="before_tool", **call)
         file.write_text(file.read_text().replace(old, new))
         told = cairn.hooks.handle(moment="after_tool", wait_ms=30_000, **call)["context"] or ""
-        return told.partition("This change made")[2].partition("</cairn-memory>")[0]
+        return told
 
+    read = {"tool": "Read", "input": {"file_path": f"{project.root}/up.py"}}
+    assert claim in cairn.hooks.handle(moment="after_tool", **event, **read)["context"]
     assert edit("uploads", "stored") == ""
     assert cairn.hooks.handle(moment="stop", **event)["notice"] is None
     told = edit("    limit =", "    if not data:\n        return\n    limit =")

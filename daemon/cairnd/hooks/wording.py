@@ -97,9 +97,12 @@ def entry_of(
     badges = "".join(f" {badge}" for badge in record.badges.values())
     kind = ", ".join(map(name, record.kind))
     heading = f"{name(record.id)} {quoted(record.title, TITLE_BYTES)} ({kind}){badges}"
-    return Entry(
-        record.id, f"{record.content_hash[:16]}{badges}", heading, statements, record.is_own
-    )
+    # A change elsewhere is no reason to give the record again.
+    warned = [
+        mark for flag, mark in record.badges.items() if flag != "stale" or record.needs_reading
+    ]
+    version = " ".join([record.content_hash[:16], *warned])
+    return Entry(record.id, version, heading, statements, record.is_own)
 
 
 def _verdict(claim: Claim) -> str:
