@@ -86,7 +86,8 @@ class Comparison:
         own = {*anchors, *filter(None, map(self._successors.get, anchors))}
         governors = {each for anchor in own for each in anchor.governors()} - signatures
         shown = (token for each in anchors for token in each.running if token.line in lines)
-        used = {name for each in (*shown, *governors) for name in each.names}
+        used = {name for token in shown for name in token.names}
+        used.update(name for each in governors for name in each.names)
         given = {name for each in own for name in each.assigned}
         # What an anchored signature says is not changed by its body, unless nothing else shows it.
         is_one_part = any(t.line not in lines for each in anchors for t in each.running)
