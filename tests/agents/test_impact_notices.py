@@ -26,8 +26,7 @@ def test_each_edit_is_told_when_it_first_bears_on_a_claim(cairn, project):
         call = event | {"tool": "Edit", "input": {"file_path": str(file)}, "call_id": new}
         cairn.hooks.handle(moment="before_tool", **call)
         file.write_text(file.read_text().replace(old, new))
-        told = cairn.hooks.handle(moment="after_tool", wait_ms=30_000, **call)["context"] or ""
-        return told
+        return cairn.hooks.handle(moment="after_tool", wait_ms=30_000, **call)["context"] or ""
 
     read = {"tool": "Read", "input": {"file_path": f"{project.root}/up.py"}}
     assert claim in cairn.hooks.handle(moment="after_tool", **event, **read)["context"]
