@@ -17,6 +17,7 @@ from benchmarks import (
     memory,
     scale,
     soak,
+    transcripts,
     writes,
 )
 from benchmarks.rig import Report
@@ -27,6 +28,7 @@ PARTS = {
     "scale": scale,
     "soak": soak,
     "import": importing,
+    "transcripts": transcripts,
     "meaning": meaning,
     "evidence": evidence,
     "impact": impact,

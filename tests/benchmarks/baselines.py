@@ -8,6 +8,8 @@ import subprocess
 import time
 from contextlib import closing
 
+from benchmarks.rig import milliseconds
+
 WRITERS = 32
 
 
@@ -51,6 +53,15 @@ class Qmd:
 
     def run(self, *arguments):
         assert self.start(*arguments).wait() == 0
+
+
+def deja_index(transcripts, home):
+    """Milliseconds for deja-vu to index a folder of Claude Code's projects. None without it."""
+    if not (deja := shutil.which("deja")):
+        return None
+    environment = {"HOME": str(home), "DEJA_CLAUDE_ROOT": str(transcripts), "DEJA_OFFLINE": "1"}
+    options = {"cwd": home, "env": environment, "capture_output": True, "check": True}
+    return milliseconds(subprocess.run, [deja, "index"], **options)
 
 
 def direct_writes(file, payload, seconds):

@@ -1,6 +1,7 @@
 """`cairn import` of large files and of very long messages, while another client writes."""
 
 import json
+import os
 import random
 import subprocess
 import time
@@ -21,7 +22,10 @@ from support.transcripts import (
     text_block,
 )
 
-FILE_MEGABYTES = 500
+FILE_MEGABYTES = int(os.environ.get("IMPORT_MEGABYTES", "500"))
+# Three times as fast as 0.2.0, which took 250 s for 500 MB of Claude Code's.
+SECONDS_PER_MEGABYTE = 250 / 500 / 3
+WORST_WAIT_MS = 200
 LONG_MESSAGE_MEGABYTES = 25
 MESSAGES_PER_CONVERSATION = 200
 WORDS_PER_MESSAGE = 30
@@ -65,12 +69,15 @@ def measure(report):
         print(f"\n{name}, {FILE_MEGABYTES} MB of short messages")
         with scratch() as folder, running_daemon() as daemon:
             file = _write(folder, name, _short_messages(words), FILE_MEGABYTES)
-            _import(report, daemon, file, words)
+            seconds = _import(report, daemon, file, words)
+            most = round(FILE_MEGABYTES * SECONDS_PER_MEGABYTE, 1)
+            report.figure("Time", seconds, "s", most if name == "Claude Code" else None)
             _search(report, daemon.client(), words)
     for name in FORMATS:
         print(f"\n{name}, two messages of {LONG_MESSAGE_MEGABYTES} MB")
         with scratch() as folder, running_daemon() as daemon:
-            _import(report, daemon, _write(folder, name, [[_long_message(words)] * 2], 0), words)
+            file = _write(folder, name, [[_long_message(words)] * 2], 0)
+            report.figure("Time", _import(report, daemon, file, words), "s")
 
 
 def _short_messages(words):
@@ -108,13 +115,15 @@ def _import(report, daemon, file, words):
                 time.sleep(0.05)
         output.seek(0)
         assert importer.returncode == 0, output.read()
-        report.figure("Time", time.perf_counter() - began, "s")
+        seconds = time.perf_counter() - began
         report.figure("Messages stored", json.load(output)["messages_added"], "")
     report.figure("Peak memory of the worker", worker_peak, "MB", at_most=200)
     report.figure("Peak memory of the daemon", _peak_megabytes(daemon.process.pid), "MB", 200)
     report.figure("The database", daemon.places.database.stat().st_size / 1e6, "MB")
     for what, share in {"median": 0.5, "p99": 0.99, "worst": 1}.items():
-        report.figure(f"Another client's append, {what}", percentile(appends, share), "ms")
+        most = WORST_WAIT_MS if what == "worst" else None
+        report.figure(f"Another client's append, {what}", percentile(appends, share), "ms", most)
+    return seconds
 
 
 def _search(report, cairn, words):

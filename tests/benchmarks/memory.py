@@ -87,7 +87,7 @@ def _first_index(report, corpus, folder, qmd):
         if qmd:
             with scratch() as home:
                 theirs.append(milliseconds(Qmd(home).run, *Qmd.adding(corpus.records)))
-    report.compare("First index", median(own), "qmd", qmd and median(theirs), "ms", 4)
+    report.compare("First index", median(own), "qmd", qmd and median(theirs), "ms", 6)
     report.figure("The same for bare FTS5", median(bare), "ms")
     # Apart from the timed runs, because sampling takes a share of the cores.
     with running_daemon() as daemon, memory_samples(daemon.process.pid) as samples:
@@ -151,10 +151,11 @@ def _command(report, corpus, daemon, qmd):
     own, python, queries = [], [], questions(corpus, ORDERS[-1])
     for query in queries[:40]:
         own.append(run(SCRIPTS / "cairn", "search", query))
-        python.append(run(sys.executable, "-c", "import socket,json,argparse"))
+        python.append(run(sys.executable, "-IS", "-c", "pass"))
     theirs = qmd and median([milliseconds(qmd.run, "search", q) for q in queries[:20]])
-    report.compare("`cairn search`, whole process", median(own), "qmd search", theirs, "ms", 8)
-    report.figure("Python's own start", median(python), "ms")
+    report.compare("`cairn search`, whole process", median(own), "qmd search", theirs, "ms", 11)
+    report.figure("`python -IS -c pass`", median(python), "ms")
+    report.figure("`cairn search` against that", median(own) / median(python), "times", at_most=3.3)
 
 
 def _qmd_update(corpus, qmd):

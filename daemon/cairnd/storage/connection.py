@@ -1,5 +1,6 @@
 """Connections: what a read or a write is handed, and the thread that each one lives on."""
 
+import json
 import sqlite3
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
@@ -77,6 +78,19 @@ class Transaction(Snapshot):
         marks = ", ".join("?" * len(values))
         sql = f"INSERT INTO {table} ({columns}) VALUES ({marks})"
         return self.execute(sql, tuple(values.values())).lastrowid or 0
+
+    def insert_all(self, table: str, rows: Sequence[Mapping[str, Any]]) -> list[int]:
+        """Insert rows that have the same columns, and return their ids, lowest first.
+
+        It is one statement, because each journals its pages and makes FTS5 write a new segment.
+        """
+        if len(rows) <= 1:  # A lone row may be very long, and JSON would copy it many times.
+            return [self.insert(table, **row) for row in rows]
+        columns = ", ".join(f'"{name}"' for name in rows[0])
+        values = ", ".join(f"json_extract(value, '$[{at}]')" for at in range(len(rows[0])))
+        sql = f"INSERT INTO {table} ({columns}) SELECT {values} FROM json_each(?) RETURNING id"
+        listed = json.dumps([[*row.values()] for row in rows], ensure_ascii=False)
+        return sorted(self.column(sql, (listed,)))
 
     def update(self, table: str, row_id: int, /, **values: Any) -> None:
         if values:

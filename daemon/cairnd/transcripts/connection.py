@@ -1,6 +1,14 @@
-"""The worker's connection to the daemon that started it."""
+"""The worker's connection to the daemon that started it.
 
+While the daemon stores one conversation, the worker reads the next. A second thread makes the
+requests for that, one job at a time. Any other request first waits for the job to end, so the
+daemon gets all of them in order, and the two threads never use the socket at once.
+"""
+
+import threading
 import time
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 from cairn_common.connection import Connection
@@ -16,8 +24,22 @@ class DaemonConnection:
     def __init__(self, places: Places) -> None:
         self._places = places
         self._connection: Connection | None = None
+        self._thread = ThreadPoolExecutor(1)
+        self._job: Future[None] | None = None
+
+    def meanwhile(self, job: Callable[[], None]) -> None:
+        self.wait()
+        self._job = self._thread.submit(job)
+
+    def wait(self) -> None:
+        """Until the job has ended. Raises what it raised."""
+        job, self._job = self._job, None
+        if job:
+            job.result()
 
     def call(self, method: str, params: dict[str, Any]) -> Any:
+        if threading.current_thread() is threading.main_thread():
+            self.wait()
         request = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
         for attempt in range(ATTEMPTS):
             if attempt:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from cairn_agents import AGENTS
@@ -14,6 +15,8 @@ from cairnd.transcripts.model import Skipped, Transcript, Unreadable, Unrecognis
 from cairnd.transcripts.sending import Sender, Sent
 
 _INDEX_FILES = {name for agent in AGENTS.values() for name in agent.transcript_lists}
+# These cost one conversation.
+_OWN_FAULTS = (Unreadable, InvalidParams, Limit)
 
 
 @dataclass
@@ -82,6 +85,7 @@ def import_paths(
             sender.retry_key = retry_key and f"{retry_key}:{file}"
             import_file(sender, file, report)
             done += file.size
+        sender.cairn.wait()
         after = (report.conversations, len(report.errors), sender.excluded)
         if paths[name].is_dir() and before == after:
             report.errors.append(Remark(str(name), "no file in the folder holds a conversation"))
@@ -126,13 +130,31 @@ def _import_conversations(
     """Return whether the file held any."""
     held_any = False
     for conversation in read_conversations(file, skipped):
+        source_id = conversation.source_id if isinstance(conversation, Transcript) else None
+        note_fault = partial(_note_fault, report, str(file), source_id)
         try:
-            if sent := sender.send(conversation):
-                report.count(sent)
-                held_any = True
-        except (Unreadable, InvalidParams, Limit) as error:
-            source_id = conversation.source_id if isinstance(conversation, Transcript) else None
-            which = f"conversation {source_id}: " if source_id else ""
-            report.errors.append(Remark(str(file), f"{which}{error}"))
+            finish = sender.send(conversation)
+        except _OWN_FAULTS as error:
+            note_fault(error)
             held_any = True
+            continue
+        if finish:
+            held_any = True
+            sender.cairn.meanwhile(partial(_finish, finish, report, note_fault))
+        if sender.is_following:  # Its bookmark is saved next.
+            sender.cairn.wait()
     return held_any
+
+
+def _finish(
+    finish: Callable[[], Sent], report: Report, note_fault: Callable[[Exception], None]
+) -> None:
+    try:
+        report.count(finish())
+    except _OWN_FAULTS as error:
+        note_fault(error)
+
+
+def _note_fault(report: Report, file: str, source_id: str | None, error: Exception) -> None:
+    which = f"conversation {source_id}: " if source_id else ""
+    report.errors.append(Remark(file, f"{which}{error}"))

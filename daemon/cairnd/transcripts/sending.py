@@ -8,11 +8,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import partial
-from itertools import chain, groupby
+from itertools import chain, groupby, islice
 from typing import Any, TypeVar
 
 from cairnd.process.lanes import DaemonGone
-from cairnd.rpc.errors import InvalidParams, RpcError
+from cairnd.rpc.errors import InvalidParams, Limit, RpcError
 from cairnd.transcripts.connection import DaemonConnection
 from cairnd.transcripts.model import Details, Export, Part, Transcript, Unreadable
 from cairnd.transcripts.values import time_or_none
@@ -37,10 +37,16 @@ class Sent:
     known: int = 0
     redactions: int = 0
 
+    def note(self, stored: dict[str, Any]) -> None:
+        """Of the messages that were sent, the daemon may have had some already."""
+        self.conversation_id, self.is_new = stored["id"], stored["is_new"]
+        self.known += self.added - stored["messages_added"]
+        self.added, self.redactions = stored["messages_added"], stored["redactions"]
+
 
 @dataclass
 class Sender:
-    _cairn: DaemonConnection
+    cairn: DaemonConnection
     has_exclusions: bool = False
     # What was said before this time is left out.
     since: datetime | None = None
@@ -53,25 +59,58 @@ class Sender:
     excluded: int = 0
     _admitted: dict[tuple[str, str | None, bool], bool] = field(default_factory=dict)
 
-    def send(self, conversation: Transcript | Export) -> Sent | None:
-        """None for a transcript in which nobody said anything."""
+    def send(self, conversation: Transcript | Export) -> Callable[[], Sent] | None:
+        """Read it to its end. None for a transcript in which nobody said anything.
+
+        The function that is returned makes the last requests, and needs the file no more.
+        """
         sent = Sent()
         if isinstance(conversation, Export):
             chunks = self._chunks(conversation.messages, lambda one: len(json.dumps(one)))
             self._stage(chunks, {}, lambda: {"document": conversation.head}, sent)
-            return sent
+            return lambda: sent
         source, details = _source(conversation), conversation.details
-        if self.is_following and not self._cairn.call("imports.admits", source)["admitted"]:
+        if self.is_following and not self.cairn.call("imports.admits", source)["admitted"]:
             return None
         chunks = self._messages(conversation, partial(self._known, conversation, sent), sent)
-        if first := next(chunks, None):
-            self._stage(chain([first], chunks), source, lambda: _details(details), sent)
-        if not self.dry_run and (activity := self._activity(conversation)):
-            steps = activity["steps"]
-            chunks = self._chunks(steps, lambda step: len(step["subject"]) + len(step["output"]))
-            for chunk in chunks if steps else [[]]:
-                self._cairn.call("imports.add_activity", activity | {"steps": chunk})
-        return sent if sent.added or sent.known else None
+        unsent = [*islice(chunks, 2)]
+        if len(unsent) > 1:
+            self._stage(chain(unsent, chunks), source, lambda: _details(details), sent)
+            unsent = []
+        ending, activities = _details(details), self._activities(conversation)
+
+        def finish() -> Sent:
+            if unsent and not self._add_new(source | ending, unsent[0], sent):
+                self._stage(unsent, source, lambda: ending, sent)
+            for activity in activities:
+                self.cairn.call("imports.add_activity", activity)
+            return sent
+
+        if unsent or sent.added or sent.known:
+            return finish
+        finish()
+        return None
+
+    def _add_new(self, transcript: dict[str, Any], messages: list[Any], sent: Sent) -> bool:
+        """Try to store a short one by one request and one commit, where staging takes three."""
+        if self.dry_run or self.is_following or not sent.is_new or len(messages) > WHOLE_MESSAGES:
+            return False
+        whole = transcript | {"folders": [], "messages": messages}
+        try:
+            [stored] = self.cairn.call("imports.add_new", {"transcripts": [whole]})["items"]
+        except (InvalidParams, Limit):
+            return False  # Staging names the fault.
+        if stored:
+            sent.added = len(messages)
+            sent.note(stored)
+        return bool(stored)
+
+    def _activities(self, transcript: Transcript) -> list[dict[str, Any]]:
+        """The params of each `imports.add_activity`."""
+        if self.dry_run or not (activity := self._activity(transcript)):
+            return []
+        chunks = self._chunks(activity["steps"], lambda one: len(one["subject"] + one["output"]))
+        return [activity | {"steps": chunk} for chunk in chunks] or [activity]
 
     def whole(self, transcript: Transcript) -> dict[str, Any] | None:
         """All of a short transcript, as `imports.add_new` takes it. None for any other."""
@@ -92,7 +131,7 @@ class Sender:
             key = (place, revision, not details.is_resumed)
             if key not in self._admitted:
                 asked = dict(zip(("folder", "revision", "may_guess"), key, strict=True))
-                self._admitted[key] = self._cairn.call("imports.screen", asked)["admitted"]
+                self._admitted[key] = self.cairn.call("imports.screen", asked)["admitted"]
             if not self._admitted[key]:
                 self.excluded += 1
                 return False
@@ -103,7 +142,7 @@ class Sender:
 
     def _known(self, transcript: Transcript, sent: Sent, ids: list[str]) -> set[str]:
         asked = {"message_source_ids": ids, "keep_deleted": self.is_following}
-        stored = self._cairn.call("imports.known", _origin(transcript) | asked)
+        stored = self.cairn.call("imports.known", _origin(transcript) | asked)
         sent.conversation_id = stored["conversation_id"]
         sent.is_new = sent.conversation_id is None
         return set(stored["known"])
@@ -136,7 +175,7 @@ class Sender:
             for chunk in chunks:
                 sent.redactions += self._offer("imports.preview", {}, chunk, sent)["redactions"]
             document = ending().get("document")
-            self._cairn.call("imports.preview", {"messages": [], "document": document})
+            self.cairn.call("imports.preview", {"messages": [], "document": document})
             return
 
         def once(step: object) -> dict[str, Any]:
@@ -145,22 +184,20 @@ class Sender:
             key = hashlib.sha256(os.fsencode(f"{self.retry_key}:{step}"))
             return {"idempotency_key": key.hexdigest()}
 
-        staged = {"id": self._cairn.call("imports.begin", source | once("begin"))["id"]}
+        staged = {"id": self.cairn.call("imports.begin", source | once("begin"))["id"]}
         try:
             for chunk in chunks:
                 self._offer("imports.append", staged | once(sent.added), chunk, sent)
-            stored = self._cairn.call("imports.commit", staged | once("commit") | ending())
+            stored = self.cairn.call("imports.commit", staged | once("commit") | ending())
         except BaseException:
             with suppress(RpcError, DaemonGone):  # The daemon discards it after an hour anyway.
-                self._cairn.call("imports.abort", staged)
+                self.cairn.call("imports.abort", staged)
             raise
-        sent.conversation_id, sent.is_new = stored["id"], stored["is_new"]
-        sent.known += sent.added - stored["messages_added"]
-        sent.added, sent.redactions = stored["messages_added"], stored["redactions"]
+        sent.note(stored)
 
     def _offer(self, method: str, staged: dict[str, Any], chunk: list[Any], sent: Sent) -> Any:
         try:
-            reply = self._cairn.call(method, staged | {"offset": sent.added, "messages": chunk})
+            reply = self.cairn.call(method, staged | {"offset": sent.added, "messages": chunk})
         except InvalidParams as error:
             raise _in_file_terms(error, sent.added) from None
         sent.added += len(chunk)

@@ -3,6 +3,7 @@
 It stores what it reads through the socket, as any client does.
 """
 
+import gc
 import hashlib
 import os
 import sys
@@ -14,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from cairn_common.places import locate
+from cairnd.process.interpreter import ALLOCATIONS_PER_COLLECTION, share_among_threads
 from cairnd.process.lanes import DaemonGone, Lane
 from cairnd.rpc.errors import InvalidParams, Limit, RpcError
 from cairnd.transcripts import importer
@@ -134,5 +136,8 @@ def _digest(path: Path, size: int) -> str:
 
 
 if __name__ == "__main__":
+    share_among_threads()
+    gc.freeze()
+    gc.set_threshold(ALLOCATIONS_PER_COLLECTION)
     lane = Lane()
     lane.serve(Reading(lane, DaemonConnection(locate(sys.argv[1]))), passed_on=(RpcError,))

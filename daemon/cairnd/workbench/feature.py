@@ -30,6 +30,7 @@ from cairnd.workbench.history import (
 from cairnd.workbench.masked_tables import MASKED_TABLES
 from cairnd.workbench.permissions import approvals, checks, hooks, preview, rules
 from cairnd.workbench.search.renewal import note_empty_tables, renew_terms
+from cairnd.workbench.search.word_parts import forget_names
 
 
 async def _start(daemon: Daemon) -> None:
@@ -45,6 +46,11 @@ async def _start(daemon: Daemon) -> None:
     await note_empty_tables(daemon)
     daemon.every(limits.CHORE_SECONDS, renew_terms)
     daemon.every(limits.CHORE_SECONDS, hooks.finish_idle_runs)
+    daemon.every(limits.RELEASE_SECONDS, _release_memory)
+
+
+async def _release_memory(_daemon: Daemon) -> None:
+    forget_names()
 
 
 def _move_project(tx: Transaction, old: str, new: str) -> int:

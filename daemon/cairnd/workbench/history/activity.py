@@ -22,7 +22,11 @@ from cairnd.workbench.history.conversations import masked_title, retitle
 from cairnd.workbench.search.word_parts import word_parts
 
 KEPT_CHARACTERS = 2000
-SLICE_STEPS = 100
+SLICE_STEPS = 250
+
+_TOKENS = ("input_tokens", "cached_tokens", "output_tokens")
+_COPIED = ("source_id", "kind", "tool_name", "status", "created_at", *_TOKENS)
+_SEARCHED = ("created_at", "edited", "content", "word_parts")
 
 methods = Methods()
 
@@ -167,34 +171,41 @@ def store(tx: Transaction, params: NewActivity, rows: list[dict[str, Any]]) -> i
         announce(tx, "conversations", "updated", conversation["id"])
     if params.rewound:
         _mark_rewound(tx, conversation["id"], params.rewound)
-    added, searchable = 0, []
+    known = _mend_stored(tx, rows) | unwanted
+    fresh = []
     for row in rows:
-        stored = tx.one(
-            "SELECT id, output_tokens FROM agent_steps WHERE source_id = ?", (row["source_id"],)
+        if row["source_id"] not in known:
+            known.add(row["source_id"])
+            fresh.append(row | {"created_at": row["created_at"] or conversation["created_at"]})
+    steps = _numbered(tx, conversation, fresh)
+    searchable = [
+        {"id": step_id, "run_id": step["run_id"]} | {name: row[name] for name in _SEARCHED}
+        for step_id, step, row in zip(
+            tx.insert_all("agent_steps", steps), steps, fresh, strict=True
         )
-        if stored and (row["output_tokens"] or 0) > (stored["output_tokens"] or 0):
-            tx.update("agent_steps", stored["id"], output_tokens=row["output_tokens"])
-        if stored and row["edited"]:  # An earlier version kept a removed worktree's name in it.
+        if row["content"]
+    ]
+    tx.insert_all("activity", searchable)
+    return len(fresh)
+
+
+def _mend_stored(tx: Transaction, rows: list[dict[str, Any]]) -> set[str]:
+    """Bring the steps that are stored already up to date, and return their `source_id`s."""
+    by_source = {row["source_id"]: row for row in rows}
+    stored = tx.all(
+        """SELECT id, source_id, output_tokens FROM agent_steps
+           WHERE source_id IN (SELECT value FROM json_each(?))""",
+        (json.dumps([*by_source]),),
+    )
+    for step in stored:
+        row = by_source[step["source_id"]]
+        if (row["output_tokens"] or 0) > (step["output_tokens"] or 0):
+            tx.update("agent_steps", step["id"], output_tokens=row["output_tokens"])
+        if row["edited"]:  # An earlier version kept a removed worktree's name in it.
             sql = """UPDATE activity SET edited = ?1 WHERE id = ?2 AND edited NOT GLOB '/*'
                      AND substr(edited, -length(?1) - 1) = '/' || ?1"""
-            tx.execute(sql, (row["edited"], stored["id"]))
-        if stored or row["source_id"] in unwanted:
-            continue
-        time = row["created_at"] or conversation["created_at"]
-        step_id, run_id = _insert_step(tx, conversation, row, time)
-        added += 1
-        if row["content"]:
-            searchable.append(
-                [step_id, run_id, time, row["edited"], row["content"], row["word_parts"]]
-            )
-    # One statement, because FTS5 writes out a new segment after each.
-    values = ", ".join(f"json_extract(value, '$[{at}]')" for at in range(6))
-    tx.execute(
-        f"""INSERT INTO activity (id, run_id, created_at, edited, content, word_parts)
-            SELECT {values} FROM json_each(?)""",
-        (json.dumps(searchable, ensure_ascii=False),),
-    )
-    return added
+            tx.execute(sql, (row["edited"], step["id"]))
+    return {step["source_id"] for step in stored}
 
 
 def _is_outdated(tx: Transaction, conversation: dict[str, Any], params: NewActivity) -> bool:
@@ -216,36 +227,45 @@ def _mark_rewound(tx: Transaction, conversation_id: int, source_ids: list[str]) 
         announce(tx, "messages", "updated", message_id, conversation_id=conversation_id)
 
 
-def _insert_step(
-    tx: Transaction, conversation: dict[str, Any], row: dict[str, Any], time: str
-) -> tuple[int, int]:
-    """Return its id, and that of its run."""
-    of_run = {
-        "conversation_id": conversation["id"],
-        "project": row["project"] or conversation["workspace_root"],
-        "model": row["model"],
-    }
+def _numbered(
+    tx: Transaction, conversation: dict[str, Any], rows: list[dict[str, Any]]
+) -> list[dict[str, Any]]:
+    """The rows of `agent_steps`, each at the end of the run of its project and model."""
+    runs: dict[tuple[str | None, str], dict[str, Any]] = {}
+    steps = []
+    for row in rows:
+        key = (row["project"] or conversation["workspace_root"], row["model"])
+        if key not in runs:
+            runs[key] = _run(tx, conversation["id"], *key, row["created_at"])
+        run = runs[key]
+        run["total_steps"] += 1
+        run["finished_at"] = max(run["finished_at"], row["created_at"])
+        arguments = {name: row[name] for name in ("subject", "path") if row[name]}
+        step = {
+            "run_id": run["id"],
+            "seq": run["total_steps"],
+            "arguments": json.dumps(arguments, ensure_ascii=False) if arguments else None,
+            "observation": row["output"] or None,
+        }
+        steps.append(step | {name: row[name] for name in _COPIED})
+    for run in runs.values():
+        tx.update("agent_runs", run["id"], finished_at=run["finished_at"])
+    return steps
+
+
+def _run(
+    tx: Transaction, conversation_id: int, project: str | None, model: str, time: str
+) -> dict[str, Any]:
+    """It is made if there is none."""
+    of_run = {"conversation_id": conversation_id, "project": project, "model": model}
     run = tx.one(
         """SELECT id, total_steps, finished_at FROM visible_agent_runs
            WHERE conversation_id = :conversation_id AND +project IS :project AND model = :model
            AND is_imported""",
         of_run,
     )
-    if run is None:
-        ended = {"status": "completed", "started_at": time, "finished_at": time}
-        run_id = tx.insert("agent_runs", **of_run, **ended, mode="supervised", is_imported=True)
-        run = {"id": run_id, "total_steps": 0, "finished_at": time}
-    if time > run["finished_at"]:
-        tx.update("agent_runs", run["id"], finished_at=time)
-    arguments = {name: row[name] for name in ("subject", "path") if row[name]}
-    copied = ("source_id", "kind", "tool_name", "status")
-    step_id = tx.insert(
-        "agent_steps",
-        run_id=run["id"],
-        seq=run["total_steps"] + 1,
-        created_at=time,
-        arguments=json.dumps(arguments, ensure_ascii=False) if arguments else None,
-        observation=row["output"] or None,
-        **{name: row[name] for name in (*copied, "input_tokens", "cached_tokens", "output_tokens")},
-    )
-    return step_id, run["id"]
+    if run:
+        return run
+    ended = {"status": "completed", "started_at": time, "finished_at": time}
+    run_id = tx.insert("agent_runs", **of_run, **ended, mode="supervised", is_imported=True)
+    return {"id": run_id, "total_steps": 0, "finished_at": time}

@@ -36,8 +36,16 @@ class NewTranscripts(Params):
     transcripts: Annotated[list[WholeTranscript], Field(max_length=1000)]
 
 
+class StoredTranscript(Result):
+    id: Annotated[int, Field(description="The conversation's.")]
+    is_new: bool
+    messages_added: int
+    redactions: int
+
+
 class StoredTranscripts(Result):
     stored: Annotated[list[bool], Field(description="For each transcript, in order.")]
+    items: Annotated[list[StoredTranscript | None], Field(description="The same, with details.")]
 
 
 @dataclass
@@ -60,10 +68,10 @@ async def add_new(call: Call, params: NewTranscripts) -> StoredTranscripts:
     One is passed over if it was ever imported, if it repeats a deleted message, or if
     `imports.admits` refuses any of its folders.
     """
-    stored: list[bool] = []
+    items: list[StoredTranscript | None] = []
     for group in await anyio.to_thread.run_sync(_grouped, params.transcripts):
-        stored += await call.daemon.database.write(partial(_store_all, group), "bulk")
-    return StoredTranscripts(stored=stored)
+        items += await call.daemon.database.write(partial(_store_all, group), "bulk")
+    return StoredTranscripts(stored=[one is not None for one in items], items=items)
 
 
 def _grouped(transcripts: list[WholeTranscript]) -> list[list[_Prepared]]:
@@ -83,24 +91,24 @@ def _grouped(transcripts: list[WholeTranscript]) -> list[list[_Prepared]]:
     return groups
 
 
-def _store_all(group: list[_Prepared], tx: Transaction) -> list[bool]:
+def _store_all(group: list[_Prepared], tx: Transaction) -> list[StoredTranscript | None]:
     return [_store(tx, one) for one in group]
 
 
-def _store(tx: Transaction, one: _Prepared) -> bool:
+def _store(tx: Transaction, one: _Prepared) -> StoredTranscript | None:
     whole, source = one.whole, (one.whole.source, one.whole.source_id)
     for table in ("conversations", "deleted_imports"):
         if tx.value(f"SELECT 1 FROM {table} WHERE source = ? AND source_id = ?", source):
-            return False
+            return None
     ids = [message["source_id"] for piece in one.slices for message in piece]
     if deleted.among(tx, *source, ids, whole.activity.forked_from if whole.activity else None):
-        return False
+        return None
     if any(exclusions.find(exclusions.listed(tx), folder) for folder in whole.folders):
-        return False
+        return None
     import_id = staging.begin(tx, *source)
     for piece in one.slices:
         staging.store(tx, import_id, piece)
-    importing.commit(tx, import_id, whole.transcript)
+    stored = importing.commit(tx, import_id, whole.transcript)
     if whole.activity:
         activity.store(tx, whole.activity, one.steps)
-    return True
+    return StoredTranscript(**stored.model_dump(include=set(StoredTranscript.model_fields)))

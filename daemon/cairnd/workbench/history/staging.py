@@ -26,12 +26,7 @@ ABANDONED_AFTER_SECONDS = 3600
 Slice = list[dict[str, Any]]
 
 _FREE_TEXT = ("content", "provider", "model_name")
-_COLUMNS = ("role", "content", "word_parts", "provider_id", "model_name", "created_at", "source_id")
-# One statement for a whole slice, because FTS5 writes out a new segment after each.
-_INSERT = f"""
-    INSERT INTO messages (conversation_id, import_id, {", ".join(_COLUMNS)})
-    SELECT ?, ?, {", ".join(f"json_extract(value, '$[{at}]')" for at in range(len(_COLUMNS)))}
-    FROM json_each(?) RETURNING id"""
+_COLUMNS = ("role", "content", "word_parts", "model_name", "created_at", "source_id")
 
 
 def sliced(messages: Sequence[IncomingMessage]) -> Iterator[Slice]:
@@ -44,8 +39,10 @@ def sliced(messages: Sequence[IncomingMessage]) -> Iterator[Slice]:
             ready, characters = [], 0
         text, redactions = masked({name: getattr(message, name) for name in _FREE_TEXT})
         row = vars(message) | text
-        row["attachments"], in_attachments = masked_attachments(message.attachments)
-        row["redactions"] = redactions + in_attachments
+        if message.attachments:
+            row["attachments"], in_attachments = masked_attachments(message.attachments)
+            redactions += in_attachments
+        row["redactions"] = redactions
         row["word_parts"] = word_parts(row["content"])
         ready.append(row)
         characters += len(message.content) + len(row["word_parts"]) + 200 * len(message.attachments)
@@ -123,10 +120,17 @@ def store(tx: Transaction, import_id: int, piece: Slice) -> None:
     if not staged.is_new:
         fresh = [one for one in fresh if not _starts_stored_reply(tx, staged.conversation_id, one)]
     providers = _provider_ids(tx, staged, {one["provider"] for one in fresh} - {None})
-    linked = (one | {"provider_id": providers.get(one["provider"])} for one in fresh)
-    message_ids = _insert(tx, staged, [[one[column] for column in _COLUMNS] for one in linked])
+    owner = {"conversation_id": staged.conversation_id, "import_id": staged.id}
+    rows = [
+        {name: one[name] for name in _COLUMNS}
+        | owner
+        | {"provider_id": providers.get(one["provider"])}
+        for one in fresh
+    ]
+    message_ids = tx.insert_all("messages", rows)
     for message_id, message in zip(message_ids, fresh, strict=True):
-        _attach(tx, staged, message_id, message["attachments"])
+        if message["attachments"]:
+            _attach(tx, staged, message_id, message["attachments"])
         if message["rewound"]:
             tx.insert("rewound_messages", id=message_id)
     tx.update(
@@ -205,15 +209,6 @@ async def discard_abandoned(daemon: Daemon) -> None:
     since = seconds_from_now(-ABANDONED_AFTER_SECONDS)
     for import_id in await daemon.database.read(lambda db: db.column(stale, (since,))):
         await discard(daemon, import_id)
-
-
-def _insert(tx: Transaction, staged: StagedImport, rows: list[list[Any]]) -> list[int]:
-    if len(rows) == 1:  # A long message has a slice to itself, and JSON would copy it many times.
-        values = dict(zip(_COLUMNS, rows[0], strict=True))
-        values |= {"conversation_id": staged.conversation_id, "import_id": staged.id}
-        return [tx.insert("messages", **values)]
-    listed = json.dumps(rows, ensure_ascii=False)
-    return sorted(tx.column(_INSERT, (staged.conversation_id, staged.id, listed)))
 
 
 def stored_ids(db: Snapshot, table: str, conversation_id: int, source_ids: list[str]) -> list[str]:
