@@ -1,5 +1,6 @@
 """The rules on imports that import-linter's contracts cannot state. `make lint` runs these too."""
 
+import subprocess
 import sys
 from graphlib import TopologicalSorter
 
@@ -31,3 +32,10 @@ def test_the_shared_package_imports_only_the_standard_library(imports):
         and name.partition(".")[0] not in {"cairn_common", *sys.stdlib_module_names}
     }
     assert foreign == set()
+
+
+def test_the_index_worker_starts_without_the_daemons_libraries():
+    """Each worker of each first index would pay a quarter of a second for them."""
+    code = "import sys, cairnd.memory.index.worker; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert {"pydantic", "asyncio", "sqlite3", "cairnd.code.source"}.isdisjoint(loaded)

@@ -20,6 +20,7 @@ from cairnd.code.languages import language_of
 from cairnd.code.lexing import comment_words, is_prose, lex
 from cairnd.code.names import split_symbol
 from cairnd.code.parsing import Syntax, grammar_version, parse
+from cairnd.code.span import Span as Span
 from cairnd.code.tokens import Tokens, tokens_of
 from cairnd.code.unparsed import find_unparsed
 
@@ -34,16 +35,6 @@ _CHECKSUMS = 1 << 32
 _BLOCKS = ((b"/*", b"*/"), (b"=begin", b"=end"))
 
 T = TypeVar("T")
-
-
-class Span(NamedTuple):
-    """Lines, from 1 and inclusive."""
-
-    first: int
-    last: int
-
-    def __str__(self) -> str:
-        return str(self.first) if self.first == self.last else f"{self.first}-{self.last}"
 
 
 class Code:

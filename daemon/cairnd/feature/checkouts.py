@@ -8,6 +8,8 @@ from typing import Annotated
 from pydantic import Field
 
 from cairn_common.checkouts import MEMORY_FOLDER, nearest_checkout
+from cairnd.feature.worktrees import git_folders_of, main_worktree, worktree_of
+from cairnd.feature.worktrees import in_main_worktree as in_main_worktree
 from cairnd.rpc.errors import InvalidParams, NotFound
 from cairnd.storage.connection import Transaction
 
@@ -37,27 +39,16 @@ def find_checkout(root: str, field: str = "root") -> Path:
 def find_project(root: str, field: str = "root") -> str:
     """The path that names a repository with all its worktrees: that of its main worktree."""
     checkout = find_checkout(root, field)
-    if (worktree := _worktree_of(str(checkout))) is None:
+    if (worktree := worktree_of(str(checkout))) is None:
         return str(checkout)
-    own, shared = _git_folders_of(worktree)
-    if own == shared:
-        return str(worktree)
-    return str(shared.parent if shared.name == ".git" else shared)
-
-
-def in_main_worktree(checkout: str) -> str:
-    """The path that names this checkout in all its worktrees, also for a folder inside one."""
-    worktree = _worktree_of(checkout)
-    if worktree is None or not (worktree / ".git").is_file():
-        return checkout
-    return os.path.normpath(find_project(str(worktree)) / Path(checkout).relative_to(worktree))
+    return str(main_worktree(worktree))
 
 
 def in_other_worktrees(checkout: str) -> list[str]:
     """The same folder in each of the repository's other worktrees."""
-    if (worktree := _worktree_of(checkout)) is None:
+    if (worktree := worktree_of(checkout)) is None:
         return []
-    shared = _git_folders_of(worktree)[1]
+    shared = git_folders_of(worktree)[1]
     tops = [shared.parent] if shared.name == ".git" else []
     for link in sorted(shared.glob("worktrees/*/gitdir")):
         with suppress(OSError, ValueError):
@@ -124,21 +115,5 @@ def _is_within(path: str, folder: str) -> str:
 
 def git_folders(checkout: str) -> tuple[Path, Path] | None:
     """Git's folder for this worktree, and the one that all worktrees share."""
-    worktree = _worktree_of(checkout)
-    return None if worktree is None else _git_folders_of(worktree)
-
-
-def _worktree_of(folder: str) -> Path | None:
-    while not os.path.exists(f"{folder}/.git"):
-        if folder == (folder := os.path.dirname(folder)):
-            return None
-    return Path(folder)
-
-
-def _git_folders_of(worktree: Path) -> tuple[Path, Path]:
-    own = worktree / ".git"
-    try:
-        own = worktree / own.read_text("utf-8").removeprefix("gitdir:").strip()
-        return own, (own / (own / "commondir").read_text("utf-8").strip()).resolve()
-    except (OSError, ValueError):
-        return own, own  # `.git` is a folder, or belongs to a submodule.
+    worktree = worktree_of(checkout)
+    return None if worktree is None else git_folders_of(worktree)

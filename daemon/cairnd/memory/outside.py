@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 from cairn_common.checkouts import OWN_MEMORY_FOLDER
 from cairn_common.places import Places
-from cairnd.feature.checkouts import in_main_worktree
+from cairnd.feature.worktrees import in_main_worktree
 
 Audience = Literal["team", "global", "personal"]
 # Where they disagree, the later one wins.

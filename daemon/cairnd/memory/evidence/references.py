@@ -4,7 +4,7 @@ import posixpath
 import re
 from typing import NamedTuple
 
-from cairnd.code.source import Span as Span
+from cairnd.code.span import Span as Span
 from cairnd.memory.records.record import NOT_APPLICABLE, Source
 
 FILE_TYPES = ("repository", "test")

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from pydantic_core import to_json
 
-from cairnd.feature.checkouts import in_main_worktree
+from cairnd.feature.worktrees import in_main_worktree
 from cairnd.memory.evidence.references import FILE_TYPES, read_source
 from cairnd.memory.files import UNTRUSTED, cannot_read, read_file
 from cairnd.memory.layout import default_id, is_in_records

@@ -7,7 +7,7 @@ literal or may be code. The less those two tell, the more random the value has t
 import re
 from collections.abc import Iterator
 from enum import Enum, auto
-from functools import lru_cache
+from functools import cache, lru_cache
 
 from cairnd.text.secrets.hints import finder_of
 from cairnd.text.secrets.values import (
@@ -112,10 +112,7 @@ _JOINT = (
     rf"|(?P<space>(?=[ \t]){_SPACE})"
     r"))"
 )
-_FINDERS = [
-    (finder_of(stem), re.compile(rf"{stem}[a-z0-9_.-]{{0,40}}+(?P<end>){_JOINT}(?=[^\s)\]}},;])"))
-    for stem in _STEMS.split()
-]
+_STEM_TESTS = {stem: finder_of(stem) for stem in _STEMS.split()}
 _NAME_START = re.compile(r"[a-z0-9_.-]{0,60}+")  # Matched in reversed text.
 _ESCAPE_BEFORE = re.compile(r"(?<=\\)[nrt]|(?<=%)[0-9][0-9a-f]|(?<=\[)[0-9;]{1,2}m")
 _KIND_OF_KEY = re.compile(
@@ -132,7 +129,7 @@ HINT = "|".join([*_STEMS.split(), rf"={QUOTE}?[a-z0-9+/_-]{{20}}"])
 
 
 def find(text: str, lowered: str) -> Iterator[Secret]:
-    for finder in (finder for has_stem, finder in _FINDERS if has_stem(lowered)):
+    for finder in (_finder(stem) for stem, is_in in _STEM_TESTS.items() if is_in(lowered)):
         position = 0
         while joint := finder.search(lowered, position):
             position, secret = _judge(text, lowered, joint)
@@ -145,6 +142,12 @@ def find(text: str, lowered: str) -> Iterator[Secret]:
         position = max(sign.end(), value.end if value else 0)
         if value and name.isupper() and _is_unnamed_key(name, value.text):
             yield Secret([(value.start, value.end)], f"value of {name}")
+
+
+@cache
+def _finder(stem: str) -> re.Pattern[str]:
+    """Compiled when first needed, since each takes milliseconds."""
+    return re.compile(rf"{stem}[a-z0-9_.-]{{0,40}}+(?P<end>){_JOINT}(?=[^\s)\]}},;])")
 
 
 def _name_start(lowered: str, inside: int) -> int:

@@ -3,6 +3,7 @@
 import re
 import string
 from collections.abc import Iterator
+from functools import cache
 
 from cairnd.text.secrets.hints import any_word
 from cairnd.text.secrets.values import Secret
@@ -58,15 +59,6 @@ _PREFIXED = [
     for kind, prefixes, body in _TOKEN_FORMATS
     for prefix in prefixes.split()
 ]
-# A token starts a word, or follows an escape (\n, %3D, a colour). Each branch opens with its
-# literal so that the engine can skip ahead, and ends in an empty group that identifies it.
-_TOKEN = re.compile(
-    "|".join(
-        rf"{prefix}(?:(?<!{_ALNUM}{prefix})|(?<=\\[nrt]{prefix})|(?<=%[0-9][0-9A-F]{prefix})"
-        rf"|(?<=[0-9\[]m{prefix})|(?<=\\u00[0-9a-fA-F]{{2}}{prefix})){body}()"
-        for _, prefix, body in _PREFIXED
-    )
-)
 # Documentation's stand-ins, such as sk-ant-your-key-goes-here.
 _WORDS = re.compile(r"(?:(?:[a-z]{1,15}|[A-Z]{1,15})[-_.]){3,}+(?:[a-z]{0,15}|[A-Z]{0,15})")
 _TOKEN_CHARACTERS = (string.ascii_letters + string.digits + "_-.").encode()
@@ -83,6 +75,19 @@ def find(text: str, _lowered: str) -> Iterator[Secret]:
     end = 0
     while (start := silhouette.find(_SHORTEST_TOKEN, end)) >= 0:
         end = silhouette.find(b" ", start)
-        for match in _TOKEN.finditer(text, start, end):
+        for match in _any_token().finditer(text, start, end):
             if match.lastindex and not _WORDS.fullmatch(match[0]):
                 yield Secret([match.span()], _PREFIXED[match.lastindex - 1][0])
+
+
+@cache
+def _any_token() -> re.Pattern[str]:
+    """Compiled when first needed, since that takes 20 ms."""
+    # A token starts a word, or follows an escape (\n, %3D, a colour). Each branch opens with its
+    # literal so that the engine can skip ahead, and ends in an empty group that identifies it.
+    branches = (
+        rf"{prefix}(?:(?<!{_ALNUM}{prefix})|(?<=\\[nrt]{prefix})|(?<=%[0-9][0-9A-F]{prefix})"
+        rf"|(?<=[0-9\[]m{prefix})|(?<=\\u00[0-9a-fA-F]{{2}}{prefix})){body}()"
+        for _, prefix, body in _PREFIXED
+    )
+    return re.compile("|".join(branches))
