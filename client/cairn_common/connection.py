@@ -1,9 +1,9 @@
 """One socket to the daemon, with one JSON text per line."""
 
+import _socket  # `socket` would add a tenth to the time of every command.
 import errno
 import json
 import os
-import socket
 import time
 from collections.abc import Callable
 from typing import Any, Self
@@ -18,7 +18,7 @@ IN_A_SANDBOX = (
 
 
 class Connection:
-    def __init__(self, connected: socket.socket) -> None:
+    def __init__(self, connected: _socket.socket) -> None:
         self._socket = connected
         self._buffer = bytearray()
 
@@ -31,7 +31,7 @@ class Connection:
             require_own_folder(folder)  # Anybody can make a folder in /tmp.
         connected = None
         try:
-            connected = socket.socket(socket.AF_UNIX)
+            connected = _socket.socket(_socket.AF_UNIX)
             connected.setblocking(False)  # Or a paused daemon with a full backlog would hang this.
             connected.connect(places.socket_name)
         except OSError as error:
