@@ -1686,8 +1686,16 @@ class StoredOpinion(TypedDict):
     step_id: int | None
 
 
+class StoredTranscript(TypedDict):
+    id: int
+    is_new: bool
+    messages_added: int
+    redactions: int
+
+
 class StoredTranscripts(TypedDict):
     stored: list[bool]
+    items: list[StoredTranscript | None]
 
 
 class Subscribed(TypedDict):
