@@ -229,11 +229,38 @@ class Candidate(TypedDict):
     via: list[Relation] | None
 
 
+class ChangedClaim(TypedDict):
+    text: str
+    line: int | None
+    outcome: Literal["left", "reaffirmed", "corrected", "superseded", "deleted", "added"]
+    now: str | None
+    overruled: str | None
+    impact: Literal["contradicted", "touched", "near", "elsewhere"] | None
+    change: ClaimChange | None
+    place: CitedPlace | None
+
+
 class ChangedLine(TypedDict):
     side: Literal["old", "new"]
     line: int
     text: str
     marks: list[list[Any]]
+
+
+class ChangedRecord(TypedDict):
+    id: str
+    title: str
+    path: str
+    file: str
+    superseded_by: list[str]
+    claims: list[ChangedClaim]
+
+
+class CitedPlace(TypedDict):
+    reference: str
+    reason: str | None
+    file: str | None
+    line: int | None
 
 
 class CitedText(TypedDict):
@@ -808,6 +835,7 @@ class MemoryReport(TypedDict):
     instruction_files: int
     limitations: list[str]
     evidence: list[EvidenceFinding]
+    changes: list[ChangedRecord] | None
 
 
 class Message(TypedDict):

@@ -11,17 +11,20 @@ Example:
   cairn check src/net/retry.py
   cairn check --claims --staged
   cairn check --claims --since origin/main --format github
+  cairn check --since origin/main --format markdown
 """
 
 from __future__ import annotations
 
 import argparse
 import os
+import re
 import sys
 from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
+from cairn_client.commands.memory._changes import markdown_of, remarks_on
 from cairn_client.commands.memory._display import NO_RECORDS_FOLDER, nearby, source_line
 from cairn_client.records import states_text
 from cairn_client.terminal.arguments import add_root, given
@@ -32,6 +35,8 @@ from cairn_common.wording import counted
 
 if TYPE_CHECKING:
     from cairn_client.api import typed
+
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
 
 class Finding(NamedTuple):
@@ -60,7 +65,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     option("--fix", action="store_true", help="rewrite the mentions whose new name is certain")
     option("--yes", action="store_true", help="with --fix: do not ask after showing the diff")
     option("--all", action="store_true", help="also list unverifiable and superseded evidence")
-    option("--format", choices=("text", "github"), default="text", help="github: as annotations")
+    option(
+        "--format",
+        choices=("text", "github", "markdown"),
+        default="text",
+        help="github: as annotations; markdown: for a pull request",
+    )
     option("--timeout", type=float, metavar="SECONDS", help="fail after so long (default: 900)")
     add_root(parser)
 
@@ -88,7 +98,12 @@ def run(args: argparse.Namespace) -> int:
     findings = sorted(_findings(report, args), key=lambda finding: finding[:3])
     if args.json:
         print_json(report)
+    elif args.format == "markdown":
+        print(markdown_of(report, [*_not_among_changes(findings, report)]), flush=True)
+        _print_totals(report)
     else:
+        if args.format == "github":
+            findings += _settled(report)
         for finding in findings:
             if args.format == "github":
                 print(_annotation(finding, report["root"]), flush=True)
@@ -131,10 +146,31 @@ def _findings(report: typed.MemoryReport, args: argparse.Namespace) -> Iterator[
             yield Finding(found["file"], found["line"], text + _bearing(found), level, found)
 
 
+def _not_among_changes(findings: list[Finding], report: typed.MemoryReport) -> Iterator[str]:
+    shown = {record["file"] for record in report["changes"] or ()}
+    for file, line, text, _, found in findings:
+        if not (found and found["impact"] and file in shown):
+            yield f"{os.path.relpath(file, report['root'])}:{line}: {_COLOUR.sub('', text)}"
+
+
+def _settled(report: typed.MemoryReport) -> Iterator[Finding]:
+    """What the author has decided raises no alarm, but a reviewer should see it at the code."""
+    for record in report["changes"] or ():
+        for claim in record["claims"]:
+            place = claim["place"]
+            if claim["outcome"] == "left" or not place or claim["impact"] == "elsewhere":
+                continue
+            said = f'{record["id"]} says "{claim["text"]}": {claim["outcome"]} here'
+            file, line = record["file"], claim["line"] or 1
+            if place["file"] and place["line"]:
+                file, line = place["file"], place["line"]
+            yield Finding(file, line, "; ".join([said, *remarks_on(record, claim)]), "notice")
+
+
 def _bearing(found: typed.EvidenceFinding) -> str:
-    """What the change does to the claims of a source that is still there."""
+    """What the change does to the claims that rest on a source."""
     if found["check"]["state"] != "changed":
-        return ""
+        return "".join(f'; for "{one_line(claim["text"])}"' for claim in found["claims"][:3])
     claims = sorted(map(Claim.of, found["claims"]), key=lambda claim: IMPACTS.index(claim.impact))
     told = [f'{claim.verdict}, in "{claim.text}"' for claim in claims if claim.needs_reading]
     if found["impact"] == "elsewhere":

@@ -8,6 +8,7 @@ the queue.
 
 Example:
   cairn review
+  cairn review --since origin/main
   cairn review src/net --json
 """
 
@@ -23,6 +24,7 @@ from typing import Any
 
 from cairn_client import Client
 from cairn_client.api import typed
+from cairn_client.commands.memory._changes import print_changes, summary_of
 from cairn_client.commands.memory._display import (
     INDENT,
     claim_lines,
@@ -38,7 +40,7 @@ from cairn_client.terminal.arguments import add_root, given
 from cairn_client.terminal.keys import read_key, read_line
 from cairn_client.terminal.output import note, one_line, print_json, safe, styled
 from cairn_client.terminal.waiting import patient_client
-from cairn_common.record_view import RecordView, Source
+from cairn_common.record_view import RecordView, Source, fate_text
 from cairn_common.wording import counted
 
 MOST_RECORDS = 1000
@@ -49,6 +51,7 @@ KEYS = {"k": "keep", "e": "edit", "s": "supersede", "r": "retire", "n": "skip", 
 def configure(parser: argparse.ArgumentParser) -> None:
     option = parser.add_argument
     option("files", nargs="*", metavar="FILE", help="only these records, or those citing this code")
+    option("--since", metavar="REV", help="show what this branch does to the claims, since REV")
     option("-n", "--limit", type=int, default=MOST_RECORDS, metavar="N", help="at most N records")
     add_root(parser)
 
@@ -57,6 +60,13 @@ def run(args: argparse.Namespace) -> None:
     is_interactive = sys.stdin.isatty() and sys.stdout.isatty() and not args.json
     paths = given(paths=[*map(os.path.abspath, args.files)] or None)
     with patient_client() as cairn:
+        if args.since is not None:
+            left_open = _show_branch(
+                cairn.memory.check(root=args.root, since=args.since, **paths), args
+            )
+            if not (left_open and is_interactive):
+                return
+            paths = {"ids": left_open}
         queue = cairn.memory.review(
             root=args.root, limit=args.limit, details=not is_interactive, **paths
         )
@@ -72,7 +82,7 @@ def run(args: argparse.Namespace) -> None:
     if left := queue["total"] - outcomes.total():
         summary = f"{counted(left, 'stale record')} left."
     else:
-        summary = "No record is stale." if not args.files else "No record there is stale."
+        summary = "No record is stale." if not paths else "No record there is stale."
     done = ", ".join(f"{count} {outcome}" for outcome, count in outcomes.items())
     print(flush=True, end="\n" if queue["items"] else "")
     note(f"{done}. {summary}" if done else summary)
@@ -82,6 +92,20 @@ def run(args: argparse.Namespace) -> None:
         note(f"{counted(away, 'record')} only changed elsewhere: `cairn reaffirm --elsewhere`.")
     if queue["unchecked"]:
         note(f"{counted(queue['unchecked'], 'source')} left unchecked; see `cairn check`.")
+
+
+def _show_branch(report: typed.MemoryReport, args: argparse.Namespace) -> list[str]:
+    """Returns the files of the records that are left to settle."""
+    changes = report["changes"] or []
+    if args.json:
+        print_json(report)
+        return []
+    print_changes(changes[: args.limit])
+    for dead in report["mentions"]:
+        print(f"{nearby(dead['file'], dead['line'])}: {one_line(fate_text(dead))}", flush=True)
+    note("\n".join([summary_of(changes), *report["limitations"]]))
+    stale = (found for found in report["evidence"] if found["impact"])
+    return [*dict.fromkeys(found["file"] for found in stale)]
 
 
 def _go_through(cairn: Client, queue: typed.ReviewQueue) -> Counter[str]:

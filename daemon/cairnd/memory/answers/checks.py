@@ -12,6 +12,7 @@ from cairn_common.wording import counted
 from cairnd.feature.call import Call
 from cairnd.feature.declare import Methods
 from cairnd.feature.models import Result
+from cairnd.memory.answers.changes import ChangedRecord
 from cairnd.memory.answers.flags import rivalry
 from cairnd.memory.answers.models import Claim, DeadMention, EvidenceCheck, ForOthers, RecordProblem
 from cairnd.memory.answers.notes import check_notes
@@ -79,6 +80,9 @@ class MemoryReport(Result):
     instruction_files: int = Field(description="How many the checkout has, included or not.")
     limitations: list[str] = Field(description="What could not be told, and why.")
     evidence: list[EvidenceFinding] = Field(description="Every source that is not `unchanged`.")
+    changes: list[ChangedRecord] | None = Field(
+        description="With `since`: each claim that the change touches, and what was done about it."
+    )
 
 
 @methods.action("memory.check", writes=False)
@@ -92,9 +96,17 @@ async def check(call: Call, params: CheckMemory) -> MemoryReport:
     places = await view.read(partial(places_of, params.paths))
     problems = _in_files(await view.read(Index.problems), lambda path: is_within(path, places))
     warnings = _in_files(await view.read(_warnings), lambda path: is_within(path, places))
+    changes = None
     if params.since is not None:
-        records, problems, edited, _ = await anyio.to_thread.run_sync(
-            narrowed, view.checkout.root, params.since, params.tree, seconds, records, problems
+        records, problems, edited, changes = await anyio.to_thread.run_sync(
+            narrowed,
+            view.checkout.root,
+            params.since,
+            params.tree,
+            seconds,
+            records,
+            problems,
+            places,
         )
         warnings = _in_files(warnings, edited.__contains__)
     dead, instruction_files = await check_notes(view, places, params.since, params.tree, seconds)
@@ -125,6 +137,7 @@ async def check(call: Call, params: CheckMemory) -> MemoryReport:
             "warnings": warnings,
             "mentions": dead.found,
             "instruction_files": instruction_files,
+            "changes": changes,
             "limitations": untold + dead.limitations,
             "evidence": [finding for each in records for finding in _findings(view, each, impacts)],
         }

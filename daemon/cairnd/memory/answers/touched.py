@@ -3,23 +3,35 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from typing import NamedTuple
 
 from pydantic_core import to_json
 
+from cairnd.memory.answers.changes import ChangedRecord, Version, changed_record, urgency
 from cairnd.memory.answers.survey import Surveyed, files_of
 from cairnd.memory.evidence.checker import judge_in
 from cairnd.memory.evidence.citation import STALE, Citation, CitationVerdict, NotKnownYet
 from cairnd.memory.evidence.differences import change_of
 from cairnd.memory.evidence.errors import GitFailed, NoAnswer, OutOfTime, Unverifiable
 from cairnd.memory.evidence.git import Git
-from cairnd.memory.evidence.impacts import Impacts, impacts_at, questions_of
+from cairnd.memory.evidence.impacts import Impacts, Judged, impacts_at, questions_of
 from cairnd.memory.evidence.worktree import GitTree, Worktree
 from cairnd.memory.index.reads import Json
 from cairnd.memory.index.scope import Scope
-from cairnd.memory.layout import checkout_path, default_id, packet_path
+from cairnd.memory.layout import checkout_path, default_id, is_within, packet_path
 from cairnd.memory.records.parse import parse_record, read_text
 from cairnd.memory.records.record import Record, Source, Unreadable, quoted
 from cairnd.rpc.errors import Busy, InvalidParams
+
+
+class Narrowed(NamedTuple):
+    """What a change has a part in."""
+
+    records: list[Surveyed]
+    problems: list[Json]
+    # The record files that it edits.
+    edited: set[str]
+    changes: list[ChangedRecord]
 
 
 def narrowed(
@@ -29,8 +41,8 @@ def narrowed(
     seconds: float,
     records: list[Surveyed],
     problems: list[Json],
-) -> tuple[list[Surveyed], list[Json], set[str], set[str]]:
-    """What the change has a part in: records, problems, record files, and all files."""
+    places: tuple[str, ...],
+) -> Narrowed:
     try:
         with Worktree(root, seconds) as worktree:
             if worktree.git.state is None:
@@ -38,12 +50,15 @@ def narrowed(
             base = GitTree(worktree, _base(worktree.git, since))
             target = GitTree(worktree, _tree(worktree.git, tree)) if tree else worktree
             change = _Change(worktree, base, target)
-            found = [*change.records(records)], change.problems(problems)
-            return *found, {*change.edited}, change.touched
+            records = [*change.records(records)]
+            changes = change.changes(records, places)
+            return Narrowed(records, change.problems(problems), {*change.edited}, changes)
     except OutOfTime:
         raise Busy("the check ran out of time, so it did not pass; allow it more") from None
     except (GitFailed, Unverifiable) as reason:
         raise InvalidParams("since", str(reason)) from None
+    except NoAnswer as cause:
+        raise Busy(f"{cause}, so the check did not pass") from None
 
 
 def impacts_in_tree(root: str, name: str, seconds: float, records: list[Surveyed]) -> Impacts:
@@ -90,6 +105,10 @@ def _lines_in(tree: Worktree, path: str) -> list[bytes] | None:
     return None
 
 
+def _pin_of(source: Source) -> Citation:
+    return Citation.of(source)._replace(said="")
+
+
 class _Change:
     def __init__(self, worktree: Worktree, base: GitTree, target: Worktree) -> None:
         self._root, self._base, self._target = worktree.root, base, target
@@ -131,6 +150,54 @@ class _Change:
             if kept or path in self.edited:
                 yield each._replace(sources=kept)
 
+    def changes(self, records: list[Surveyed], places: tuple[str, ...]) -> list[ChangedRecord]:
+        """Of what `records` gave, and of the deleted ones. The most urgent come first."""
+        by_path = {each.record.path: each for each in records}
+        deleted = [
+            path
+            for path in self.edited
+            if is_within(path, places) and _lines_in(self._target, path) is None
+        ]
+        found = (self._changed(path, by_path.get(path)) for path in sorted({*by_path, *deleted}))
+        return sorted(filter(None, found), key=lambda each: urgency(each.claims[0]))
+
+    def _changed(self, path: str, surveyed: Surveyed | None) -> ChangedRecord | None:
+        now = _record_in(self._target, path) if surveyed else None
+        after = Version(now, surveyed.sources) if now and surveyed else None
+        before = after
+        if path in self.edited:
+            was = self.edited[path]
+            is_current = was and was.status != "superseded"
+            before = Version(was, self._judged_after(was, now)) if was and is_current else None
+        successors = None
+        if surveyed and not surveyed.record.in_force:
+            successors = surveyed.record.summary["superseded_by"]
+            is_retired = before and now and now.status != before.record.status
+            if not (is_retired or (now and self._is_newly_superseded(now.id))):
+                return None
+        return changed_record(self._target, path, before, after, successors)
+
+    def _judged_after(self, was: Record, now: Record | None) -> Judged:
+        """The sources as they were pinned, where the change edits their code or pins them anew."""
+        kept, judged = {*map(_pin_of, now.sources if now else ())}, []
+        for source in was.sources:
+            verdict = judge_in(self._target, Citation.of(source))
+            if isinstance(verdict, NotKnownYet):
+                raise NoAnswer(f"{source['reference']} could not be checked ({verdict.reason})")
+            if _pin_of(source) not in kept or self._if_touched(source, verdict):
+                judged.append((source, verdict))
+        return judged
+
+    def _is_newly_superseded(self, record_id: str) -> bool:
+        def supersedes(record: Record | None) -> bool:
+            relations = record.relations if record else ()
+            return any((r.predicate, r.target) == ("supersedes", record_id) for r in relations)
+
+        return any(
+            not supersedes(was) and supersedes(_record_in(self._target, path))
+            for path, was in self.edited.items()
+        )
+
     def _may_be_touched(self, source: Source, verdict: CitationVerdict) -> bool:
         """Spares git most sources: intact code in a file that the change leaves alone."""
         files = files_of(self._root, source, verdict)
@@ -138,13 +205,20 @@ class _Change:
 
     def _verdict(self, record_path: str, source: Source) -> CitationVerdict | None:
         """None when the change has no part in it."""
-        citation = Citation.of(source)
-        after = judge_in(self._target, citation)
+        after = judge_in(self._target, Citation.of(source))
         if record_path in self.edited:
             earlier = self.edited[record_path]
             is_revived = earlier is not None and earlier.status == "superseded"
-            if earlier is None or is_revived or citation not in map(Citation.of, earlier.sources):
+            if (
+                earlier is None
+                or is_revived
+                or _pin_of(source) not in map(_pin_of, earlier.sources)
+            ):
                 return after
+        return self._if_touched(source, after)
+
+    def _if_touched(self, source: Source, after: CitationVerdict) -> CitationVerdict | None:
+        citation = Citation.of(source)
         before = judge_in(self._base, citation)
         if late := next((v for v in (before, after) if isinstance(v, NotKnownYet)), None):
             return late
