@@ -120,7 +120,8 @@ def test_github_annotations_point_at_the_changed_code(run, project, revision):
     project.write(PATH, TRIPLED)
     assert run("check", "--format=github", status=1).stdout.splitlines() == [
         "::error file=.agent-memory/records/a%2C b.md,line=12,title=Cairn%3A odd::"
-        ".agent-memory/records/a, b.md cites 100%25.py: missing: the file is gone",
+        ".agent-memory/records/a, b.md cites 100%25.py: missing: the file is gone"
+        '; for "It holds for odd."',
         f"::warning file={PATH},line=8,endLine=10,title=Cairn%3A delay::"
         f".agent-memory/records/delay.md cites {LINES}: changed;"
         ' touched, in "It holds for delay."',
