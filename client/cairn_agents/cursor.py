@@ -19,7 +19,7 @@ class Cursor(HookedAgent):
     glob_keys = ("glob_pattern",)
     tool_prefix, other_changing_tools = "MCP:", "MCP:.*"
 
-    instruction_names, instruction_files = ("AGENTS.md",), (".cursorrules",)
+    instruction_names, instruction_files = ("AGENTS.md",), (".cursorrules", "CLAUDE.md")
     rule_folder, rule_suffix = ".cursor/rules", ".mdc"
 
     hooks_file = ".cursor/hooks.json"

@@ -212,6 +212,24 @@ def test_a_narrowed_check_keeps_to_its_files(memory, project):
     assert [*dead(memory, paths=[f"{project.root}/src/retry.py"])] == ["src/retry.py"]
 
 
+def test_which_agent_loads_a_note_depends_on_the_others_there(memory, project):
+    def loaded():
+        found = memory.for_path(path="src/retry.py", notes=True)["candidate_records"]
+        return {each["id"]: " ".join(each["loaded_by"]) for each in found}
+
+    project.write(CONFIG, 'include = ["**/*.md", ".cursor/rules"]')
+    for name in ("src/AGENTS.md", "docs/style.md", ".cursor/rules/py.md"):
+        project.write(name, "---\nalwaysApply: true\n---\nMind `src/retry.py`.\n")
+    project.write("GEMINI.md", "@docs/style.md")
+    others = {"docs/style": "gemini", ".cursor/rules/py": ""}
+    assert loaded() == others | {"src/AGENTS": "claude copilot cursor opencode"}
+    project.write("CLAUDE.md", "Mind `src/retry.py`.")
+    assert loaded() == others | {
+        "src/AGENTS": "copilot cursor opencode",
+        "CLAUDE": "claude copilot cursor",
+    }
+
+
 def test_a_file_has_its_records_then_its_notes_then_its_rules(memory, project, run):
     project.write(CONFIG, 'include = ["**/*.md", ".cursor/rules", ".claude/rules", ".github"]')
     project.record("cites.md", record("cites", ("src/retry.py", "N/A")))

@@ -14,19 +14,13 @@ _COMMA_SEPARATED = ("tags", "ids", "relations")
 
 def compact(schema: Schema) -> Schema:
     """Without what says nothing, since every request of an agent carries the tool list."""
-    properties = {name: _compact_argument(each) for name, each in schema["properties"].items()}
+    properties = {
+        name: {key: value for key, value in each.items() if key != "title" and value is not None}
+        for name, each in schema["properties"].items()
+    }
     return {key: value for key, value in schema.items() if key != "title"} | {
         "properties": properties
     }
-
-
-def _compact_argument(schema: Schema) -> Schema:
-    kept = {key: value for key, value in schema.items() if key != "title" and value is not None}
-    match kept.get("anyOf"):
-        case [wanted, {"type": "null"}]:  # It is not required, which says the same.
-            del kept["anyOf"]
-            return {**wanted, **kept}
-    return kept
 
 
 def as_meant(tool: str, schema: Schema, arguments: dict[str, Any]) -> dict[str, Any]:

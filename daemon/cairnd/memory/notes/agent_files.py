@@ -1,5 +1,6 @@
 """Which agent loads which instruction file by itself."""
 
+import os
 import posixpath
 import re
 
@@ -10,9 +11,11 @@ _AGENTS = AGENTS.values()
 # In any folder, each for the files in and under that folder.
 INSTRUCTION_NAMES = sorted({name for agent in _AGENTS for name in agent.instruction_names})
 # At the top of the checkout only.
-INSTRUCTION_FILES = sorted({file for agent in _AGENTS for file in agent.instruction_files})
+INSTRUCTION_FILES = sorted(
+    {file for a in _AGENTS for file in (*a.instruction_files, *a.fallback_instructions)}
+    - {*INSTRUCTION_NAMES}
+)
 RULE_FOLDERS = {agent.rule_folder: agent for agent in _AGENTS if agent.rule_folder}
-IMPORTING = {agent.name for agent in _AGENTS if agent.follows_imports}
 
 # Skills, subagents, commands and rules, also of agents that Cairn has no hooks for.
 _TOOLS = "agents?|claude|codex|cursor|gemini|github|opencode|windsurf|roo|kilocode|continue|amazonq"
@@ -45,17 +48,28 @@ def agent_of_rule(note: str) -> Agent | None:
     return next((a for folder, a in RULE_FOLDERS.items() if f"/{folder}/" in f"/{note}"), None)
 
 
-def agents_loading(note: str, file: str, *, applies: bool) -> set[str]:
+def follows_imports(agent: str, note: str) -> bool:
+    its = AGENTS[agent]
+    return its.follows_imports and posixpath.basename(note) not in its.names_without_imports
+
+
+def agents_loading(root: str, note: str, file: str, *, applies: bool) -> set[str]:
     """The agents that have read `note` by themselves once they work on `file`.
 
     For a rule, `applies` says that its globs cover the file, or that it is for all files.
     """
+    if note not in INSTRUCTION_FILES and (owner := agent_of_rule(note)):
+        return {owner.name} if applies and note.endswith(owner.rule_suffix) else set()
     folder, name = posixpath.split(note)
-    if note in INSTRUCTION_FILES:
-        return {agent.name for agent in _AGENTS if note in agent.instruction_files}
-    if owner := agent_of_rule(note):
-        return {owner.name} if applies else set()
-    if folder and not f"{file}/".startswith(f"{folder}/"):
-        return set()
-    readers = [agent for agent in _AGENTS if name in agent.instruction_names]
-    return {agent.name for agent in readers if agent.loads_nested_instructions or not folder}
+    covers = not folder or f"{file}/".startswith(f"{folder}/")
+
+    def loads(agent: Agent) -> bool:
+        names, files = agent.instruction_names, agent.instruction_files
+        if agent.fallback_instructions and not any(
+            os.path.exists(f"{root}/{own}") for own in (*names, *files)
+        ):
+            names = files = (*names, *agent.fallback_instructions)
+        is_in_reach = covers and (agent.loads_nested_instructions or not folder)
+        return note in files or (name in names and is_in_reach)
+
+    return {agent.name for agent in _AGENTS if loads(agent)}

@@ -13,12 +13,12 @@ from cairn_common.inodes import is_same_file
 from cairnd.memory.index.pointers import MENTION_ROLES, pointers_to
 from cairnd.memory.index.reads import Index
 from cairnd.memory.notes.agent_files import (
-    IMPORTING,
     INSTRUCTION_FILES,
     INSTRUCTION_NAMES,
     RULE_FOLDERS,
     agent_of_rule,
     agents_loading,
+    follows_imports,
 )
 
 MOST_IMPORT_HOPS = 4
@@ -57,7 +57,7 @@ class Relevance:
         agents, names = self._loading(note), {note}
         for _ in range(MOST_IMPORT_HOPS):
             names = {row[1] for name in names for row in pointers_to(self._index, name, "import")}
-            agents |= {a for name in names for a in self._loading(name) if a in IMPORTING}
+            agents |= {a for name in names for a in self._loading(name) if follows_imports(a, name)}
         return sorted(agents)
 
     def _loading(self, note: str) -> set[str]:
@@ -69,7 +69,8 @@ class Relevance:
             if is_same_file(f"{root}/{n}", f"{root}/{note}")
         ]
         applies = note in self._covering or self._is_for_all(note)
-        return {a for n in (note, *aliases) for a in agents_loading(n, self._path, applies=applies)}
+        loading = (agents_loading(root, n, self._path, applies=applies) for n in (note, *aliases))
+        return {agent for agents in loading for agent in agents}
 
     def _is_for_all(self, note: str) -> bool:
         """A rule is if it says `alwaysApply`, or for some agents if it has no globs."""
