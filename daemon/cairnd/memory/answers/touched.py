@@ -1,6 +1,6 @@
 """Narrows a check to what one change touched, so that old alarms block no commit."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
@@ -41,7 +41,7 @@ def narrowed(
     seconds: float,
     records: list[Surveyed],
     problems: list[Json],
-    places: tuple[str, ...],
+    places: Collection[str],
 ) -> Narrowed:
     try:
         with Worktree(root, seconds) as worktree:
@@ -150,7 +150,7 @@ class _Change:
             if kept or path in self.edited:
                 yield each._replace(sources=kept)
 
-    def changes(self, records: list[Surveyed], places: tuple[str, ...]) -> list[ChangedRecord]:
+    def changes(self, records: list[Surveyed], places: Collection[str]) -> list[ChangedRecord]:
         """Of what `records` gave, and of the deleted ones. The most urgent come first."""
         by_path = {each.record.path: each for each in records}
         deleted = [

@@ -270,7 +270,7 @@ class CitationChecker:
         return context and context.difference(piece, is_in_own_file)
 
     def _context_of_old_text(self, piece: Piece) -> Context | None:
-        old = self._cited_with_old_text() and self._old
+        old = cited.old if (cited := self._cited_with_old_text()) else None
         return old and inferred(as_cited(old, self.reference), piece, self.citation.said)
 
     def _only_copy_in_same_context(self, code: Code) -> Match | None:

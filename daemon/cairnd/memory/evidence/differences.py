@@ -104,7 +104,8 @@ class Change:
 
     @property
     def _texts_after(self) -> list[Lines | None]:
-        return [side and side.lines for side in (self.after, *(now for _, now in self.around))]
+        sides = (self.after, *(now for _, now in self.around))
+        return [side.lines if side else None for side in sides]
 
 
 def change_of(
