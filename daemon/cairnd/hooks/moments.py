@@ -28,6 +28,7 @@ from cairnd.feature.tool_rules import AgentToolCall, RuleOpinion, ToolRules
 from cairnd.hooks import instructions, messages
 from cairnd.hooks.agent_process import agent_behind, has_our_tools, is_in_pipeline
 from cairnd.hooks.conversations import Change, Context, Conversation, Conversations, store
+from cairnd.hooks.dead_lines import After, DeadLines, root_without_memory
 from cairnd.hooks.edits import Edit, Edits
 from cairnd.hooks.own_calls import OwnCall, OwnCalls
 from cairnd.hooks.staleness import StaleWatch
@@ -104,6 +105,7 @@ class Hooks:
 
     def __init__(self, daemon: Daemon) -> None:
         self.conversations = Conversations()
+        self.dead_lines = DeadLines(daemon)
         self.edits = Edits()
         # For `daemon.status`: how many were answered, and how many lacked time for what.
         self.counts: Counter[str] = Counter()
@@ -144,6 +146,8 @@ async def brief(call: Call, params: ForBrief) -> Brief:
     orders = await view.read(partial(instructions.general, Context()))
     texts = [orders.text()] if orders.entries else []
     texts.append((await messages.brief(view, watch, call.daemon.service(Registry))).text())
+    if dead_lines := await call.daemon.service(Hooks).dead_lines.for_brief(view.checkout.root):
+        texts.append(dead_lines)
     return Brief(text="\n".join(texts), notice=await view.read(instructions.warning))
 
 
@@ -152,7 +156,7 @@ async def handle(call: Call, params: HookEvent) -> HookAnswer:
     """Answer one event of an agent: with text for its model, a line for its user, or a decision.
 
     A record is given once to a conversation, so a repeated call gets less. Outside a checkout with
-    a memory, only permission rules apply.
+    a memory, only permission rules apply, and the notice of dead lines in instruction files.
     """
     call.committed = True  # A receipt would keep records' text.
     # Nobody waits any more for the answer to a call that was held up on its way.
@@ -175,8 +179,11 @@ async def handle(call: Call, params: HookEvent) -> HookAnswer:
             pass
         except Exception:  # The rules' opinion must still reach the agent.
             log.exception("a hook in %s failed", params.cwd)
+    if not (turn.home or turn.is_double) and opinion.effect != "deny":
+        with anyio.CancelScope(deadline=deadline), suppress(RpcError, StorageError):
+            await turn.tell_dead_lines(None)
     hooks.counts.update(["answered", *turn.shortfalls])
-    context = "\n".join(message.text() for _, message in turn.messages)
+    context = "\n".join([*(message.text() for _, message in turn.messages), *turn.dead_lines])
     notices = [*filter(None, [turn.notice])]
     if talk and not params.subagent and params.moment in ("prompt", "after_tool", "stop"):
         notices, talk.notices = [*talk.notices, *notices], []
@@ -198,6 +205,7 @@ class Turn:
     switched_off: set[str]
     # Each with its checkout.
     messages: list[tuple[str, Message]] = field(default_factory=list)
+    dead_lines: list[str] = field(default_factory=list)
     notice: str | None = None
     shortfalls: set[str] = field(default_factory=set)
     may_send_back: bool = False
@@ -325,6 +333,8 @@ class Turn:
                     async with conversation.lock:
                         for root, paths in self.places.items():
                             await self._answer(root, paths)
+                        for root in self.places:
+                            await self.tell_dead_lines(root)
                 if in_time.cancelled_caught:
                     self.shortfalls.add("past_deadline")
                 elif event.moment == "after_tool":
@@ -336,6 +346,25 @@ class Turn:
                 for root, paths in self.edited.items():
                     self.edits.begin(self.author, self.call_key, root, paths)
             await self._store()
+
+    async def tell_dead_lines(self, with_memory: str | None) -> None:
+        """In that checkout, or else in the one without a memory that the agent works in."""
+        event = self.event
+        if event.moment not in ("start", "prompt", "after_tool") or not self.is_on("mentions"):
+            return
+        if (root := with_memory or root_without_memory(event.cwd)) is None:
+            return
+        after: After = "waiting"
+        if event.moment == "after_tool":
+            after = "reading" if self.use.tool in READ_TOOLS else "edit"
+        files = [os.path.join(event.cwd, file.path) for file in self.use.files()[:MOST_FILES]]
+        paths = [
+            relative_inside(root, os.path.realpath(path)) or "" for path in (event.cwd, *files)
+        ]
+        context = self.context if os.path.isdir(f"{root}/{MEMORY}") else None
+        dead_lines = self.call.daemon.service(Hooks).dead_lines
+        if text := await dead_lines.news(root, event.agent, paths, context, after):
+            self.dead_lines.append(text)
 
     def _note_changes(self, began: float) -> None:
         use = self.use

@@ -20,7 +20,7 @@ RULE_FOLDERS = {agent.rule_folder: agent for agent in _AGENTS if agent.rule_fold
 # Skills, subagents, commands and rules, also of agents that Cairn has no hooks for.
 _TOOLS = "agents?|claude|codex|cursor|gemini|github|opencode|windsurf|roo|kilocode|continue|amazonq"
 _KINDS = "agents?|commands?|prompts|rules[\\w-]*|instructions|chatmodes"
-_OTHER_NAMES = r"agents?\.md|agents\.(?:override|local)\.md|(?:qwen|warp|crush)\.md"
+_OTHER_NAMES = r"agents?\.md|agents\.(?:override|local)\.md|(?-i:QWEN|WARP|CRUSH)\.md"
 _INSTRUCTIONS = re.compile(
     rf"(?:^|/)(?:{'|'.join(map(re.escape, INSTRUCTION_NAMES + INSTRUCTION_FILES))}|{_OTHER_NAMES}"
     r"|\.(?:windsurf|cline|roo|)rules|\.goosehints|\.junie/guidelines\.md"

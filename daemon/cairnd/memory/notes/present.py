@@ -188,7 +188,7 @@ class Present:
             other = re.sub(r"\.y(a?)ml$", lambda m: ".yml" if m[1] else ".yaml", path)
             if other != path and self.has(other):
                 return other
-            if is_sure_to_be_a_path or (folder and "." in name):
+            if is_sure_to_be_a_path or ("/" in place.ending and "." in name):
                 beside = [p.rpartition("/")[2] for p in self._inside(folder)]
                 close = [n for n in beside if sorted(n.lower()) == sorted(name.lower())]
                 if is_sure_to_be_a_path and not close:
