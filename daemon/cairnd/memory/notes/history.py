@@ -18,7 +18,7 @@ from cairnd.memory.evidence.git import NOT_FETCHED, FileChange
 from cairnd.memory.evidence.worktree import new_name
 from cairnd.memory.index.pointers import Note
 from cairnd.memory.layout import with_folders
-from cairnd.memory.notes.agent_files import is_instruction_file
+from cairnd.memory.notes.agent_files import is_instruction_file, is_loaded_at_start
 from cairnd.memory.notes.mentions import Mention, Place
 from cairnd.memory.notes.present import MOST_BYTES, Paths, Present, as_files
 from cairnd.memory.notes.signs import Search, Sign, renamed
@@ -69,9 +69,15 @@ class History:
     def written(self, notes: Mapping[Note, Sequence[Mention]]) -> dict[tuple[Note, Mention], int]:
         """When each note first had each mention, or another note had its whole line."""
         times: dict[tuple[Note, Mention], int] = {}
+        instructions = defaultdict(list)
+        for path in filter(is_instruction_file, self._by_path):
+            instructions[posixpath.dirname(path)] += self._by_path[path]
         for note, mentions in notes.items():
             changes = self._by_path.get(note.path, [])
             first = changes[0][1].old if changes else f"HEAD:./{note.path}"
+            if is_loaded_at_start(note.path):  # AGENTS.md was often CLAUDE.md once.
+                beside = instructions[posixpath.dirname(note.path)]
+                changes = sorted(beside, key=lambda each: each[0])
             versions = [(BEFORE_ALL, first), *((time, change.new) for time, change in changes)]
             left = list(mentions)
             for time, blob in (
