@@ -11,9 +11,11 @@ from functools import cached_property
 
 from cairnd.memory.evidence.errors import Unverifiable
 from cairnd.memory.evidence.worktree import GitTree, Worktree
+from cairnd.memory.files import read_file
 from cairnd.memory.layout import with_folders
 from cairnd.memory.notes.mentions import Mention, Place
 from cairnd.memory.notes.signs import Search, Sign, is_code
+from cairnd.memory.records.record import Unreadable
 
 # A larger file is data, or was made by a tool.
 MOST_BYTES = 2 << 20
@@ -84,6 +86,8 @@ class Present:
     def __init__(self, tree: Worktree) -> None:
         self.tree = tree
         self.is_on_disk = not isinstance(tree, GitTree)
+        # Those with no link on the way to them.
+        self._folders: set[str] = set()
         self._texts: dict[str, str] = {}
 
     @cached_property
@@ -116,9 +120,17 @@ class Present:
         return path in self.paths.all
 
     def read(self, path: str) -> bytes:
-        with suppress(Unverifiable):
-            if len(data := self.tree.read(path)[0] or b"") <= MOST_BYTES:
-                return data
+        file = f"{self.tree.root}/{path}"
+        with suppress(Unverifiable, Unreadable, OSError):
+            if not self.is_on_disk:
+                data = self.tree.read(path)[0] or b""
+                return data if len(data) <= MOST_BYTES else b""
+            # A search reads every file, so each folder is looked at only once.
+            if (folder := path.rpartition("/")[0]) not in self._folders or os.path.islink(file):
+                if (real := self.tree.real_path(path)) == path:
+                    self._folders.add(folder)
+                file = f"{self.tree.root}/{real}"
+            return read_file(file, MOST_BYTES)[0]
         return b""
 
     def is_foreign(self, path: str) -> bool:

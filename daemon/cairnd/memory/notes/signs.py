@@ -16,6 +16,8 @@ SignKind = Literal["task", "name", "command", "flag", "dependency", "version"]
 FEW_WORDS = 12
 # A pattern sees so many characters on either side of a name.
 AROUND = 250
+# A JSON file of this size is no configuration.
+LARGE_DATA_BYTES = 100_000
 
 
 class Runner(NamedTuple):
@@ -232,6 +234,7 @@ class Search:
             lower = data.decode(errors="replace").lower()
             signs = {s for s in in_manifest if any(n.lower() in lower for n in s.spellings())}
         is_text = is_code(path) and b"\0" not in data[:8000]
+        is_text &= len(data) < LARGE_DATA_BYTES or not path.endswith((".json", ".csv", ".xml"))
         if is_text and (len(self._words) > FEW_WORDS or any(word in data for word in self._words)):
             for word in self._words.intersection(words_of(data)):
                 signs.update(self._by_word[word])
