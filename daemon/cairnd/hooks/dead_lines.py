@@ -28,11 +28,11 @@ from cairnd.memory.evidence.worktree import Worktree
 from cairnd.memory.index.reads import Json
 from cairnd.memory.layout import MEMORY, checkout_path
 from cairnd.memory.notes.agent_files import (
-    IMPORTING,
     INSTRUCTION_FILES,
     RULE_FOLDERS,
     agent_of_rule,
     agents_loading,
+    follows_imports,
     is_instruction_file,
 )
 from cairnd.memory.notes.checker import TOO_SLOW, MentionChecker
@@ -135,10 +135,12 @@ class _Lines:
             agents = {
                 each
                 for path in paths
-                for each in agents_loading(other, path, applies=self._applies(other, path))
+                for each in agents_loading(
+                    self.checker.root, other, path, applies=self._applies(other, path)
+                )
             }
             if not is_same_file(*(f"{self.checker.root}/{each}" for each in (note, other))):
-                agents &= IMPORTING
+                agents = {each for each in agents if follows_imports(each, other)}
             if agent in agents or (agent is None and agents):
                 return True
         return False
