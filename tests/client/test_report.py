@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shlex
 from datetime import UTC, datetime
 from html import escape
 from html.parser import HTMLParser
@@ -63,10 +64,11 @@ def test_the_page_shows_health_diffs_findings_and_folders(report, cairn, project
     project.commit("Wait longer")
     page = report()
     assert "1 of 4 current records needs review" in page.text
-    assert '"removed"><td>2</td><td></td><td>−</td><td>LIMIT = <mark>30</mark><' in page.html
-    assert '"added"><td></td><td>2</td><td>+</td><td>LIMIT = 60<' in page.html
+    assert '"removed bears"><td>2</td><td></td><td>−</td><td>LIMIT = <mark>30</mark><' in page.html
+    assert '"added bears"><td></td><td>2</td><td>+</td><td>LIMIT = <mark>60</mark><' in page.html
     for part in (
         "Test: Wait longer",
+        "It is 30 contradicted: 30 is now 60",
         "Releasing: tools/gone.sh deleted in",
         "About rival contradicts It is 30",
         "contradicted by About rival",
@@ -162,3 +164,50 @@ def test_a_rejected_adr_is_called_what_a_search_calls_it(report, project):
     project.record("adr/0001-queue.md", "# Use a queue\n\nStatus: rejected\n\nIt was too slow.\n")
 
     assert "Use a queue ADR rejected" in report().text
+
+
+def test_the_suggested_commands_work_as_printed(report, cairn, shared_daemon, project):
+    for name in ("gone", "cap", "other", "retired"):
+        project.write(f"{name}.py", f"{name.upper()} = 30\n")
+    project.commit()
+    for name in ("gone", "cap", "other", "retired"):
+        title = "It is 30" if name == "cap" else "It is set"
+        cairn.memory.create(root=project.root, id=name, title=title, sources=[f"{name}.py"])
+    project.git("rm", "gone.py", "retired.py")
+    project.write("cap.py", "CAP = 60\n")
+    project.write("other.py", "OTHER = 60\n")
+    commands = re.findall(r"<code>(cairn (?:reaffirm|update) .*?)</code>", report().html)
+    blanks = {"PLACE": "cap.py", "TEXT": "It is 60", "ONE": "cap", "OTHER": "other", "&#34;": '"'}
+    unwanted = ("cairn update gone", "cairn reaffirm retired")
+    for command in commands:
+        for blank, value in blanks.items():
+            command = command.replace(blank, value)
+        if not command.startswith(unwanted):
+            shared_daemon.cli(*shlex.split(command)[1:], cwd=project.path)
+    assert len(commands) == 7 and "No record is stale" in report().text
+
+
+def test_a_project_with_only_notes_is_told_what_is_next(report, shared_daemon, project):
+    project.write("AGENTS.md", "# Agents\n\nRun ``a `b` c`` first.\n")
+    shared_daemon.cli("init", cwd=project.path)
+    page = report()
+    assert "cairn setup connects your agent" in page.text
+    assert "``" not in page.text
+
+
+def test_the_teams_instructions_are_shown_and_no_personal_one(report, shared_daemon, project):
+    shared_daemon.cli("remember", "Write the `test` first", "--always", cwd=project.path)
+    shared_daemon.cli("remember", PRIVATE, "--always", "--personal", cwd=project.path)
+    page = report()
+    assert "Standing instructions Write the test first" in page.text
+    assert PRIVATE not in page.html
+
+
+def test_nothing_counts_twice_and_the_report_does_not_count(report, shared_daemon, project):
+    project.write("setup.py", "x = 1\n")
+    revision = project.commit()
+    project.record("a.md", record("a", ("setup.py", revision), relations=["contradicts b"]))
+    project.record("b.md", record("b", relations=["contradicts a"]))
+    shared_daemon.cli("report", cwd=project.path)
+    text = report().text
+    assert "1 conflict " in text and "Files at the top 1 of 1 file 1 record" in text

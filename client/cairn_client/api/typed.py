@@ -780,6 +780,7 @@ class MemoryOverview(TypedDict):
     relations: list[Relation]
     conflicts: list[RecordConflict]
     folders: list[FolderCitations]
+    top_files: FolderCitations | None
     has_file_list: bool
     unchecked: int
 
@@ -2065,7 +2066,15 @@ class MemoryMethods(Protocol):
     ) -> Packet:
         """Walk the relations around a record, nearest first. Each record's `via` is the path to it."""
 
-    def overview(self, *, root: str, team_only: bool = ..., seconds: float = ...) -> MemoryOverview:
+    def overview(
+        self,
+        *,
+        root: str,
+        team_only: bool = ...,
+        seconds: float = ...,
+        opening_chars: int = ...,
+        uncounted: builtins.list[str] = ...,
+    ) -> MemoryOverview:
         """List every record in brief, with all relations, open conflicts and the cited folders."""
 
     def instructions(self, *, root: str, team_only: bool = ...) -> Instructions:

@@ -1,7 +1,7 @@
 """Asks the daemon about a memory, and arranges the answers for the page."""
 
 import os
-import re
+import shlex
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -10,10 +10,11 @@ from cairn_client import Client
 from cairn_client.api import typed
 from cairn_client.records import INVERSES
 
-MOST_REVIEWED = 100
+MOST_REVIEWED = 1000
+# Finding the commits is the slow part of a review.
+MOST_WITH_COMMITS = 100
+NOTE_CHARS = 200_000
 SECONDS = 900.0
-
-_HUNK = re.compile(r"@@ -(\d+)\S* \+(\d+)")
 
 
 class Link(NamedTuple):
@@ -23,18 +24,17 @@ class Link(NamedTuple):
     predicate: str | None
 
 
-class DiffLine(NamedTuple):
-    kind: str
-    old: int | None
-    new: int | None
-    # Every second piece is a word that the record's claims use.
-    pieces: list[str]
-
-
-def read_memory(cairn: Client, root: str) -> dict[str, Any]:
+def read_memory(cairn: Client, root: str, own_files: list[str]) -> dict[str, Any]:
     check = cairn.memory.check(root=root, seconds=SECONDS)
-    overview = cairn.memory.overview(root=root, seconds=SECONDS)
+    overview = cairn.memory.overview(
+        root=root, seconds=SECONDS, opening_chars=NOTE_CHARS, uncounted=own_files
+    )
     records = overview["records"]
+    review = cairn.memory.review(root=root, limit=MOST_WITH_COMMITS, seconds=SECONDS)
+    if review["total"] > MOST_WITH_COMMITS:
+        rest = cairn.memory.review(root=root, limit=MOST_REVIEWED, details=False, seconds=SECONDS)
+        review["items"] += rest["items"][MOST_WITH_COMMITS:]
+    kinds = set(map(kind_of, records))
     below = defaultdict(list)
     for folder in overview["folders"][1:]:
         below[os.path.dirname(folder["path"])].append(folder)
@@ -42,14 +42,17 @@ def read_memory(cairn: Client, root: str) -> dict[str, Any]:
         "root": overview["root"],
         "name": os.path.basename(overview["root"]),
         "check": check,
-        "review": cairn.memory.review(root=root, limit=MOST_REVIEWED, seconds=SECONDS),
+        "review": review,
+        "queued": {item["id"] for item in review["items"]},
+        "instructions": cairn.memory.instructions(root=root)["items"],
         "records": records,
         "titles": {record["id"]: record["title"] for record in records},
         "states": Counter(map(state_of, records)),
-        "kinds": sorted({record["kind"] for record in records}),
+        "kinds": sorted(kinds | {kind.partition(" ")[0] for kind in kinds}),
         "links": _links(overview["relations"]),
         "conflicts": overview["conflicts"],
         "whole": overview["folders"][0] if overview["folders"] else None,
+        "top_files": overview["top_files"],
         "folders_below": below,
         "has_file_list": overview["has_file_list"],
     }
@@ -72,25 +75,21 @@ def _links(relations: Sequence[typed.Relation]) -> dict[str, list[Link]]:
     return links
 
 
-def diff_lines(diff: str, mentions: Sequence[str]) -> Iterator[DiffLine]:
-    """A unified diff's lines with their numbers, and without the two that name the sides."""
-    words = "|".join(map(re.escape, sorted(mentions, key=len, reverse=True)))
-    mentioned = re.compile(rf"(?<!\w)({words})(?!\w)" if words else "(?!)")
-    lines = diff.split("\n")
-    old = new = 0
-    for line in lines[2:] if diff.startswith("--- ") else lines:
-        if hunk := _HUNK.match(line):
-            if old or new:
-                yield DiffLine("gap", None, None, ["⋯"])
-            old, new = int(hunk[1]), int(hunk[2])
-        elif line.startswith("-"):
-            yield DiffLine("removed", old, None, mentioned.split(line[1:]))
-            old += 1
-        elif line.startswith("+"):
-            yield DiffLine("added", None, new, mentioned.split(line[1:]))
-            new += 1
-        elif line.startswith(" "):
-            yield DiffLine("same", old, new, [line[1:]])
-            old, new = old + 1, new + 1
-        else:
-            yield DiffLine("gap", None, None, [line])
+def kind_of(record: typed.BriefRecord) -> str:
+    """What the filter calls it: an ADR goes with its own word, also when it is out of force."""
+    return f"ADR {record['stated_status'] or ''}".strip() if record["adr"] else record["kind"]
+
+
+def ways_to_settle(record: typed.StaleRecord) -> Iterator[tuple[str, str]]:
+    """Commands that the daemon will not refuse. A word in capitals is the reader's to fill in."""
+    name = shlex.quote(record["id"])
+    gone = [each["id"] for each in record["sources"] if each["check"] and not each["check"]["now"]]
+    if gone:
+        places = " ".join(f"--at {shlex.quote(source)}=PLACE" for source in gone)
+        yield "If the code is elsewhere now", f"cairn reaffirm {name} {places}"
+        yield "To retire it", f"cairn update {name} --status superseded"
+    elif wrong := [c["ordinal"] for c in record["claims"] if c["impact"] == "contradicted"]:
+        texts = " ".join(f'--correct "{number}=TEXT"' for number in wrong)
+        yield "To correct it", f"cairn reaffirm {name} {texts}"
+    else:
+        yield "If it still holds", f"cairn reaffirm {name}"

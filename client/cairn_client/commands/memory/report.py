@@ -18,6 +18,8 @@ from cairn_client.terminal.output import note, print_json, safe
 from cairn_client.terminal.waiting import patient_client, progress
 from cairn_common.wording import counted
 
+DEFAULT_FILE = "cairn-report.html"
+
 
 def configure(parser: argparse.ArgumentParser) -> None:
     option = parser.add_argument
@@ -25,9 +27,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "-o",
         "--output",
         type=Path,
-        default="cairn-report.html",
+        default=DEFAULT_FILE,
         metavar="FILE",
-        help="- is stdout (default: cairn-report.html)",
+        help=f"- is stdout (default: {DEFAULT_FILE})",
     )
     option("--open", action="store_true", help="show it in your browser")
     option("--activity", action="store_true", help="add pipeline runs, and tokens by day")
@@ -47,7 +49,7 @@ def run(args: argparse.Namespace) -> None:
         raise UsageError("--open and --json need a file; give its name to --output")
     with patient_client() as cairn, progress("Checking the evidence"):
         cairn.team_only = True  # A report is made to be passed on.
-        memory = read_memory(cairn, args.root)
+        memory = read_memory(cairn, args.root, [DEFAULT_FILE, str(args.output.resolve())])
         page = render(memory, read_activity(cairn, args.root) if args.activity else None)
     if to_stdout:
         sys.stdout.buffer.write(page.encode())

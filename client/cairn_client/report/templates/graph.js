@@ -3,9 +3,11 @@
 // cut to a size that can be read, so the drawing costs the same for any number of records.
 
 function setUpGraph() {
-  const [MOST_NODES, MOST_NEIGHBOURS, DEEPEST, GROUPS_AT_ONCE] = [24, 12, 3, 8];
-  const [WIDTH, HEIGHT] = matchMedia("(max-width: 44rem)").matches ? [112, 62] : [200, 46];
-  const [COLUMN, ROW, MARGIN] = [WIDTH + (WIDTH < 200 ? 80 : 100), HEIGHT + 12, 12];
+  const [MOST_NODES, MOST_NEIGHBOURS, GROUPS_AT_ONCE] = [24, 12, 8];
+  const [WIDTH, HEIGHT] = matchMedia("(max-width: 44rem)").matches ? [112, 62] : [180, 46];
+  const [COLUMN, ROW, MARGIN] = [WIDTH + (WIDTH < 180 ? 80 : 100), HEIGHT + 12, 12];
+  // As many columns as fit. `+N` leads to the records beyond them.
+  const DEEPEST = Math.max(1, Math.floor((byId("graph").clientWidth - WIDTH - 3 * MARGIN) / COLUMN));
   const neighbours = new Map();
   const stated = new Map();
 
@@ -129,7 +131,7 @@ function setUpGraph() {
       });
     }
     svg.setAttribute("width", right);
-    svg.setAttribute("height", furthest("y") + HEIGHT + MARGIN);
+    svg.setAttribute("viewBox", `0 0 ${right} ${furthest("y") + HEIGHT + MARGIN}`);
   }
 
   const graph = byId("graph");
@@ -156,7 +158,9 @@ function setUpGraph() {
     button.textContent = "Show in the graph";
     button.addEventListener("click", () => {
       const link = () => graph.querySelector(`a[href="#${CSS.escape(record.id)}"]`);
+      leave(button, "#relations");
       if (!link()) draw(graph.insertBefore(newFrame(), graph.firstChild), record);
+      link().scrollIntoView({ block: "center" });
       link().focus();
     });
   }

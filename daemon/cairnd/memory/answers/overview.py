@@ -32,12 +32,15 @@ from cairnd.memory.layout import MEMORY, with_folders
 
 SECONDS = 900.0
 OPENING_CHARS = 400
+_TOP = "."
 
 methods = Methods()
 
 
 class OverviewQuery(ForOthers):
     seconds: Annotated[float, Field(gt=0, le=86400, description="For the evidence.")] = SECONDS
+    opening_chars: Annotated[int, Field(ge=1, le=1_000_000)] = OPENING_CHARS
+    uncounted: list[str] = Field(default=[], description="Files to leave out of the folders.")
 
 
 class BriefSource(Result):
@@ -83,6 +86,7 @@ class MemoryOverview(Result):
     folders: list[FolderCitations] = Field(
         description="Parents first, and none below an uncited one. Superseded records do not count."
     )
+    top_files: FolderCitations | None = Field(description="The files that are in no folder.")
     has_file_list: bool = Field(description="False without git: only cited files are counted.")
     unchecked: int = Field(description="Sources for which the time ran out.")
 
@@ -99,21 +103,25 @@ async def overview(call: Call, params: OverviewQuery) -> MemoryOverview:
         some = found[start : start + RECORDS_AT_ONCE]
         file_ids = [each.record.file_id for each in some]
         relations += await view.read(partial(Index.relations, from_files=file_ids))
-        openings |= await view.read(partial(_openings, some))
+        openings |= await view.read(partial(_openings, some, params.opening_chars))
     rivals = await view.read(partial(rivalries, relations=relations))
     relations += await view.read(_links_between_notes)
     mentions = await view.read(mentioned_paths)
 
     def assemble() -> MemoryOverview:
         current = [each for each in found if each.record.in_force]
-        files = _files(view.checkout.root, params.seconds)
+        root = view.checkout.root
+        if files := _files(root, params.seconds):
+            files -= {os.path.relpath(os.path.join(root, path), root) for path in params.uncounted}
+        folders = _folders(root, files, current, mentions)
         return MemoryOverview.model_validate(
             {
-                "root": view.checkout.root,
+                "root": root,
                 "records": [_brief(view, each, impacts, openings) for each in found],
                 "relations": relations,
                 "conflicts": _contradictions(current, relations) + rivals,
-                "folders": _folders(view.checkout.root, files, current, mentions),
+                "folders": [each for each in folders if each["path"] != _TOP],
+                "top_files": next((each for each in folders if each["path"] == _TOP), None),
                 "has_file_list": files is not None,
                 "unchecked": sum(isinstance(v, NotKnownYet) for e in current for _, v in e.sources),
             }
@@ -128,12 +136,12 @@ def _links_between_notes(index: Index) -> list[Json]:
     return [link for note in notes for link in links.of(note, outgoing=True, incoming=False)]
 
 
-def _openings(some: Sequence[Surveyed], index: Index) -> dict[int, str]:
+def _openings(some: Sequence[Surveyed], chars: int, index: Index) -> dict[int, str]:
     openings = {}
     for record in index.records([e.record.file_id for e in some if not e.record.owned("claims")]):
         passages = record.passages()[max(record.opening(), 1) : 1 + record.body_passages]
         text = " ".join(each.text for each in passages)
-        openings[record.file_id] = shortened(text, OPENING_CHARS + 1)
+        openings[record.file_id] = shortened(text, chars + 1)
     return openings
 
 
@@ -148,14 +156,14 @@ def _brief(view: View, surveyed: Surveyed, impacts: Impacts, openings: Mapping[i
 
 
 def _contradictions(current: Sequence[Surveyed], relations: Sequence[Json]) -> list[Json]:
-    """Superseding either side settles one."""
+    """Superseding either side settles one. Two records that contradict each other are one."""
     ids = {each.record.id for each in current}
-    between = [
-        each
-        for each in relations
+    between = {
+        frozenset((each["record_id"], each["target"])): each
+        for each in reversed(relations)
         if each["predicate"] == "contradicts" and ids >= {each["record_id"], each["target"]}
-    ]
-    return conflicts_among([each.record for each in current], between)
+    }
+    return conflicts_among([each.record for each in current], [*reversed(between.values())])
 
 
 def _files(root: str, seconds: float) -> set[str] | None:
@@ -189,8 +197,10 @@ def _folders(
         if path := next((path for path in readings if path in known), None):
             citing[path].add(note)
 
+    at_top = {path for path in files if "/" not in path}
+
     def above(path: str) -> set[str]:
-        return {"", *with_folders([posixpath.dirname(path)])}
+        return {"", *with_folders([posixpath.dirname(path)]), *([_TOP] if path in at_top else [])}
 
     def by_folder(by_path: Mapping[str, set[str]]) -> defaultdict[str, set[str]]:
         ids: defaultdict[str, set[str]] = defaultdict(set)
