@@ -121,7 +121,10 @@ def test_the_first_command_after_an_upgrade_reaches_the_new_version(install, dae
     install(NEXT)
     with ThreadPoolExecutor() as pool:
         done = list(pool.map(lambda _: cli("call", "daemon.status", "--json"), range(3)))
-    assert {(json.loads(one.stdout)["version"], one.stderr) for one in done} == {(NEXT, "")}
+    assert {json.loads(one.stdout)["version"] for one in done} == {NEXT}
+    # Whether the wait is long enough to be mentioned depends on the machine's load.
+    said = [line for one in done for line in one.stderr.splitlines()]
+    assert [line for line in said if "still waiting" not in line] == []
     assert takeovers(daemon) == 1
 
 
