@@ -211,3 +211,19 @@ def test_nothing_counts_twice_and_the_report_does_not_count(report, shared_daemo
     shared_daemon.cli("report", cwd=project.path)
     text = report().text
     assert "1 conflict " in text and "Files at the top 1 of 1 file 1 record" in text
+
+
+def test_since_shows_what_a_branch_does(report, cairn, project):
+    project.write("retry.py", "LIMIT = 30\n")
+    project.write("tools/gone.sh", "true\n")
+    project.commit()
+    cairn.memory.create(root=project.root, id="cap", title="It is 30", sources=["retry.py:1"])
+    project.record("note.md", "# Releasing\n\nRun `tools/gone.sh`.\n")
+    base = project.commit()
+    assert "This change touches no claim" in report("--since", base).text
+    project.write("retry.py", "LIMIT = 60\n")
+    project.git("rm", "tools/gone.sh")
+    project.commit()
+    change = report("--since", base).text.partition("Review queue")[0]
+    assert "left It is 30 contradicted: 30 is now 60" in change
+    assert "tools/gone.sh deleted" in change

@@ -24,7 +24,10 @@ class Link(NamedTuple):
     predicate: str | None
 
 
-def read_memory(cairn: Client, root: str, own_files: list[str]) -> dict[str, Any]:
+def read_memory(
+    cairn: Client, root: str, own_files: list[str], since: str | None
+) -> dict[str, Any]:
+    branch = None if since is None else cairn.memory.check(root=root, since=since, seconds=SECONDS)
     check = cairn.memory.check(root=root, seconds=SECONDS)
     overview = cairn.memory.overview(
         root=root, seconds=SECONDS, opening_chars=NOTE_CHARS, uncounted=own_files
@@ -42,6 +45,8 @@ def read_memory(cairn: Client, root: str, own_files: list[str]) -> dict[str, Any
         "root": overview["root"],
         "name": os.path.basename(overview["root"]),
         "check": check,
+        "since": since,
+        "branch": branch,
         "review": review,
         "queued": {item["id"] for item in review["items"]},
         "instructions": cairn.memory.instructions(root=root)["items"],

@@ -32,6 +32,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help=f"- is stdout (default: {DEFAULT_FILE})",
     )
     option("--open", action="store_true", help="show it in your browser")
+    option("--since", metavar="REV", help="lead with what has changed since, as for a pull request")
     option("--activity", action="store_true", help="add pipeline runs, and tokens by day")
     add_root(parser)
 
@@ -49,7 +50,9 @@ def run(args: argparse.Namespace) -> None:
         raise UsageError("--open and --json need a file; give its name to --output")
     with patient_client() as cairn, progress("Checking the evidence"):
         cairn.team_only = True  # A report is made to be passed on.
-        memory = read_memory(cairn, args.root, [DEFAULT_FILE, str(args.output.resolve())])
+        memory = read_memory(
+            cairn, args.root, [DEFAULT_FILE, str(args.output.resolve())], args.since
+        )
         page = render(memory, read_activity(cairn, args.root) if args.activity else None)
     if to_stdout:
         sys.stdout.buffer.write(page.encode())
