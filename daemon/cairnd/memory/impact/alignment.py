@@ -12,6 +12,8 @@ LEAST_SIMILARITY = 0.5
 # Comparing takes time in the product of two lengths. Past this, all of both counts as changed.
 MOST_PAIRS = 250_000
 MOST_STATEMENT_PAIRS = 5000
+# As in `LIMIT =` or `const limit`.
+START_TOKENS = 2
 
 Swap = tuple[list[Token], list[Token]]
 Step = tuple[bool, slice, slice]
@@ -75,22 +77,34 @@ def _steps(old: Sequence[object], new: Sequence[object]) -> list[Step]:
 
 def _paired(old: list[Statement], new: list[Statement], hunk: int) -> list[Edit]:
     """The most alike are paired first, and the rest before and after them in turn."""
-    if old and new and len(old) * len(new) <= MOST_STATEMENT_PAIRS:
-        counts = [Counter(each.key) for each in new]
-        best, i, j = max(
-            (_similarity(own, other), -i, -j)
-            for i, own in enumerate(Counter(each.key) for each in old)
-            for j, other in enumerate(counts)
-        )
-        if best >= LEAST_SIMILARITY:
-            i, j = -i, -j
-            before, after = (
-                _paired(old[:i], new[:j], hunk),
-                _paired(old[i + 1 :], new[j + 1 :], hunk),
-            )
-            return [*before, _edited(old[i], new[j], hunk), *after]
+    is_long = len(old) * len(new) > MOST_STATEMENT_PAIRS
+    if old and new and (pair := (_middle_namesakes if is_long else _most_alike)(old, new)):
+        i, j = pair
+        before, after = _paired(old[:i], new[:j], hunk), _paired(old[i + 1 :], new[j + 1 :], hunk)
+        return [*before, _edited(old[i], new[j], hunk), *after]
     removed = [Edit(s, None, hunk, [(s.running, [])], {t.line for t in s.tokens}) for s in old]
     return removed + [Edit(None, each, hunk, [([], each.running)]) for each in new]
+
+
+def _most_alike(old: list[Statement], new: list[Statement]) -> tuple[int, int] | None:
+    counts = [Counter(each.key) for each in new]
+    best, i, j = max(
+        (_similarity(own, other), -i, -j)
+        for i, own in enumerate(Counter(each.key) for each in old)
+        for j, other in enumerate(counts)
+    )
+    return (-i, -j) if best >= LEAST_SIMILARITY else None
+
+
+def _middle_namesakes(old: list[Statement], new: list[Statement]) -> tuple[int, int] | None:
+    """Cuts a long run in two, at statements that alone begin with the same tokens."""
+    starts = [[each.key[:START_TOKENS] for each in side] for side in (old, new)]
+    once = [{start for start, count in Counter(side).items() if count == 1} for side in starts]
+    shared = [start for start in starts[0] if start in once[0] and start in once[1]]
+    if not shared:
+        return None
+    middle = shared[len(shared) // 2]
+    return starts[0].index(middle), starts[1].index(middle)
 
 
 def _similarity(one: Counter[bytes], other: Counter[bytes]) -> float:
