@@ -40,7 +40,7 @@ def test_the_brief_has_the_handoff_decisions_tasks_and_health(session, cairn, pr
     brief = session.start()
     for part in ("half moved", "Workers are processes", "Release 1.2", "1 is stale", "`remember`"):
         assert part in brief
-    assert "parser" not in brief and "threads" not in brief
+    assert "Start on the parser." in brief and "threads" not in brief
     assert session.daemon.cli("brief", cwd=project.path).stdout == brief + "\n"
     assert session.context("SessionStart", source="resume") == ""
 
@@ -53,7 +53,8 @@ def test_each_message_keeps_to_its_budget_and_says_what_it_left_out(session, cai
         cairn.tasks.create(root=session.project.root, title=f"Task {number} " + "я" * 300)
     brief = session.start()
     assert len(brief.encode()) <= 2400
-    assert "handoff:" in brief and "more decisions)" in brief and "10 more; `list_tasks`" in brief
+    assert "(handoff): from today" in brief
+    assert "more decisions)" in brief and "10 more; `list_tasks`" in brief
     assert len((about := session.read()).encode()) <= 1600 and "more: `memory_for_file`" in about
     assert session.read() == ""
     notice = session.shell(f"echo 'def delay(): pass' > {FILE}")

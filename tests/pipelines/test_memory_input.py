@@ -43,7 +43,7 @@ def test_a_run_is_listed_on_the_records_it_was_given(bench):
     bench.run(pipeline(agent_phase("plan", "planner")), agent, "retries, without memory")
 
     given, not_given = (call["prompt"] for call in agent.calls)
-    assert "- The delay doubles.\nsource: app.txt:1 changed" in given
+    assert "- The delay doubles. [touched]\nsource: app.txt:1 changed" in given
     assert "blue" not in given
     assert "doubles" not in not_given
     record = client.memory.search(root=project.root, query="doubles")["candidate_records"][0]

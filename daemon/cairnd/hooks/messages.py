@@ -38,8 +38,8 @@ MOST_TASKS = 4
 MOST_STALE = 8
 # Of more stale records than this, the rest are counted without a look at their claims.
 MOST_WEIGHED = 50
-# What the handoffs leave for the decisions.
-DECISION_BYTES = 600
+# The handoffs leave room for a long decision, as long as one of them can still be named.
+DECISION_BYTES, HANDOFF_BYTES = 720, 480
 
 WHAT_TO_KEEP = (
     "When the user corrects you or states a rule or preference that outlasts this task, `remember`"
@@ -92,7 +92,7 @@ async def brief(view: View, watch: StaleWatch, registry: Registry) -> Message:
         advice = [] if watch.root == registry.nowhere else [WHAT_TO_KEEP, WITHOUT_TEAM_MEMORY]
     message = Message(BRIEF_TOKENS, "\n".join([*tasks, health, *advice]))
     handoffs, open_count = await open_handoffs(view, registry)
-    spare = min(DECISION_BYTES, message.room // 3) if decisions else 0
+    spare = min(DECISION_BYTES, message.room - HANDOFF_BYTES) if decisions else 0
     await add_handoffs(message, view, handoffs, open_count, spare)
     message.add_entries("Decisions:", entries, "({} more decisions)", total=decided, most_claims=1)
     return message
