@@ -18,6 +18,7 @@ from benchmarks import (
     scale,
     soak,
     transcripts,
+    turns,
     writes,
 )
 from benchmarks.rig import Report
@@ -33,6 +34,7 @@ PARTS = {
     "evidence": evidence,
     "impact": impact,
     "hooks": hooks,
+    "inbox": turns,
     "day": day,
 }
 

@@ -12,7 +12,7 @@ def test_the_tools_are_described_and_none_reaches_approvals_or_rules(agent):
     reading = {name for name, tool in tools.items() if tool.annotations.read_only_hint}
     assert reading == {
         *("search_memory", "get_memory", "memory_for_file", "review_memory"),
-        *("search_history", "get_message", "list_conversations", "list_tasks"),
+        *("search_history", "get_message", "list_conversations", "review_inbox", "list_tasks"),
     }
     assert tools.keys() - reading == {
         *("remember", "supersede_memory", "reaffirm_memory", "update_memory"),
@@ -121,3 +121,17 @@ def test_calls_run_side_by_side_and_across_a_restart(agent, cli):
     assert not any(call.result().is_error for call in calls)
     cli("stop")
     assert agent("search_memory", query="number", limit=10).count("## Fact number") == 6
+
+
+def test_an_agent_reads_the_inbox_when_asked_and_its_answers_are_counted(agent, client, project):
+    conversation = client.conversations.create(title="Old", root=project.root)["id"]
+    client.messages.append(
+        conversation_id=conversation, role="user", content="Never use mocks here"
+    )
+    answer = agent("review_inbox")
+    assert "user: Never use mocks here" in answer
+    agent("remember", title="Do not use mocks here", always=True)
+    assert [item["kind"] for item in client.inbox.list(root=project.root)["items"]] == ["proposed"]
+    given = {each["how"]: each for each in client.stats.get(root=project.root)["given"]}
+    assert given["review_inbox"]["tokens"] == -(-len(answer.encode()) // 4)
+    assert given["remember"]["records"] == 1

@@ -1,18 +1,14 @@
 """The queue of stale records, and going through it."""
 
 import json
-import os
-import pty
-import select
 import shlex
-import subprocess
 import sys
 
 import pytest
 
 from support.code import CITED, CODE, HEAD, LINES, PATH, TAIL
-from support.daemon import SCRIPTS
 from support.records import TOKEN
+from support.terminal import at_a_terminal
 
 
 @pytest.fixture(autouse=True)
@@ -70,32 +66,6 @@ def test_deleted_and_uncommitted_code(memory, project):
     assert memory.review()["total"] == 1
 
 
-def at_a_terminal(daemon, project, *exchanges, **environment):
-    """Runs `cairn review`, and types each answer once its prompt has appeared."""
-    ours, theirs = pty.openpty()
-    process = subprocess.Popen(
-        [SCRIPTS / "cairn", "review"],
-        cwd=project.path,
-        env=daemon.environment | {"NO_COLOR": "1"} | environment,
-        stdin=theirs,
-        stdout=theirs,
-        stderr=theirs,
-    )
-    try:
-        for prompt, answer in exchanges:
-            screen = b""
-            while prompt.encode() not in screen:
-                assert select.select([ours], [], [], 60)[0], screen.decode()
-                screen += os.read(ours, 1)
-            os.write(ours, answer.encode())
-        assert process.wait(60) == 0
-    finally:
-        process.kill()
-        process.wait()
-        os.close(ours)
-        os.close(theirs)
-
-
 @pytest.fixture
 def all_stale(project):
     project.write(PATH, HEAD.replace("30", "60") + CITED.replace("2**", "3**"))
@@ -106,6 +76,7 @@ def test_one_key_keeps_edits_or_retires(memory, project, shared_daemon, all_stal
     at_a_terminal(
         shared_daemon,
         project,
+        ["review"],
         ("+LIMIT = 60", ""),
         ("quit > ", "e"),
         ("go back) ", "The cap is 60 seconds\n"),
@@ -140,6 +111,7 @@ def test_one_key_supersedes_skips_or_quits(memory, run, project, shared_daemon, 
     at_a_terminal(
         shared_daemon,
         project,
+        ["review"],
         ("quit > ", "s"),
         ("go back) ", "The cap is a minute\n"),
         ("quit > ", "n"),

@@ -41,6 +41,8 @@ WRITES = frozenset(
         "imports.include",
         "imports.read_files",
         "imports.unfollow",
+        "inbox.decide",
+        "inbox.read_own_notes",
         "memory.confirm",
         "memory.create",
         "memory.delete",

@@ -404,6 +404,12 @@ class DebtItem(TypedDict):
     lines: list[int]
 
 
+class Decided(TypedDict):
+    id: str
+    action: Literal["keep", "share", "globalize", "dismiss", "retire", "narrow"]
+    record_id: str | None
+
+
 class DefinitionIssue(TypedDict):
     level: Literal["error", "warning"]
     where: str
@@ -592,6 +598,14 @@ class GateResult(TypedDict):
     checks: list[GateCheck]
 
 
+class Given(TypedDict):
+    how: str
+    agent: str
+    times: int
+    records: int
+    tokens: int
+
+
 class GivenRecord(TypedDict):
     record_id: str
     content_hash: str
@@ -683,6 +697,33 @@ class ImportedStep(TypedDict):
     input_tokens: NotRequired[int | None]
     cached_tokens: NotRequired[int | None]
     output_tokens: NotRequired[int | None]
+
+
+class Inbox(TypedDict):
+    project: str
+    items: list[InboxItem]
+    total: int
+    counts: dict[str, int]
+
+
+class InboxItem(TypedDict):
+    id: str
+    kind: Literal["proposed", "kept", "note", "said", "duplicate", "reaffirmed", "unused"]
+    text: str
+    wording: str | None
+    reason: str
+    actions: list[Literal["keep", "share", "globalize", "dismiss", "retire", "narrow"]]
+    score: float
+    date: str | None
+    doing: str | None
+    conversations: int
+    conversation_id: int | None
+    message_id: int | None
+    repeats: list[Repeat]
+    record_id: str | None
+    file: str | None
+    duplicate_of: str | None
+    sources: dict[str, str]
 
 
 class IndexState(TypedDict):
@@ -1181,6 +1222,10 @@ class Provider(TypedDict):
     display_name: str
 
 
+class ReadAgents(TypedDict):
+    agents: dict[str, str]
+
+
 class RecallReport(TypedDict):
     kind: NotRequired[Literal["recall"]]
     packet: dict[str, Any]
@@ -1283,6 +1328,13 @@ class Relation(TypedDict):
     record_id: str
     predicate: str
     target: str
+
+
+class Repeat(TypedDict):
+    text: str
+    date: str
+    conversation_id: int
+    message_id: int
 
 
 class Respelling(TypedDict):
@@ -1574,6 +1626,13 @@ class Setting(TypedDict):
     value: Any
 
 
+class Settled(TypedDict):
+    records: int
+    claims: int
+    how: str
+    by: str | None
+
+
 class SimilarRecord(TypedDict):
     id: str
     path: str
@@ -1597,6 +1656,11 @@ class SimilarRecord(TypedDict):
     impact: Literal["contradicted", "touched", "near", "elsewhere"] | None
     similarity: float
     opposite: bool
+
+
+class StaleCount(TypedDict):
+    records: int
+    claims: int
 
 
 class StaleEvidence(TypedDict):
@@ -1673,6 +1737,19 @@ class StartedRun(TypedDict):
     started_at: str
     ended_at: str | None
     redactions: int
+
+
+class Stats(TypedDict):
+    project: str
+    since: str
+    counted_since: str | None
+    given: list[Given]
+    tokens: int
+    went_stale: StaleCount
+    settled: list[Settled]
+    still_stale: StaleCount
+    instructions_kept: dict[str, int]
+    calls_denied: int
 
 
 class Status(TypedDict):
@@ -1853,6 +1930,10 @@ class UsageSummary(TypedDict):
     spent_micro_usd: int | None
     models: list[ModelSpend]
     pipelines: list[PipelineSpend]
+
+
+class Waiting(TypedDict):
+    projects: dict[str, int]
 
 
 class WatchedRoot(TypedDict):
@@ -2160,6 +2241,7 @@ class MemoryMethods(Protocol):
         only_elsewhere: bool = ...,
         corrections: dict[str, str] = ...,
         overrule: str | None = ...,
+        by_agent: bool = ...,
         idempotency_key: str = ...,
     ) -> WrittenRecord:
         """Say that a record was checked again: pin its sources to the code as it is now."""
@@ -3156,6 +3238,40 @@ class ProcessesMethods(Protocol):
         """Say that a process has ended, or is no longer the run's. It will not be signalled."""
 
 
+class InboxMethods(Protocol):
+    def list(
+        self,
+        *,
+        root: str,
+        limit: int = ...,
+        kinds: builtins.list[
+            Literal["proposed", "kept", "note", "said", "duplicate", "reaffirmed", "unused"]
+        ]
+        | None = ...,
+    ) -> Inbox:
+        """What waits for the user, best first: words that may be worth keeping, and upkeep."""
+
+    def waiting(self, *, root: str | None = ...) -> Waiting:
+        """How much waits, for a line at the end of another command."""
+
+    def decide(
+        self,
+        *,
+        root: str,
+        id: str,
+        action: Literal["keep", "share", "globalize", "dismiss", "retire", "narrow"],
+        wording: str | None = ...,
+        references: dict[str, str] = ...,
+        idempotency_key: str = ...,
+    ) -> Decided:
+        """Keep, share, dismiss, retire or narrow an item, for good. This is for a person to call."""
+
+    def read_own_notes(
+        self, *, agent: str, transcripts: str | None, idempotency_key: str = ...
+    ) -> ReadAgents:
+        """Let Cairn read an agent's own memory, as read-only personal notes of each project."""
+
+
 class HooksMethods(Protocol):
     def brief(self, *, root: str, team_only: bool = ...) -> Brief:
         """The text that an agent is given when it starts, with every source checked."""
@@ -3195,6 +3311,11 @@ class HooksMethods(Protocol):
         """How often hooks have given a record to an agent."""
 
 
+class StatsMethods(Protocol):
+    def get(self, *, root: str, since: str | None = ...) -> Stats:
+        """Count what agents were given, what went stale and who settled it, and what was denied."""
+
+
 class TypedMethods:
     daemon: DaemonMethods
     rpc: RpcMethods
@@ -3226,4 +3347,6 @@ class TypedMethods:
     gates: GatesMethods
     agent_sessions: AgentSessionsMethods
     processes: ProcessesMethods
+    inbox: InboxMethods
     hooks: HooksMethods
+    stats: StatsMethods

@@ -18,6 +18,7 @@ EVERYDAY = (
     "remember",
     "check",
     "review",
+    "inbox",
     "history",
     "import",
     "status",

@@ -50,7 +50,16 @@ class Bridge(MCPServer):
                     call_id = str(meta.get("claudecode/toolUseId", ""))
                     meant |= await run_sync(self._place_of, name, arguments, call_id)
                 arguments = meant
-        return await super().call_tool(name, arguments, context)
+        result: Any = await super().call_tool(name, arguments, context)
+        await run_sync(self._count, name, arguments.get("root"), result)
+        return result
+
+    def _count(self, tool: str, root: str | None, result: Any) -> None:
+        """For `cairn stats`. The daemon answers before it stores anything."""
+        place = os.path.join(str(self._own_place["root"]), os.path.expanduser(root or "."))
+        text = "".join(block.text for block in result.content)
+        with suppress(CairnError, OSError), Client(start=False) as cairn:
+            cairn.call("stats.note_answer", {"root": place, "tool": tool, "text": text})
 
     def _place_of(self, tool: str, arguments: dict[str, Any], call_id: str) -> dict[str, str]:
         """The agent may have moved to a worktree since it started this server. Its hook knows."""
@@ -75,6 +84,7 @@ def bridge_for(root: str) -> Bridge:
         (tools.search_history, "Search past conversations", READS),
         (tools.get_message, "Read a past message", READS),
         (tools.list_conversations, "List past conversations", READS),
+        (tools.review_inbox, "List what may be worth keeping", READS),
         (tools.list_tasks, "List tasks", READS),
         (tools.create_task, "Plan a task", ADDS),
         (tools.add_task_step, "Add a step", ADDS),

@@ -52,6 +52,13 @@ def history_text(hit: typed.HistoryHit) -> str:
     return f"{heading}\n{one_line(hit['excerpt'])}"
 
 
+def inbox_text(item: typed.InboxItem) -> str:
+    lines = [f"message {item['message_id']} ({(item['date'] or '')[:10]}, {item['reason']})"]
+    if item["doing"]:
+        lines.append(f"after: {one_line(item['doing'])}")
+    return "\n".join([*lines, f"user: {clipped(one_line(item['text']), DETAIL_BYTES, ' [cut]')}"])
+
+
 def task_text(task: typed.AgentTask) -> str:
     lines = [f"task {task['id']} ({task['status']}): {one_line(task['title'])}"]
     if task["lock"]:

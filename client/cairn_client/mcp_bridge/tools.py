@@ -194,7 +194,12 @@ class Tools:
         for name in names:
             try:
                 record = self._call(
-                    "memory.reaffirm", root=place, id=name, references=references, **params
+                    "memory.reaffirm",
+                    root=place,
+                    id=name,
+                    references=references,
+                    by_agent=True,
+                    **params,
                 )
                 answers.append(memory_text.written_text("Reaffirmed", record))
             except ToolError as error:
@@ -307,6 +312,22 @@ class Tools:
             blocks.append(text.conversation_text(conversation, messages))
         notes = ["There are more beyond the limit."] if page["next_cursor"] else []
         return listed(blocks or ["No conversations."], notes, max_tokens)
+
+    def review_inbox(
+        self,
+        limit: Annotated[int, Field(ge=1, le=100)] = 20,
+        max_tokens: MaxTokens = 3000,
+        root: Root = None,
+    ) -> str:
+        """Only when asked: list what the user once said that may be a lasting instruction.
+
+        Word each that is one, and `remember` it with always=true. The user then decides.
+        """
+        inbox = self._call("inbox.list", root=self._place(root), limit=limit, kinds=["said"])
+        notes = ["There are more beyond the limit."] if inbox["total"] > limit else []
+        return listed(
+            [*map(text.inbox_text, inbox["items"])] or ["Nothing waits."], notes, max_tokens
+        )
 
     def list_tasks(
         self,

@@ -17,6 +17,7 @@ from cairnd.storage.connection import Transaction
 from cairnd.storage.errors import StorageError
 
 STORE_AFTER_SECONDS = 5
+CALL_SECONDS = 60
 
 log = logging.getLogger(__name__)
 
@@ -50,8 +51,8 @@ class Tally:
         self._daemon = daemon
         self._unstored: list[Count] = []
         self._storing = anyio.Lock()
-        # By checkout: the agent that is running one of Cairn's commands, and until when at most.
-        self._acting: dict[str, tuple[str, float]] = {}
+        # By checkout: the latest agent there, and until when a call to Cairn is taken for its own.
+        self._agents: dict[str, tuple[str, float]] = {}
 
     def add(
         self,
@@ -70,16 +71,14 @@ class Tally:
             Count(checkout, timestamp(), what, record_id, how, who, amount, tokens)
         )
 
-    def note_actor(self, checkout: str, agent: str | None, seconds: float = 0) -> None:
-        """A command does not say who runs it, but the hooks around it do."""
-        if agent:
-            self._acting[checkout] = agent, anyio.current_time() + seconds
-        else:
-            self._acting.pop(checkout, None)
+    def note_agent(self, checkout: str, agent: str, is_calling_cairn: bool) -> None:
+        """Call it at each hook. A command does not say who runs it, but the hook before it does."""
+        until = anyio.current_time() + CALL_SECONDS if is_calling_cairn else 0
+        self._agents[checkout] = agent, until
 
-    def actor(self, checkout: str) -> str | None:
-        agent, until = self._acting.get(checkout, (None, 0))
-        return agent if anyio.current_time() < until else None
+    def caller(self, checkout: str, is_agent: bool) -> str:
+        agent, until = self._agents.get(checkout, ("an agent", 0))
+        return agent if is_agent or anyio.current_time() < until else "user"
 
     async def store(self) -> None:
         async with self._storing:

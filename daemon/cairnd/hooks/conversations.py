@@ -11,6 +11,7 @@ import anyio
 
 from cairnd.feature.daemon import Daemon
 from cairnd.feature.models import timestamp
+from cairnd.hooks.reminder import Course
 from cairnd.hooks.wording import Entry
 from cairnd.storage.connection import Transaction
 
@@ -81,6 +82,7 @@ class Conversation:
 
     def __post_init__(self) -> None:
         self.lock = anyio.Lock()
+        self.course = Course()
         # The state as it was last stored. None until it is loaded.
         self._stored: str | None = None
         # Staleness from before these times is not a tool's doing.

@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import re
 import time
 from collections import Counter
 from contextlib import suppress
@@ -24,13 +25,15 @@ from cairnd.feature.checkouts import project_or_folder
 from cairnd.feature.daemon import Daemon
 from cairnd.feature.declare import Methods
 from cairnd.feature.models import Params, Result
+from cairnd.feature.tally import Tally
 from cairnd.feature.tool_rules import AgentToolCall, RuleOpinion, ToolRules
-from cairnd.hooks import instructions, messages
+from cairnd.hooks import instructions, messages, opened_notes, stats
 from cairnd.hooks.agent_process import agent_behind, has_our_tools, is_in_pipeline
 from cairnd.hooks.conversations import Change, Context, Conversation, Conversations, store
 from cairnd.hooks.dead_lines import After, DeadLines, root_without_memory
 from cairnd.hooks.edits import Edit, Edits
 from cairnd.hooks.own_calls import OwnCall, OwnCalls
+from cairnd.hooks.reminder import Reminders
 from cairnd.hooks.staleness import StaleWatch
 from cairnd.hooks.uses import count_uses
 from cairnd.hooks.wording import Message, name, quoted
@@ -172,9 +175,11 @@ async def handle(call: Call, params: HookEvent) -> HookAnswer:
     talk = await turn.note_words()
     opinion = await turn.opinion()
     wants_memory = turn.places and params.moment != "asking" and opinion.effect != "deny"
+    deed = turn.note_course(opinion)
     if wants_memory and not turn.is_double:
         try:
             await turn.take(deadline)
+            await turn.remind_to_keep(deed)
         except (RpcError, StorageError):
             pass
         except Exception:  # The rules' opinion must still reach the agent.
@@ -220,6 +225,7 @@ class Turn:
         )
         self.author = self.conversation.key, event.subagent
         self.edits = self.call.daemon.service(Hooks).edits
+        self.tally = self.call.daemon.service(Tally)
         self.registry = self.call.daemon.service(Registry)
         self.home = _memory_root(event.cwd) or self._own_memory_root()
         self.workspace = [*filter(None, map(_memory_root, event.workspace[:MOST_FILES]))]
@@ -281,6 +287,41 @@ class Turn:
             if await anyio.to_thread.run_sync(_is_run_by_pipeline, self.call.peer.pid):
                 talk.prompts.clear()  # They were put together from records and agents' replies.
         return talk
+
+    def note_course(self, opinion: RuleOpinion) -> str | None:
+        """What the user has done to the agent's work, if this event shows it."""
+        event, agent = self.event, HOOKED.get(self.event.agent)
+        if not self.home or self.is_double:
+            return None
+        command = self.use.command_line.text if self.use.command_line else ""
+        calls_cairn = event.moment in ("before_tool", "asking") and "cairn" in command
+        self.tally.note_agent(self.home, event.agent, calls_cairn)
+        # That a call never ends means nothing if a rule denied it, or if no hook follows its tool.
+        is_followed = not (event.tool and agent) or (
+            agent and re.match(agent.after_tools(), event.tool)
+        )
+        if event.subagent or opinion.effect == "deny" or not is_followed:
+            return None
+        return self.conversation.course.follow(event.moment, repr((event.tool, event.input)))
+
+    async def remind_to_keep(self, deed: str | None) -> None:
+        event, course, line = self.event, self.conversation.course, None
+        if event.subagent or not (self.home and self.is_on("reminder")):
+            return
+        if event.moment in ("start", "prompt"):
+            reminders = self.call.daemon.service(Reminders)
+            project = project_or_folder(self.home) or self.home
+            if event.moment == "start" or not course.has_begun:
+                course.has_begun = True
+                reminders.prepare(project)
+            typed = typed_part(event.prompt[:LONGEST_PROMPT])
+            line = await reminders.for_prompt(project, event.conversation, course, typed, deed)
+        elif deed:
+            line = course.remind(deed)
+        # A pipeline's prompts are not the user's words.
+        if line and not await anyio.to_thread.run_sync(_is_run_by_pipeline, self.call.peer.pid):
+            message = Message(0, opening=f"<cairn-memory>\n{line}")
+            self._give(self.home, message, "reminder", even_if_empty=True)
 
     async def opinion(self) -> RuleOpinion:
         event = self.event
@@ -365,6 +406,7 @@ class Turn:
         dead_lines = self.call.daemon.service(Hooks).dead_lines
         if text := await dead_lines.news(root, event.agent, paths, context, after):
             self.dead_lines.append(text)
+            stats.note_given(self.tally, root, "dead lines", event.agent, 0, text)
 
     def _note_changes(self, began: float) -> None:
         use = self.use
@@ -386,9 +428,15 @@ class Turn:
         watch = self.call.daemon.service(Hooks).watch(view.checkout.evidence)
         takes_text = moment in ("start", "prompt", "after_tool")
         if takes_text and self.is_on("brief") and root in (self.home, *self.workspace):
-            self._give(root, await view.read(partial(instructions.general, self.context)))
+            self._give(
+                root, await view.read(partial(instructions.general, self.context)), "instructions"
+            )
         if takes_text and self.is_on("file") and paths:
-            self._give(root, await view.read(partial(instructions.for_files, paths, self.context)))
+            self._give(
+                root,
+                await view.read(partial(instructions.for_files, paths, self.context)),
+                "instructions",
+            )
         lacks_brief = root in self.workspace and root not in self.context.briefed
         lacks_brief |= root == self.home and not self.context.is_briefed
         wants_brief = takes_text and lacks_brief and self.is_on("brief")
@@ -403,10 +451,13 @@ class Turn:
             self.shortfalls.add("sources_unchecked")
         view = replace(view, is_for_hook=True, reader=self.event.agent)
         if wants_brief:
-            self._give(root, await messages.brief(view, watch, self.registry), even_if_empty=True)
+            self._give(
+                root, await messages.brief(view, watch, self.registry), "brief", even_if_empty=True
+            )
             if not self.event.subagent:
                 self.notice = await view.read(instructions.warning)
             self.context.is_briefed = True
+            self._count_stale(view, [*watch.stale_files()], watch.is_complete)
             self.context.briefed.append(root)
         if moment == "stop":
             await self._note_stale(view, watch, changes)
@@ -416,11 +467,13 @@ class Turn:
             notice = await self._give_notice(view, watch, own)
             if moment == "prompt" and self.is_on("prompt"):
                 message, meaning = await messages.for_prompt(view, self.event.prompt, self.context)
-                self._give(root, message)
+                self._give(root, message, "prompt")
                 if meaning == "unavailable":
                     self.shortfalls.add("without_model")
             elif paths and self.is_on("file"):
                 await self._give_claims(view, watch, paths, notice)
+            if moment == "after_tool" and root == self.home and self.is_on("file"):
+                await self._give_dead_mentions(view)
 
     async def _note_stale(
         self, view: View, watch: StaleWatch, changes: list[Change]
@@ -440,6 +493,7 @@ class Turn:
         if turned:
             message, made_stale = await messages.stale_notice(view, [each for _, each in turned])
             context.noticed |= turned
+            self._count_stale(view, [each for _, each in turned], are_all=False)
             known = self.conversation.made_stale.setdefault(root, [])
             known += [each for each in made_stale if each not in known]
         for change in changes:
@@ -461,7 +515,7 @@ class Turn:
         message = await self._note_stale(view, watch, changes)
         if not (message and message.entries and self.is_on("stale")):
             return ""
-        self._give(watch.root, message)
+        self._give(watch.root, message, "stale")
         return message.text()
 
     async def _give_claims(
@@ -476,9 +530,22 @@ class Turn:
             for file, path in files.items()
             if context.files.get(file) != now[file] and not os.path.isdir(file)
         ]
-        self._give(root, await messages.for_files(view, watch, news, agent, context, notice))
+        self._give(
+            root, await messages.for_files(view, watch, news, agent, context, notice), "file"
+        )
         if not notice:  # Which may have left no room.
             context.files |= now
+
+    async def _give_dead_mentions(self, view: View) -> None:
+        root = view.checkout.root
+        folders = self.registry.agents_folders(project_or_folder(root) or root)
+        files = self.use.files()[:MOST_FILES] if folders else []
+        paths = [os.path.realpath(os.path.join(self.event.cwd, file.path)) for file in files]
+        if notes := [p for p in paths if any(p.startswith(f"{each.path}/") for each in folders)]:
+            self._give(root, await opened_notes.dead_in(view, notes, self.context), "file")
+
+    def _count_stale(self, view: View, file_ids: list[int], are_all: bool) -> None:
+        self.call.daemon.tasks.start_soon(stats.note_stale, self.tally, view, file_ids, are_all)
 
     async def _remind(self, view: View, watch: StaleWatch) -> None:
         if not (ids := self.conversation.made_stale.get(watch.root)):
@@ -497,7 +564,7 @@ class Turn:
             self.conversation.sent_back[watch.root] = [*left]
             self.conversation.is_sent_back = True
             message.put_first(messages.BEFORE_STOPPING)
-            self._give(watch.root, message)
+            self._give(watch.root, message, "stop")
             return
         if left and self.is_on("stop") and not self.notice:
             names = ", ".join(map(name, left[:MOST_NAMED_AT_STOP]))
@@ -517,11 +584,14 @@ class Turn:
 
         return await anyio.to_thread.run_sync(look)
 
-    def _give(self, root: str, message: Message, *, even_if_empty: bool = False) -> None:
+    def _give(self, root: str, message: Message, how: str, *, even_if_empty: bool = False) -> None:
         if message.entries or even_if_empty:
             if root != self.home or self.workspace[1:]:
                 message.put_first(f"For these, give the tools root={quoted(root, 4096)}.")
             self.messages.append((root, message))
+            stats.note_given(
+                self.tally, root, how, self.event.agent, len(message.entries), message.text()
+            )
             for entry in message.entries:
                 self.context.note_given(root, entry)
 

@@ -90,6 +90,17 @@ def _keyed(cue: str) -> str | tuple[str, ...]:
 
 _CUES = {_keyed(cue): kind for kind, (_, cues) in _KINDS.items() for cue in cues.split(",")}
 _WEIGHTS = {kind: weight for kind, (weight, _) in _KINDS.items()}
+# For `rough_score`. A word of a cue of two counts for a third.
+_ROUGH = {
+    word: weight if len(cue) == 1 else weight / 3
+    for size in (2, 1)
+    for weight, cues in _KINDS.values()
+    for cue in map(str.split, cues.split(","))
+    if len(cue) == size
+    for word in cue
+    if word not in STOP_WORDS
+} | {"no,": _CORRECTS, "remember:": _KINDS["remember"][0]}
+_ROUGH_WORDS = frozenset(_ROUGH)
 
 
 class Reading(NamedTuple):
@@ -122,6 +133,12 @@ def read(text: str, length: int | None = None) -> Reading:
     if is_pasted:
         score += _IS_PASTED
     return Reading(score, "remember" in kinds, corrects, is_bare)
+
+
+def rough_score(text: str, length: int) -> float:
+    """A tenth of the work of `read`, to choose the turns of a long history that are worth that."""
+    words = _ROUGH_WORDS.intersection(text[:WORDING_CHARACTERS].lower().split())
+    return sum(map(_ROUGH.__getitem__, words)) + (_IS_LONG if length > WORDING_CHARACTERS else 0)
 
 
 def wording(text: str) -> str:

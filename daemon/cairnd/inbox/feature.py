@@ -6,6 +6,8 @@ from cairnd.feature.daemon import Daemon
 from cairnd.feature.declare import Feature
 from cairnd.feature.models import timestamp
 from cairnd.feature.tally import Tally
+from cairnd.inbox import offers, own_notes
+from cairnd.memory.watching.registry import Registry
 from cairnd.storage.connection import Transaction
 
 COUNTS_KEPT_FOR = timedelta(days=400)
@@ -13,6 +15,10 @@ COUNTS_KEPT_FOR = timedelta(days=400)
 
 async def _start(daemon: Daemon) -> None:
     daemon.provide(Tally(daemon))
+    daemon.provide(offers.Listed())
+    daemon.provide(notes := own_notes.OwnNotes(daemon))
+    await notes.load()
+    daemon.service(Registry).agents_folders = notes.folders
     daemon.every(limits.DAY_SECONDS, _forget_old_counts)
 
 
@@ -29,4 +35,9 @@ def _move_project(tx: Transaction, old: str, new: str) -> int:
     return move_rows(tx, old, new, "inbox_decisions", conflict="REPLACE")
 
 
-FEATURE = Feature("inbox", start=_start, on_project_move=_move_project)
+FEATURE = Feature(
+    "inbox",
+    modules=[offers.methods, own_notes.methods],
+    start=_start,
+    on_project_move=_move_project,
+)

@@ -4,13 +4,14 @@ It is worked out from the stored messages each time, so nothing outlives their d
 """
 
 import hashlib
+import heapq
 import json
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from itertools import islice
+from math import sqrt
 from operator import itemgetter
 from typing import Literal, NamedTuple
 
@@ -23,9 +24,9 @@ from cairnd.text.everyday import EVERYDAY_TERMS
 LEAST_SCORE = 1.5
 LEAST_IF_REPEATED = cues.OPENING
 SHARED_TERMS = 0.6
-# Beyond so many, only the same words count as a repeat, which keeps a long history quick.
-MOST_COMPARED = 8000
-LATEST_TURNS = 5000
+# Of a history with more different turns, the likeliest so many are ranked.
+MOST_READ = 3000
+LATEST_TURNS = 3000
 DOING_CHARACTERS = 160
 
 Circumstance = Literal["refused", "interrupted", "opening"] | None
@@ -68,12 +69,12 @@ _LAST_REPLY = """
 
 
 class Turn(NamedTuple):
-    score: float
     time: str
     message_id: int
     conversation_id: int
     # Only its start.
     text: str
+    length: int
     circumstance: Circumstance
 
 
@@ -84,16 +85,17 @@ class Saying:
     turns: list[Turn]
     wording: str
     gist: frozenset[str]
+    first_score: float
 
     @cached_property
     def conversations(self) -> int:
         return len({turn.conversation_id for turn in self.turns})
 
-    @property
+    @cached_property
     def score(self) -> float:
         if self.gist <= EVERYDAY_TERMS:
-            return self.turns[0].score
-        return self.turns[0].score + cues.REPEATED * min(self.conversations - 1, 3) ** 0.5
+            return self.first_score
+        return self.first_score + cues.REPEATED * sqrt(min(self.conversations - 1, 3))
 
     def keys(self) -> set[str]:
         return {*map(key_of, {turn.text for turn in self.turns})}
@@ -106,38 +108,50 @@ def key_of(text: str) -> str:
 
 def sayings(db: Snapshot, project: str) -> list[Saying]:
     """The best first."""
+    same = _same_turns(db, project)
+    if len(same) > MOST_READ:
+        same = heapq.nlargest(MOST_READ, same, key=_rough_score)
+    scored = []
+    for turns in same:
+        turns.sort(key=lambda turn: (_ADDS[turn.circumstance], turn.time), reverse=True)
+        score = cues.read(turns[0].text, turns[0].length).score + _ADDS[turns[0].circumstance]
+        if score >= LEAST_IF_REPEATED:
+            scored.append((score, turns[0].time, turns))
     found: list[Saying] = []
     repeats: Repeats[Saying] = Repeats(SHARED_TERMS)
-    by_text: dict[str, Saying] = {}
-    turns = (turn for turn in _turns(db, project) if turn.score >= LEAST_IF_REPEATED)
-    for turn in sorted(turns, reverse=True):
-        if (saying := by_text.get(turn.text)) is None:
-            wording = cues.wording(turn.text)
-            gist = cues.gist(wording)
-            alike = repeats.like if len(by_text) < MOST_COMPARED else repeats.same
-            if (saying := next(iter(alike(gist)), None)) is None:
-                found.append(saying := Saying([], wording, gist))
-                repeats.add(gist, saying)
-            by_text[turn.text] = saying
-        saying.turns.append(turn)
-    offered = (each for each in found if each.gist and each.score >= LEAST_SCORE)
+    for score, _, turns in sorted(scored, reverse=True):
+        wording = cues.wording(turns[0].text)
+        if saying := next(repeats.like(gist := cues.gist(wording)), None):
+            saying.turns += turns
+        elif gist:
+            found.append(Saying(turns, wording, gist, score))
+            repeats.add(gist, found[-1])
+    offered = (each for each in found if each.score >= LEAST_SCORE)
     return sorted(offered, key=lambda each: -each.score)
 
 
-def _turns(db: Snapshot, project: str) -> Iterator[Turn]:
+def _rough_score(turns: list[Turn]) -> float:
+    last = turns[-1]
+    repeated = cues.REPEATED if last.conversation_id != turns[0].conversation_id else 0
+    return cues.rough_score(last.text, last.length) + _ADDS[last.circumstance] + repeated
+
+
+def _same_turns(db: Snapshot, project: str) -> list[list[Turn]]:
+    """All the user's turns, and those with the same text together."""
     stopped: defaultdict[int, list[tuple[str, str]]] = defaultdict(list)
     for conversation_id, time, status in db.execute(_STOPPED_CALLS, (project,)):
         stopped[conversation_id].append((time, status))
-    read = cache(cues.read)
+    by_text: defaultdict[str, list[Turn]] = defaultdict(list)
     for conversation_id, _ in db.execute(_CONVERSATIONS, (project,)).fetchall():
         calls = stopped.get(conversation_id, [])
         since, follows_user = "", False
-        for message_id, time, text, length in db.execute(_MESSAGES, (conversation_id,)):
+        for message_id, time, text, length in db.execute(_MESSAGES, (conversation_id,)).fetchall():
             if text:
                 circumstance = _circumstance(since, time, follows_user, calls)
-                score = read(text, length).score + _ADDS[circumstance]
-                yield Turn(score, time, message_id, conversation_id, text, circumstance)
+                turn = Turn(time, message_id, conversation_id, text, length, circumstance)
+                by_text[text].append(turn)
             since, follows_user = time, bool(text)
+    return [*by_text.values()]
 
 
 def _circumstance(

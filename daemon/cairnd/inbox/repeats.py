@@ -31,12 +31,9 @@ class Repeats(Generic[T]):
                 self._by_term[term].append(gist)
         self._same[gist].append(owner)
 
-    def same(self, gist: frozenset[str]) -> list[T]:
-        return self._same.get(gist, [])
-
     def like(self, gist: frozenset[str]) -> Iterator[T]:
         """The owners of the same gist come first."""
-        yield from self.same(gist)
+        yield from self._same.get(gist, ())
         lists = sorted(filter(None, map(self._by_term.get, sorted(gist))), key=len)[:TERMS_TRIED]
         size, half, says_no = len(gist), self._share / 2, "not" in gist
         for other in dict.fromkeys(each for own in lists for each in own[:TRIED_PER_TERM]):

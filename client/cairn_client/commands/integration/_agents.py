@@ -2,14 +2,17 @@
 
 import argparse
 import sys
+from contextlib import suppress
 from pathlib import Path
 from shlex import quote
 
 from cairn_agents import HOOKED
+from cairn_agents.base import HookedAgent
 from cairn_client import Client
 from cairn_client.agents.commands import arm_alarm
 from cairn_client.agents.connecting import AgentSettings, FileChange
 from cairn_client.agents.status import switched_off
+from cairn_client.commands.memory._waiting import note_waiting
 from cairn_client.errors import CairnError
 from cairn_client.mcp_bridge.setup import SDK_ADVICE, has_sdk
 from cairn_client.terminal.arguments import Actions, add_root, add_yes, agrees, confirm
@@ -21,7 +24,7 @@ from cairn_common.places import locate
 def add_actions(actions: Actions) -> None:
     for name, agent in HOOKED.items():
         parser = actions.add(name, set_up, {"agent": name, "title": agent.title})
-        parser.set_defaults(agent=name, follow=False, approve=None)
+        parser.set_defaults(agent=name, follow=False, own_notes=False, approve=None)
         parser.add_argument(
             "--project", action="store_true", help="for the team, in files that you commit"
         )
@@ -38,6 +41,12 @@ def add_actions(actions: Actions) -> None:
                 "--follow",
                 action="store_true",
                 help="also keep its conversations in Cairn's history; --yes does not imply this",
+            )
+        if agent.has_own_notes:
+            parser.add_argument(
+                "--own-notes",
+                action="store_true",
+                help="also read its own memory, for your other agents; --yes does not imply this",
             )
         add_yes(parser)
         add_root(parser)
@@ -70,6 +79,8 @@ def set_up(args: argparse.Namespace) -> None:
         say(f"Cairn is {'now' if changes else 'already'} out of {agent.title}'s settings.")
         for folder in _followed(settings):
             say(_kept_until(folder))
+        if not (args.dry_run or args.project) and _stop_reading_notes(agent):
+            say("Its own memory is no longer read.")
     else:
         say(f"{agent.title} is {'now' if changes else 'already'} set up.\nNext: {approval}")
         if args.project and agent.takes_approval:
@@ -79,7 +90,13 @@ def set_up(args: argparse.Namespace) -> None:
         if not has_sdk():
             say(f"{SDK_ADVICE}. Then run this command again.")
         if agent.transcripts and not args.dry_run:
-            say(_offer_to_follow(args, str(settings.users_path(agent.transcripts))))
+            transcripts = str(settings.users_path(agent.transcripts))
+            say(_offer_to_follow(args, transcripts))
+            if agent.has_own_notes:
+                say(_offer_to_read_notes(args, agent, transcripts))
+        # Without a database nothing waits, and setting up needs no daemon.
+        if not args.dry_run and locate().database.exists():
+            note_waiting(nearest_checkout(args.root))
     if args.json:
         files = [{"path": str(each.path), "changes": each.summary} for each in changes]
         next_step = None if args.remove else approval
@@ -97,10 +114,39 @@ def _offer_to_follow(args: argparse.Namespace, folder: str) -> str:
             is_followed = folder in (each["path"] for each in cairn.imports.following()["items"])
             if not is_followed and (args.follow or agrees(question)):
                 cairn.imports.follow(path=folder)
+                note("Once they are read, `cairn inbox` offers what in them may be worth keeping.")
                 is_followed = True
         if is_followed:
             return _kept_until(folder)
     return f"To keep its conversations too: cairn import --follow {quote(folder)}"
+
+
+def _offer_to_read_notes(args: argparse.Namespace, agent: HookedAgent, transcripts: str) -> str:
+    """They are about the user, and reach other makers' models, so this is a question of its own."""
+    question = f"Also read {agent.title}'s own memory of your projects, for your other agents?"
+    is_read = _reads_notes(agent)
+    may_ask = sys.stdin.isatty() and not args.yes
+    if not (is_read or args.own_notes or (may_ask and agrees(question))):
+        return f"To share its own memory with other agents: cairn setup {agent.name} --own-notes"
+    with Client() as cairn:
+        cairn.inbox.read_own_notes(agent=agent.name, transcripts=transcripts)
+    return f"Its own memory is read, until: cairn config delete own_notes.{agent.name}"
+
+
+def _reads_notes(agent: HookedAgent) -> bool:
+    if not (agent.has_own_notes and locate().database.exists()):
+        return False
+    with suppress(CairnError), Client() as cairn:
+        return bool(cairn.settings.get(key=f"own_notes.{agent.name}")["value"])
+    return False
+
+
+def _stop_reading_notes(agent: HookedAgent) -> bool:
+    """Whether they were read."""
+    if was_read := _reads_notes(agent):
+        with Client() as cairn:
+            cairn.inbox.read_own_notes(agent=agent.name, transcripts=None)
+    return was_read
 
 
 def _followed(settings: AgentSettings) -> list[str]:

@@ -1,4 +1,4 @@
-"""Bring in your history from Claude Code, Codex, Gemini CLI, ChatGPT, Nexora or Cairn.
+"""Bring in your history from coding agents, ChatGPT, Nexora or Cairn.
 
 Each PATH is a file, a folder or ChatGPT's zip archive. Credentials are masked. A transcript that
 was imported before adds only its new messages; an export is always a new conversation.
@@ -15,7 +15,9 @@ import re
 from contextlib import ExitStack
 from pathlib import Path
 
+from cairn_agents import AGENTS
 from cairn_client import Client
+from cairn_client.commands.memory._waiting import note_waiting
 from cairn_client.terminal.arguments import UsageError, given
 from cairn_client.terminal.listing import Row
 from cairn_client.terminal.output import local_time, note, one_line, print_json
@@ -29,7 +31,9 @@ _OWN_DESCRIPTOR = re.compile(r"/dev/stdin|/(?:dev|proc/self)/fd/\d+")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("paths", nargs="+", type=Path, metavar="PATH")
+    kept = (f"{each.title} ~/{each.transcripts}" for each in AGENTS.values() if each.transcripts)
+    where = f"where agents keep theirs: {', '.join(kept)}"
+    parser.add_argument("paths", nargs="+", type=Path, metavar="PATH", help=where)
     mode = parser.add_mutually_exclusive_group()
     mode.add_argument("--dry-run", action="store_true", help="check and count, storing nothing")
     mode.add_argument(
@@ -70,6 +74,8 @@ def run(args: argparse.Namespace) -> int:
             _print_totals(report)
     for error in report["errors"]:
         note(f"cairn: {error['path']}: {error['message']}")
+    if report["messages_added"] and not (args.dry_run or args.json):
+        note_waiting()
     return 1 if report["errors"] else 0
 
 
@@ -94,6 +100,7 @@ def _change_following(args: argparse.Namespace) -> None:
                 folder = cairn.imports.follow(path=path, **given(exclude=args.exclude))
                 waiting = "" if os.path.isdir(path) else ", once it exists"
                 note(f"Following {one_line(path)}{waiting}. `cairn status` shows how far it is.")
+                note("Once it is read, `cairn inbox` offers what in it may be worth keeping.")
                 if folder["starts_at"]:
                     note(
                         f"What was said before {local_time(folder['starts_at'])} is left out,"

@@ -39,6 +39,8 @@ return {
   ["imports.include"] = true,
   ["imports.read_files"] = true,
   ["imports.unfollow"] = true,
+  ["inbox.decide"] = true,
+  ["inbox.read_own_notes"] = true,
   ["memory.confirm"] = true,
   ["memory.create"] = true,
   ["memory.delete"] = true,

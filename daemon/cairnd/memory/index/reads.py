@@ -238,6 +238,13 @@ class Index:
         sql = "SELECT f.id, f.record_id FROM json_each(?) CROSS JOIN memory_files f ON f.id = value"
         return dict(self.db.execute(f"{sql} WHERE {IN_FORCE}", (json.dumps([*file_ids]),)))
 
+    def ids_among(self, words: Iterable[str]) -> list[str]:
+        sql = (
+            "SELECT DISTINCT declared_id FROM json_each(?) CROSS JOIN memory_files"
+            " ON checkout_id = ? AND declared_id = value"
+        )
+        return self.db.column(sql, (json.dumps([*words]), self.checkout_id))
+
     def containing(self, text: str) -> list[int]:
         sql = (
             "SELECT f.id FROM memory_files f CROSS JOIN memory_contents c ON c.file_id = f.id"

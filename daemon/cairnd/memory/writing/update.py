@@ -68,6 +68,7 @@ class ReaffirmRecord(RecordAsRead):
     overrule: parts.Text | None = Field(
         default=None, description="Why a contradicted claim still holds. It is kept in the record."
     )
+    by_agent: bool = Field(default=False, description="For `stats.get`: a model has judged it.")
 
 
 class DeletedRecord(Deleted):

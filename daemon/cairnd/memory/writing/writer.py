@@ -13,6 +13,7 @@ from cairn_common.decoding import encode_like
 from cairnd.feature.call import Call
 from cairnd.feature.idempotency import AlreadyApplied
 from cairnd.feature.models import Params, Result, Row
+from cairnd.feature.tally import Tally
 from cairnd.memory.answers.flags import flags_of
 from cairnd.memory.answers.models import (
     Claim,
@@ -31,7 +32,7 @@ from cairnd.memory.records.document import CannotEdit, Document
 from cairnd.memory.records.parse import read_text
 from cairnd.memory.records.record import Source, Unreadable
 from cairnd.memory.watching.registry import Registry
-from cairnd.memory.writing import journal
+from cairnd.memory.writing import counting, journal
 from cairnd.memory.writing.anchors import Anchors
 from cairnd.memory.writing.audiences import refuse_for_agent, require_may_name
 from cairnd.memory.writing.narrowing import narrower_places
@@ -93,6 +94,7 @@ Edit = Callable[[Document, Anchors], None]
 class RecordWriter:
     call: Call
     view: View
+    params: Params
 
     @property
     def root(self) -> str:
@@ -138,7 +140,12 @@ class RecordWriter:
     async def save(self, revisions: Sequence[Revision], answer: Result) -> None:
         """Change and index all the files or none. Call it only once. A retry gets `answer`."""
         if changes := [revision for revision in revisions if revision.after != revision.before]:
+            files = [change.file for change in changes]
+            before = await counting.in_force(self.view, files)
             await journal.save(self.call, self.view.checkout, changes, answer)
+            after = await counting.in_force(self.view, files)
+            tally = self.call.daemon.service(Tally)
+            counting.count_write(tally, self.root, before, after, self.params)
 
     async def save_record(
         self, revisions: Sequence[Revision], similar: Sequence[SimilarRecord] = ()
@@ -162,7 +169,7 @@ async def writing(call: Call, root: str, params: Params) -> AsyncIterator[Record
         # The save that was settled, here or at the daemon's start, may have been this very write.
         if call.attempt and (receipt := await call.daemon.database.read(call.attempt.receipt)):
             raise AlreadyApplied(receipt)
-        yield RecordWriter(call, await complete_view(call, checkout.root))
+        yield RecordWriter(call, await complete_view(call, checkout.root), params)
 
 
 async def answer_retry(
