@@ -32,7 +32,7 @@ RecordId = Annotated[str, Field(description="The record's id.")]
 Title = Annotated[str, Field(description="The point, in one line.")]
 Claims = Annotated[
     list[str] | None,
-    Field(description="One checkable sentence each. By default the title is the claim."),
+    Field(description="One checkable sentence each. Default: the title."),
 ]
 Quotes = Annotated[
     list[str] | None,
@@ -42,9 +42,7 @@ Sources = Annotated[
     list[str] | None,
     Field(description="The evidence: `path:12-30`, `path::symbol`, `path` or a URL."),
 ]
-Commands = Annotated[
-    list[str] | None, Field(description="Commands whose output is evidence. They are never run.")
-]
+Commands = Annotated[list[str] | None, Field(description="As evidence; never run.")]
 Confidence = Annotated[int | None, Field(ge=0, le=100)]
 
 
@@ -60,11 +58,7 @@ class Tools:
         max_tokens: MaxTokens = 1500,
         root: Root = None,
     ) -> str:
-        """Search the project's recorded facts and decisions, best first.
-
-        Gives each record's claims, whether the code it cites is unchanged, moved, changed or
-        missing, and any record that contradicts or supersedes it.
-        """
+        """Search the project's recorded facts and decisions. Says which are stale or disputed."""
         place = self._place(root)
         packet = self._call("memory.search", root=place, query=query, kind=kind, limit=limit)
         return self._packet_text(packet, max_tokens, "No record matches.")
@@ -112,8 +106,7 @@ class Tools:
     ) -> str:
         """Record something that a later session would otherwise have to find out again.
 
-        Writes a Markdown file under .agent-memory/records/. Cite the narrowest lines that show
-        it, so that the record is flagged when they change. Credentials are refused.
+        Cite the narrowest code that shows it.
         """
         content = _content(self._place(root), _quoted(claims, quotes, title), sources, commands)
         content |= given(always=always or None, audience="personal" if personal else None)
