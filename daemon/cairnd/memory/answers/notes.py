@@ -6,7 +6,7 @@ from functools import partial
 import anyio
 import anyio.to_thread
 
-from cairnd.memory.answers.touched import _base, _tree
+from cairnd.memory.answers.touched import base_of, tree_named
 from cairnd.memory.answers.view import View
 from cairnd.memory.evidence.git import Git
 from cairnd.memory.index.pointers import all_notes
@@ -31,7 +31,7 @@ async def check_notes(
         notes += [n._replace(record_id=ids.get(p, n.record_id)) for p, n in instructions.items()]
         if since is not None:
             git = Git(checker.root, seconds)
-            ends = _base(git, since), tree and _tree(git, tree)
+            ends = base_of(git, since), tree and tree_named(git, tree)
             return checker.killed(notes, *ends, places), len(instructions)
         return checker.check(notes, seconds, is_thorough=True, within=places), len(instructions)
 

@@ -47,8 +47,8 @@ def narrowed(
         with Worktree(root, seconds) as worktree:
             if worktree.git.state is None:
                 raise InvalidParams("since", f"{root} is not in a git repository")
-            base = GitTree(worktree, _base(worktree.git, since))
-            target = GitTree(worktree, _tree(worktree.git, tree)) if tree else worktree
+            base = GitTree(worktree, base_of(worktree.git, since))
+            target = GitTree(worktree, tree_named(worktree.git, tree)) if tree else worktree
             change = _Change(worktree, base, target)
             records = [*change.records(records)]
             changes = change.changes(records, places)
@@ -65,7 +65,7 @@ def impacts_in_tree(root: str, name: str, seconds: float, records: list[Surveyed
     found: Impacts = {}
     try:
         with Worktree(root, seconds) as worktree:
-            tree = GitTree(worktree, _tree(worktree.git, name))
+            tree = GitTree(worktree, tree_named(worktree.git, name))
             for record, sources in records:
                 found = {**found, **impacts_at(tree, questions_of(record.owned("claims"), sources))}
     except NoAnswer as cause:
@@ -73,13 +73,13 @@ def impacts_in_tree(root: str, name: str, seconds: float, records: list[Surveyed
     return found
 
 
-def _tree(git: Git, name: str) -> str:
+def tree_named(git: Git, name: str) -> str:
     if not (tree := git.resolve(name, "tree")):
         raise InvalidParams("tree", f"git has no tree {name[:200]!r} here")
     return tree
 
 
-def _base(git: Git, since: str) -> str:
+def base_of(git: Git, since: str) -> str:
     """Where HEAD left `since`, because what happened there later is no part of this change."""
     if commit := git.resolve(since):
         return (git.resolve("HEAD") and git.merge_base(commit)) or commit

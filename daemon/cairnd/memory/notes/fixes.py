@@ -19,12 +19,11 @@ def fix_for(mention: Mention, fate: Fate, note: str) -> str | None:
         return None if is_guess else fate.now
     if fate.was.startswith(f"{fate.now}/"):
         return None  # A folder was dissolved into the one above it.
-    file: str
-    rest: str
-    file, rest = re.findall(r"([^:#?]*?)(/?(?:[:#?].*)?)$", mention.written)[0]
+    file = mention.written[: len(re.split("[:#?]", mention.written)[0].removesuffix("/"))]
+    rest = mention.written[len(file) :]
     folder, name = posixpath.split(fate.now)
     if fate.reason == "misspelled" or folder == posixpath.dirname(fate.was):
-        return re.sub(r"[^/\\]*$", name, file, count=1) + rest
+        return file[: max(file.rfind("/"), file.rfind("\\")) + 1] + name + rest
     if place.ending and place.ending != posixpath.normpath(file):
         return None  # In a drawn tree it belongs under another branch.
     if file.startswith("/"):

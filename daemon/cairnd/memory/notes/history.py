@@ -69,7 +69,7 @@ class History:
     def written(self, notes: Mapping[Note, Sequence[Mention]]) -> dict[tuple[Note, Mention], int]:
         """When each note first had each mention, or another note had its whole line."""
         times: dict[tuple[Note, Mention], int] = {}
-        instructions = defaultdict(list)
+        instructions: dict[str, list[tuple[int, FileChange]]] = defaultdict(list)
         for path in filter(is_instruction_file, self._by_path):
             instructions[posixpath.dirname(path)] += self._by_path[path]
         for note, mentions in notes.items():
