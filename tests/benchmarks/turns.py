@@ -125,11 +125,7 @@ def measure(report):
                 for at, role in roles
             )
             (folder / f"{session}.jsonl").write_text(json_lines(*lines), "utf-8")
-        cairn.call(
-            "imports.read_files",
-            {"inputs": [{"path": folder.as_uri(), "name": "all"}]},
-            timeout=600,
-        )
+        daemon.cli("import", *folder.glob("*.jsonl"))
         began = cpu_seconds(daemon)
         times = [milliseconds(daemon.cli, "inbox", "--json", cwd=project.path) for _ in range(3)]
         report.figure(f"cairn inbox on {MESSAGES:,} messages", median(times), "ms", at_most=2000)
