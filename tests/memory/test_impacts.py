@@ -146,6 +146,19 @@ def test_a_secret_that_replaces_a_value_is_not_shown(memory, project, run):
     assert TOKEN not in str(found) + run("reaffirm", "count", status=1).stderr
 
 
+@pytest.mark.parametrize(
+    ("path", "above"), [("local.yml", "- name: REGION"), ("pod.yml", "- name: DB_PASSWORD")]
+)
+def test_a_quote_follows_no_private_line_into_the_record(memory, project, path, above):
+    project.write(".gitignore", "local.yml")
+    project.write(path, f"{above}\n  value: placeholder\n")
+    claim = {"text": "It is set inline.", "quotes": ["value: placeholder"]}
+    memory.create(id="env", title="Inline", claims=[claim], sources=[path])
+    project.commit()
+    project.write(path, f"{above}\n  value: place9Xq7Zr\n")
+    assert memory.reaffirm(id="env")["claims"][0]["quotes"] == []
+
+
 def test_no_line_of_a_file_that_git_ignores_is_shown(memory, project):
     project.git("rm", "--cached", PATH)
     project.write(".gitignore", PATH)

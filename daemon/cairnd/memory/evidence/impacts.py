@@ -180,9 +180,14 @@ def _masked(found: ClaimImpact, old: Lines, new: Lines) -> ClaimImpact:
     return found._replace(lines=tuple(map(_shortened, lines)), now=now and now[:LONGEST_LINE])
 
 
+def masked_text(file: Lines, number: int) -> str:
+    """Of one line. Some secrets are known only by the lines above them."""
+    above = file[max(number - 1 - CONTEXT_LINES, 0) : number]
+    return mask(b"\n".join(above).decode(errors="replace"))[0].rpartition("\n")[2]
+
+
 def _masked_line(line: ChangedLine, file: Lines) -> ChangedLine:
-    above = file[max(line.line - 1 - CONTEXT_LINES, 0) : line.line]
-    text = mask(b"\n".join(above).decode(errors="replace"))[0].rpartition("\n")[2]
+    text = masked_text(file, line.line)
     return line if text == line.text else line._replace(text=text, marks=[])
 
 

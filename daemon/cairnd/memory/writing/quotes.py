@@ -4,16 +4,18 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from difflib import get_close_matches
 
-from cairnd.memory.evidence.errors import Unverifiable
+from cairnd.memory.evidence.differences import ignored_among
+from cairnd.memory.evidence.errors import NoAnswer, Unverifiable
+from cairnd.memory.evidence.impacts import masked_text
 from cairnd.memory.evidence.locating import Lines, lines_of, span_in, text_at
 from cairnd.memory.evidence.references import read_reference
+from cairnd.memory.evidence.service import SECONDS
 from cairnd.memory.evidence.worktree import Worktree
 from cairnd.memory.impact.wording import lines_quoted
 from cairnd.memory.records.document import Document
 from cairnd.memory.records.rendering import remark_lines
 from cairnd.memory.writing.parts import NewClaim
 from cairnd.rpc.errors import InvalidParams
-from cairnd.text.secrets import first_secret
 
 # A line that is this like a quote is the quoted line, edited.
 LEAST_LIKENESS = 0.6
@@ -37,23 +39,46 @@ def follow_quotes(root: str, document: Document) -> None:
     record = document.record
     if not any(claim["quotes"] for claim in record.claims):
         return
-    texts = [_cited_and_file(root, source["reference"]) for source in record.sources]
-    lines = [line.decode(errors="replace").strip() for _, file in texts for line in file]
-    cited = [line.decode(errors="replace").strip() for own, _ in texts for line in own]
+    references = [source["reference"] for source in record.sources]
+    texts = {reference: _cited_and_file(root, reference) for reference in references}
     for claim in record.claims:
         quotes = []
         for quote in claim["quotes"]:
-            if any(lines_quoted(quote, enumerate(file)) for _, file in texts):
+            if any(lines_quoted(quote, enumerate(file)) for _, file in texts.values()):
                 quotes.append(quote)
-            elif like := _most_like(quote, cited) or _most_like(quote, lines):
+            elif like := _edited_line(root, quote, texts):
                 quotes.append(like)
         if quotes != claim["quotes"]:
             document.set_remarks(claim["ordinal"], remark_lines(quotes, claim["overruled"]))
 
 
-def _most_like(quote: str, lines: list[str]) -> str | None:
-    like = get_close_matches(quote, lines, 1, LEAST_LIKENESS)
-    return like[0] if like and not first_secret(like[0]) else None
+def _edited_line(root: str, quote: str, texts: Mapping[str, tuple[Lines, Lines]]) -> str | None:
+    """Records are committed, so a line that has a secret, or that git ignores, is not copied."""
+    for part in (0, 1):
+        holders = {
+            line.decode(errors="replace").strip(): reference
+            for reference, text in texts.items()
+            for line in text[part]
+        }
+        for like in get_close_matches(quote, holders, 1, LEAST_LIKENESS):
+            file = texts[holders[like]][1]
+            return None if _has_secret(like, file) or _is_ignored(root, holders[like]) else like
+    return None
+
+
+def _has_secret(line: str, file: Lines) -> bool:
+    return any(
+        masked_text(file, number).strip() != line
+        for number, each in enumerate(file, 1)
+        if each.decode(errors="replace").strip() == line
+    )
+
+
+def _is_ignored(root: str, text: str) -> bool:
+    with suppress(Unverifiable, NoAnswer), Worktree(root, SECONDS) as tree:
+        if reference := read_reference(root, text):
+            return bool(ignored_among(tree, [reference.path]))
+    return True
 
 
 def _holder(quote: str, texts: Mapping[str, tuple[Lines, Lines]]) -> str:
