@@ -147,6 +147,24 @@ def test_a_secret_that_replaces_a_value_is_not_shown(memory, project, run):
 
 
 @pytest.mark.parametrize(
+    ("path", "text"),
+    [
+        ("db.py", 'dsn = """\n  password=Zq8vLm2x77\n  port=5432\n"""\n'),
+        ("db.toml", 'dsn = """\n  password=Zq8vLm2x77\n  port=5432\n"""\n'),
+        ("db.yml", "dsn: |\n  password=Zq8vLm2x77\n  port=5432\n"),
+    ],
+)
+def test_a_long_string_shows_its_changed_line_and_no_secret(memory, project, path, text):
+    project.write(path, text)
+    project.commit()
+    memory.create(id="db", title="The port is 5432", sources=[f"{path}::dsn"])
+    project.write(path, text.replace("5432", "6543"))
+    [claim] = (found := memory.get(id="db"))["claims"]
+    assert {line["text"] for line in claim["change"]["lines"]} >= {"  port=5432", "  port=6543"}
+    assert claim["impact"] == "contradicted" and "Zq8vLm2x77" not in str(found)
+
+
+@pytest.mark.parametrize(
     ("path", "above"), [("local.yml", "- name: REGION"), ("pod.yml", "- name: DB_PASSWORD")]
 )
 def test_a_quote_follows_no_private_line_into_the_record(memory, project, path, above):

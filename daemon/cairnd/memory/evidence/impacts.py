@@ -175,8 +175,9 @@ def _masked(found: ClaimImpact, old: Lines, new: Lines) -> ClaimImpact:
     lines = [_masked_line(line, old if line.side == "old" else new) for line in found.lines]
     has_secret = any(a.text != b.text for a, b in zip(lines, found.lines, strict=True))
     now = found.now
-    if now and has_secret and not any(now in line.text for line in lines):
-        now = MASK
+    # Only what the masked lines show is known to be no secret.
+    if now and not any(now in line.text for line in lines):
+        now = MASK if has_secret and "\n" not in now else None
     return found._replace(lines=tuple(map(_shortened, lines)), now=now and now[:LONGEST_LINE])
 
 

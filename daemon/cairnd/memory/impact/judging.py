@@ -195,8 +195,8 @@ class Comparison:
         lines: list[ChangedLine] = []
         for edit in edits:
             gone, come = ([t for swap in edit.swaps for t in swap[side]] for side in (0, 1))
-            old_lines = {token.line for token in gone}
-            new_lines = {token.line for token in come}
+            old_lines = _lines_differing(gone, come)
+            new_lines = _lines_differing(come, gone)
             if edit.old and edit.new:  # One line that only gained or lost is shown both ways.
                 old_lines = old_lines or _only_line(edit.old)
                 new_lines = new_lines or _only_line(edit.new) or _beside(edit.new, edit.old, gone)
@@ -258,6 +258,17 @@ def _changes_an_exit(edit: Edit, statement: Statement, wording: Wording) -> bool
         return bool(exits) or statement.exits
     # A check that fails for other inputs leaves what happens to the good ones as it was.
     return any(wording.is_sweeping or not _FAILS.search(" ".join(e.names)) for e in exits)
+
+
+def _lines_differing(tokens: list[Token], others: list[Token]) -> set[int]:
+    """Of a string of many lines, such as a script in YAML, those that the other side lacks."""
+    kept = {"", *(part.strip() for token in others for part in token.text.split("\n"))}
+    lines = set()
+    for token in tokens:
+        parts = token.text.split("\n")
+        new = {n for n, part in enumerate(parts, token.line) if part.strip() not in kept}
+        lines |= new or {token.line}
+    return lines
 
 
 def _only_line(statement: Statement) -> set[int]:
