@@ -25,7 +25,8 @@ def test_check_fails_for_missing_evidence_and_when_strict_for_changed(run, proje
     project.write(PATH, "# a\n" + CODE)
     assert run("check", "--strict").stdout == f"{place}  moved to {PATH}:9-11\n"
     project.write(PATH, CODE.replace("2**", "3**"))
-    assert run("check").stdout == run("check", "--strict", status=1).stdout == f"{place}  changed\n"
+    changed = f'{place}  changed; touched, in "It holds for a."\n'
+    assert run("check").stdout == run("check", "--strict", status=1).stdout == changed
     (project.path / PATH).unlink()
     assert run("check", status=1).stdout == f"{place}  missing: the file is gone\n"
     report = json.loads(run("check", "--json", status=1).stdout)

@@ -157,3 +157,13 @@ def confirm(args: argparse.Namespace, question: str) -> None:
 def agrees(question: str) -> bool:
     print(f"{safe(question)} [y/N] ", end="", file=sys.stderr, flush=True)
     return sys.stdin.readline().strip().lower() in ("y", "yes")
+
+
+def local_moment(argument: str) -> str:
+    """A date or a time, in the user's time zone unless it names another."""
+    from datetime import datetime  # Everyday commands import this module.
+
+    try:
+        return datetime.fromisoformat(argument).astimezone().isoformat()
+    except (ValueError, OverflowError):
+        raise argparse.ArgumentTypeError("write it as 2026-03-01 or 2026-03-01T10:02") from None

@@ -15,8 +15,7 @@ import argparse
 from datetime import datetime, timedelta
 
 from cairn_client.api import typed
-from cairn_client.commands.workbench._options import local_moment
-from cairn_client.terminal.arguments import add_root, given
+from cairn_client.terminal.arguments import add_root, given, local_moment
 from cairn_client.terminal.output import local_time, print_fields, print_table, show
 from cairn_client.terminal.waiting import patient_client
 from cairn_common.wording import counted

@@ -3,7 +3,6 @@
 import argparse
 import os
 from collections.abc import Sequence
-from datetime import datetime
 from typing import Any
 
 from cairn_client.terminal.arguments import Actions, Run, UsageError
@@ -63,11 +62,3 @@ def changes(args: argparse.Namespace, *names: str) -> dict[str, Any]:
     if not given:
         raise UsageError("give an option that says what to change")
     return given
-
-
-def local_moment(argument: str) -> str:
-    """A date or a time, in the user's time zone unless it names another."""
-    try:
-        return datetime.fromisoformat(argument).astimezone().isoformat()
-    except (ValueError, OverflowError):
-        raise argparse.ArgumentTypeError("write it as 2026-03-01 or 2026-03-01T10:02") from None

@@ -11,8 +11,8 @@ import argparse
 import sys
 
 from cairn_client.commands.workbench import conversations
-from cairn_client.commands.workbench._options import add_project_filter, local_moment
-from cairn_client.terminal.arguments import UsageError, given
+from cairn_client.commands.workbench._options import add_project_filter
+from cairn_client.terminal.arguments import UsageError, given, local_moment
 from cairn_client.terminal.listing import (
     Row,
     add_limit,

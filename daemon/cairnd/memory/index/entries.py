@@ -143,7 +143,6 @@ def _content(root: str, record: Record, redactions: int, folder: Folder | None) 
         "redactions": redactions,
         "body_passages": len(body),
         "sections": record.sections,
-        "has_pointers": bool(record.pointers),
     }
     claims = [
         {key: value for key, value in claim.items() if key != "last_line"}

@@ -104,7 +104,6 @@ class StoredRecord:
     redactions: int
     body_passages: int
     sections: list[Section]
-    has_pointers: bool
     # These are parsed on demand, because a survey holds thousands of records and needs few.
     passages_json: bytes
     claims_json: bytes
