@@ -16,15 +16,26 @@ LONGEST_PROMPT = 8000
 # What an agent or a hook framed, and what the user pasted as code or as a quotation.
 _NOT_TYPED = re.compile(
     r"<(hook_context|[a-z]+(?:[-_][a-z]+)+)(?: [^<>\n]*)?>.*?(?:</\1>|\Z)"
-    r"|```.*?(?:```|\Z)|^[ \t]*>[^\n]*",
+    r"|```.*?(?:```|\Z)|~~~.*?(?:~~~|\Z)|^[ \t]*>[^\n]*",
     re.DOTALL | re.MULTILINE,
 )
 _CLAUSE_END = re.compile(r"[.!?;:,]+(?=\s|$)|\n|[—。！？；，]| -+ ")
 _SENTENCE_END = re.compile(r"[.!?]+(?=\s|$)|\n|[。！？]")
-_WORD = re.compile(r"[^\s\"`“”*]+")
+_WORD = re.compile(r"[^\s\"`“”]+")
+_DENIAL = r"\b(?:no|not|never|ever|dont|avoid|stop|\w+n['’]t)"
+# No sentence ends in quotation marks, in the paragraph that a colon leads to, at an abbreviation,
+# or where a line was wrapped after a denial.
+_ONE_PIECE = re.compile(
+    rf"\"[^\"]*\"|“[^“”]*”|[:：][ \t\r]*\n\s*(?:[^\n]|\n(?![ \t\r]*\n))*"
+    rf"|\b(?:e\.g|i\.e|vs)\.|{_DENIAL}(?<!\bno)[ \t\r]*\n",
+    re.IGNORECASE,
+)
+# "Never. Push to main" has the words of "never push to main", so the pause counts as one more.
+_DENIAL_AND_PAUSE = re.compile(rf"({_DENIAL})(?=[\"`“” ]*(?:{_CLAUSE_END.pattern}|$)|\s+-+ )")
+_QUESTION_MARK = re.compile(r"\?+(?=[!.]*(?:[\s\"”]|$))|(?<![\x00-\x7f])\?")
 # A quotation may leave these out at its ends. Any other word may change its sense.
 _ASIDE = re.compile(
-    r"(?:(?:no|nope|ok|okay|yes|hey|oh|wait|and|but|also|so|actually|please|thanks|thank you|again"
+    r"(?:(?:no¦|nope|ok|okay|yes|hey|oh|wait|and|but|also|so|actually|please|thanks|thank you|again"
     r"|always|remember(?: that| to| this)?|note(?: that)?|from now on|in (?:the )?future"
     r"|going forward|i told you(?: to)?|i said|make sure(?: to| you)?|you (?:should|must)"
     r"|in this (?:repo|repository|project))(?: |$))*"
@@ -40,8 +51,8 @@ def quotes(text: str, prompt: str) -> bool:
 
     "Push to main" is no quotation of "never push to main", nor of "if I say so, push to main".
     """
-    wanted = _words(text)
-    sentences = [*filter(None, map(_words, _SENTENCE_END.split(prompt)))]
+    wanted = _words(_marked(text))
+    sentences = [*filter(None, map(_words, _SENTENCE_END.split(_marked(prompt))))]
     typed = "".join(f" {sentence}" for sentence in sentences) + " "
     breaks = [0]
     for sentence in sentences:
@@ -50,16 +61,22 @@ def quotes(text: str, prompt: str) -> bool:
         start, end = found.start(), found.start() + len(wanted) + 1
         before = typed[max(at for at in breaks if at <= start) : start].strip()
         after = typed[end : min(at for at in breaks if at >= end)].strip()
-        # "No" is an aside in "No, use uv", and not in "no force pushes".
-        denies = before.split()[-1:] == ["no"] and not re.search(r"(?i)\bno\s*[,:;—-]", prompt)
-        if _ASIDE.fullmatch(before) and _ASIDE.fullmatch(after) and not denies:
+        takes_it_back = {"no¦", "nope", "wait"}.intersection(after.split())
+        if _ASIDE.fullmatch(before) and _ASIDE.fullmatch(after) and not takes_it_back:
             return True
     return False
 
 
-def _words(text: str) -> str:
+def _marked(text: str) -> str:
+    """With signs for the punctuation that bears on the sense, since `_words` drops the rest."""
     plain = unicodedata.normalize("NFKC", text).casefold().replace("’", "'")
-    return " ".join(_WORD.findall(_CLAUSE_END.sub(" ", plain)))
+    plain = _QUESTION_MARK.sub(" ¿\n", plain)
+    plain = _ONE_PIECE.sub(lambda piece: _SENTENCE_END.sub(" ", piece[0]), plain)
+    return _DENIAL_AND_PAUSE.sub(r"\1¦", plain)
+
+
+def _words(text: str) -> str:
+    return " ".join(_WORD.findall(_CLAUSE_END.sub(" ", text)))
 
 
 @dataclass

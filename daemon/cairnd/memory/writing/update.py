@@ -68,7 +68,10 @@ class ReaffirmRecord(RecordAsRead):
     overrule: parts.Text | None = Field(
         default=None, description="Why a contradicted claim still holds. It is kept in the record."
     )
-    by_agent: bool = Field(default=False, description="For `stats.get`: a model has judged it.")
+    by_agent: bool = Field(
+        default=False,
+        description="A model has judged it, and cannot reword an instruction or a global record.",
+    )
 
 
 class DeletedRecord(Deleted):
@@ -99,7 +102,9 @@ async def reaffirm(call: Call, params: ReaffirmRecord) -> WrittenRecord:
     `contradicted` lists the ordinals. Give `corrections`, or else `overrule`.
     """
     async with writing(call, params.root, params) as writer:
-        record = await writer.own_record(params.id)
+        # An agent may pin any record again, but may not put its own words into an instruction.
+        rewords = params.by_agent and bool(params.corrections or params.overrule)
+        record = await writer.own_record(params.id, by_agent=rewords)
         if unknown := params.references.keys() - {source["id"] for source in record.sources}:
             raise InvalidParams("references", f"the record has no source {min(unknown)!r}")
         verdicts = await writer.view.checkout.evidence.judge(
