@@ -160,8 +160,8 @@ def test_a_long_string_shows_its_changed_line_and_no_secret(memory, project, pat
     memory.create(id="db", title="The port is 5432", sources=[f"{path}::dsn"])
     project.write(path, text.replace("5432", "6543"))
     [claim] = (found := memory.get(id="db"))["claims"]
-    assert {line["text"] for line in claim["change"]["lines"]} >= {"  port=5432", "  port=6543"}
-    assert claim["impact"] in ("contradicted", "touched") and "Zq8vLm2x77" not in str(found)
+    assert [line["text"] for line in claim["change"]["lines"]] == ["  port=5432", "  port=6543"]
+    assert claim["impact"] == "contradicted" and "Zq8vLm2x77" not in str(found)
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ settings and prose.
 """
 
 import re
-from bisect import bisect_right
+from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -210,7 +210,7 @@ def _tokens_in(piece: Piece) -> list[Token]:
     breaks = [each.start() for each in _LINE_BREAK.finditer(text, start, end)]
     first = piece.span.first
     return [
-        Token(key, text[a:b].decode(errors="replace"), first + bisect_right(breaks, a), a, b, typed)
+        Token(key, text[a:b].decode(errors="replace"), first + bisect_left(breaks, a), a, b, typed)
         for key, a, b, typed in places
     ]
 
