@@ -204,6 +204,20 @@ def test_an_old_copy_is_no_move(memory, project, history, copy):
     assert states(memory) == ["missing"]
 
 
+@pytest.mark.parametrize(("is_old", "state"), [(True, "missing"), (False, "moved")])
+def test_after_a_squash_later_commits_tell_a_copy_from_a_move(memory, project, is_old, state):
+    project.write("a.py", OTHER + PARSE)
+    project.write("tools/urls.py", PARSE if is_old else "")
+    revision = project.commit()
+    file = memory.create(id="a", title="It holds", sources=["a.py::parse"])["file"]
+    project.write(file, (project.path / file).read_text().replace(revision, "f" * 40))
+    project.write("a.py", OTHER + "def read_url(url):\n    return urlsplit(url)\n")
+    project.write("tools/urls.py", PARSE)
+    assert states(memory) == [state]
+    project.commit()
+    assert states(memory) == [state]
+
+
 def test_an_uncommitted_line_of_an_older_record_is_not_its_twin(memory, project):
     project.commit()
     project.write("a.yml", SERVICES)

@@ -1,5 +1,6 @@
 """Looks for cited code in other files: its own under a new name, or one that it was moved to."""
 
+import os
 import posixpath
 import re
 from collections.abc import Iterable, Iterator
@@ -8,7 +9,7 @@ from itertools import accumulate
 
 from cairnd.code.languages import family_of, suffix_of
 from cairnd.code.source import Code, Piece
-from cairnd.memory.evidence.errors import Unverifiable
+from cairnd.memory.evidence.errors import GitFailed, Unverifiable
 from cairnd.memory.evidence.locating import code_in, line_set, shared_words, similarity
 from cairnd.memory.evidence.matching import Cited, Match
 from cairnd.memory.evidence.references import Reference
@@ -68,6 +69,8 @@ class MoveSearch:
         if _LEFTOVERS.search(copy.reference.path) and not _LEFTOVERS.search(self._path):
             return True
         piece = copy.piece
+        if copy.reference.path != self._path and self._stood_beside_it(copy):
+            return True
         was = piece.definition or (piece.code.definition_at(piece.span) or piece).definition
         if not (own and own.outline and was):
             return False
@@ -150,6 +153,24 @@ class MoveSearch:
                 present = sum(word in code.text for word in words)
                 if present >= LEAST_PRESENT * len(words):
                     yield code
+
+    def _stood_beside_it(self, copy: Match) -> bool:
+        """Whether both files had the code when the cited one last did, as far as git can tell."""
+        tree, lines = self._tree, copy.piece.lines
+
+        def both_have_it(commit: str) -> bool:
+            files = (tree.read_at(commit, path) for path in (self._path, copy.reference.path))
+            return all(file and all(line.strip() in file for line in lines) for file in files)
+
+        with suppress(Unverifiable, GitFailed):
+            if (head := tree.git.resolve("HEAD")) and both_have_it(head):
+                return True
+            # One of its lines is enough to find the commit, if that is the one that names it.
+            name = (copy.piece.symbol or "").rpartition(".")[2].encode()
+            line = next((each for each in lines if name in each), b"").strip()
+            if line and (found := tree.git.last_change_of(self._path, os.fsdecode(line))):
+                return both_have_it(found[1])
+        return False
 
     def _is_anothers(self, path: str) -> bool:
         """Whether it is a new file that stands for another lost file of the cited one's name."""
