@@ -18,11 +18,12 @@ from typing import Any
 from xml.parsers.expat import ExpatError
 
 from cairn_client.errors import CairnError, DaemonUnavailable
+from cairn_client.installation import unversioned
 from cairn_common.connection import Connection
 from cairn_common.places import Places
 from cairn_common.stopping import POLL_SECONDS, stop_daemon
 
-DAEMON_COMMAND = (sys.executable, "-P", "-m", "cairnd")
+DAEMON_COMMAND = (unversioned(sys.executable), "-P", "-m", "cairnd")
 # Long, because a start reads the whole of an unknown file, and copies it before a migration.
 START_SECONDS = 120.0
 # launchd waits 10 s before it starts a job again.
@@ -215,7 +216,7 @@ def install(manager: ServiceManager, places: Places) -> None:
             f"{places.noted_failure() or error}\nThe files are in {files[0].parent}, but the"
             " service does not run. `cairn` still starts the daemon on demand."
         ) from None
-    noted = {"manager": manager.name, "files": list(map(str, files)), "python": sys.executable}
+    noted = {"manager": manager.name, "files": list(map(str, files)), "python": DAEMON_COMMAND[0]}
     places.service_note.write_text(json.dumps(noted))
     _wait_for_daemon(manager, places)
 

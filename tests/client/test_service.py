@@ -191,3 +191,16 @@ def test_a_passed_socket_that_a_dead_one_has_displaced_is_bound_anew(stopped_dae
     with closing(Wire(home / "passed.sock")) as waiting:
         pid = waiting.ask(request("daemon.status"))["result"]["pid"]
     assert stopped_daemon.client().daemon.status()["pid"] == pid
+
+
+def test_the_service_outlasts_an_upgrade_by_homebrew(user, home, tmp_path):
+    (keg := tmp_path / "Cellar/cairn/1.4.0/bin").mkdir(parents=True)
+    for part in ("lib", "pyvenv.cfg"):
+        (keg.parent / part).symlink_to(Path(sys.prefix, part))
+    (keg / "python").symlink_to(os.path.realpath(sys.executable))
+    (tmp_path / "opt").mkdir()
+    (tmp_path / "opt/cairn").symlink_to(keg.parent)
+    command = [keg / "python", "-m", "cairn_client", "service", "install", "--files-only"]
+    subprocess.run([*command, "--manager", "launchd"], check=True)
+    agent = plistlib.loads((user / "Library/LaunchAgents/local.cairnd.plist").read_bytes())
+    assert agent["ProgramArguments"][0] == f"{tmp_path}/opt/cairn/bin/python"

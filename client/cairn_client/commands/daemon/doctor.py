@@ -232,7 +232,7 @@ def _service(places: Places) -> Iterator[Finding]:
         yield Finding("service", "error", f"it runs {python}, which is gone", fix)
     elif state.startswith(("unknown", "failed")):
         yield Finding("service", "error", f"{found['manager']}: {state}", fix)
-    elif os.path.dirname(python) != os.path.dirname(sys.executable):
+    elif not os.path.samefile(os.path.dirname(python), os.path.dirname(sys.executable)):
         yield Finding("service", "warning", f"it runs another installation, {python}", fix)
     else:
         yield Finding("service", "ok", f"{found['manager']}: {state}")
