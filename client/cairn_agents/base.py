@@ -62,6 +62,8 @@ class Agent:
     environment_key = "env"
     # A line of TOML that the server needs at the top of the user's file, unless they set that key.
     servers_setting: str | None = None
+    # Keys for the server's entry, which the user may give other values.
+    server_defaults: Json = {}
     is_editor = False
     # Its key in `cairn mcp --setup --json`, and its own command for adding a server.
     by_hand_key: str | None = None
@@ -143,6 +145,8 @@ class HookedAgent(Agent):
     approves_at: str | None = None
     # By default it asks about no MCP tool.
     runs_tools_unasked = False
+    # By default it asks about none that only reads.
+    runs_reads_unasked = False
     hooks_file: str
     project_hooks_file: str | None = None
     # Dotted keys, each with the value that switches every hook off, and the files that may hold it.
@@ -190,6 +194,10 @@ class HookedAgent(Agent):
     def lets_hook_approve(self, tool: str, command: Sequence[str]) -> bool:
         """False where an `allow` would override its user. `command` started it, or is empty."""
         return True
+
+    def needs_question(self, tool: str, command: Sequence[str]) -> bool:
+        """Whether a hook must ask about a tool that is not approved, since it would not."""
+        return self.runs_tools_unasked
 
     def own_tool(self, name: str) -> str | None:
         """Which of Cairn's tools this is."""

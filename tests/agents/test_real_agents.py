@@ -140,3 +140,50 @@ def test_codex_is_briefed_again_after_a_compaction(set_up, project, backoff):
     last = agent.requests[-1]
     assert "The retry delay doubles" not in last
     assert "It holds 1 record" in last.partition("The summary so far.")[2]
+
+
+USERS_DENY = {
+    Claude: (".claude/settings.json", '{"permissions": {"deny": ["mcp__cairn__remember"]}}'),
+    Gemini: (
+        ".gemini/policies/mine.toml",
+        '[[rule]]\nmcpName = "cairn"\ntoolName = "remember"\ndecision = "deny"\npriority = 0\n',
+    ),
+}
+
+
+@pytest.mark.parametrize("kind", USERS_DENY, ids=lambda k: k.name)
+def test_a_deny_in_the_users_settings_outweighs_our_approval(kind, set_up, project, backoff):
+    agent, (name, text) = set_up(kind), USERS_DENY[kind]
+    if (file := agent.home / name).exists():
+        text = json.dumps(json.loads(file.read_text()) | json.loads(text))
+    file.write_text(text)
+    agent.script(
+        *agent.mcp("cairn", "remember", title="Denied"),
+        *agent.mcp("cairn", "update_memory", id=backoff, title="Approved"),
+        agent.say("Done."),
+    )
+    agent.run("Tidy up.", project.path)
+    (record,) = project.records.iterdir()
+    assert "Approved" in record.read_text()
+
+
+@pytest.mark.parametrize("kind", [Codex, Copilot], ids=lambda k: k.name)
+def test_history_needs_the_users_word(kind, set_up, cairn, project, backoff):
+    conversation = cairn.conversations.create(title="Earlier", root=project.root)["id"]
+    said = {"conversation_id": conversation, "role": "user", "content": "The zebra is in Oslo."}
+    message = cairn.messages.append(**said)["id"]
+    agent = set_up(kind)
+    calls = [
+        *agent.mcp("cairn", "search_history", query="zebra"),
+        *agent.mcp("cairn", "get_message", id=message),
+        *agent.mcp("cairn", "list_conversations"),
+    ]
+    agent.script(*calls, agent.say("Done."), calls[0], agent.say("Done."))
+    agent.run("Tidy up.", project.path)
+    assert len(agent.requests) == 4 and "Oslo" not in agent.requests[-1]
+    word = {
+        Codex: ("-c", 'mcp_servers.cairn.tools.search_history.approval_mode="approve"'),
+        Copilot: ("--allow-tool", "cairn(search_history)"),
+    }
+    agent.run("Tidy up.", project.path, *word[kind])
+    assert "Oslo" in agent.requests[-1]

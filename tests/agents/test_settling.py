@@ -101,6 +101,23 @@ def test_setup_approves_only_the_memory_of_this_project(daemon, project, tmp_pat
     assert not policy.parent.exists()
 
 
+def test_declining_the_approval_opens_no_other_project(daemon, project, tmp_path):
+    (other := tmp_path / "other/.agent-memory").mkdir(parents=True)
+    for agent, elsewhere in [("codex", "deny"), ("copilot", "ask")]:
+        daemon.cli("setup", agent, "--yes", "--no-approve")
+        session, tool = Session(daemon, project, agent), f"{HOOKED[agent].tool_prefix}search_memory"
+        found = [effect_of(session, tool, root=root) for root in (".", str(other))]
+        assert found == [None, elsewhere], agent
+
+
+def test_setting_up_again_keeps_the_history_tool_that_a_user_gave_codex(cli):
+    cli("setup", "codex", "--yes")
+    file = Path.home() / ".codex/config.toml"
+    file.write_text(mine := file.read_text().replace('"prompt"', '"approve"', 1))
+    assert "already set up" in cli("setup", "codex", "--yes").stdout
+    assert file.read_text() == mine and mine.count('"prompt"') == 3
+
+
 def test_the_loops_tools_take_about_a_thousand_tokens():
     tools = [tool for tool in anyio.run(bridge_for("/").list_tools) if tool.meta]
     assert {tool.name for tool in tools} == {*FOR_THE_LOOP}

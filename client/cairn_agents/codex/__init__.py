@@ -3,6 +3,7 @@ from typing import Any
 
 from cairn_agents import turns
 from cairn_agents.base import HookedAgent, Json
+from cairn_agents.own_tools import HISTORY
 
 _TURN_EVENTS = ("thread.started", "turn.completed", "turn.failed")
 
@@ -13,7 +14,7 @@ class Codex(HookedAgent):
     tools = {"edit_file": "apply_patch", "execute_command": "Bash shell exec_command"}
     patch_tools = ("apply_patch",)
     asks_to_leave_sandbox = True
-    approves_at = "asking"
+    approves_at, runs_reads_unasked = "asking", True
 
     instruction_names = ("AGENTS.md",)
     loads_nested_instructions = False
@@ -23,6 +24,7 @@ class Codex(HookedAgent):
     hooks_off = {"features.hooks": False, "features.codex_hooks": False}
     switch_files = (user_servers_file,)
     servers_key = "mcp_servers"
+    server_defaults = {"tools": {tool: {"approval_mode": "prompt"} for tool in HISTORY}}
     # By default it waits one second for a server, and then starts without its tools.
     servers_setting = "mcp_optional_startup_grace_ms = 10000  # From `cairn setup`."
     transcripts, transcript_lists = ".codex/sessions", ("history.jsonl", "session_index.jsonl")

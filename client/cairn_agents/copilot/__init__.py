@@ -3,7 +3,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from cairn_agents.base import HookedAgent, Json
-from cairn_agents.own_tools import SERVER
+from cairn_agents.own_tools import HISTORY, SERVER
+
+_ALLOW_ALL = {"--allow-all-tools", "--allow-all", "--yolo"}
 
 
 class Copilot(HookedAgent):
@@ -21,6 +23,7 @@ class Copilot(HookedAgent):
         "Stop": "stop",
     }
     can_ask, approves_at = True, "before_tool"
+    runs_reads_unasked = True
     tool_prefix = f"{SERVER}-"
     other_changing_tools = "Read|Write|Edit|Bash|read_bash|write_bash|.*-.*"
     tools = {
@@ -58,9 +61,11 @@ class Copilot(HookedAgent):
 
     def lets_hook_approve(self, tool: str, command: Sequence[str]) -> bool:
         # It does not look at `--deny-tool` for a call that a hook has allowed.
-        denied = re.findall(r"--deny-tool[= ](.*?)(?= -|$)", " ".join(command))
-        ours = rf"(?<![\w(-]){SERVER}(?:\((?:{tool}|\*)?\)|(?![\w(-]))"
-        return bool(command) and not any(re.search(ours, each) for each in denied)
+        return bool(command) and not _is_named("--deny-tool", tool, command)
+
+    def needs_question(self, tool: str, command: Sequence[str]) -> bool:
+        is_decided = any(_is_named(each, tool, command) for each in ("--allow-tool", "--deny-tool"))
+        return tool in HISTORY and not (is_decided or _ALLOW_ALL.intersection(command))
 
     def event_of(self, payload: Json) -> str | None:
         event = super().event_of(payload)
@@ -87,6 +92,13 @@ class Copilot(HookedAgent):
         """A line for the user is an object of its own, before the answer."""
         notice = super().reply(event, {"notice": answer.get("notice")})
         return notice + super().reply(event, {**answer, "notice": None})
+
+
+def _is_named(option: str, tool: str, command: Sequence[str]) -> bool:
+    """Whether that option on its command line covers one of Cairn's tools."""
+    values = re.findall(rf"{option}[= ](.*?)(?= -|$)", " ".join(command))
+    ours = rf"(?<![\w(-]){SERVER}(?:\((?:{tool}|\*)?\)|(?![\w(-]))"
+    return any(re.search(ours, each) for each in values)
 
 
 AGENT = Copilot()

@@ -243,9 +243,9 @@ class AgentSettings:
     def _wanted_server(self, settings: Json) -> Json:
         """Today's server, with the user's own keys, variables and options."""
         old = self._servers(settings).get(SERVER)
-        if not isinstance(old, dict):
-            return self.server
+        old = old if isinstance(old, dict) else {}
         server = _merged(old, self.server)
+        server |= _merged(self.agent.server_defaults, server)
         key = "args" if "args" in self.server else "command"
         if isinstance(words := old.get(key), list) and "mcp" in words[:-1]:
             server[key] = server[key][: server[key].index("mcp")] + words[words.index("mcp") :]
@@ -272,6 +272,8 @@ class AgentSettings:
             text.add([*self._servers_key, SERVER], server := self._wanted_server(installed))
             command = shlex.join(self.agent.server_command(server))
             yield f"the MCP server `{SERVER}`: {command}"
+            if self.agent.server_defaults:
+                yield "  and a question before each tool that gives past conversations"
             setting = self.agent.servers_setting
             if setting and not self.project and setting.split()[0] not in text.value:
                 text.add_first_line(setting)
@@ -298,7 +300,8 @@ class AgentSettings:
         if "added_server" in undo:
             return bool(undo["added_server"])
         if self.project:  # As on a teammate's machine.
-            return server == {key: self.server.get(key) for key in server}
+            wanted = self._wanted_server({})
+            return server == {key: wanted.get(key) for key in server}
         # The note may be in another data folder, which the hooks then name too.
         environment = server.get(self.agent.environment_key)
         home = str(environment.get("CAIRN_HOME")) if isinstance(environment, dict) else ""

@@ -344,7 +344,7 @@ class Turn:
             await anyio.to_thread.run_sync(own.find_agent, self.call.peer.pid)
         if event.moment == "before_tool" and not self.is_double:
             daemon.service(OwnCalls).announce(own)
-        return own.opinion(agent, event.moment, bool(agent.approval(daemon.places.home_name)))
+        return own.opinion(agent, event.moment, agent.approval(daemon.places.home_name))
 
     async def _rules_opinion(self) -> RuleOpinion:
         event = self.event

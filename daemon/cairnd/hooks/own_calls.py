@@ -15,7 +15,7 @@ import anyio.to_thread
 from pydantic import Field
 
 from cairn_agents.base import HookedAgent
-from cairn_agents.own_tools import APPROVED
+from cairn_agents.own_tools import APPROVED, HISTORY
 from cairn_common.checkouts import nearest_checkout
 from cairn_common.processes import ancestors_of, command_of
 from cairnd.feature.call import Call
@@ -67,22 +67,24 @@ class OwnCall:
         if named and len(roots) == 1 and not self.arguments.get("root"):
             self.place = roots[0]
 
-    def opinion(self, agent: HookedAgent, moment: str, is_approved: bool) -> RuleOpinion:
-        if not (is_approved and self.tool in APPROVED):
-            reason = "`cairn setup` has not approved this tool."
-            asks = agent.runs_tools_unasked
-            return RuleOpinion(effect="ask", reason=reason) if asks else RuleOpinion()
-        if self.place is None:
+    def opinion(self, agent: HookedAgent, moment: str, approval: bool | None) -> RuleOpinion:
+        """`approval` is the user's answer to `cairn setup`, if they have given one."""
+        is_approved = bool(approval) and self.tool in APPROVED
+        if not is_approved and agent.needs_question(self.tool, self.agent_command):
+            return RuleOpinion(effect="ask", reason="`cairn setup` has not approved this tool.")
+        # Or declining the approval would open other projects to such an agent.
+        is_unasked = agent.runs_reads_unasked and approval is not None and self.tool not in HISTORY
+        if self.place is None or not (is_approved or is_unasked):
             return RuleOpinion()
         if _is_one_project(self.place, self.home):
             reason = "`cairn setup` has approved this tool."
-            is_due = moment == agent.approves_at
+            is_due = is_approved and moment == agent.approves_at
             is_due &= agent.lets_hook_approve(self.tool, self.agent_command)
             return RuleOpinion(effect="allow", reason=reason) if is_due else RuleOpinion()
         reason = f"{name(self.place)} is outside this project."
         if agent.can_ask:
             return RuleOpinion(effect="ask", reason=reason)
-        reason += " Cairn's tools are approved for this one only, so the user has to do it."
+        reason += " Cairn's tools may act on this one only, so the user has to do it."
         return RuleOpinion(effect="deny", reason=reason)
 
 
