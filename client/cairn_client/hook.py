@@ -18,7 +18,7 @@ import time
 DEADLINE_SECONDS = 1.8
 REQUEST = (
     '{"jsonrpc":"2.0","id":1,"method":"hooks.forward",'
-    '"params":{"agent":%s,"cwd":%s,"payload":%s,"ends_at":%f}}\n'
+    '"params":{"agent":%s,"cwd":%s,"payload":%s,"ends_at":%f,"team_only":%s}}\n'
 )
 
 
@@ -51,7 +51,8 @@ def _forward(socket_name: str, agent: str, cwd: str, payload: str, ends_at: floa
     connection = _socket.socket(_socket.AF_UNIX)
     connection.connect(socket_name)
     texts = map(_json.encode_basestring_ascii, (agent, cwd, payload))
-    connection.sendall((REQUEST % (*texts, ends_at)).encode())
+    in_ci = posix.environ.get(b"CI", b"").lower() not in (b"", b"0", b"false")
+    connection.sendall((REQUEST % (*texts, ends_at, "true" if in_ci else "false")).encode())
     with open(connection.fileno(), "rb", closefd=False) as replies:
         reply = replies.readline().decode()
     # An error has no `output`, so it raises here.

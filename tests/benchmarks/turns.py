@@ -25,6 +25,7 @@ from support.transcripts import claude_line, json_lines
 
 MESSAGES = 100_000
 PER_CONVERSATION = 100
+IMPORT_SECONDS = 1800
 OPENINGS = ("", "", "", "can you", "why does", "no, don't", "please use", "always", "let's")
 
 
@@ -93,7 +94,7 @@ def score(report, labels, repository, revision):
                         reminded.append(turn)
             moved = re.sub(r'"cwd":"[^"]*"', f'"cwd":"{project.root}"', texts[path])
             (folder / f"{path.replace('/', '-')}.jsonl").write_text(moved, "utf-8")
-        daemon.cli("import", *map(str, folder.glob("*.jsonl")))
+        daemon.cli("import", *folder.glob("*.jsonl"), timeout=IMPORT_SECONDS)
         inbox = cairn.inbox.list(root=project.root, limit=turns // 5)
     offered = {item["text"][:200] for item in inbox["items"]}
     high = [turn for turn in lasting if said.get(turn, "")[:200] in offered]
@@ -125,7 +126,7 @@ def measure(report):
                 for at, role in roles
             )
             (folder / f"{session}.jsonl").write_text(json_lines(*lines), "utf-8")
-        daemon.cli("import", *folder.glob("*.jsonl"))
+        daemon.cli("import", *folder.glob("*.jsonl"), timeout=IMPORT_SECONDS)
         began = cpu_seconds(daemon)
         times = [milliseconds(daemon.cli, "inbox", "--json", cwd=project.path) for _ in range(3)]
         report.figure(f"cairn inbox on {MESSAGES:,} messages", median(times), "ms", at_most=2000)

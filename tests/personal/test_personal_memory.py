@@ -106,6 +106,37 @@ def test_nothing_personal_is_in_a_check_a_report_or_ci(remember, project, run, s
     assert PRIVATE not in project.git("log", "--patch")
 
 
+def test_nor_in_the_hooks_or_the_inbox_in_ci(cairn, remember, project, run, talk, shared_daemon):
+    cited = {"sources": ["net/retry.py::delay"]}
+    remember("Sign commits", always=True)
+    remember("Delays double", **cited)
+    remember(f"{PRIVATE} delays double", audience="personal", **cited)
+    remember(f"{PRIVATE} rule", audience="global", always=True)
+    talk().keep(f"{PRIVATE} proposal")
+    ci = shared_daemon.environment | {"CI": "true"}
+    assert PRIVATE in run("inbox").stdout
+    assert PRIVATE not in run("inbox", env=ci).stdout
+
+    def hook(event, **fields):
+        cairn.memory.check(root=project.root)
+        payload = {"session_id": project.root, "cwd": project.root, "hook_event_name": event}
+        return run("hook", "claude", input=json.dumps(payload | fields), env=ci).stdout
+
+    edit = {"tool_name": "Edit", "tool_input": {"file_path": f"{project.root}/net/retry.py"}}
+    told = [hook("SessionStart"), hook("PostToolUse", **edit | {"tool_name": "Read"})]
+    told += [hook("UserPromptSubmit", prompt=f"{PRIVATE} delays"), hook("PreToolUse", **edit)]
+    project.write("net/retry.py", "def delay(attempt):\n    return 3**attempt\n")
+    told += [hook("PostToolUse", **edit), hook("Stop")]
+    assert PRIVATE not in "".join(told)
+    for expected in (
+        "- Sign commits",
+        "About net/retry.py",
+        "made 1 record stale",
+        "left 1 record",
+    ):
+        assert expected in "".join(told)
+
+
 def test_a_teams_record_cannot_name_or_hide_a_personal_one(cairn, remember, project, run):
     mine = remember("Use uv", audience="personal", always=True)["id"]
     team = remember("A fact")["id"]

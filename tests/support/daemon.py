@@ -90,13 +90,13 @@ class DaemonProcess:
         self._opened.append(Wire(self.places.socket))
         return self._opened[-1]
 
-    def cli(self, *arguments, status=0, **options):
+    def cli(self, *arguments, status=0, timeout=120, **options):
         """Run `cairn`, and check its exit status unless `status` is None."""
         options.setdefault("env", self.environment)
         if "input" not in options:
             options.setdefault("stdin", subprocess.DEVNULL)
         command = [SCRIPTS / "cairn", *map(str, arguments)]
-        done = subprocess.run(command, capture_output=True, text=True, timeout=120, **options)
+        done = subprocess.run(command, capture_output=True, text=True, timeout=timeout, **options)
         assert status in (None, done.returncode), done.stdout + done.stderr
         return done
 

@@ -107,6 +107,8 @@ WRITES = frozenset(
 READS_MEMORY = frozenset(
     [
         "hooks.brief",
+        "hooks.handle",
+        "inbox.list",
         "memory.check",
         "memory.explain",
         "memory.for_path",

@@ -3243,6 +3243,7 @@ class InboxMethods(Protocol):
         self,
         *,
         root: str,
+        team_only: bool = ...,
         limit: int = ...,
         kinds: builtins.list[
             Literal["proposed", "kept", "note", "said", "duplicate", "reaffirmed", "unused"]
@@ -3303,6 +3304,7 @@ class HooksMethods(Protocol):
         can_send_back: bool = ...,
         wait_ms: int = ...,
         sent_at: float | None = ...,
+        team_only: bool = ...,
         idempotency_key: str = ...,
     ) -> HookAnswer:
         """Answer one event of an agent: with text for its model, a line for its user, or a decision."""

@@ -19,6 +19,7 @@ class HookInput(Params):
     cwd: Annotated[str, Field(description="The hook's own working directory.")]
     payload: Annotated[str, Field(description="What the agent gave the hook on stdin.")]
     ends_at: Annotated[float, Field(description="When the hook gives up, in Unix time.")]
+    team_only: bool = False
 
 
 class HookOutput(Result):
@@ -33,7 +34,7 @@ async def forward(call: Call, params: HookInput) -> HookOutput:
     try:
         if (found := agent.read(params.payload, params.cwd, params.ends_at)) is None:
             return HookOutput(output="")
-        name, event = found[0], HookEvent(**found[1])
+        name, event = found[0], HookEvent(**found[1], team_only=params.team_only)
     except ValueError as error:
         raise InvalidParams("payload", str(error)) from None
     return HookOutput(output=HOOKED[event.agent].reply(name, dict(await handle(call, event))))

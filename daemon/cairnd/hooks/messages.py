@@ -71,9 +71,7 @@ async def brief(view: View, watch: StaleWatch, registry: Registry) -> Message:
     def read(index: Index) -> tuple[Corpus, list[int], int, list[str], int]:
         main = partial(foremost, index, "decision", MOST_DECISIONS, by_relations=True)
         chosen = index.remembered("brief", main)
-        stale = stale_files
-        if view.team_only:  # The watch knows the files of the whole index.
-            stale = [*filter(None, (index.find(each.path) for each in index.records(stale)))]
+        stale = in_view(view, stale_files, index)
         return index.corpus, *chosen, list(_task_lines(index)), len(index.in_force(stale))
 
     stale_files = [*watch.stale_files()]
@@ -96,6 +94,13 @@ async def brief(view: View, watch: StaleWatch, registry: Registry) -> Message:
     await add_handoffs(message, view, handoffs, open_count, spare)
     message.add_entries("Decisions:", entries, "({} more decisions)", total=decided, most_claims=1)
     return message
+
+
+def in_view(view: View, file_ids: list[int], index: Index) -> list[int]:
+    """The watch knows the files of the whole index, and the team's part numbers them anew."""
+    if not view.team_only:
+        return file_ids
+    return [*filter(None, (index.find(each.path) for each in index.records(file_ids)))]
 
 
 def _task_lines(index: Index) -> Iterator[str]:
@@ -133,7 +138,7 @@ async def for_files(
     """It shares its tokens with the text `beside` it."""
 
     def choose(path: str, index: Index) -> list[Choice]:
-        cited = citing[path]
+        cited = in_view(view, [*citing[path]], index)
         notes = Relevance(index, path, [path])
         return [*map(Choice, cited)] + [
             Choice(file_id, line=line)
@@ -160,7 +165,7 @@ async def for_files(
 
 async def stale_notice(view: View, file_ids: list[int]) -> tuple[Message, list[str]]:
     """Also the ids of all that need reading, of which the message may name only some."""
-    ids = await view.read(lambda index: index.in_force(file_ids))
+    ids = await view.read(lambda index: index.in_force(in_view(view, file_ids, index)))
     records = await _records(view, [*map(Choice, ids)][:MOST_WEIGHED])
     spared = {record.id for record in records if record.impact == "elsewhere"}
     ids = {file_id: each for file_id, each in ids.items() if each not in spared}

@@ -87,6 +87,7 @@ class HookEvent(Params):
     sent_at: Annotated[
         float | None, Field(description="In Unix time. `wait_ms` counts from then.")
     ] = None
+    team_only: bool = Field(default=False, description="As if there were no personal memory.")
 
 
 class HookAnswer(RuleOpinion):
@@ -235,6 +236,8 @@ class Turn:
 
     def _own_memory_root(self) -> str | None:
         """Where the team has no memory, the user may have one."""
+        if self.event.team_only:
+            return None
         with suppress(RpcError):
             root = self.registry.root_of(self.event.cwd)
             if any(os.path.lexists(each.path) for each in self.registry.outside_folders(root)()):
@@ -422,7 +425,10 @@ class Turn:
         moment, conversation = self.event.moment, self.conversation
         # Only these: one that ends from now on may have changed files that this turn does not see.
         changes = [change for change in conversation.changes if change.root == root]
-        view = await quick_view(self.call, root, limits.HOOK_INDEX_SECONDS, near=paths)
+        whole = view = await quick_view(self.call, root, limits.HOOK_INDEX_SECONDS, near=paths)
+        if self.event.team_only:
+            for_team = replace(self.call, params=Reading(root=root, team_only=True))
+            view = await quick_view(for_team, root, limits.HOOK_INDEX_SECONDS, near=paths)
         if moment in ("start", "stop") and self.is_on("prompt"):  # A prompt comes next.
             view.checkout.vectors.warm_up(view.checkout.id)
         watch = self.call.daemon.service(Hooks).watch(view.checkout.evidence)
@@ -444,7 +450,7 @@ class Turn:
         wants_brief &= view.checkout.is_complete
         if wants_brief or (moment == "stop" and conversation.made_stale.get(root)):
             view.checkout.evidence.doubt_the_stale()
-        await watch.refresh(view, paths)
+        await watch.refresh(whole, paths)
         if view.unfinished:
             self.shortfalls.add("index_behind")
         if not watch.is_complete:
@@ -539,21 +545,23 @@ class Turn:
     async def _give_dead_mentions(self, view: View) -> None:
         root = view.checkout.root
         folders = self.registry.agents_folders(project_or_folder(root) or root)
-        files = self.use.files()[:MOST_FILES] if folders else []
+        files = self.use.files()[:MOST_FILES] if folders and not view.team_only else []
         paths = [os.path.realpath(os.path.join(self.event.cwd, file.path)) for file in files]
         if notes := [p for p in paths if any(p.startswith(f"{each.path}/") for each in folders)]:
             self._give(root, await opened_notes.dead_in(view, notes, self.context), "file")
 
     def _count_stale(self, view: View, file_ids: list[int], are_all: bool) -> None:
-        self.call.daemon.tasks.start_soon(stats.note_stale, self.tally, view, file_ids, are_all)
+        if not view.team_only:
+            self.call.daemon.tasks.start_soon(stats.note_stale, self.tally, view, file_ids, are_all)
 
     async def _remind(self, view: View, watch: StaleWatch) -> None:
         if not (ids := self.conversation.made_stale.get(watch.root)):
             return
-        stale = watch.stale_files()
+        stale = [*watch.stale_files()]
 
         def unanswered(index: Index) -> list[int]:
-            return [found for each in ids if (found := index.find(each)) in stale and found]
+            here = set(messages.in_view(view, stale, index))
+            return [found for each in ids if (found := index.find(each)) in here and found]
 
         message, left = await messages.stale_notice(view, await view.read(unanswered))
         sent = self.conversation.sent_back.get(watch.root, [])

@@ -19,6 +19,7 @@ from cairnd.inbox import cues, history, own_notes, upkeep
 from cairnd.inbox.history import Saying
 from cairnd.inbox.items import Action, InboxItem, Kind, Repeat, offer
 from cairnd.inbox.repeats import Repeats
+from cairnd.memory.answers.models import Reading
 from cairnd.memory.answers.view import complete_view
 from cairnd.memory.index.reads import Index
 from cairnd.memory.instructions.standing import instructions
@@ -40,8 +41,7 @@ _SAID_WHILE = {"refused": "said on refusing a tool", "interrupted": "said on int
 methods = Methods()
 
 
-class InboxQuery(Params):
-    root: Root
+class InboxQuery(Reading):
     limit: Annotated[int, Field(ge=0, le=100_000)] = 20
     kinds: list[Kind] | None = Field(default=None, description="By default all.")
 
