@@ -187,3 +187,14 @@ def test_history_needs_the_users_word(kind, set_up, cairn, project, backoff):
     }
     agent.run("Tidy up.", project.path, *word[kind])
     assert "Oslo" in agent.requests[-1]
+
+
+def test_each_call_in_one_of_opencodes_scripts_is_judged_by_itself(set_up, project, backoff):
+    agent = set_up(OpenCode)
+    calls = ("review_memory({})", "list_conversations({})", f'get_memory({{id: "{backoff}"}})')
+    code = f"return Promise.allSettled([{', '.join(f'tools.cairn.{each}' for each in calls)}])"
+    agent.script(agent.call("execute", code=code), agent.say("Done."))
+    agent.run("Tidy up.", project.path)
+    (result,) = json.loads(agent.requests[-1])["messages"][-1]["content"]
+    statuses = [each["status"] for each in json.loads(result["content"])]
+    assert statuses == ["fulfilled", "rejected", "fulfilled"]

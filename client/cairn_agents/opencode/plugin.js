@@ -22,8 +22,9 @@ function runHook(payload) {
 }
 
 async function setup(ctx) {
-  // By the id of a tool call: why the user is to be asked about it.
-  const questions = new Map();
+  // By id: a call's tool, and why the user is to be asked, by tool. The calls that a script makes
+  // in Code Mode share its id and may overlap, so their questions stay until the script ends.
+  const calls = new Map();
   // By session: a line for the user that waits for the next step.
   const notices = new Map();
   let toolsListed;
@@ -77,16 +78,20 @@ async function setup(ctx) {
   await ctx.tool.hook("execute.before", async (event) => {
     const { effect, reason } = await send("PreToolUse", event.sessionID, callOf(event));
     if (effect === "deny") throw new Error(reason);
-    if (effect === "ask") questions.set(event.id, reason);
+    if (!calls.has(event.id)) calls.set(event.id, { tool: event.tool, questions: new Map() });
+    if (effect === "ask") calls.get(event.id).questions.set(event.tool, reason);
   });
 
   await ctx.permission.hook("evaluate", (event) => {
-    const reason = questions.get(event.source?.id);
+    const questions = calls.get(event.source?.id)?.questions ?? new Map();
+    // Cairn's tools are checked under their own names. Others need not be, as `write` is not.
+    const isOurs = event.action.startsWith("cairn_");
+    const reason = isOurs ? questions.get(event.action) : [...questions.values()].at(-1);
     if (reason && event.effect === "allow") Object.assign(event, { effect: "ask", message: reason });
   });
 
   await ctx.tool.hook("execute.after", async (event) => {
-    questions.delete(event.id);
+    if (calls.get(event.id)?.tool === event.tool) calls.delete(event.id);
     if (!new RegExp(AFTER_TOOLS).test(event.tool)) return;
     const { context } = await send("PostToolUse", event.sessionID, callOf(event));
     if (context) await add(event.sessionID, context);
