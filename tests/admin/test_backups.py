@@ -104,6 +104,7 @@ def backups_after_a_start(daemon, backup_ages, changed_days_ago, **settings):
 
 def test_a_daily_backup_follows_a_change_and_a_few_are_kept(stopped_daemon):
     backups = backups_after_a_start(stopped_daemon, [4, 3, 2], 1, k="1")
+    wait_until(stopped_daemon.places.log.exists)
     wait_until(lambda: "backed up to" in stopped_daemon.places.log.read_text())
     assert backups() == [{"age": "3"}, {"age": "2"}, {"k": "1"}]
 

@@ -145,6 +145,7 @@ def test_nothing_changes_until_the_backup_is_made(database, stopped_daemon, home
     query(database, "REPLACE INTO app_settings VALUES ('backups.automatic', 'false')")
     (home / "backups").write_text("a file, where the folder should be")
     stopped_daemon.start()
+    wait_until(stopped_daemon.places.log.exists)
     wait_until(lambda: "mask_again failed" in stopped_daemon.places.log.read_text())
     assert stopped_daemon.client().db.masking()["state"] == "running"
     assert query(database, "SELECT 1 FROM messages WHERE instr(content, ?)", [SECRET])

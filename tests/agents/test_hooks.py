@@ -140,7 +140,8 @@ def test_no_notice_for_older_staleness_the_users_edit_or_a_cosmetic_one(session,
     replace(project.path / FILE, "= 30", "= 31")
     assert session.shell("true") == ""
     about = session.edit("min(2**attempt, LIMIT)", "min(2 ** attempt, LIMIT)  # Seconds.")
-    assert about.count("[STALE]") == 2 and "made" not in about
+    # The third states the constant that has changed.
+    assert about.count("[STALE]") == 3 and "made" not in about
     assert "made" not in session.edit("0.2", "0.3")
     assert session.send("Stop") == {}
 
