@@ -20,7 +20,7 @@ from support.waiting import wait_until
 
 pytestmark = needs("nvim")
 
-ERROR, WARNING = 1, 2
+ERROR, WARNING, HINT = 1, 2, 4
 REAFFIRM = "Reaffirm “Retries back off”"
 
 
@@ -132,13 +132,29 @@ def test_a_save_that_makes_a_claim_stale_is_shown_until_it_is_reaffirmed(nvim, c
     assert client.memory.get(root=record["file"], id=record["id"])["flags"] == []
 
 
+def test_a_contradiction_names_both_values_and_a_change_elsewhere_is_a_hint(nvim, client, project):
+    code = "def wait():\n    delay = 30\n    sleep(delay)\n\n\n"
+    code += "def load():\n    timeout = 5\n    fetch(timeout)\n    print('done')\n"
+    project.write("net.py", code)
+    project.commit()
+    where = {"root": project.root, "audience": "personal"}
+    client.memory.create(**where, title="The `delay` is 30", sources=["net.py::wait"])
+    client.memory.create(root=project.root, title="The `timeout` is 5", sources=["net.py::load"])
+    nvim.open(project.write("net.py", code.replace("30", "60").replace("done", "over")))
+    wrong, away = sorted(wait_until(nvim.diagnostics))
+    assert wrong[:2] == (1, WARNING) and "30 is now 60" in wrong[2]
+    assert away[:2] == (6, HINT)
+    assert (1, "[STALE] [personal] The `delay` is 30") in nvim.lenses()
+
+
 def test_the_manuals_command_remembers_a_selection(nvim, client, project):
     manual = (Path(__file__).parents[2] / "docs" / "editors.md").read_text("utf-8")
     nvim.lua(re.search(r"```lua\n(vim.lsp.commands.*?)```", manual, re.DOTALL)[1])
     nvim.lua('vim.ui.input = function(_, done) done("Steps are counted") end')
     command = nvim.actions(10, 12)["Remember this code…"]
+    project.write("retry.py", "import os\n" * 24 + (project.path / "retry.py").read_text())
     nvim.lua("local c = ...; vim.lsp.commands[c.command](c, {client_id = client})", command)
-    nvim.wait_for_notice("remembered retry.py:10-12")
+    nvim.wait_for_notice("remembered retry.py:34-36")
     assert (10, "Steps are counted") in nvim.lenses()
 
 

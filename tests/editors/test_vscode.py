@@ -14,7 +14,9 @@ pytestmark = [
 
 STATUS, ROW, LINE = ".statusbar-item", ".sidebar .monaco-list-row", ".view-line"
 LENS, NOTICE = ".codelens-decoration a", ".notification-list-item"
-PICK = ".quick-input-list .monaco-list-row"
+PICK, BOX = ".quick-input-list .monaco-list-row", ".quick-input-message"
+GROW, SHRINK = "def grow(size):\n    return size * 2\n", "def shrink(pool):\n    pool.pop()\n"
+ABOVE = "import os\n" * 24
 
 
 def test_a_day_in_vs_code(stopped_daemon, project, home, request):
@@ -32,6 +34,8 @@ def test_a_day_in_vs_code(stopped_daemon, project, home, request):
         a_selection_is_remembered(code, client, project)
         a_save_makes_a_record_stale_and_it_is_kept(code, client, project, record)
         a_change_from_elsewhere_is_superseded(code, client, project, record)
+        a_function_is_followed_until_it_is_gone(code, client, project)
+        code_that_is_gone_from_a_subfolder_is_settled(code, client, project)
 
         daemon.stop()
         code.shows(".sidebar", "The daemon is not running.")
@@ -61,8 +65,9 @@ def a_selection_is_remembered(code, client, project):
     for key in ("Home", "Shift+ArrowDown", "Shift+ArrowDown"):
         code.page.keyboard.press(key)
     code.run("Cairn: Remember the Selection")
-    code.answer("retry.py:10-11", "Steps are counted")
-    code.shows(LENS, "Steps are counted")
+    code.answer("retry.py:10-11", "Steps are counted by $(CC)")
+    code.shows(PICK, "For the team").click()
+    code.shows(LENS, "Steps are counted by $(CC)")
     packet = client.memory.for_path(root=project.root, path="retry.py", line=10)
     assert [source["reference"] for source in packet["primary_sources"]] == ["retry.py:10-11"]
 
@@ -96,19 +101,81 @@ def a_change_from_elsewhere_is_superseded(code, client, project, record):
     code.shows(f".monaco-diff-editor .modified {LINE}", "step_4 = 46")
 
     code.shows(ROW, "Supersede").click()
+    code.shows(BOX, "It will cite retry.py:3-5")
+    change("step_1 =", f"{ABOVE}step_1 =")
     code.answer("Supersede", "Retries [wait](command:x) longer")
-    code.shows(LENS, "Retries [wait](command:x) longer")
+    code.shows(NOTICE, "the new record cites retry.py:27-29")
     [new] = client.memory.get(root=project.root, id=record["id"])["superseded_by"]
     [source] = client.memory.get(root=project.root, id=new)["sources"]
-    assert (source["reference"], source["check"]["state"]) == ("retry.py:3-5", "unchanged")
+    assert (source["reference"], source["check"]["state"]) == ("retry.py:27-29", "unchanged")
+
+
+def a_function_is_followed_until_it_is_gone(code, client, project):
+    code.page.keyboard.press("Control+p")
+    code.input.fill(str(project.write("pool.py", GROW + SHRINK)))
+    code.shows(PICK, "pool.py").click()
+    code.shows(LINE, "grow").click()
+    for key in ("Home", "Shift+ArrowDown", "Shift+ArrowDown"):
+        code.page.keyboard.press(key)
+    code.run("Cairn: Remember the Selection")
+    code.shows(".quick-input-title", "pool.py:1-2")
+    project.write("pool.py", SHRINK + ABOVE + GROW)
+    project.commit()
+    code.answer("pool.py:1-2", "Pools grow by 2")
+    code.shows(PICK, "Always, for me in this project").click()
+    code.shows(ROW, "Pools grow by 2")
+    [old] = client.memory.instructions(root=project.root)["items"]
+    [source] = client.memory.get(root=project.root, id=old["id"])["sources"]
+    assert (old["audience"], source["reference"]) == ("personal", "pool.py::grow")
+
+    project.write("pool.py", SHRINK + ABOVE + GROW.replace("2", "3"))
+    code.shows(ROW, "personal · contradicted").click()
+    code.shows(".sidebar .message", "contradicted: 2 is now 3")
+    code.shows(".monaco-diff-editor .modified [class*=TextEditorDecorationType]")
+    code.page.screenshot(path="/tmp/scratch/editor_1.png")
+    code.shows(ROW, "Keep").click()
+    code.answer("What should the claim say?", "Pools grow by 3")
+    code.shows(STATUS, "Cairn: 0 stale")
+
+    project.write("pool.py", SHRINK + ABOVE + SHRINK.replace("shrink", "drain"))
+    code.shows(ROW, "pool.py::grow").click()
+    code.shows(ROW, "Supersede").click()
+    code.shows(BOX, "The cited code is gone")
+    code.answer("Supersede", "Pools are fixed")
+    code.shows(NOTICE, "the new record cites nothing")
+
+
+def code_that_is_gone_from_a_subfolder_is_settled(code, client, project):
+    project.write("inner/last.py", SHRINK + GROW)
+    (project.path / "inner/.agent-memory").mkdir()
+    project.commit()
+    root = f"{project.root}/inner"
+    moved, retired = (
+        client.memory.create(root=root, title=title, sources=["last.py:3-4"])["id"]
+        for title in ("It has a new place", "It is of no use")
+    )
+    project.write("inner/last.py", SHRINK)
+    project.write("inner/other.py", "class Pool:\n    factor = 2\n")
+    code.shows(STATUS, "Cairn: 2 stale")
+    code.shows(ROW, "It is of no useinner").click()
+    code.shows(ROW, "Retire").click()
+    code.shows(STATUS, "Cairn: 1 stale")
+    code.shows(ROW, "It has a new place").click()
+    code.shows(ROW, "Keep: say where").click()
+    code.answer("Where is the code now?", "other.py::Pool")
+    code.shows(STATUS, "Cairn: 0 stale")
+    assert client.memory.get(root=root, id=retired)["status"] == "superseded"
+    assert client.memory.get(root=root, id=moved)["sources"][0]["reference"] == "other.py::Pool"
 
 
 def an_approval_is_shown_whole_and_answered(code, client, ask_approval):
     approval = ask_approval(f"echo {'padding ' * 40}&& first_end\necho \u202esecond_end")
-    code.shows(STATUS, "1 to approve").click()
+    code.shows(STATUS, "1 to approve")
+    code.shows(NOTICE, "an agent asks").get_by_text("Review").click()
     code.shows(LINE, "first_end")
     code.shows(LINE, r"\u{202e}second_end")
     code.shows(LENS, "Allow").click()
     wait_until(lambda: client.approvals.get(id=approval)["status"] == "allowed", PATIENCE_SECONDS)
     code.lacks(STATUS, "to approve")
     code.lacks(".tab", "Approval")
+    code.lacks(NOTICE, "an agent asks")

@@ -781,6 +781,12 @@ class Instructions(TypedDict):
     folders: dict[str, str]
 
 
+class KeptSource(TypedDict):
+    type: str
+    reference: str
+    freshness: str
+
+
 class KnownMessages(TypedDict):
     conversation_id: int | None
     known: list[str]
@@ -797,6 +803,11 @@ class ListedInstruction(TypedDict):
     audience: Literal["team", "global", "personal"]
     created: str | None
     fits: bool
+
+
+class LostSource(TypedDict):
+    reference: str
+    guess: str | None
 
 
 class MarkdownPage(TypedDict):
@@ -960,6 +971,7 @@ class NewSource(TypedDict):
     type: NotRequired[Literal["repository", "test", "command", "url"] | None]
     freshness: NotRequired[str]
     execution: NotRequired[dict[str, str | int]]
+    selection: NotRequired[Selection | None]
 
 
 class NextStep(TypedDict):
@@ -1621,6 +1633,11 @@ class SavedMessage(TypedDict):
     redactions: int
 
 
+class Selection(TypedDict):
+    lines_hash: str
+    file_hash: str
+
+
 class Setting(TypedDict):
     key: str
     value: Any
@@ -1806,6 +1823,11 @@ class StoredTranscripts(TypedDict):
 
 class Subscribed(TypedDict):
     topics: list[str]
+
+
+class SuccessorSources(TypedDict):
+    kept: list[KeptSource]
+    lost: list[LostSource]
 
 
 class Synced(TypedDict):
@@ -2205,6 +2227,7 @@ class MemoryMethods(Protocol):
         title: str | None = ...,
         by: str | None = ...,
         latest: bool = ...,
+        same_sources: bool = ...,
         expected_hash: str | None = ...,
         idempotency_key: str = ...,
     ) -> WrittenRecord:
@@ -2271,6 +2294,9 @@ class MemoryMethods(Protocol):
         idempotency_key: str = ...,
     ) -> WrittenRecord:
         """Make an instruction that an agent kept or proposed the user's own."""
+
+    def successor_sources(self, *, root: str, id: str) -> SuccessorSources:
+        """Say what `memory.supersede` would cite with `same_sources`, and what it would leave out."""
 
     def finish(
         self, *, root: str, id: str | None = ..., by_agent: bool = ..., idempotency_key: str = ...

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 import re
+from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
 
 from lsprotocol import types as lsp
@@ -12,7 +15,7 @@ from pygls.uris import from_fs_path
 from cairn_client.language_server.buffers import Buffer
 from cairn_client.language_server.documents import Answers
 from cairn_client.terminal.output import one_line
-from cairn_common.record_view import Claim, RecordView, Source
+from cairn_common.record_view import IMPACTS, Claim, RecordView, Source
 from cairn_common.wording import shortened
 
 OPEN, REAFFIRM, CREATE = "cairn.openRecord", "cairn.reaffirmRecord", "cairn.createRecord"
@@ -91,9 +94,15 @@ def _on_rows(buffer: Buffer, answers: Answers, first: int, last: int) -> list[Ci
 
 def _label(citation: Citation) -> str:
     marks = [*citation.record.badges.values()]
+    if citation.record.is_own:
+        marks.append(f"[{citation.record.kind[-1]}]")
     if citation.source.state == "unverifiable":
         marks.append("[UNVERIFIED]")
     return " ".join([*marks, citation.title])
+
+
+def _with_verdict(claim: Claim) -> str:
+    return f"{claim.text} ({claim.verdict})" if claim.impact else claim.text
 
 
 def _markdown(text: str) -> str:
@@ -105,7 +114,7 @@ def hover(buffer: Buffer, answers: Answers, row: int) -> lsp.Hover | None:
     found = _on_rows(buffer, answers, row, row)
     parts = []
     for each in found[:MOST_HOVERED]:
-        claims = "".join(f"- {_markdown(claim.text)}\n" for claim in each.claims)
+        claims = "".join(f"- {_markdown(_with_verdict(claim))}\n" for claim in each.claims)
         state = each.source.verdict + ("" if buffer.is_saved else " when last saved")
         facts = _markdown(f"Cairn {', '.join(each.record.kind)} · {each.source.reference} {state}")
         parts.append(f"**{_markdown(_label(each))}**\n\n{claims}\n{facts}")
@@ -132,8 +141,16 @@ def diagnostics(buffer: Buffer, answers: Answers) -> list[lsp.Diagnostic]:
 
 
 def _diagnostic(buffer: Buffer, citation: Citation) -> lsp.Diagnostic:
-    said = " ".join(one_line(claim.text) for claim in citation.claims) or citation.title
-    what = "This code has changed since it was recorded"
+    worst = min((claim.impact for claim in citation.claims), key=IMPACTS.index, default=None)
+    claims = [claim for claim in citation.claims if claim.needs_reading] or citation.claims
+    said = " ".join(one_line(claim.text) for claim in claims) or citation.title
+    what, severity = "This code has changed since it was recorded", lsp.DiagnosticSeverity.Warning
+    if worst == "contradicted":
+        wrong = [claim for claim in claims if claim.impact == worst]
+        what = "This code contradicts what was recorded"
+        said = " ".join(one_line(_with_verdict(claim)) for claim in wrong)
+    elif worst == "elsewhere":
+        what, severity = "This code has changed, away from the claim", lsp.DiagnosticSeverity.Hint
     if citation.source.state == "missing":
         what = f"{one_line(citation.source.reference)} is gone, and this was recorded of it"
     record = location(citation.record.file, citation.line_in_record)
@@ -142,7 +159,7 @@ def _diagnostic(buffer: Buffer, citation: Citation) -> lsp.Diagnostic:
     return lsp.Diagnostic(
         range=lsp.Range(citation.range.start, buffer.position(row, len(buffer.row(row)))),
         message=f"{what}: {said}",
-        severity=lsp.DiagnosticSeverity.Warning,
+        severity=severity,
         source="cairn",
         related_information=[lsp.DiagnosticRelatedInformation(record, citation.title)],
     )
@@ -157,6 +174,18 @@ def reaffirmation(buffer: Buffer, record: RecordView) -> lsp.CodeAction:
     return lsp.CodeAction(title, lsp.CodeActionKind.QuickFix, command=command)
 
 
+def _selection(buffer: Buffer, first: int, last: int) -> dict[str, str]:
+    """Lets the daemon find these rows, if the file changes while the user types the claim."""
+    saved = b""
+    with suppress(OSError):
+        saved = Path(buffer.file).read_bytes()
+    rows = "\n".join(buffer.row(row) for row in range(first, last + 1)).encode(errors="replace")
+    return {
+        "lines_hash": hashlib.sha256(rows).hexdigest(),
+        "file_hash": hashlib.sha256(saved).hexdigest(),
+    }
+
+
 def actions(
     buffer: Buffer, answers: Answers, selection: lsp.Range, remember_command: str | None
 ) -> list[lsp.CodeAction]:
@@ -167,7 +196,7 @@ def actions(
     offers = [reaffirmation(buffer, c.record) for c in found if c.source.stale]
     commands = [each.opener(f"Open “{_short(each.title)}”") for each in found]
     if remember_command and selection.start != selection.end:
-        arguments = [buffer.uri, first + 1, last + 1]
+        arguments = [buffer.uri, first + 1, last + 1, _selection(buffer, first, last)]
         title = "Remember this code…"
         commands.append(lsp.Command(title=title, command=remember_command, arguments=arguments))
     return offers + [lsp.CodeAction(command.title, command=command) for command in commands]

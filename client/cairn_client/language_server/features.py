@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
+from typing import Any
 
 from lsprotocol import types as lsp
 
@@ -157,10 +158,11 @@ async def reaffirm(uri: str, record_id: str, content_hash: str) -> None:
 
 
 @server.command(code.CREATE)
-async def create(uri: str, first_line: int, last_line: int, claim: str) -> None:
+async def create(uri: str, first_line: int, last_line: int, claim: str, *selection: Any) -> None:
     with _failure_told(f"“{claim}” was not stored: "):
         file = await _saved_file(uri)
-        source = f"{file}:{first_line}-{last_line}"
+        reference = f"{file}:{first_line}-{last_line}"
+        source = {"reference": reference, "selection": next(iter(selection), None)}
         record = await server.daemon.ask(
             lambda cairn: cairn.memory.create(root=file, title=claim, sources=[source]), start=True
         )

@@ -9,11 +9,35 @@ export interface Summary {
   instruction: object | null;
   content_hash: string;
   flags: string[];
+  impact: string | null;
 }
 
 export interface Claim {
+  ordinal: number;
   text: string;
   line: number;
+  impact: string | null;
+  change: {
+    source_id: string;
+    lines: { side: "old" | "new"; line: number }[];
+    stated: string | null;
+    now: string | null;
+  } | null;
+}
+
+export interface Instruction extends Pick<Summary, "file" | "audience"> {
+  text: string;
+  paths: string[];
+  waiting: boolean;
+  fits: boolean;
+}
+
+/** The data of the error with which `memory.reaffirm` refuses. */
+export interface Refusal {
+  source_id?: string;
+  reason?: string;
+  guess?: string | null;
+  contradicted?: number[];
 }
 
 export interface Source {
@@ -37,8 +61,8 @@ export interface Candidate extends Summary {
 }
 
 export interface StaleSource extends Source {
-  old: { text: string } | null;
-  new: { text: string } | null;
+  old: { text: string; first_line: number } | null;
+  new: { text: string; first_line: number } | null;
   commits: { id: string; author: string; date: string; subject: string }[];
   uncommitted: boolean;
 }
@@ -67,7 +91,11 @@ export interface Approval {
 
 export interface Reads {
   "memory.search": { candidate_records: Candidate[]; primary_sources: Source[] };
-  "memory.get": Summary & { sources: Source[] };
+  "memory.instructions": { items: Instruction[] };
+  "memory.successor_sources": {
+    kept: { reference: string }[];
+    lost: { reference: string; guess: string | null }[];
+  };
   "memory.review": { root: string; items: StaleRecord[]; total: number; unchecked: number };
   "approvals.list": { items: Approval[] };
   "approvals.get": Approval;
@@ -77,5 +105,6 @@ export interface Writes {
   "memory.create": Written;
   "memory.reaffirm": Written;
   "memory.supersede": Written;
+  "memory.update": Written;
   "approvals.answer": Approval;
 }

@@ -3,16 +3,17 @@ import { basename } from "node:path";
 import * as vscode from "vscode";
 import type { Approval } from "./api";
 import type { Daemon } from "./daemon";
-import { notice, oneLine, visible, withoutIcons } from "./text";
+import { notice, oneLine, visible } from "./text";
 import { closeTabs, command } from "./workspace";
 
 // Also the id of the documents' language, which wraps long lines.
 const SCHEME = "cairn-approval";
 
-function textOf({ tool, root, command, path, reason }: Approval): string {
+function textOf({ tool, root, command, path, reason, run_id, group_key }: Approval): string {
   const lines = [`An agent asks to use ${oneLine(tool)} in ${oneLine(root)}`, oneLine(reason)];
   if (path !== null) lines.push("", "Path:", visible(path));
   if (command !== null) lines.push("", "Command:", visible(command));
+  if (run_id !== null) lines.push("", "An answer for the run covers:", visible(group_key));
   return `${lines.join("\n")}\n`;
 }
 
@@ -23,7 +24,7 @@ function answersTo(approval: Approval, row: number): vscode.CodeLens[] {
     ["$(check) Allow", "allow", "once"],
   ];
   if (approval.run_id !== null) {
-    const group = `${withoutIcons(approval.group_key)} for the rest of the run`;
+    const group = "for the rest of the run";
     answers.push([`Deny ${group}`, "deny", "group"], [`Allow ${group}`, "allow", "group"]);
   }
   return answers.map(
@@ -39,6 +40,7 @@ function answersTo(approval: Approval, row: number): vscode.CodeLens[] {
 export function registerApprovals(daemon: Daemon): vscode.Disposable {
   let pending: Approval[] = [];
   let looks = 0;
+  const toasts = new Map<number, () => void>();
   const changed = new vscode.EventEmitter<void>();
   const status = vscode.window.createStatusBarItem("approvals");
   status.name = "Cairn: approvals";
@@ -73,15 +75,23 @@ export function registerApprovals(daemon: Daemon): vscode.Disposable {
     if (items.length) status.show();
     else status.hide();
     void vscode.commands.executeCommand("setContext", "cairn.hasApprovals", items.length > 0);
-    if (arrived) void announce(arrived);
+    for (const [id, dismiss] of toasts) {
+      if (items.some((each) => each.id === id)) continue;
+      dismiss();
+      toasts.delete(id);
+    }
+    if (arrived) announce(arrived);
     await closeTabs((uri) => uri.scheme === SCHEME && !pendingAt(uri));
   }
 
-  async function announce({ id, tool, root }: Approval): Promise<void> {
-    const message = notice(`an agent asks to use ${tool} in ${basename(root)}`);
-    if (await vscode.window.showWarningMessage(message, "Review")) {
-      await vscode.commands.executeCommand("cairn.showApproval", id);
-    }
+  // Only a notification of progress can be taken back.
+  function announce({ id, tool, root }: Approval): void {
+    const message = notice(`an agent asks to use ${tool} in ${basename(root)}.`);
+    const title = `${message} [Review](command:cairn.showApproval?${id})`;
+    void vscode.window.withProgress(
+      { location: vscode.ProgressLocation.Notification, title },
+      () => new Promise<void>((dismiss) => toasts.set(id, dismiss)),
+    );
   }
 
   async function show(id = pending[0]?.id): Promise<void> {

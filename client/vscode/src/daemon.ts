@@ -10,23 +10,38 @@ import * as rpc from "vscode-languageclient/node";
 import type { Reads, Writes } from "./api";
 
 const RETRY_MS = 2000;
+const PATIENCE_MS = 2000;
 
 export function cairnCommand(): string {
   return vscode.workspace.getConfiguration("cairn").get("command", "cairn");
 }
 
-/** Runs `cairn ACTION`, which prints where the socket is. */
-async function socketPath(action: "start" | "socket-path"): Promise<string> {
+/** Gives what the command prints, or fails with its complaint. */
+export async function runCairn(...words: string[]): Promise<string> {
   try {
     // Not in the workspace, where a relative PATH could find a program of the repository's.
-    const run = await promisify(execFile)(cairnCommand(), [action, "--json"], { cwd: homedir() });
-    return JSON.parse(run.stdout).socket;
+    return (await promisify(execFile)(cairnCommand(), words, { cwd: homedir() })).stdout;
   } catch (error) {
     const complaint = (error as { stderr?: string }).stderr?.trim().replace(/^cairn: /, "");
     throw new Error(
       complaint || `cannot run ${cairnCommand()}; install Cairn, or set cairn.command`,
     );
   }
+}
+
+async function socketPath(action: "start" | "socket-path"): Promise<string> {
+  return JSON.parse(await runCairn(action, "--json")).socket;
+}
+
+/** For an answer that the user waits on. If it is slow, a notification says so until it comes. */
+export function patiently<T>(answer: Promise<T>): Promise<T> {
+  const location = vscode.ProgressLocation.Notification;
+  const title = "Cairn: waiting for the daemon. If it hangs, run `cairn restart`.";
+  const timer = setTimeout(
+    () => vscode.window.withProgress({ location, title }, () => answer.catch(() => {})),
+    PATIENCE_MS,
+  );
+  return answer.finally(() => clearTimeout(timer));
 }
 
 export class Daemon implements vscode.Disposable {
@@ -61,9 +76,12 @@ export class Daemon implements vscode.Disposable {
     return token ? link.sendRequest(method, params, token) : link.sendRequest(method, params);
   }
 
+  write<M extends keyof Writes>(method: M, params: object): Promise<Writes[M]> {
+    return patiently(this.send(method, { ...params, idempotency_key: randomUUID() }));
+  }
+
   /** Sent once more if the connection breaks. The key keeps that from having a second effect. */
-  async write<M extends keyof Writes>(method: M, params: object): Promise<Writes[M]> {
-    const keyed = { ...params, idempotency_key: randomUUID() };
+  private async send<T>(method: string, keyed: object): Promise<T> {
     const link = await this.start();
     try {
       return await link.sendRequest(method, keyed);

@@ -3,13 +3,14 @@ import { homedir } from "node:os";
 import * as vscode from "vscode";
 import { LanguageClient } from "vscode-languageclient/node";
 import { registerApprovals } from "./approvals";
-import { cairnCommand, Daemon } from "./daemon";
+import { cairnCommand, Daemon, runCairn } from "./daemon";
+import { registerInstructions } from "./instructions";
 import { remember } from "./remember";
 import { registerReview } from "./review";
 import { search } from "./search";
 import { StaleView } from "./stale";
-import { showFailure } from "./text";
-import { command, memoryRoots } from "./workspace";
+import { showFailure, withoutIcons } from "./text";
+import { command, findMemories, memoryRoots, noteMemoryOf } from "./workspace";
 
 let languageClient: LanguageClient | undefined;
 
@@ -21,6 +22,15 @@ function startLanguageServer(): LanguageClient {
     {
       documentSelector: [{ scheme: "file" }],
       initializationOptions: { rememberCommand: "cairn.remember" },
+      middleware: {
+        async provideCodeLenses(document, token, next) {
+          const lenses = await next(document, token);
+          for (const { command } of lenses ?? []) {
+            if (command) command.title = withoutIcons(command.title);
+          }
+          return lenses;
+        },
+      },
     },
   );
   // The client shows a failure itself, and the server's words are in its output.
@@ -45,12 +55,21 @@ export function activate(context: vscode.ExtensionContext): void {
 
   async function start(): Promise<void> {
     await daemon.start();
+    // A server that cannot start would be tried five times, and its reason would not be shown.
+    if (!languageClient) await runCairn("lsp", "--check");
     languageClient ??= startLanguageServer();
   }
 
   // The daemon tells of records, but not of the code that they cite.
   const files = vscode.workspace.createFileSystemWatcher("**");
-  const onFile = (uri: vscode.Uri) => uri.path.includes("/.git/") || refresh();
+  const onFile = (uri: vscode.Uri) => {
+    noteMemoryOf(uri);
+    if (!uri.path.includes("/.git/")) void refresh();
+  };
+  const onFolders = () => {
+    void refresh();
+    void findMemories().then(refresh);
+  };
   context.subscriptions.push(
     daemon,
     stale,
@@ -60,15 +79,16 @@ export function activate(context: vscode.ExtensionContext): void {
     files.onDidDelete(onFile),
     daemon.onChange((topic) => topic === "approvals" || refresh()),
     vscode.workspace.onDidSaveTextDocument(refresh),
-    vscode.workspace.onDidChangeWorkspaceFolders(refresh),
+    vscode.workspace.onDidChangeWorkspaceFolders(onFolders),
     vscode.window.onDidChangeWindowState(({ focused }) => focused && refresh()),
     registerReview(daemon),
     registerApprovals(daemon),
+    registerInstructions(daemon),
     command("cairn.search", () => search(daemon)),
     command("cairn.remember", () => remember(daemon)),
-    command("cairn.refresh", () => start().then(refresh)),
+    command("cairn.refresh", () => start().then(onFolders)),
   );
-  void refresh();
+  onFolders();
   // Approvals need no memory. Where Cairn is not installed, there are none.
   daemon.follow().catch(() => {});
 }

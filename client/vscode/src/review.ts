@@ -1,17 +1,15 @@
-// One stale record as a diff of the code that it cites, with the two ways to settle it.
+// One stale record as a diff of the code that it cites, with the ways to settle it.
 import { basename } from "node:path";
 import * as vscode from "vscode";
-import type { StaleRecord, StaleSource } from "./api";
-import type { Daemon } from "./daemon";
-import { askForClaim } from "./remember";
+import type { Claim, StaleSource } from "./api";
+import { type Daemon, patiently } from "./daemon";
+import { confirmsAll, keep, retire, type Stale, supersede } from "./settling";
 import { notice, oneLine } from "./text";
 import { closeTabs, command, openAt } from "./workspace";
 
 const SCHEME = "cairn-review";
 
-interface Review {
-  root: string;
-  record: StaleRecord;
+interface Review extends Stale {
   source: StaleSource;
 }
 
@@ -19,13 +17,45 @@ function row(icon: string, label: string, more: Partial<vscode.TreeItem> = {}): 
   return { label: oneLine(label), iconPath: new vscode.ThemeIcon(icon), ...more };
 }
 
+function withImpact({ text, impact, change }: Claim): string {
+  if (!change?.stated) return impact ? `${text} (${impact})` : text;
+  return `${text} (${impact}: ${change.stated} is ${change.now ? `now ${change.now}` : "gone"})`;
+}
+
+/** The lines of one side of the diff that bear on a claim, each with that claim beside it. */
+function marksOf({ record, source }: Review, side: "old" | "new"): vscode.DecorationOptions[] {
+  const { first_line = 1, text = "" } = source[side] ?? {};
+  const rowCount = text.split("\n").length;
+  return record.claims.flatMap(({ change, impact, ordinal }) => {
+    if (change?.source_id !== source.id || impact === "elsewhere") return [];
+    const contentText = record.claims.length > 1 ? `← claim ${ordinal}: ${impact}` : `← ${impact}`;
+    return change.lines
+      .filter((each) => each.side === side)
+      .map(({ line }) => line - first_line)
+      .filter((row) => row >= 0 && row < rowCount)
+      .map((row) => ({
+        range: new vscode.Range(row, 0, row, 0),
+        renderOptions: { after: { contentText } },
+      }));
+  });
+}
+
+function sideOf(uri: vscode.Uri): "old" | "new" {
+  return uri.path.startsWith("/old/") ? "old" : "new";
+}
+
 /** What stands below the claims: the answers, and then what changed the code. */
 function rowsOf({ source }: Review): vscode.TreeItem[] {
   const action = (icon: string, title: string, name: string) =>
     row(icon, title, { command: { command: name, title } });
   const rows = [
-    action("check", "Keep: it still holds", "cairn.keep"),
+    action(
+      "check",
+      source.new ? "Keep: it still holds" : "Keep: say where it is now",
+      "cairn.keep",
+    ),
     action("replace", "Supersede: say what is true now", "cairn.supersede"),
+    action("archive", "Retire: it no longer applies", "cairn.retire"),
     action("go-to-file", "Open the record", "cairn.edit"),
   ];
   if (!source.new) rows.push(row("error", `Gone: ${source.check?.reason ?? source.reference}`));
@@ -56,18 +86,30 @@ export function registerReview(daemon: Daemon): vscode.Disposable {
     },
   });
   let shown: Review | undefined;
+  const mark = vscode.window.createTextEditorDecorationType({
+    isWholeLine: true,
+    after: { margin: "0 0 0 2em", color: new vscode.ThemeColor("editorWarning.foreground") },
+  });
+
+  function markLines(editors: readonly vscode.TextEditor[]): void {
+    for (const editor of editors) {
+      const { uri } = editor.document;
+      const review = uri.scheme === SCHEME && reviews.get(uri.query);
+      if (review) editor.setDecorations(mark, marksOf(review, sideOf(uri)));
+    }
+  }
 
   function showClaims(): void {
     if (shown === reviews.get(activeKey())) return;
     shown = reviews.get(activeKey());
-    const said = shown?.record.claims.map((claim) => claim.text).join(" ") || shown?.record.title;
+    const said = shown?.record.claims.map(withImpact).join(" ") || shown?.record.title;
     claims.message = oneLine(said ?? "");
     changed.fire();
     void vscode.commands.executeCommand("setContext", "cairn.isReviewing", shown !== undefined);
   }
 
   async function load(root: string, id: string, details: boolean) {
-    return (await daemon.read("memory.review", { root, ids: [id], details })).items[0];
+    return (await patiently(daemon.read("memory.review", { root, ids: [id], details }))).items[0];
   }
 
   async function open(root: string, id: string, sourceId: string): Promise<void> {
@@ -97,63 +139,46 @@ export function registerReview(daemon: Daemon): vscode.Disposable {
     return review;
   }
 
-  async function keep({ root, record, source }: Review): Promise<void> {
-    const code = (each?: StaleRecord) => JSON.stringify(each?.sources.map((s) => [s.id, s.new]));
+  async function keepAsShown(review: Review): Promise<string | undefined> {
+    const { root, record, source } = review;
+    const code = (each?: Review["record"]) =>
+      JSON.stringify(each?.sources.map((s) => [s.id, s.new]));
     if (code(await load(root, record.id, false)) !== code(record)) {
       await open(root, record.id, source.id);
       throw new Error("the code has changed again; this is the new diff");
     }
-    if (record.sources.length > 1) {
-      const detail = record.sources.map((each) => oneLine(each.reference)).join("\n");
-      const question = "Keeping the record confirms it for all of its stale sources.";
-      if (!(await vscode.window.showWarningMessage(question, { modal: true, detail }, "Keep"))) {
-        return;
-      }
-    }
-    const params = { root, id: record.id, expected_hash: record.content_hash };
-    await daemon.write("memory.reaffirm", params);
-    await settled(record, `kept “${record.title}”`);
+    return (await confirmsAll(review)) ? keep(daemon, review) : undefined;
   }
 
-  async function supersede({ root, record }: Review): Promise<void> {
-    const { sources: cited } = await daemon.read("memory.get", { root, id: record.id });
-    const places = cited.flatMap(({ check, reference }) =>
-      check?.file && check.state !== "missing" ? [check.now ?? reference] : [],
-    );
-    const box = {
-      title: `Supersede “${oneLine(record.title)}”`,
-      prompt: `What is true now? ${places.length ? "It will cite the same code." : "The cited code is gone."}`,
-      value: record.claims.length === 1 ? record.claims[0]?.text : "",
-    };
-    const sources = places.length ? places : null;
-    const params = { root, id: record.id, expected_hash: record.content_hash, sources };
-    if (await askForClaim(box, (title) => daemon.write("memory.supersede", { ...params, title }))) {
-      await settled(record, `superseded “${record.title}”`);
-    }
-  }
-
-  async function settled(record: StaleRecord, how: string): Promise<void> {
-    await close((each) => each.record.file === record.file);
-    void vscode.window.showInformationMessage(notice(how));
+  function settling(name: string, settle: (review: Review) => Promise<string | undefined>) {
+    return command(name, async (place?: vscode.Uri) => {
+      const review = reviewAt(place);
+      const outcome = await settle(review);
+      if (!outcome) return;
+      await close((each) => each.record.file === review.record.file);
+      void vscode.window.showInformationMessage(notice(outcome));
+    });
   }
 
   return vscode.Disposable.from(
     changed,
     claims,
+    mark,
+    vscode.window.onDidChangeVisibleTextEditors(markLines),
     vscode.window.tabGroups.onDidChangeTabs(showClaims),
     vscode.window.tabGroups.onDidChangeTabGroups(showClaims),
     vscode.workspace.registerTextDocumentContentProvider(SCHEME, {
       provideTextDocumentContent(uri) {
-        const source = reviews.get(uri.query)?.source;
-        return (uri.path.startsWith("/old/") ? source?.old : source?.new)?.text ?? "";
+        return reviews.get(uri.query)?.source[sideOf(uri)]?.text ?? "";
       },
     }),
     vscode.workspace.onDidCloseTextDocument(({ uri }) => {
       if (uri.scheme === SCHEME) reviews.delete(uri.query);
     }),
     command("cairn.review", open),
-    command("cairn.keep", (place?: vscode.Uri) => keep(reviewAt(place))),
-    command("cairn.supersede", (place?: vscode.Uri) => supersede(reviewAt(place))),
+    settling("cairn.keep", keepAsShown),
+    settling("cairn.supersede", (review) => supersede(daemon, review)),
+    settling("cairn.retire", (review) => retire(daemon, review)),
     command("cairn.edit", (place?: vscode.Uri) => {
       const { record } = reviewAt(place);
       return openAt(record.file, record.claims[0]?.line);

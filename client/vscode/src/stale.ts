@@ -5,7 +5,7 @@ import * as vscode from "vscode";
 import type { StaleRecord, StaleSource } from "./api";
 import type { Daemon } from "./daemon";
 import { messageOf, oneLine } from "./text";
-import { memoryRoots } from "./workspace";
+import { folderLabel, memoryRoots } from "./workspace";
 
 const MOST_RECORDS = 200;
 // A build writes files without pause, and each look checks the whole memory.
@@ -39,7 +39,15 @@ export class StaleView implements vscode.TreeDataProvider<Node>, vscode.Disposab
     const shown = source ?? record.sources[0];
     const item = new vscode.TreeItem(oneLine(source?.reference ?? record.title));
     item.id = JSON.stringify([root, record.id, source?.id]);
-    item.description = source ? source.check?.state : oneLine(basename(shown?.reference ?? ""));
+    const facts = source
+      ? [source.check?.state]
+      : [
+          folderLabel(root),
+          record.audience !== "team" && record.audience,
+          record.impact,
+          basename(shown?.reference ?? ""),
+        ];
+    item.description = oneLine(facts.filter(Boolean).join(" · "));
     item.tooltip = [record, ...record.claims]
       .map((each) => oneLine("text" in each ? `• ${each.text}` : each.title))
       .join("\n");

@@ -22,11 +22,11 @@ from cairnd.memory.instructions import listing
 from cairnd.memory.instructions.typed import TypedWords
 from cairnd.memory.moved_project import move_personal_records
 from cairnd.memory.watching.registry import Registry
-from cairnd.memory.writing import create, journal, moving, update
+from cairnd.memory.writing import create, journal, moving, successors, update
 from cairnd.process.interpreter import WorkMeter, release_free_memory
 
 _READING = (search, explain, records, checks, review, citations, graph, overview, listing)
-_WRITING = (create, update, moving, handoffs)
+_WRITING = (create, update, moving, successors, handoffs)
 
 
 async def _start(daemon: Daemon) -> None:

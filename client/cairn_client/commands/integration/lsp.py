@@ -19,11 +19,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--stdio", action="store_true", help="changes nothing; some editors always pass it"
     )
+    parser.add_argument("--check", action="store_true", help="only see whether it could start")
 
 
 def run(args: argparse.Namespace) -> None:
     if find_spec("pygls") is None:
         raise CairnError(needs_extra("the language server", "lsp"))
+    if args.check:
+        return
     if sys.stdin.isatty():
         note("Waiting for an editor on stdin; docs/editors.md says how to connect one.")
     from cairn_client.language_server.features import server

@@ -220,12 +220,15 @@ class _Decision:
         """The new record cites what the old one did, where that is now."""
         if not (title := read_line("What is true now? (Enter to go back) ")):
             return None
-        sources: list[object] = []
-        for source in self._memory.get(root=self._root, id=self._record["file"])["sources"]:
-            check = source["check"]
-            if check and (check["now"] or check["state"] == "unchanged"):
-                sources.append(check["now"] or source["reference"])
-        content = given(title=title, sources=sources or None)
+        places = []
+        for lost in self._memory.successor_sources(root=self._root, id=self._record["file"])[
+            "lost"
+        ]:
+            if not (guess := lost["guess"]):
+                note(f"The cited code is gone: {one_line(lost['reference'])}")
+            elif read_line(f"Should it cite {one_line(guess)}? (y, or Enter for no) ") == "y":
+                places.append(guess)
+        content = given(title=title, same_sources=True, sources=places or None)
         successor = self._memory.supersede(**self._which(), **content)
         print(f"Superseded by {one_line(successor['id'])}")
         for each in RecordView(successor).sources:

@@ -131,7 +131,8 @@ def change_of(
                 change.after.piece = as_cited(only, now)
         if cited := checker.original():
             name = f"{reference} (as cited)"
-            change.before = _Side(name, cited.code.lines, cited.span, reference.path in ignored)
+            span = _span_like(cited, change.after) if reference.span else cited.span
+            change.before = _Side(name, cited.code.lines, span, reference.path in ignored)
             change.before.piece = as_cited(cited, reference)
             if now and can_have_context(now) and not ignored:
                 for piece in pieces_in(code_of(now.path, lines), now)[:1]:
@@ -143,6 +144,15 @@ def change_of(
     except NoAnswer as cause:
         change.verdict = NotKnownYet.of(cause, verdict)
     return change
+
+
+def _span_like(cited: Piece, after: _Side | None) -> Span:
+    """Lines from `def` on are followed as a whole definition, whose decorators are nothing new."""
+    if after and after.piece and (old := cited.code.definition_at(cited.span)):
+        new = after.piece.code.definition_at(after.span)
+        if new and new.span == after.span:
+            return Span(min(old.span.first, cited.span.first), cited.span.last)
+    return cited.span
 
 
 def _side(piece: Piece | None, when: str) -> _Side | None:

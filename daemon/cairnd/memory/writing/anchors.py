@@ -19,6 +19,7 @@ MOST_CANDIDATES = 8
 
 class Anchors:
     def __init__(self, root: str, said: str = "") -> None:
+        self.root = root
         self._tree = Worktree(root, SECONDS)
         self._head = ""
         # The claims of the record that is being written, which pick the constants to pin.

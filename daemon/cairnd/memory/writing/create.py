@@ -33,6 +33,7 @@ from cairnd.memory.writing.parts import NewClaim, NewRelation, NewSource, Text
 from cairnd.memory.writing.quotes import placed
 from cairnd.memory.writing.saving import Revision
 from cairnd.memory.writing.similar import alike_instructions, similar_records
+from cairnd.memory.writing.successors import sources_after
 from cairnd.memory.writing.update import add_relation
 from cairnd.memory.writing.writer import (
     RecordWriter,
@@ -75,7 +76,7 @@ class RecordContent(InCheckout):
     by_agent: parts.ByAgent = False
 
 
-_OF_NEW_RECORDS = RecordContent.model_fields.keys() - {"root", "by_agent"}
+_OF_NEW_RECORDS = RecordContent.model_fields.keys() - {"root", "by_agent"} | {"same_sources"}
 
 
 class CreateRecord(RecordContent):
@@ -89,6 +90,11 @@ class SupersedeRecord(RecordContent):
     by: str | None = Field(default=None, description="An existing successor, instead of a new one.")
     latest: bool = Field(
         default=False, description="If the record is superseded already, replace its successor."
+    )
+    same_sources: bool = Field(
+        default=False,
+        description="Before any `sources`, cite what the old record did, where that is now. Code"
+        " that is gone is left out.",
     )
     expected_hash: str | None = Field(default=None, description="The old record's `content_hash`.")
 
@@ -146,6 +152,10 @@ async def supersede(call: Call, params: SupersedeRecord) -> WrittenRecord:
             inherited["paths"] = instruction["paths"]
         if instruction and params.by_agent and not inherited["always"]:
             refuse_for_agent(old)
+        if params.same_sources:
+            same = (await sources_after(writer.view, old)).kept
+            sources = [NewSource.model_construct(**each.model_dump()) for each in same]
+            inherited["sources"] = [*sources, *(params.sources or ())]
         title = params.title or old.summary["title"]
         content = params.model_copy(update=inherited)
         return await _write_new(writer, content, title, None, old, params.expected_hash)

@@ -19,6 +19,7 @@ from cairnd.memory.records.record import (
 )
 from cairnd.memory.records.rendering import Value, claim_line, remark_lines
 from cairnd.memory.writing.anchors import Anchors
+from cairnd.memory.writing.selections import Selection, selected_place
 from cairnd.rpc.errors import InvalidParams, Refused
 from cairnd.text.secrets import first_secret
 
@@ -65,6 +66,11 @@ class NewSource(Params):
     type: SourceType | None = None
     freshness: Text = "current"
     execution: dict[ExecutionKey, Text | int] = Field(default={})
+    selection: Selection | None = Field(
+        default=None,
+        description="From an editor. The lines are cited where they are now, by name if they are"
+        " one definition. If they cannot be found for certain, that is a `conflict`.",
+    )
 
 
 class NewRelation(Params):
@@ -111,7 +117,10 @@ def source_entries(anchors: Anchors, sources: Sequence[NewSource], taken: list[s
         pinned = {"reference": source.reference, "revision": NOT_APPLICABLE}
         execution: dict[str, Any] = dict.fromkeys(EXECUTION_KEYS, NOT_APPLICABLE)
         if kind in FILE_TYPES:
-            pinned = anchors.pin(source.reference, "sources")
+            place = source.reference
+            if source.selection:
+                place = selected_place(anchors.root, place, source.selection)
+            pinned = anchors.pin(place, "sources")
         elif kind == "command":
             execution["command"] = source.reference
         entries.append(

@@ -50,7 +50,7 @@ def pin_again(
                 fields = anchors.pin(place, "references")
                 fields |= {} if source["type"] in FILE_TYPES else {"type": "repository"}
             else:
-                fields = _followed(tree, anchors, source, verdicts[Citation.of(source)])
+                fields = followed(tree, anchors, source, verdicts[Citation.of(source)])
             if not fields:
                 continue
             is_stale = verdicts[Citation.of(source)].state in STALE
@@ -66,7 +66,7 @@ def pin_again(
         document.set("updated", updated)
 
 
-def _followed(
+def followed(
     tree: Worktree, anchors: Anchors, source: Source, verdict: CitationVerdict
 ) -> dict[str, str]:
     """The keys that pin a source to where its text is now; none when it names no such place."""

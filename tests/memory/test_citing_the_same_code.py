@@ -1,0 +1,65 @@
+"""A selection and a successor cite the code that was meant, or none."""
+
+from hashlib import sha256
+
+import pytest
+
+from cairn_client.errors import Conflict
+
+GROW = "@cached\ndef grow(size):\n    return size * 2\n"
+SHRINK = "def shrink(pool):\n    pool.pop()\n    pool.close()\n"
+POOL = f"{GROW}\n\n{SHRINK}"
+ABOVE = "import os\n" * 24
+URL = "https://a.invalid/pools"
+
+
+def test_a_selection_is_cited_where_it_is_now_or_refused(client, project):
+    def cited(first, last, now, text=POOL, encoding="utf-8"):
+        (project.path / "pool.py").write_bytes(now.encode(encoding))
+        lines = "\n".join(text.splitlines()[first - 1 : last])
+        selection = {
+            "lines_hash": sha256(lines.encode()).hexdigest(),
+            "file_hash": sha256(text.encode(encoding)).hexdigest(),
+        }
+        source = {"reference": f"{project.root}/pool.py:{first}-{last}", "selection": selection}
+        record = client.memory.create(root=project.root, title="Pools", sources=[source])
+        return record["sources"][0]["reference"]
+
+    assert cited(1, 3, POOL) == cited(2, 4, ABOVE + POOL) == "pool.py::grow"
+    assert cited(7, 8, ABOVE + POOL) == "pool.py:31-32"
+    assert cited(7, 8, POOL.replace("\n", "\r\n")) == "pool.py:7-8"
+    assert cited(2, 2, "go()\ngo()\n", "go()\ngo()\n") == "pool.py:2"
+    assert cited(1, 1, "go('é')\n", "go('é')\n", "latin-1") == "pool.py:1"
+    for now in (SHRINK, POOL.replace("* 2", "* 3"), POOL + POOL, ""):
+        with pytest.raises(Conflict, match="select them again"):
+            cited(1, 3, now)
+
+
+@pytest.mark.parametrize(
+    ("reference", "now", "kept"),
+    [
+        ("pool.py:1-3", SHRINK, []),
+        ("pool.py:6-8", GROW, []),
+        ("pool.py::grow", SHRINK, []),
+        ("pool.py:1-3", ABOVE + POOL.replace("* 2", "* 3"), ["pool.py:25-27"]),
+    ],
+)
+def test_a_successor_cites_only_the_same_code(client, project, reference, now, kept):
+    project.write("pool.py", POOL)
+    project.commit()
+    old = client.memory.create(root=project.root, title="Pools", sources=[reference, URL])
+    project.write("pool.py", now)
+    which = {"root": project.root, "id": old["id"]}
+    lost = client.memory.successor_sources(**which)["lost"]
+    assert [each["reference"] for each in lost] == ([] if kept else [reference])
+    new = client.memory.supersede(**which, title="No longer", same_sources=True)
+    assert [each["reference"] for each in new["sources"]] == [*kept, URL]
+
+
+def test_a_decorator_above_the_cited_lines_is_not_shown_as_added(client, project):
+    project.write("pool.py", POOL)
+    project.commit()
+    client.memory.create(root=project.root, title="Pools", sources=["pool.py:2-3"])
+    project.write("pool.py", POOL.replace("* 2", "* 3"))
+    [source] = client.memory.review(root=project.root)["items"][0]["sources"]
+    assert source["new"]["text"] == source["old"]["text"].replace("* 2", "* 3")
