@@ -153,9 +153,10 @@ def test_the_manuals_command_remembers_a_selection(nvim, client, project):
     nvim.lua('vim.ui.input = function(_, done) done("Steps are counted") end')
     command = nvim.actions(10, 12)["Remember this code…"]
     project.write("retry.py", "import os\n" * 24 + (project.path / "retry.py").read_text())
+    nvim.api.command("silent edit!")
     nvim.lua("local c = ...; vim.lsp.commands[c.command](c, {client_id = client})", command)
     nvim.wait_for_notice("remembered retry.py:34-36")
-    assert (10, "Steps are counted") in nvim.lenses()
+    assert (34, "Steps are counted") in nvim.lenses()
 
 
 def test_a_record_shows_its_problems_and_follows_code_changed_elsewhere(nvim, record, project):

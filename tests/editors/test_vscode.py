@@ -36,6 +36,7 @@ def test_a_day_in_vs_code(stopped_daemon, project, home, request):
         a_change_from_elsewhere_is_superseded(code, client, project, record)
         a_function_is_followed_until_it_is_gone(code, client, project)
         code_that_is_gone_from_a_subfolder_is_settled(code, client, project)
+        a_proposal_is_shared_from_the_inbox(code, client, project)
 
         daemon.stop()
         code.shows(".sidebar", "The daemon is not running.")
@@ -78,6 +79,7 @@ def a_save_makes_a_record_stale_and_it_is_kept(code, client, project, record):
         code.page.keyboard.press(key)
     code.shows(LENS, "[STALE] Retries back off")
     code.shows(".squiggly-warning")
+    project.commit()
     code.shows(STATUS, "Cairn: 1 stale").click()
     code.shows(ROW, "Retries back off").click()
     code.shows(f".monaco-diff-editor .modified {LINE}", "step_4 = 44")
@@ -132,7 +134,6 @@ def a_function_is_followed_until_it_is_gone(code, client, project):
     code.shows(ROW, "personal · contradicted").click()
     code.shows(".sidebar .message", "contradicted: 2 is now 3")
     code.shows(".monaco-diff-editor .modified [class*=TextEditorDecorationType]")
-    code.page.screenshot(path="/tmp/scratch/editor_1.png")
     code.shows(ROW, "Keep").click()
     code.answer("What should the claim say?", "Pools grow by 3")
     code.shows(STATUS, "Cairn: 0 stale")
@@ -166,6 +167,28 @@ def code_that_is_gone_from_a_subfolder_is_settled(code, client, project):
     code.shows(STATUS, "Cairn: 0 stale")
     assert client.memory.get(root=root, id=retired)["status"] == "superseded"
     assert client.memory.get(root=root, id=moved)["sources"][0]["reference"] == "other.py::Pool"
+
+    # Only the user can say whether lines that were rewritten are still the same code.
+    project.write("inner/job.py", "start()\nrun(fast, twice)\nstop()\n")
+    client.memory.create(root=root, title="It runs twice", sources=["job.py:2"])
+    project.write("inner/job.py", "start()\nrun(slow, once)\nstop()\n")
+    code.shows(ROW, "It runs twice").click()
+    code.shows(ROW, "Supersede").click()
+    code.answer("Supersede", "It runs once")
+    code.shows(PICK, "job.py:2").click()
+    code.shows(".quick-input-widget .monaco-button", "OK").click()
+    code.shows(NOTICE, "the new record cites job.py:2")
+
+
+def a_proposal_is_shared_from_the_inbox(code, client, project):
+    client.memory.create(root=project.root, title="Use pnpm", always=True, by_agent=True)
+    code.shows(ROW, "waits for you")
+    code.shows(".pane-header", "Inbox").click()
+    code.shows(".pane:has([aria-label='Inbox Section']) .monaco-list-row", "Use pnpm").click()
+    code.shows(PICK, "for the team").click()
+    code.answer("every agent", "Install with pnpm")
+    assert "team" in code.shows(ROW, "Install with pnpm").inner_text()
+    code.lacks(ROW, "Use pnpm")
 
 
 def an_approval_is_shown_whole_and_answered(code, client, ask_approval):

@@ -56,6 +56,14 @@ def test_a_successor_cites_only_the_same_code(client, project, reference, now, k
     assert [each["reference"] for each in new["sources"]] == [*kept, URL]
 
 
+def test_rewritten_lines_are_only_a_guess(client, project):
+    project.write("job.py", "start()\nrun(fast, twice)\nstop()\n")
+    old = client.memory.create(root=project.root, title="It runs twice", sources=["job.py:2"])
+    project.write("job.py", "start()\nrun(slow, once)\nstop()\n")
+    sources = client.memory.successor_sources(root=project.root, id=old["id"])
+    assert sources == {"kept": [], "lost": [{"reference": "job.py:2", "guess": "job.py:2"}]}
+
+
 def test_a_decorator_above_the_cited_lines_is_not_shown_as_added(client, project):
     project.write("pool.py", POOL)
     project.commit()

@@ -162,7 +162,7 @@ async def create(uri: str, first_line: int, last_line: int, claim: str, *selecti
     with _failure_told(f"“{claim}” was not stored: "):
         file = await _saved_file(uri)
         reference = f"{file}:{first_line}-{last_line}"
-        source = {"reference": reference, "selection": next(iter(selection), None)}
+        source: Any = {"reference": reference, "selection": next(iter(selection), None)}
         record = await server.daemon.ask(
             lambda cairn: cairn.memory.create(root=file, title=claim, sources=[source]), start=True
         )

@@ -32,6 +32,16 @@ export interface Instruction extends Pick<Summary, "file" | "audience"> {
   fits: boolean;
 }
 
+export interface InboxItem {
+  id: string;
+  kind: string;
+  text: string;
+  wording: string | null;
+  reason: string;
+  actions: string[];
+  sources: Record<string, string>;
+}
+
 /** The data of the error with which `memory.reaffirm` refuses. */
 export interface Refusal {
   source_id?: string;
@@ -97,6 +107,7 @@ export interface Reads {
     lost: { reference: string; guess: string | null }[];
   };
   "memory.review": { root: string; items: StaleRecord[]; total: number; unchecked: number };
+  "inbox.list": { items: InboxItem[] };
   "approvals.list": { items: Approval[] };
   "approvals.get": Approval;
 }
@@ -106,5 +117,6 @@ export interface Writes {
   "memory.reaffirm": Written;
   "memory.supersede": Written;
   "memory.update": Written;
+  "inbox.decide": { id: string };
   "approvals.answer": Approval;
 }

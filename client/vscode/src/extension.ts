@@ -4,6 +4,7 @@ import * as vscode from "vscode";
 import { LanguageClient } from "vscode-languageclient/node";
 import { registerApprovals } from "./approvals";
 import { cairnCommand, Daemon, runCairn } from "./daemon";
+import { registerInbox } from "./inbox";
 import { registerInstructions } from "./instructions";
 import { remember } from "./remember";
 import { registerReview } from "./review";
@@ -84,6 +85,7 @@ export function activate(context: vscode.ExtensionContext): void {
     registerReview(daemon),
     registerApprovals(daemon),
     registerInstructions(daemon),
+    registerInbox(daemon),
     command("cairn.search", () => search(daemon)),
     command("cairn.remember", () => remember(daemon)),
     command("cairn.refresh", () => start().then(onFolders)),

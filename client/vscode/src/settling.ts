@@ -86,7 +86,12 @@ export async function supersede(daemon: Daemon, stale: Stale): Promise<string | 
   const successor = await askUntilStored(box, async (title) => {
     // Asked again, since lines may have shifted while the box was open.
     const sources = await chosenAmong((await look()).lost.flatMap(({ guess }) => guess ?? []));
-    return daemon.write("memory.supersede", { ...which(stale), title, same_sources: true, sources });
+    return daemon.write("memory.supersede", {
+      ...which(stale),
+      title,
+      same_sources: true,
+      sources,
+    });
   });
   if (!successor) return undefined;
   const cited = named(successor.sources.filter(({ reference }) => reference !== "N/A"));

@@ -1,0 +1,81 @@
+// The view of what waits for the user: words that may be worth keeping, and records to look after.
+import * as vscode from "vscode";
+import type { InboxItem } from "./api";
+import { type Daemon, patiently } from "./daemon";
+import { askUntilStored } from "./remember";
+import { notice, oneLine, withoutIcons } from "./text";
+import { command, folderLabel, memoryRoots } from "./workspace";
+
+const MOST_ITEMS = 20;
+const ACTIONS: Record<string, string> = {
+  keep: "Keep as an instruction for me, in this project",
+  share: "Share as an instruction for the team",
+  globalize: "Keep as an instruction for me, everywhere",
+  narrow: "Narrow what it cites",
+  retire: "Retire the record",
+  dismiss: "Dismiss for good",
+};
+
+function rowOf(root: string, item: InboxItem): vscode.TreeItem {
+  return {
+    label: oneLine(item.text),
+    tooltip: `${oneLine(item.text)}\n${oneLine(item.reason)}`,
+    description: oneLine([folderLabel(root), item.reason].filter(Boolean).join(" · ")),
+    iconPath: new vscode.ThemeIcon(item.kind === "said" ? "comment" : "inbox"),
+    command: { command: "cairn.decide", title: "", arguments: [root, item] },
+  };
+}
+
+/** Says whether it was decided. Words become an instruction only after they were shown whole. */
+async function decide(daemon: Daemon, root: string, item: InboxItem): Promise<boolean> {
+  const choices = item.actions.map((action) => ({ label: ACTIONS[action] ?? action, action }));
+  const list = { title: withoutIcons(item.text), placeHolder: oneLine(item.reason) };
+  const action = (await vscode.window.showQuickPick(choices, list))?.action;
+  if (!action) return false;
+  const send = (more = {}) => daemon.write("inbox.decide", { root, id: item.id, action, ...more });
+  if (action === "dismiss" || action === "retire") return Boolean(await send());
+  if (action === "narrow") {
+    const references: Record<string, string> = {};
+    for (const [id, value] of Object.entries(item.sources)) {
+      const place = await vscode.window.showInputBox({ title: "What should it cite?", value });
+      if (!place) return false;
+      references[id] = place;
+    }
+    return Boolean(await send({ references }));
+  }
+  const value = oneLine(item.wording ?? item.text);
+  const box = { title: "What should every agent be told?", value, prompt: notice(value) };
+  return Boolean(await askUntilStored(box, (wording) => send({ wording })));
+}
+
+export function registerInbox(daemon: Daemon): vscode.Disposable {
+  const changed = new vscode.EventEmitter<void>();
+  // VS Code asks for the rows only while the view is open, and ranking a long history is slow.
+  const view = vscode.window.createTreeView<vscode.TreeItem>("cairn.inbox", {
+    treeDataProvider: {
+      onDidChangeTreeData: changed.event,
+      getChildren: rows,
+      getTreeItem: (item) => item,
+    },
+  });
+
+  async function rows(): Promise<vscode.TreeItem[]> {
+    const found = [];
+    for (const root of daemon.isConnected ? memoryRoots() : []) {
+      const { items } = await patiently(daemon.read("inbox.list", { root, limit: MOST_ITEMS }));
+      found.push(...items.map((item) => rowOf(root, item)));
+    }
+    view.message = found.length || !daemon.isConnected ? "" : "Nothing waits.";
+    return found;
+  }
+
+  return vscode.Disposable.from(
+    changed,
+    view,
+    view.onDidChangeVisibility(({ visible }) => visible && changed.fire()),
+    daemon.onChange((topic) => topic === "approvals" || changed.fire()),
+    command("cairn.decide", async (root: string, item: InboxItem) => {
+      if (await decide(daemon, root, item)) changed.fire();
+    }),
+  );
+}
