@@ -116,6 +116,8 @@ def test_nor_in_the_hooks_or_the_inbox_in_ci(cairn, remember, project, run, talk
     ci = shared_daemon.environment | {"CI": "true"}
     assert PRIVATE in run("inbox").stdout
     assert PRIVATE not in run("inbox", env=ci).stdout
+    similar = run("remember", "Delays double again", "--json", env=ci).stdout
+    assert [each["title"] for each in json.loads(similar)["similar"]] == ["Delays double"]
 
     def hook(event, **fields):
         cairn.memory.check(root=project.root)

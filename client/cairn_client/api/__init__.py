@@ -110,6 +110,7 @@ READS_MEMORY = frozenset(
         "hooks.handle",
         "inbox.list",
         "memory.check",
+        "memory.create",
         "memory.explain",
         "memory.for_path",
         "memory.get",
@@ -119,5 +120,6 @@ READS_MEMORY = frozenset(
         "memory.overview",
         "memory.review",
         "memory.search",
+        "memory.supersede",
     ]
 )

@@ -2201,6 +2201,7 @@ class MemoryMethods(Protocol):
         always: bool | None = ...,
         paths: builtins.list[str] | None = ...,
         by_agent: bool = ...,
+        team_only: bool = ...,
         id: str | None = ...,
         idempotency_key: str = ...,
     ) -> WrittenRecord:
@@ -2224,6 +2225,7 @@ class MemoryMethods(Protocol):
         always: bool | None = ...,
         paths: builtins.list[str] | None = ...,
         by_agent: bool = ...,
+        team_only: bool = ...,
         title: str | None = ...,
         by: str | None = ...,
         latest: bool = ...,

@@ -74,9 +74,12 @@ class RecordContent(InCheckout):
         default=None, max_length=50, description="Globs: the instruction is for these files only."
     )
     by_agent: parts.ByAgent = False
+    team_only: bool = Field(default=False, description="`similar` names no personal record.")
 
 
-_OF_NEW_RECORDS = RecordContent.model_fields.keys() - {"root", "by_agent"} | {"same_sources"}
+_OF_NEW_RECORDS = RecordContent.model_fields.keys() - {"root", "by_agent", "team_only"} | {
+    "same_sources"
+}
 
 
 class CreateRecord(RecordContent):
@@ -217,6 +220,8 @@ async def _write_new(
         similar = await writer.view.read(partial(alike_instructions, title, old_id))
     else:
         similar = await similar_records(writer.view, [title, *claims], old_id)
+    if content.team_only:
+        similar = [each for each in similar if each.audience == "team"]
     prefix = "always" if content.always else content.kind or "fact"
     stem = chosen_id or f"{prefix}-{_slug(title)}-{parts.today().replace('-', '')}"
     for attempt in count(1):
