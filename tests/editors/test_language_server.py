@@ -226,7 +226,10 @@ def test_sources_and_relations_lead_somewhere_and_are_completed(nvim, client, pr
     assert completions(nvim, "**Fact**", "sta") == {}
 
 
-def test_completion_knows_the_words_that_the_daemon_does(record):
+def test_completion_knows_the_words_that_the_daemon_does(client, project, record):
+    record = client.memory.create(
+        root=project.root, title="Count", sources=["retry.py:3-5"], always=True, paths=["*.py"]
+    )
     header = yaml.safe_load(Path(record["file"]).read_text("utf-8").split("---\n")[1])
     source = header["sources"][0]
     for key, written in {"": header, "sources": source, "execution": source["execution"]}.items():
