@@ -139,15 +139,18 @@ export function registerReview(daemon: Daemon): vscode.Disposable {
     return review;
   }
 
-  async function keepAsShown(review: Review): Promise<string | undefined> {
-    const { root, record, source } = review;
+  async function requireAsShown({ root, record, source }: Review): Promise<void> {
     const code = (each?: Review["record"]) =>
       JSON.stringify(each?.sources.map((s) => [s.id, s.new]));
     if (code(await load(root, record.id, false)) !== code(record)) {
       await open(root, record.id, source.id);
       throw new Error("the code has changed again; this is the new diff");
     }
-    return (await confirmsAll(review)) ? keep(daemon, review) : undefined;
+  }
+
+  async function keepAsShown(review: Review): Promise<string | undefined> {
+    if (!(await confirmsAll(review))) return undefined;
+    return keep(daemon, review, () => requireAsShown(review));
   }
 
   function settling(name: string, settle: (review: Review) => Promise<string | undefined>) {

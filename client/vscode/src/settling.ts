@@ -23,10 +23,12 @@ function which({ root, record }: Stale) {
 export async function keep(
   daemon: Daemon,
   stale: Stale,
+  requireAsShown: () => Promise<void>,
   references: Record<string, string> = {},
   corrections: Record<number, string> = {},
 ): Promise<string | undefined> {
   const { record } = stale;
+  await requireAsShown();
   try {
     await daemon.write("memory.reaffirm", { ...which(stale), references, corrections });
     return `kept “${record.title}”`;
@@ -43,7 +45,7 @@ export async function keep(
         value: refusal.guess ?? "",
       };
       return askUntilStored(box, (place) =>
-        keep(daemon, stale, { ...references, [sourceId]: place }, corrections),
+        keep(daemon, stale, requireAsShown, { ...references, [sourceId]: place }, corrections),
       );
     }
     if (ordinal === undefined) throw error;
@@ -53,7 +55,7 @@ export async function keep(
       value: record.claims.find((claim) => claim.ordinal === ordinal)?.text ?? "",
     };
     return askUntilStored(box, (text) =>
-      keep(daemon, stale, references, { ...corrections, [ordinal]: text }),
+      keep(daemon, stale, requireAsShown, references, { ...corrections, [ordinal]: text }),
     );
   }
 }
