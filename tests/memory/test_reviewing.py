@@ -57,13 +57,15 @@ def test_deleted_and_uncommitted_code(memory, project):
     project.commit("Drop pause")
     project.write(PATH, HEAD.replace("30", repr(TOKEN)) + CITED)
     queue = memory.review()
-    limit, pause = (item["sources"][0] for item in queue["items"])
+    sources = {item["id"]: item["sources"][0] for item in queue["items"]}
+    limit, pause = sources.pop("c-limit"), sources.pop("a-pause")
+    assert [*sources] == ["b-delay"]  # It names the constant.
     assert (limit["commits"], limit["uncommitted"]) == ([], True)
     assert (pause["old"]["text"], pause["new"]) == (TAIL.strip(), None)
     assert [commit["subject"] for commit in pause["commits"]] == ["Drop pause"]
     assert TOKEN not in str(queue)
     memory.supersede(id="a-pause", title="Nothing waits")
-    assert memory.review()["total"] == 1
+    assert memory.review()["total"] == 2
 
 
 @pytest.fixture
@@ -80,12 +82,12 @@ def test_one_key_keeps_edits_or_retires(memory, project, shared_daemon, all_stal
         ("+LIMIT = 60", ""),
         ("quit > ", "e"),
         ("go back) ", "The cap is 60 seconds\n"),
+        ("quit > ", "k"),
         ("Waiting blocks", ""),
         ("quit > ", "k"),
         ("go back) ", "\n"),
         ("quit > ", "r"),
-        ("quit > ", "k"),
-        ("1 edited, 1 retired, 1 kept. No record is stale.", ""),
+        ("1 edited, 1 kept, 1 retired. No record is stale.", ""),
         VISUAL=shlex.join([sys.executable, str(editor)]),
     )
     assert memory.get(id="c-limit")["body"].endswith("Edited.")
@@ -101,6 +103,7 @@ def test_one_key_keeps_all_that_changed_elsewhere(memory, project, shared_daemon
     at_a_terminal(
         shared_daemon,
         project,
+        ["review"],
         ("keep all 2 changed elsewhere > ", "a"),
         ("quit > ", "n"),
         ("2 kept. 1 stale record left.", ""),

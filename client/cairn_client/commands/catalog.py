@@ -14,7 +14,6 @@ EVERYDAY = (
     "setup",
     "search",
     "why",
-    "show",
     "remember",
     "check",
     "review",
@@ -96,6 +95,8 @@ def overview() -> str:
 def complaint_about(name: str) -> str:
     from difflib import get_close_matches
 
-    close = get_close_matches(name, names(), 1)
+    # Two letters that are swapped are the likeliest slip.
+    close = [each for each in names() if sorted(each) == sorted(name)]
+    close += get_close_matches(name, names(), 1)
     advice = f"did you mean `cairn {close[0]}`?" if close else "`cairn --help` lists them"
     return f"there is no command {name!r}; {advice}"
