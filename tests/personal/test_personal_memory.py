@@ -212,3 +212,12 @@ def test_so_is_a_folder_that_cannot_be_read(remember, run, own_memory):
     assert "- Use uv\n" in done.stdout
     assert "global: it is not a folder" in done.stderr
     assert "cannot make the folder" in run("remember", "x", "--global", status=1).stderr
+
+
+def test_nor_in_the_choice_of_a_handoff_in_ci(remember, run, shared_daemon):
+    remember(f"{PRIVATE} work", kind="handoff", audience="personal")
+    for title in ("First work", "Second work"):
+        remember(title, kind="handoff")
+    assert PRIVATE.lower() in run("finish", status=1).stderr
+    said = run("finish", status=1, env=shared_daemon.environment | {"CI": "true"}).stderr
+    assert "first-work" in said and PRIVATE.lower() not in said

@@ -112,6 +112,7 @@ READS_MEMORY = frozenset(
         "memory.check",
         "memory.create",
         "memory.explain",
+        "memory.finish",
         "memory.for_path",
         "memory.get",
         "memory.graph",

@@ -2301,7 +2301,13 @@ class MemoryMethods(Protocol):
         """Say what `memory.supersede` would cite with `same_sources`, and what it would leave out."""
 
     def finish(
-        self, *, root: str, id: str | None = ..., by_agent: bool = ..., idempotency_key: str = ...
+        self,
+        *,
+        root: str,
+        team_only: bool = ...,
+        id: str | None = ...,
+        by_agent: bool = ...,
+        idempotency_key: str = ...,
     ) -> WrittenRecord:
         """Mark a handoff as done, also one that another worktree has not committed."""
 

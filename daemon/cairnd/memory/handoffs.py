@@ -11,7 +11,7 @@ from cairn_common.wording import first_few
 from cairnd.feature.call import Call
 from cairnd.feature.checkouts import branch_of, in_other_worktrees
 from cairnd.feature.declare import Methods
-from cairnd.memory.answers.models import InCheckout
+from cairnd.memory.answers.models import Reading
 from cairnd.memory.answers.view import View, complete_view
 from cairnd.memory.evidence.errors import NoAnswer, Unverifiable
 from cairnd.memory.evidence.worktree import Worktree
@@ -39,7 +39,7 @@ class Handoff(NamedTuple):
     root: str
 
 
-class FinishHandoff(InCheckout):
+class FinishHandoff(Reading):
     id: str | None = Field(default=None, description="By default this branch's only open one.")
     by_agent: ByAgent = False
 

@@ -192,7 +192,12 @@ async def _checked(view: View, record: WrittenRecord) -> WrittenRecord:
         source.check = EvidenceCheck(**view.described(verdicts[citation]))
     record.advice = await anyio.to_thread.run_sync(narrower_places, view.checkout.root, citations)
     if record.instruction:
-        record.unfit = [each.id for each in (await view.read(for_brief))[1]]
+        # CI may print a team's write. The user hears of their own from the brief's notice.
+        record.unfit = [
+            each.id
+            for each in (await view.read(for_brief))[1]
+            if record.audience != "team" or each.audience == "team"
+        ]
     named = {each.id: each for each in (record, *record.similar)}
     stored = await view.read(lambda index: index.records([*filter(None, map(index.find, named))]))
     for fields in await view.checked(stored):
