@@ -6,7 +6,7 @@ PYTHONPATH=tests python -m benchmarks.mentions
 import random
 import subprocess
 
-from benchmarks.rig import Report, median, milliseconds, running_daemon, scratch
+from benchmarks.rig import median, milliseconds, running_daemon, scratch
 from support.project import Project
 
 SIZES = (10_000, 100_000)
@@ -65,7 +65,3 @@ def measure(report):
             limits = (3000, 200) if size == SIZES[0] else (None, None)
             report.figure(f"first check, {size:,} files and commits", first, "ms", limits[0])
             report.figure(f"later check, {size:,} files and commits", later, "ms", limits[1])
-
-
-if __name__ == "__main__":
-    measure(Report())
