@@ -28,7 +28,8 @@ def test_check_fails_for_missing_evidence_and_when_strict_for_changed(run, proje
     changed = f'{place}  changed; touched, in "It holds for a."\n'
     assert run("check").stdout == run("check", "--strict", status=1).stdout == changed
     (project.path / PATH).unlink()
-    assert run("check", status=1).stdout == f"{place}  missing: the file is gone\n"
+    missing = f'{place}  missing: the file is gone; for "It holds for a."\n'
+    assert run("check", status=1).stdout == missing
     report = json.loads(run("check", "--json", status=1).stdout)
     assert [found["check"]["state"] for found in report["evidence"]] == ["missing", "unverifiable"]
 
