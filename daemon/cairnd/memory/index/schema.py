@@ -9,7 +9,7 @@ from cairnd.storage.search_indexes import drop_table
 from cairnd.text.terms import RULES_VERSION
 
 # Raise it whenever the same file would now give other rows.
-INDEX_VERSION = 7
+INDEX_VERSION = 8
 # A checkout's twin, which indexes only the team's files, has its id plus this.
 TWIN_IDS = 1 << 40
 # Twice the default: a first index then copies its terms fewer times.
