@@ -2,6 +2,8 @@
 
 # Any password fits these.
 PASSWORDS = r"""
+The password has been reset to §
+unrar x -p§ backup.rar
 Password for jo: §
 creds are jo / §
 PGPASSWORD=§ psql -h db -U app
@@ -203,6 +205,10 @@ log in as admin with password §
 
 # A key that a machine has made fits these, and the forms above.
 KEYS = r"""
+ftplib.FTP("files.example.org", "jo", "§")
+new Sequelize('shop', 'jo', '§', { host: 'db' })
+doctl auth init -t §
+dotnet nuget push a.nupkg -k § -s https://example.org
 https://example.org/api/run?code=§
 <meta-data android:name="com.example.API_KEY" android:value="§"/>
 Unseal Key 1: §
@@ -316,6 +322,9 @@ The new access token is `§`.
 """
 
 HARMLESS = r"""
+fix auth in 9fceb02d0ae598e95dc970b74767f19372d61af8
+the token count of toolu_01XkQ7vZ3mRb9LwT2cHn8JpD
+git push origin feature-add-oauth2-login-page
 mkdir -p Build2024
 git log -p 9fceb02d
 pytest -p xdist2 -u

@@ -38,6 +38,9 @@ def test_code_and_stand_ins_are_left_alone(form):
 @pytest.mark.parametrize(
     ("form", "secret"),
     [
+        ("use this key § for staging", SOME_KEYS[0]),
+        ('new Stripe("§")', SOME_KEYS[0]),
+        ('googlemaps.Client(key="§")', SOME_KEYS[1]),
         ("PGPASSWORD=§ psql", "swordfish"),
         ("db:\n  password: §\n", "swordfish"),
         ('{"password": "§"}', "correct horse battery staple"),

@@ -1,4 +1,5 @@
-"""Arguments that have no name: of a call that signs in or makes a client, or after any `-p`.
+"""Values that have no name: in a call that signs in or makes a client, after any `-p`, or soon
+after a word about keys.
 
 Little says that they are secret, so each has to look like a password or a key.
 """
@@ -6,6 +7,7 @@ Little says that they are secret, so each has to look like a password or a key.
 import re
 from collections.abc import Iterator
 
+from cairnd.text.secrets.hints import finder_of
 from cairnd.text.secrets.values import (
     QUOTE,
     Secret,
@@ -15,12 +17,28 @@ from cairnd.text.secrets.values import (
     value_at,
 )
 
-_SIGNS_IN = "connect|connection|login|log_in|logon|signin|sign_in|authenticate|bind|bind_s|password"
+_SIGNS_IN = (
+    "connect|connection|login|log_in|logon|signin|sign_in|authenticate|bind|bind_s|password"
+    r"|plainauth|ftp|sequelize|pdo|mysqli|wifi\.begin"
+)
 _TAKES_KEY = "client|api|fernet|hmac|hmac.new|cipher|signer|serializer|auth|credentials?"
 _CALL = re.compile(rf"(?:(?P<signs_in>{_SIGNS_IN})|{_TAKES_KEY})\(")
-_ARGUMENT = re.compile(rf"(?:b?{QUOTE}(?P<text>[^\s\"'`\\]{{0,200}}+){QUOTE}|[\w.$]++)(?:, ?|\))")
+_ARGUMENT = re.compile(
+    rf"(?:(?:key=)?b?{QUOTE}(?P<text>[^\s\"'`\\]{{0,200}}+){QUOTE}|[\w.$]++)(?:, ?|\))"
+)
 _MOST_ARGUMENTS = 5
 _HEX_KEY = re.compile(r"[0-9a-f]{32,}")
+
+# A long word that stands by itself. One that follows `=` or `:` is judged by its name.
+_LONG_WORD = rf"(?:(?<=[\w,] )|(?<=\()){QUOTE}?(?P<word>[\w-]{{24,200}}+)(?![/=+@(]|[.:]\w)"
+_ABOUT_KEYS = r"key|token|secret|credentials?|auth|log ?in|push"
+_AFTER_A_HINT = re.compile(
+    rf"\b(?:(?i:{_ABOUT_KEYS})\b[^\n\\\"{{}}]{{0,40}}?|new [A-Z]\w{{1,40}}+\(){_LONG_WORD}",
+    re.ASCII,
+)
+# Such as `toolu_01…` and `sha512-…`.
+_IDENTIFIER = re.compile(r"[a-z]{2,12}[0-9]{0,3}[_-]")
+_AFTER_KEY_OPTION = re.compile(r" -[kt] \W?\Z")
 
 _OPTION = re.compile(r"(?<= )[-/][pP] ")
 _ABOUT_SIGNING_IN = re.compile(r"user|login|auth|keychain|unlock|\.pfx|\.p12| -[uhl] ")
@@ -32,12 +50,17 @@ _OTHER_MEANING = re.compile(
 _COMMAND_START = re.compile(r"\n|\\n|&&|; | \| ")
 _LONGEST_COMMAND = 200
 
-HINT = rf"(?:{_SIGNS_IN}|{_TAKES_KEY})\([^)\n]*[\"'`]| [-/]p "
+_NEARBY_HINT = rf"(?:{_ABOUT_KEYS}|new )[^\n]{{0,44}}[ (\"'`][a-z0-9_-]{{24}}"
+_may_stand_nearby = finder_of(_NEARBY_HINT)
+HINT = rf"(?:{_SIGNS_IN}|{_TAKES_KEY})\([^)\n]*[\"'`]| [-/]p |{_NEARBY_HINT}"
 
 
 def find(text: str, lowered: str) -> Iterator[Secret]:
     for call in _CALL.finditer(lowered):
         yield from _in_call(text, call)
+    for found in _AFTER_A_HINT.finditer(text) if _may_stand_nearby(lowered) else ():
+        if _is_key(found["word"], text[found.start() : found.start("word")]):
+            yield Secret([found.span("word")], "key")
     position = 0
     while option := _OPTION.search(text, position):
         value = value_at(text, option.end())
@@ -60,6 +83,13 @@ def _in_call(text: str, call: re.Match[str]) -> Iterator[Secret]:
         if argument[0].endswith(")"):
             return
         position = argument.end()
+
+
+def _is_key(word: str, before: str) -> bool:
+    """Hashes are everywhere, so hex counts only after an option that gives a key."""
+    if _IDENTIFIER.match(word) or is_stand_in(word):
+        return False
+    return is_base64(word) or bool(_HEX_KEY.fullmatch(word) and _AFTER_KEY_OPTION.search(before))
 
 
 def _is_password(value: str, command: str) -> bool:

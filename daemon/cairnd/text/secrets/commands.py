@@ -13,7 +13,7 @@ _USER = rf"{QUOTE}?[\w.@+$/{{}}-]{{0,80}}+"
 
 # A word of the command, and what leads up to the password in the rest of it.
 _OPTIONS = {
-    "mysql mariadb 7z": "-p",
+    "mysql mariadb 7z rar": "-p",
     "sshpass mongo": rf"-p{_THEN}",
     "login": rf"-p{_NEXT}",
     "redis-cli valkey-cli": rf"(?:-a|AUTH){_NEXT}",

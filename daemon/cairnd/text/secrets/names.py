@@ -108,7 +108,8 @@ _JOINT = (
     rf"(?P<sign>=>|[:?]?=(?![=~])|:(?![:?])|%3d)(?:\*\*(?= ))?{_SPACE}"
     rf"|(?P<argument>(?:, ?|\) ?(?:\|\||\?\?|or) |\(| (?:\|\||\?\?) )(?={QUOTE}))"
     r"|(?P<element>>)"
-    r"|(?P<sentence> (?:(?:for|of|to|on) [\w@. -]{1,40}? )?(?:is now|is|was|to):? | +\| +)"
+    r"|(?P<sentence> (?:(?:for|of|to|on) [\w@. -]{1,40}? )?"
+    r"(?:(?:is|was|has been) (?:now|(?:changed|reset|set) to)|is|was|to):? | +\| +)"
     rf"|(?P<space>(?=[ \t]){_SPACE})"
     r"))"
 )
