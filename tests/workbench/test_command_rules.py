@@ -247,7 +247,8 @@ def test_a_read_denied_file_is_kept_from_searches_that_ask_for_it(project, rule,
     assert not denies("Grep", path="src") and not denies("Grep", pattern=".env")
     assert not denies("read_many_files", include=["src", "**/*.py"])
     denied = ["grep -r x secrets", "cd secrets && rg x", "rg -g .env x", "tar cf a.tar secrets"]
-    assert having("deny", *denied, "rg secrets", "rg x src", "ls secrets") == denied
+    denied.append("find secrets -type f -exec cat {} +")
+    assert having("deny", *denied, "rg secrets", "rg x src", "ls secrets", "find secrets") == denied
 
 
 def test_the_run_of_a_conversation_ends_once_it_is_idle(stopped_daemon, project):

@@ -24,6 +24,8 @@ CASES = {
             *("git rebase -x 'git push' a", "git rebase --exec='git push' a", "su a -c 'git push'"),
             *("source <(echo git push)", ". /dev/stdin <<< 'git push'", "sh <(echo git push)"),
             *('eval "$(echo git push)"', 'sh -c "$(echo git push)"', "trap 'git push' EXIT"),
+            *("tmux new -d 'git push'", "tmux send-keys -t a 'cd b; git push' Enter"),
+            *("script -qc 'git push' /dev/null", "npx concurrently 'npm test' 'git push'"),
         ],
         [
             *("git stash push", "git -C a stash push", "git --no-pager log push", "git help push"),
@@ -112,6 +114,19 @@ def test_a_deny_stops_every_spelling_and_nothing_else(pattern):
 def test_find_removes_a_folder_only_without_a_filter():
     lines = ("find db -delete", "find db -type f -delete", "find db -name '*.pyc' -delete")
     assert [parse_command_line(one).commands[0].removed for one in lines] == [["db"], ["db"], []]
+
+
+@pytest.mark.parametrize(
+    ("line", "removed"),
+    [
+        ("find db -type f -exec rm {} +", ["db"]),
+        ("git clean -fdx db", ["db"]),
+        ("git clean -nd db", []),
+        ("git clean --dry-run db", []),
+    ],
+)
+def test_other_ways_to_empty_a_folder(line, removed):
+    assert parse_command_line(line).commands[0].removed[:1] == removed
 
 
 def test_a_long_command_is_not_read_again_from_each_of_its_words():

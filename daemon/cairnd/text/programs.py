@@ -8,7 +8,7 @@ import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import islice, pairwise
+from itertools import islice, pairwise, takewhile
 
 SHELLS = frozenset({"sh", "bash", "zsh", "dash", "ksh", "fish"})
 # Each runs the script that it is given.
@@ -18,6 +18,8 @@ _WRAPPERS = {
     *("nohup", "setsid", "stdbuf", "watch", "xargs", "parallel", "ssh", "flock", "chroot"),
     *("trap", "npx", "pnpx", "bunx", "uvx", "pnpm", "yarn", "bun", "corepack"),
 }
+# Any of their arguments may be a whole command line.
+_TAKES_LINES = {"tmux", "screen", "script", "concurrently", "hyperfine"}
 _RUNNING_VERBS = {"run", "exec", "x", "dlx", "foreach"}
 # After an option, these are still verbs, and not the option's value.
 _COMMON_VERBS = {"run", "exec", "add", "install", "remove", "get", "list", "show"}
@@ -52,6 +54,8 @@ _OPTIONS_WITH_A_VALUE = {
     "git": {"-C", "-c", "--git-dir", "--work-tree", "--namespace"},
     **{shell: {"-o", "-euo", "-eo"} for shell in SHELLS},
 }
+# With any other filter, it might spare what a rule names.
+_FINDS_TO_REMOVE_ALL = re.compile(r"(?:-type f |-mindepth 1 )*(?:-delete|-exec rm )")
 _MOST_COMMANDS = 16
 
 
@@ -182,6 +186,8 @@ def scripts(words: list[str], start: int, stdin: str | None) -> list[str]:
             "-s" in arguments or script in ([], ["/dev/stdin"]) or _is_substitution(script)
         )
         return [stdin] if stdin and reads_stdin and "-n" not in arguments else []
+    if program in _TAKES_LINES:
+        return [argument for argument in arguments if " " in argument]
     if program in ("source", "."):
         return (
             [stdin] if stdin and (_is_substitution(arguments) or "/dev/stdin" in arguments) else []
@@ -250,6 +256,8 @@ def files_of(program: str, arguments: list[str]) -> Files:
         files.searched = paths[1:] or (["."] if is_recursive or "grep" not in program else [])
     elif program in ("tar", "zip", "rsync", "scp") or paths[:1] == ["grep"]:
         files.searched = paths
+    elif program == "find" and _RUNNING_OPTIONS.intersection(arguments):
+        files.searched = list(takewhile(lambda one: not is_option(one), arguments))
     if program in _MENTIONS or _HARMLESS_OPTIONS & set(arguments):
         return files
     files.changed = _values(arguments, _OUTPUT_OPTIONS)
@@ -258,8 +266,11 @@ def files_of(program: str, arguments: list[str]) -> Files:
         files.changed += [*paths[-1:], *_copies(paths)]
     elif verbs & _CHANGING_VERBS or _edits_in_place(program, arguments):
         files.changed += paths
-    if program == "find" and arguments[1:] in (["-delete"], ["-type", "f", "-delete"]):
-        files.removed = paths[:1]  # With a filter, it might spare what a rule names.
+    if program == "find" and _FINDS_TO_REMOVE_ALL.match(" ".join(arguments[1:])):
+        files.removed = paths[:1]
+    elif (program, *paths[:1]) == ("git", "clean"):
+        if not any(re.fullmatch(r"-[a-zA-Z]*n[a-zA-Z]*", one) for one in arguments):
+            files.changed, files.removed = paths[1:], paths[1:]
     elif verbs & _REMOVING_VERBS and program not in _NAMES_A_PLACE_FIRST:
         files.removed = paths[:-1] if "mv" in verbs else paths
     return files
