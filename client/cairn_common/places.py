@@ -116,6 +116,8 @@ class Places:
             return (
                 f"something holds {self.home} and does not answer; is a `cairn db` command running?"
             )
+        if not self.ready_note.exists():
+            return f"the daemon (pid {noted[0]}) is still starting; see `cairn logs`"
         return (
             f"the daemon (pid {noted[0]}) is alive and does not answer; see `cairn logs`. `kill"
             f" -CONT {noted[0]}` wakes a paused one, and `kill -9` loses no acknowledged write"
