@@ -17,10 +17,12 @@ LENS, NOTICE = ".codelens-decoration a", ".notification-list-item"
 PICK, BOX = ".quick-input-list .monaco-list-row", ".quick-input-message"
 GROW, SHRINK = "def grow(size):\n    return size * 2\n", "def shrink(pool):\n    pool.pop()\n"
 ABOVE = "import os\n" * 24
+# VS Code's watcher often loses a new folder, and all that then happens in it. Now it always does.
+UNWATCHED = {"files.watcherExclude": {"**/inner/**": True}}
 
 
 def test_a_day_in_vs_code(stopped_daemon, project, home, request):
-    with vs_code(project.path, home / "vscode", stopped_daemon.environment) as code:
+    with vs_code(project.path, home / "vscode", stopped_daemon.environment, UNWATCHED) as code:
         code.run("Cairn: Search the Memory")
         code.shows(NOTICE, "this workspace has no memory")
         code.lacks(STATUS, "Cairn")

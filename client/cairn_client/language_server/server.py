@@ -11,6 +11,7 @@ import os
 import time
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 
 from lsprotocol import types as lsp
 from pygls.lsp.server import LanguageServer
@@ -22,7 +23,7 @@ from cairn_client.language_server.buffers import Buffer
 from cairn_client.language_server.daemon import Daemon
 from cairn_client.language_server.documents import Answers, Document, answers_about, stamps_of
 from cairn_client.terminal.output import one_line
-from cairn_common.checkouts import MEMORY_FOLDER, may_have_memory, memory_root, nearest_checkout
+from cairn_common.checkouts import MEMORY_FOLDER, OWN_MEMORY_FOLDER, may_have_memory, memory_root
 from cairn_common.places import locate
 from cairn_common.version import VERSION
 
@@ -104,11 +105,14 @@ class Server(LanguageServer):
 
     async def _renew(self, document: Document) -> None:
         file, changes = document.file, self._changes
-        memory = os.path.join(nearest_checkout(file) or os.path.dirname(file), MEMORY_FOLDER)
+        home = locate().home_name
+        # Where a memory may appear. No event tells of one that the daemon does not watch yet.
+        memories = [f"{folder}/{MEMORY_FOLDER}" for folder in Path(file).parents]
+        memories.append(f"{home}/{OWN_MEMORY_FOLDER}")
         # Taken before asking, so that a save meanwhile is not missed.
-        stamps = stamps_of([file, memory, *document.answers.cited_files()])
+        stamps = stamps_of([file, *memories, *document.answers.cited_files()])
         will_last = True
-        if not may_have_memory(file, locate().home_name):  # Then the daemon is never asked.
+        if not may_have_memory(file, home):  # Then the daemon is never asked.
             document.answers = Answers()
         else:
             try:

@@ -32,6 +32,15 @@ export interface Instruction extends Pick<Summary, "file" | "audience"> {
   fits: boolean;
 }
 
+export interface DeadMention {
+  file: string;
+  line: number;
+  column: number;
+  mention: string;
+  reason: string;
+  now: string | null;
+}
+
 export interface InboxItem {
   id: string;
   kind: string;
@@ -101,6 +110,8 @@ export interface Approval {
 
 export interface Reads {
   "memory.search": { candidate_records: Candidate[]; primary_sources: Source[] };
+  "memory.roots": { items: { root: string }[] };
+  "memory.check": { mentions: DeadMention[]; limitations: string[] };
   "memory.instructions": { items: Instruction[] };
   "memory.successor_sources": {
     kept: { reference: string }[];

@@ -29,8 +29,8 @@ export async function runCairn(...words: string[]): Promise<string> {
   }
 }
 
-async function socketPath(action: "start" | "socket-path"): Promise<string> {
-  return JSON.parse(await runCairn(action, "--json")).socket;
+export async function findPlaces(): Promise<{ socket: string; own_memory: string }> {
+  return JSON.parse(await runCairn("socket-path", "--json"));
 }
 
 /** For an answer that the user waits on. If it is slow, a notification says so until it comes. */
@@ -59,12 +59,12 @@ export class Daemon implements vscode.Disposable {
 
   /** Connects, and starts the daemon if none runs. */
   async start(): Promise<rpc.MessageConnection> {
-    return this.link ?? this.attach(await socketPath("start"));
+    return this.link ?? this.attach(JSON.parse(await runCairn("start", "--json")).socket);
   }
 
   /** Connects whenever a daemon runs, and starts none. */
-  async follow(): Promise<void> {
-    this.awaitDaemon(await socketPath("socket-path"));
+  follow(socket: string): void {
+    this.awaitDaemon(socket);
   }
 
   async read<M extends keyof Reads>(

@@ -2,9 +2,10 @@
 import * as vscode from "vscode";
 import type { InboxItem } from "./api";
 import { type Daemon, patiently } from "./daemon";
+import { folderLabel, memoryRoots } from "./projects";
 import { askUntilStored } from "./remember";
 import { notice, oneLine, withoutIcons } from "./text";
-import { command, folderLabel, memoryRoots } from "./workspace";
+import { command } from "./workspace";
 
 const MOST_ITEMS = 20;
 const ACTIONS: Record<string, string> = {
@@ -48,7 +49,7 @@ async function decide(daemon: Daemon, root: string, item: InboxItem): Promise<bo
   return Boolean(await askUntilStored(box, (wording) => send({ wording })));
 }
 
-export function registerInbox(daemon: Daemon): vscode.Disposable {
+export function registerInbox(daemon: Daemon, onChange: vscode.Event<void>): vscode.Disposable {
   const changed = new vscode.EventEmitter<void>();
   // VS Code asks for the rows only while the view is open, and ranking a long history is slow.
   const view = vscode.window.createTreeView<vscode.TreeItem>("cairn.inbox", {
@@ -73,7 +74,7 @@ export function registerInbox(daemon: Daemon): vscode.Disposable {
     changed,
     view,
     view.onDidChangeVisibility(({ visible }) => visible && changed.fire()),
-    daemon.onChange((topic) => topic === "approvals" || changed.fire()),
+    onChange(() => changed.fire()),
     command("cairn.decide", async (root: string, item: InboxItem) => {
       if (await decide(daemon, root, item)) changed.fire();
     }),

@@ -2,8 +2,8 @@
 import * as vscode from "vscode";
 import type { Instruction } from "./api";
 import type { Daemon } from "./daemon";
+import { folderLabel, memoryRoots } from "./projects";
 import { oneLine } from "./text";
-import { command, folderLabel, memoryRoots, openAt } from "./workspace";
 
 function rowOf(root: string, instruction: Instruction): vscode.TreeItem {
   const { text, audience, paths, waiting, fits, file } = instruction;
@@ -19,9 +19,10 @@ function rowOf(root: string, instruction: Instruction): vscode.TreeItem {
   };
 }
 
-export function registerInstructions(daemon: Daemon): vscode.Disposable {
-  const changed = new vscode.EventEmitter<void>();
-
+export function registerInstructions(
+  daemon: Daemon,
+  onChange: vscode.Event<void>,
+): vscode.Disposable {
   async function rows(): Promise<vscode.TreeItem[]> {
     // By file, since a global instruction is listed for every project.
     const found = new Map<string, vscode.TreeItem>();
@@ -32,15 +33,9 @@ export function registerInstructions(daemon: Daemon): vscode.Disposable {
     return [...found.values()];
   }
 
-  return vscode.Disposable.from(
-    changed,
-    daemon.onChange((topic) => topic === "approvals" || changed.fire()),
-    vscode.workspace.onDidChangeWorkspaceFolders(() => changed.fire()),
-    vscode.window.registerTreeDataProvider<vscode.TreeItem>("cairn.instructions", {
-      onDidChangeTreeData: changed.event,
-      getChildren: rows,
-      getTreeItem: (item) => item,
-    }),
-    command("cairn.openFile", (file: string) => openAt(file, 1)),
-  );
+  return vscode.window.registerTreeDataProvider<vscode.TreeItem>("cairn.instructions", {
+    onDidChangeTreeData: onChange,
+    getChildren: rows,
+    getTreeItem: (item) => item,
+  });
 }

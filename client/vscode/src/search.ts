@@ -3,8 +3,9 @@ import { basename } from "node:path";
 import * as vscode from "vscode";
 import type { Candidate, Source } from "./api";
 import type { Daemon } from "./daemon";
+import { memoryRoots } from "./projects";
 import { messageOf, showFailure, withoutIcons } from "./text";
-import { memoryRoots, openAt } from "./workspace";
+import { openAt } from "./workspace";
 
 interface Result extends vscode.QuickPickItem {
   record?: Candidate;

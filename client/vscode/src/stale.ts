@@ -1,15 +1,12 @@
 // The view of stale records, and their count in the status bar.
 import { basename } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
 import * as vscode from "vscode";
 import type { StaleRecord, StaleSource } from "./api";
 import type { Daemon } from "./daemon";
+import { folderLabel, memoryRoots } from "./projects";
 import { messageOf, oneLine } from "./text";
-import { folderLabel, memoryRoots } from "./workspace";
 
 const MOST_RECORDS = 200;
-// A build writes files without pause, and each look checks the whole memory.
-const REST_MS = 1000;
 
 interface Node {
   root: string;
@@ -24,8 +21,6 @@ export class StaleView implements vscode.TreeDataProvider<Node>, vscode.Disposab
   private readonly view = vscode.window.createTreeView("cairn.stale", { treeDataProvider: this });
   private readonly status = vscode.window.createStatusBarItem("stale");
   private nodes: Node[] = [];
-  private isWanted = false;
-  private isLooking = false;
 
   constructor(private readonly daemon: Daemon) {
     this.status.name = "Cairn: stale records";
@@ -63,21 +58,11 @@ export class StaleView implements vscode.TreeDataProvider<Node>, vscode.Disposab
     return item;
   }
 
-  async refresh(): Promise<void> {
-    this.isWanted = true;
-    if (this.isLooking) return;
-    this.isLooking = true;
-    while (this.isWanted) {
-      this.isWanted = false;
-      const began = Date.now();
-      await this.look().catch((error) => this.showUnknown(messageOf(error)));
-      await sleep(Math.max(REST_MS, Date.now() - began));
-    }
-    this.isLooking = false;
+  refresh(): Promise<void> {
+    return this.look().catch((error) => this.showUnknown(messageOf(error)));
   }
 
   dispose(): void {
-    this.isWanted = false;
     vscode.Disposable.from(this.view, this.status, this.changed).dispose();
   }
 
@@ -108,8 +93,11 @@ export class StaleView implements vscode.TreeDataProvider<Node>, vscode.Disposab
   }
 
   private show(nodes: Node[], total: number, status: string, remarks: string[]): void {
-    this.nodes = nodes;
-    this.changed.fire();
+    // Drawing the same rows again would close a tooltip, and lose a click.
+    if (JSON.stringify(nodes) !== JSON.stringify(this.nodes)) {
+      this.nodes = nodes;
+      this.changed.fire();
+    }
     this.view.message = remarks.join(" ");
     this.view.badge = { value: total, tooltip: `${total} stale` };
     this.status.text = status;
