@@ -1,4 +1,6 @@
 import json
+import re
+from pathlib import Path
 
 import pytest
 
@@ -57,6 +59,13 @@ def test_config_keeps_text_as_text_and_types_cairns_own_settings(cli):
     listed = {i["key"]: i["value"] for i in json.loads(cli("config", "--json").stdout)["items"]}
     assert listed == {"pin": "007", "rulers": [80], "backups.automatic": False}
     assert "no setting 'title'" in cli("config", "get", "title", status=1).stderr
+
+
+def test_every_switch_that_the_manual_gives_for_hooks_is_stored_as_false(client):
+    page = (Path(__file__).parents[2] / "docs/hooks.md").read_text("utf-8")
+    keys = re.findall(r"`(hooks\.\w+)` \|$", page, re.MULTILINE)
+    assert "hooks.send_back" in keys
+    assert [key for key in keys if client.settings.set(key=key, value="false")["value"]] == []
 
 
 def test_large_values_are_listed_a_few_at_a_time(client, cli):

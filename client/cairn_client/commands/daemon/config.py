@@ -1,9 +1,10 @@
 """Show and change settings.
 
 Cairn reads `backups.automatic` (true or false), `backups.keep` (3 by default),
-`pipelines.timeout_minutes`, `agent_command`, `agent_preset.NAME`, and `hooks.brief`, `.prompt`,
-`.file`, `.stale`, `.stop` and `.rules` (true or false). Any other name is free for clients to use.
-A value that holds a credential is refused.
+`pipelines.timeout_minutes`, `agent_command`, `agent_preset.NAME`, `own_notes.AGENT`, and
+`hooks.brief`, `.prompt`, `.reminder`, `.file`, `.stale`, `.mentions`, `.send_back`, `.stop` and
+`.rules` (true or false). Any other name is free for clients to use. A value that holds a
+credential is refused.
 
 Example:
   cairn config
