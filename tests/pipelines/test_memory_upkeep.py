@@ -1,5 +1,7 @@
 """Agents keep the memory up to date, and a run answers for the records that it makes stale."""
 
+from pathlib import Path
+
 import pytest
 
 from cairn_client.runner.records import fate_of
@@ -104,3 +106,13 @@ def test_in_the_checkout_the_gate_blames_the_agent_only_for_its_own_edits(rememb
     assert remembered.run(definition, agent)["stale_records"] == []
     stale = remembered.run(definition, agent, status=1)["stale_records"]
     assert [each["record_id"] for each in stale] == ["count"]
+
+
+def test_a_record_that_git_ignores_outlives_the_merge_of_its_run(bench):
+    bench.project.write(".gitignore", ".agent-memory\n")
+    bench.project.commit()
+    work = code_phase("work", shell(f"echo two > app.txt; {CAIRN} remember New --id new"))
+    run = bench.run(pipeline(work, COMMIT))["run"]
+    assert ".agent-memory/records/new.md" in bench.cli("runs", "merge", run["id"]).stderr
+    assert (bench.project.path / "app.txt").read_text() == "two\n"
+    assert Path(run["worktree"], ".agent-memory/records/new.md").exists()

@@ -23,7 +23,9 @@ from cairn_client.runner.git import (
     sendable,
 )
 from cairn_client.runner.locking import repository_lock
+from cairn_client.runner.records import is_record
 from cairn_client.runner.signals import uninterrupted
+from cairn_common.checkouts import MEMORY_FOLDER
 from cairn_common.wording import first_few
 
 FOLDER = ".cairn-worktrees"
@@ -145,9 +147,21 @@ class RunWorktree:
         changed = sorted(self._checkout.changed("--ignore-submodules=none", span))
         return [path for path in changed if (self.path / path / ".git").exists()]
 
+    def ignored_records(self) -> list[str]:
+        """Those that git ignores. No merge carries them, so the worktree has their only copy."""
+        if not (self.path / ".git").exists():
+            return []
+        found = []
+        for path in sorted(Git(self.path).ignored_paths()):
+            place = self.path / path
+            if MEMORY_FOLDER in Path(path).parts and not place.is_symlink():
+                found += [place, *place.rglob("*")]
+        return [*filter(is_record, (str(each.relative_to(self.path)) for each in found))]
+
     def holds_work(self) -> bool:
         try:
-            return bool(self.uncommitted() or self.new_commits() or self._has_left_branch())
+            files = self.uncommitted() or self.ignored_records()
+            return bool(files or self.new_commits() or self._has_left_branch())
         except GitFailed:
             return True
 

@@ -74,9 +74,11 @@ def _remove_merged(worktree: RunWorktree, nested: list[str]) -> str | None:
     """Returns the reason, if it has to stay."""
     if nested:
         return f"it holds repositories whose commits the merge did not copy: {', '.join(nested)}"
-    if worktree.holds_work():
-        return "it was changed during the merge"
     try:
+        if records := worktree.ignored_records():
+            return f"git ignores these records, so they were not merged: {', '.join(records)}"
+        if worktree.holds_work():
+            return "it was changed during the merge"
         worktree.remove()
     except GitFailed as fault:
         return f"git cannot remove it: {fault}"
