@@ -36,11 +36,7 @@ class Claim(NamedTuple):
 
     @property
     def verdict(self) -> str:
-        """Its impact in words, with both values if it is contradicted."""
-        if not (self.change and (stated := self.change["stated"])):
-            return "changed elsewhere" if self.impact == "elsewhere" else self.impact or ""
-        now = self.change["now"]
-        return f"contradicted: {stated} is " + (f"now {now}" if now else "gone")
+        return verdict_text(self.impact, self.change)
 
 
 class Source(NamedTuple):
@@ -186,6 +182,13 @@ def _pieces(excerpt: str, marks: Sequence[Sequence[int]]) -> Iterator[tuple[str,
         yield excerpt[opening + 1 : closing], True
         done = closing + 1
     yield excerpt[done:], False
+
+
+def verdict_text(impact: str | None, change: Fields | None) -> str:
+    """A claim's impact in words, with both values if it is contradicted."""
+    if not (change and (stated := change["stated"])):
+        return "changed elsewhere" if impact == "elsewhere" else impact or ""
+    return f"contradicted: {stated} is " + (f"now {now}" if (now := change["now"]) else "gone")
 
 
 def check_text(reference: str, check: Fields) -> str:

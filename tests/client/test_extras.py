@@ -11,6 +11,7 @@ import pytest
     [
         ("mcp", "mcp", ["mcp"]),
         ("lsp", "pygls", ["lsp"]),
+        ("lsp", "pygls", ["lsp", "--check"]),  # VS Code shows this, and starts no server.
         ("semantic", "onnxruntime", ["setup", "semantic", "--yes"]),
     ],
 )

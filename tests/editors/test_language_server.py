@@ -187,6 +187,21 @@ def test_a_dead_mention_is_underlined_in_a_note(nvim, project):
     assert nvim.api.current.buffer[2].encode()[shown["col"] : shown["end_col"]] == b"src/pool.py"
 
 
+def test_a_memory_in_a_subfolder_has_lenses_and_so_has_a_personal_one(start_nvim, project, cli):
+    nvim = start_nvim()
+    nvim.open(project.write("inner/deep/a.py", "one\n"))
+    assert nvim.lenses() == []
+    (project.path / "inner/.agent-memory").mkdir()
+    cli("remember", "It uses $(CC)", "-s", "deep/a.py:1", cwd=project.path / "inner")
+    wait_until(lambda: nvim.lenses() == [(1, "It uses $(CC)")])
+
+    nvim.open(project.write("b.py", "two\n"))
+    assert nvim.lenses() == []
+    cli("remember", "It is mine", "--personal", "-s", "b.py:1", cwd=project.path)
+    wait_until(lambda: nvim.lenses() == [(1, "[personal] It is mine")])
+    assert not (project.path / ".agent-memory").exists()
+
+
 def test_code_that_is_gone_and_a_submodule_are_covered(nvim, client, project):
     inner = Project.create(project.path / "vendor")
     file = inner.write("pool.py", "def kept():\n    pass\n\n\ndef grow():\n    return 2\n")

@@ -108,6 +108,20 @@ def test_a_selection_is_remembered_with_its_source(nvim, client, project):
     wait_until(lambda: {10, 11, 12} < nvim.marks().keys())
 
 
+def test_a_selection_is_followed_while_the_claim_is_typed_or_else_refused(nvim, project):
+    def remember_while_it_becomes(text):
+        nvim.api.command("10,12Cairn remember")
+        project.write("retry.py", text)
+        nvim.api.exec_lua('answer("Steps are counted")')
+
+    nvim.api.exec_lua("vim.ui.input = function(_, done) _G.answer = done end")
+    saved = (project.path / "retry.py").read_text()
+    remember_while_it_becomes("import os\n" * 24 + saved)
+    nvim.wait_for_notice("remembered retry.py:34-36")
+    remember_while_it_becomes(saved.replace("step_11", "other"))
+    nvim.wait_for_notice("select them again")
+
+
 def test_unsaved_lines_are_not_cited_and_the_claim_is_kept(nvim, client, project):
     nvim.type("ggOnew<Esc>:Cairn remember It is new<CR>")
     nvim.wait_for_notice("save the file first")

@@ -43,7 +43,9 @@ def test_a_fact_is_remembered_goes_stale_and_is_replaced(agent, project):
     assert f"Reaffirmed {old}" in agent("reaffirm_memory", id=old)
     assert "STALE" not in agent("search_memory", query="delay")
 
-    new = agent("supersede_memory", id=old, title="Waits are fixed", commands=["make bench"])
+    successor = {"title": "Waits are fixed", "commands": ["make bench"], "same_sources": True}
+    new = agent("supersede_memory", id=old, **successor)
+    assert "source: src/retry.py:3-5 unchanged" in new
     answer = agent("search_memory", query="delay doubles")
     assert answer.index("## Waits are fixed") < answer.index("## [SUPERSEDED] Retries back off")
     assert f"history: {new.split()[3]} supersedes {old}" in answer and "conflict" not in answer

@@ -1,5 +1,6 @@
 """A selection and a successor cite the code that was meant, or none."""
 
+import json
 from hashlib import sha256
 
 import pytest
@@ -54,6 +55,18 @@ def test_a_successor_cites_only_the_same_code(client, project, reference, now, k
     assert [each["reference"] for each in lost] == ([] if kept else [reference])
     new = client.memory.supersede(**which, title="No longer", same_sources=True)
     assert [each["reference"] for each in new["sources"]] == [*kept, URL]
+    assert new["advice"] == ([] if kept else [f"Not cited: {reference} is gone."])
+
+
+def test_the_command_cites_the_same_code_and_says_what_it_left_out(client, cli, project):
+    project.write("pool.py", POOL)
+    sources = ["pool.py::grow", "pool.py::shrink"]
+    old = client.memory.create(root=project.root, title="Pools", sources=sources)
+    project.write("pool.py", ABOVE + SHRINK)
+    done = cli("supersede", old["id"], "No growth", "--same-sources", "--json", cwd=project.path)
+    new = json.loads(done.stdout)
+    assert [each["reference"] for each in new["sources"]] == ["pool.py::shrink"]
+    assert new["advice"] == ["Not cited: pool.py::grow is gone."]
 
 
 def test_rewritten_lines_are_only_a_guess(client, project):

@@ -2137,6 +2137,7 @@ class MemoryMethods(Protocol):
         ids: builtins.list[str] | None = ...,
         limit: int = ...,
         details: bool = ...,
+        details_limit: int = ...,
     ) -> ReviewQueue:
         """List the stale records, with their claims, the diffs and the commits behind them."""
 

@@ -125,6 +125,7 @@ class Tools:
         commands: Commands = None,
         by: Annotated[str | None, Field(description="An existing successor, instead.")] = None,
         latest: Annotated[bool, Field(description="If already superseded, its successor.")] = False,
+        same_sources: Annotated[bool, Field(description="Cite the old one's code.")] = False,
         root: Root = None,
     ) -> str:
         """Replace a record that is no longer true. The old one stays, marked as superseded."""
@@ -133,6 +134,7 @@ class Tools:
             record = self._call("memory.finish", root=content["root"], id=id, by_agent=True)
             return f"Finished {record['id']}"
         content |= given(title=title, by=by, latest=latest or None)
+        content |= given(same_sources=same_sources or None)
         record = self._call("memory.supersede", id=id, **content)
         old = f"the successor of {id}" if latest else id
         return memory_text.written_text(f"Superseded {old} with", record)

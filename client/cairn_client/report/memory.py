@@ -33,10 +33,9 @@ def read_memory(
         root=root, seconds=SECONDS, opening_chars=NOTE_CHARS, uncounted=own_files
     )
     records = overview["records"]
-    review = cairn.memory.review(root=root, limit=MOST_WITH_COMMITS, seconds=SECONDS)
-    if review["total"] > MOST_WITH_COMMITS:
-        rest = cairn.memory.review(root=root, limit=MOST_REVIEWED, details=False, seconds=SECONDS)
-        review["items"] += rest["items"][MOST_WITH_COMMITS:]
+    review = cairn.memory.review(
+        root=root, limit=MOST_REVIEWED, details_limit=MOST_WITH_COMMITS, seconds=SECONDS
+    )
     kinds = set(map(kind_of, records))
     below = defaultdict(list)
     for folder in overview["folders"][1:]:

@@ -21,7 +21,6 @@ from cairn_common.version import VERSION
 from cairn_common.wording import counted
 
 _CODE_SPAN = re.compile(r"(?<!`)(`{1,3})(?!`)(.+?)(?<!`)\1(?!`)", re.DOTALL)
-_NO_CLAIM = dict.fromkeys(record_view.Claim._fields)
 _SCRIPTS = ("navigation.js", "records.js", "graph.js")
 _WEB_ADDRESS = re.compile(r"https?://[^\s<>\"]+", re.IGNORECASE)
 
@@ -65,7 +64,7 @@ def render(memory: dict[str, Any], activity: dict[str, Any] | None) -> str:
         "problem_text": record_view.problem_text,
         "relative": lambda file: os.path.relpath(file, root),
         "state": state_of,
-        "verdict": lambda claim: record_view.Claim.of(_NO_CLAIM | claim).verdict,
+        "verdict": lambda claim: record_view.verdict_text(claim["impact"], claim["change"]),
         "ways_to_settle": ways_to_settle,
     }
     environment.tests["web_address"] = _WEB_ADDRESS.fullmatch

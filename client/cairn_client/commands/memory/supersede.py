@@ -2,6 +2,7 @@
 
 Example:
   cairn supersede fact-retries-back-off-20260301 "Retries use jitter" -s src/net/retry.py:12-34
+  cairn supersede fact-retries-back-off-20260301 "Retries use jitter" --same-sources
   cairn supersede fact-retries-back-off-20260301 --by decision-grpc-20260412
 """
 
@@ -26,6 +27,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--latest", action="store_true", help="if it is superseded already, replace its successor"
     )
+    parser.add_argument(
+        "--same-sources", action="store_true", help="cite what the old one did, where that is now"
+    )
     add_standing(parser)
     add_content(parser)
 
@@ -36,7 +40,7 @@ def run(args: argparse.Namespace) -> None:
     successor = given(
         title=args.title, by=args.by and record_name(args.by), latest=args.latest or None
     )
-    successor |= standing(args)
+    successor |= standing(args) | given(same_sources=args.same_sources or None)
     with Client() as cairn:
         record = cairn.memory.supersede(
             id=record_name(args.id), **successor, **content(args, args.title)

@@ -15,8 +15,24 @@ local function is_unsaved(buffer)
   return vim.bo[buffer].modified
 end
 
-local function store(file, reference, claim)
-  local params = { root = file, title = claim, sources = { reference } }
+-- Vim's strings cannot hold a NUL.
+local function sha256(bytes)
+  return vim.fn.sha256((bytes:gsub("%z", "")))
+end
+
+--- The file may change while the claim is typed. By these hashes the daemon finds the lines.
+local function selection_of(buffer, file, first, last)
+  local saved = io.open(file, "rb")
+  local bytes = saved and saved:read("*a") or ""
+  if saved then
+    saved:close()
+  end
+  local lines = vim.api.nvim_buf_get_lines(buffer, first - 1, last, false)
+  return { lines_hash = sha256(table.concat(lines, "\n")), file_hash = sha256(bytes) }
+end
+
+local function store(file, source, claim)
+  local params = { root = file, title = claim, sources = { source } }
   connection.request("memory.create", params, function(failure, record)
     if text.failed(failure) then
       return
@@ -33,11 +49,12 @@ function M.lines(first, last, words)
     return text.notify("this buffer is not a file", vim.log.levels.WARN)
   end
   local span = first == last and tostring(first) or ("%d-%d"):format(first, last)
+  local selection = selection_of(buffer, file, first, last)
   local function remember(claim)
     if claim and claim:find("%S") then
       unsaved_claim = claim
       if not is_unsaved(buffer) then
-        store(file, file .. ":" .. span, claim)
+        store(file, { reference = file .. ":" .. span, selection = selection }, claim)
       end
     end
   end

@@ -31,6 +31,9 @@ class ReviewMemory(Survey):
     details: bool = Field(
         default=True, description="False leaves out the commits, which are the slow part."
     )
+    details_limit: Annotated[int, Field(ge=0, le=1000)] = Field(
+        default=1000, description="Only so many records, from the first, get their commits."
+    )
 
 
 class CitedText(Result):
@@ -126,7 +129,7 @@ def _queue(
             for source, _ in each.sources:
                 if change := changes.get(Citation.of(source)):
                     sources.append({"record_id": record.id, **source, **_described(view, change)})
-                    if params.details:
+                    if params.details and len(items) < params.details_limit:
                         commits, sources[-1]["uncommitted"] = commits_behind(head, source, change)
                         sources[-1]["commits"] = [commit._asdict() for commit in commits]
             mentions = weights[record.id]

@@ -97,7 +97,7 @@ class SupersedeRecord(RecordContent):
     same_sources: bool = Field(
         default=False,
         description="Before any `sources`, cite what the old record did, where that is now. Code"
-        " that is gone is left out.",
+        " that is gone is left out, and named in `advice`.",
     )
     expected_hash: str | None = Field(default=None, description="The old record's `content_hash`.")
 
@@ -155,13 +155,17 @@ async def supersede(call: Call, params: SupersedeRecord) -> WrittenRecord:
             inherited["paths"] = instruction["paths"]
         if instruction and params.by_agent and not inherited["always"]:
             refuse_for_agent(old)
+        lost = []
         if params.same_sources:
-            same = (await sources_after(writer.view, old)).kept
-            sources = [NewSource.model_construct(**each.model_dump()) for each in same]
-            inherited["sources"] = [*sources, *(params.sources or ())]
+            same = await sources_after(writer.view, old)
+            sources = [NewSource.model_construct(**each.model_dump()) for each in same.kept]
+            inherited["sources"], lost = [*sources, *(params.sources or ())], same.lost
         title = params.title or old.summary["title"]
         content = params.model_copy(update=inherited)
-        return await _write_new(writer, content, title, None, old, params.expected_hash)
+        written = await _write_new(writer, content, title, None, old, params.expected_hash)
+        cited = {source.reference for source in written.sources}
+        written.advice += [each.advice() for each in lost if each.guess not in cited]
+        return written
 
 
 def _to_supersede(params: SupersedeRecord, index: Index) -> str:

@@ -32,6 +32,11 @@ class LostSource(Result):
     reference: str
     guess: str | None = Field(description="Where it may be now. Only a person can tell.")
 
+    def advice(self) -> str:
+        if self.guess:
+            return f"Not cited: {self.reference} was rewritten, and may be {self.guess} now."
+        return f"Not cited: {self.reference} is gone."
+
 
 class SuccessorSources(Result):
     kept: list[KeptSource]

@@ -74,7 +74,7 @@ class WrittenRecord(IndexedRecord):
         default=[], description="For a new record: others that may already say the same."
     )
     advice: list[str] = Field(
-        default=[], description="For each source that is a long file or class: what would do."
+        default=[], description="About its sources, such as a narrower place for a long file."
     )
     unfit: list[str] = Field(
         default=[], description="For an instruction: the ids of all that a brief has no room for."
