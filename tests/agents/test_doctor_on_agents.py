@@ -42,7 +42,7 @@ def test_hooks_that_are_switched_off_are_named(cli, project):
     ("change", "said"),
     [
         (lambda hooks: hooks.update(PreToolUse=[{"hooks": []}]), "Cairn's on PreToolUse"),
-        (lambda hooks: hooks["Stop"].append(hooks["Stop"][0]), "setup would do more"),
+        (lambda hooks: hooks["Stop"].append(hooks["Stop"][0]), "setup would renew the hooks"),
     ],
 )
 def test_changed_events_are_found_and_setup_mends_them(cli, change, said):
@@ -52,6 +52,15 @@ def test_changed_events_are_found_and_setup_mends_them(cli, change, said):
     assert said in fault["detail"]
     cli(*fault["fix"].split()[1:], "--yes")
     assert faults(cli, "claude") == []
+
+
+def test_doctor_says_what_a_new_setup_would_add(cli, home):
+    cli("setup", "gemini", "--yes")
+    (home / "approval-gemini").unlink()
+    edit(".gemini/settings.json", lambda its: its.pop("mcpServers"))
+    [fault] = faults(cli, "gemini")
+    assert "add the MCP server" in fault["detail"] and "without asking you" in fault["detail"]
+    assert "hooks" not in fault["detail"]
 
 
 def test_a_hook_whose_python_is_gone_is_an_error_and_tells_the_user_once(cli, home, tmp_path):

@@ -99,6 +99,21 @@ class AgentSettings:
         found += self._approval_changes(remove, approve)
         return [change for change in found if change.before != change.after]
 
+    def news(self) -> Iterator[str]:
+        """What setting up again would do, for `cairn doctor`."""
+        changed = {change.path for change in self.changes()}
+        settings = {} if self._has_plugin else self._read(self.hooks_file)[1].value
+        if self.hooks_file in changed and (self._has_plugin or not self._has_hooks(settings)):
+            yield f"renew the hooks in {self.hooks_file}"
+        if self.servers_file in changed:
+            servers = self._read(self.servers_file)[1].value
+            if not self.has_server() and self._wants_server():
+                yield f"add the MCP server to {self.servers_file}"
+            elif self.has_server() and self.installed_server() != self._wanted_server(servers):
+                yield f"renew the MCP server's settings in {self.servers_file}"
+        if changed - {self.hooks_file, self.servers_file}:
+            yield "let the agent use this project's memory tools without asking you"
+
     def _plugin_change(self, remove: bool) -> FileChange:
         text = None if remove else f"// {OWN_FILE}\n{self.agent.plugin(self.hook_command)}"
         summary = [f"a plugin with hooks on {', '.join(self.agent.events)}"]
@@ -212,18 +227,20 @@ class AgentSettings:
         return FileChange(path, before, after if summary else before, summary, undo)
 
     def _is_current(self, path: Path, settings: dict[str, Any], undo: dict[str, Any]) -> bool:
-        if path == self.hooks_file:
-            events = [place[1] for place, _ in self._own_hooks(settings)]
-            if sorted(events) != sorted(self.agent.events):
-                return False
-            if self._own_entries(settings) != self._wanted_entries(settings):
-                return False
+        if path == self.hooks_file and not self._has_hooks(settings):
+            return False
         if path == self.servers_file and self._wants_server():
             server = self._servers(settings).get(SERVER)
             if server is None or not isinstance(server, dict):
                 return server is not None
             return server == self._wanted_server(settings) or not self._is_own_server(server, undo)
         return True
+
+    def _has_hooks(self, settings: Json) -> bool:
+        """Whether they are today's, one for each event."""
+        events = sorted(place[1] for place, _ in self._own_hooks(settings))
+        is_complete = events == sorted(self.agent.events)
+        return is_complete and self._own_entries(settings) == self._wanted_entries(settings)
 
     def _wanted_entries(self, settings: Json) -> dict[str, Json]:
         """Today's hooks, with what the user has added to those that are installed."""

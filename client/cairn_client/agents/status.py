@@ -106,9 +106,8 @@ def _faults(settings: AgentSettings, places: Places, fix: str) -> Iterator[Fault
     faults = [*_hook_faults(settings, places, fix), *_server_faults(settings, fix)]
     yield from faults
     is_advised = any(fault.fix == fix for fault in faults)
-    if settings.hook_commands() and not is_advised and (changes := settings.changes()):
-        files = " and ".join(str(change.path) for change in changes)
-        yield Fault(f"this version's setup would do more, or otherwise, in {files}", fix)
+    if settings.hook_commands() and not is_advised and (news := list(settings.news())):
+        yield Fault(f"this version's setup would {'; and '.join(news)}", fix)
 
 
 def _hook_faults(settings: AgentSettings, places: Places, fix: str) -> Iterator[Fault]:
