@@ -45,6 +45,10 @@ def database(release, stopped_daemon, project):
     history = (release / "project.export").read_bytes()
     subprocess.run(["git", "fast-import", "--quiet"], cwd=project.path, input=history, check=True)
     project.git("reset", "--hard")
+    for personal in release.glob("personal.json"):
+        for name, text in json.loads(personal.read_text().replace(ROOT, project.root)).items():
+            (record := stopped_daemon.places.home / name).parent.mkdir(parents=True, exist_ok=True)
+            record.write_text(text)
     path = stopped_daemon.places.home / "cairn.db"
     path.write_bytes(gzip.decompress((release / "cairn.db.gz").read_bytes()))
     with closing(sqlite3.connect(path, isolation_level=None)) as db:
@@ -73,7 +77,7 @@ def tables_in(path):
     }
 
 
-# Tables that a migration has rearranged, each with a query that gives its rows as released.
+# Tables that a migration has rearranged since 0.2.0, each with a query for its rows as they were.
 REARRANGED = {
     "forks": """(SELECT id AS conversation_id, parent_source_id
                  FROM forks JOIN conversations USING (source, source_id))""",
@@ -109,7 +113,7 @@ def test_the_sample_has_rows_in_every_table(database):
     assert [name for name in tables if not query(database, f"SELECT 1 FROM {name}")] == []
 
 
-def test_every_row_is_kept_and_an_interrupted_delete_is_finished(database, stopped_daemon):
+def test_every_row_is_kept_and_an_interrupted_delete_is_finished(release, database, stopped_daemon):
     durable = {
         table: [column for column in columns if column not in UNSTABLE_COLUMNS]
         for table, columns in tables_in(database).items()
@@ -125,7 +129,7 @@ def test_every_row_is_kept_and_an_interrupted_delete_is_finished(database, stopp
     assert stopped_daemon.client().db.check()["problems"] == []
     stopped_daemon.stop()
 
-    after = rows_in(database, durable, REARRANGED)
+    after = rows_in(database, durable, REARRANGED if release.name == "0.2.0" else {})
     lost = {table: [row[:2] for row in before[table] - after[table]] for table in durable}
     assert {table: rows for table, rows in lost.items() if rows} == {
         "pending_deletions": [("conversation", 3)],

@@ -4,6 +4,7 @@ Usage: python -m support.release_data FOLDER. test_released_data.py reads what F
 
     cairn.db.gz     the database, with rows in every table
     project.export  a repository with records, as `git fast-export` writes it
+    personal.json   the files of the personal and global memory, by their paths in the data folder
     export.json     an exported conversation
     answers.json    what the release answered when it was asked for all of this
 """
@@ -49,8 +50,9 @@ LIST_METHODS = {
     "events": {"run_id": 1},
     "memory": {"root": ROOT},
 }
-# The rows that the release did not write: only a crash in a long delete or in a save leaves them.
-LEFT_BY_A_CRASH = """
+# The rows that the release did not write, since only a crash or an upgrade leaves them.
+RARE_ROWS = """
+    INSERT INTO remaskings (finished_at) VALUES ('2026-01-02T03:04:05.000Z');
     INSERT INTO pending_deletions VALUES ('conversation', 3);
     INSERT INTO record_saves (checkout_id, steps, result) VALUES (1, '[]', 'null');
 """
@@ -83,6 +85,36 @@ def write_records(cairn, project):
     project.write("src/changed.py", code.replace("delay", "changed_delay").replace("30", "60"))
     (project.path / "src/missing.py").unlink()
     project.commit()
+
+
+def write_claims_and_instructions(cairn, project):
+    """Each key that a record may have, and a record for each audience."""
+    project.write("limits.py", "CAP = 30\n\ndef wait(n):\n    if n:\n        return min(n, CAP)\n")
+    project.write("package.json", '{"scripts": {"build": "tsc"}}')
+    project.commit()
+    claim = {"text": "The wait is capped at 30 s.", "quotes": ["return min(n, CAP)"]}
+    cited = ["limits.py::wait", "package.json::scripts.build"]
+    cairn.memory.create(root=ROOT, id="quoted", title="Cap", claims=[claim], sources=cited)
+    project.write("limits.py", (project.path / "limits.py").read_text().replace("30", "60"))
+    cairn.memory.reaffirm(root=ROOT, id="quoted", overrule="The caller halves it.")
+    rules = {"team": "Use pnpm", "personal": "Answer in German", "global": "Write tests first"}
+    for audience, title in rules.items():
+        cairn.memory.create(root=ROOT, id=audience, title=title, audience=audience, always=True)
+    cairn.memory.create(root=ROOT, id="typed", title="Add types", always=True, paths=["*.py"])
+    project.commit()
+
+
+def write_instruction_files(cairn, project):
+    """Without a memory, an agent is told of a dead line once. Then `init` adopts the file."""
+    project.write("AGENTS.md", "Start at `src/start.py`.\n")
+    project.write("src/start.py", "import os\n")
+    project.commit()
+    (project.path / "src/start.py").unlink()
+    project.commit()
+    start = {"agent": "codex", "conversation": "first", "moment": "start", "cwd": project.root}
+    wait_until(lambda: "src/start.py" in str(cairn.hooks.handle(**start)))
+    cairn.memory.init(root=project.root, find_notes=True)
+    cairn.memory.unwatch(root=project.root)  # The tests restore only the other project.
 
 
 def write_history(cairn):
@@ -160,6 +192,10 @@ def write_followed_transcripts(cairn):
     turns = [("user", "Add jitter"), ("assistant", [edit]), ("user", [done])]
     files = {
         "edit": [claude_line("edit", str(n), *each, cwd=ROOT) for n, each in enumerate(turns)],
+        "rewound": [
+            claude_line("rewound", "0", "user", "Never push to main, please.", cwd=ROOT),
+            *(claude_line("rewound", n, "user", f"Try {n}", parentUuid="0") for n in "ab"),
+        ],
         "deleted": [claude_line("deleted", "0", "user", "Forget the tapir")],
         "fork": [
             codex_line("session_meta", id="fork", forked_from_id="parent"),
@@ -169,10 +205,12 @@ def write_followed_transcripts(cairn):
     (folder := SCRATCH / "transcripts").mkdir()
     for name, lines in files.items():
         (folder / f"{name}.jsonl").write_text(json_lines(*lines))
-    cairn.imports.follow(path=str(folder))
+    cairn.imports.follow(path=str(folder), exclude=[str(SCRATCH / "private")])
     wait_until(lambda: cairn.imports.following()["items"][0]["files"] == len(files))
     [hit] = cairn.history.search(query="tapir", kind="message")["items"]
     cairn.conversations.delete(id=hit["conversation_id"])
+    [said] = cairn.inbox.list(root=ROOT, kinds=["said"])["items"]
+    cairn.inbox.decide(root=ROOT, id=said["id"], action="dismiss")
 
 
 def command(*arguments):
@@ -187,6 +225,8 @@ def questions(cairn):
     yield "runs.get", {"id": 2}
     yield "hooks.uses", {"root": ROOT, "record_id": "moved"}
     yield "history.search", {"query": "a.py", "activity": True}
+    yield "memory.instructions", {"root": ROOT}
+    yield "inbox.list", {"root": ROOT, "kinds": ["said"]}
     yield "pipelines.get", {"id": "trial"}
     yield "agents.get", {"name": "reader"}
     yield "runs.for_record", {"root": ROOT, "record_id": "unchanged"}
@@ -199,11 +239,13 @@ def main(folder):
     with Client() as cairn:
         try:
             write_records(cairn, project)
+            write_claims_and_instructions(cairn, project)
             write_history(cairn)
             write_agent_work(cairn)
             write_pipeline_run(cairn)
             write_hooks(cairn)
             write_followed_transcripts(cairn)
+            write_instruction_files(cairn, Project.create(SCRATCH / "plain"))
             export = cairn.conversations.export(id=1)
             answers = [[*asked, cairn.call(*asked)] for asked in questions(cairn)]
         finally:
@@ -211,7 +253,7 @@ def main(folder):
         wait_until(lambda: not cairn.places.is_locked())
     database = Path(DATA, "cairn.db")
     with closing(sqlite3.connect(database, isolation_level=None)) as db:
-        db.executescript(LEFT_BY_A_CRASH)
+        db.executescript(RARE_ROWS)
     for method, _, answer in answers:
         if method == "conversations.list":
             answer["items"] = [item for item in answer["items"] if item["id"] != 3]
@@ -220,6 +262,9 @@ def main(folder):
     (folder / "cairn.db.gz").write_bytes(gzip.compress(database.read_bytes(), mtime=0))
     history = subprocess.check_output(["git", "fast-export", "main"], cwd=ROOT)
     (folder / "project.export").write_bytes(history)
+    records = sorted(Path(DATA, "memory").rglob("*.md"))
+    personal = {str(path.relative_to(DATA)): path.read_text() for path in records}
+    (folder / "personal.json").write_text(json.dumps(personal, indent=1) + "\n")
     (folder / "export.json").write_text(json.dumps(export, indent=1) + "\n")
     (folder / "answers.json").write_text("[\n" + ",\n".join(map(json.dumps, answers)) + "\n]\n")
 
