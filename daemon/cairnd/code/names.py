@@ -34,8 +34,15 @@ _KEYWORDS = {
 }
 
 
+def endings_of(symbol: str) -> list[str]:
+    """What its own name may be, the longest first. A quoted name may itself hold dots."""
+    return [symbol[found.end() :] for found in re.finditer(r"^|\.|::", symbol)]
+
+
 def split_symbol(symbol: str) -> Name:
     """`(*Pool[T]).Get`, `Pool<T>::get` and `Pool#get` each give an owner and a name."""
+    if symbol.isidentifier() and symbol != "prototype":
+        return (symbol,)
     last: Name = ()
     if operator := _OPERATOR.search(symbol):
         own = operator[2] or "operator" + operator[1].replace(" ", "")

@@ -2,11 +2,10 @@
 
 import hashlib
 import posixpath
-import re
 import threading
 from bisect import bisect_right
 from collections import OrderedDict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from difflib import get_close_matches
 from functools import partial
 from itertools import accumulate, islice
@@ -18,7 +17,7 @@ from cairnd.code.guards import Guard, guards_among_keys, guards_by_layout, guard
 from cairnd.code.keys import has_keys, keys_meant, keys_of
 from cairnd.code.languages import language_of
 from cairnd.code.lexing import comment_words, is_prose, lex
-from cairnd.code.names import split_symbol
+from cairnd.code.names import endings_of, split_symbol
 from cairnd.code.parsing import Syntax, grammar_version, parse
 from cairnd.code.span import Span as Span
 from cairnd.code.tokens import Tokens, tokens_of
@@ -46,6 +45,7 @@ class Code:
         self.lines = lines
         self.language = language_of(path, text)
         self._known: dict[str, Any] = {}
+        self._shared: dict[Hashable, Any] = {}
         # Before Python 3.12, `cached_property` would make all files wait for one's parser.
         self._lock = threading.RLock()
 
@@ -54,6 +54,16 @@ class Code:
             if name not in self._known:
                 self._known[name] = work()
             return cast(T, self._known[name])
+
+    def shared(self, key: Hashable, work: Callable[[], T]) -> T:
+        """What others work out from this version alone, so that its citations do it once."""
+        if (found := self._shared.get(key)) is None:
+            found = self._shared.setdefault(key, work())
+        return cast(T, found)
+
+    def drop_shared(self) -> None:
+        """That refers back to this, and would keep it in memory until a full collection."""
+        self._shared = {}
 
     def drop_tree(self) -> None:
         """Once it has given an outline and tokens, the tree is seldom needed again."""
@@ -175,9 +185,7 @@ class Code:
     def namesakes(self, symbol: str, together: bool = True) -> list["Piece"]:
         """What has its name under any owner, with overloads together or each alone."""
         known = self.outline.by_own_name if self.outline else {}
-        # A quoted name may itself hold dots.
-        endings = (symbol[found.end() :] for found in re.finditer(r"^|\.|::", symbol))
-        found = [each for ending in endings for each in known.get(ending, ())]
+        found = [each for ending in endings_of(symbol) for each in known.get(ending, ())]
         groups = with_overloads(found) if together else [[each] for each in found]
         return [self.piece_of(*group) for group in groups]
 
@@ -186,12 +194,13 @@ class Code:
         if not (outline := self.outline) or not (tokens := self.tokens):
             return None
         ((start, end),) = self.piece(span).extents
-        cited = tokens.touching(start, end)
+        if not (cited := tokens.touching(start, end)):
+            return None
+        first_end = tokens.ends[cited.start]
         for each in outline.definitions:
-            if start <= each.head and each.end <= end and (each.is_function or not each.is_local):
-                own = tokens.touching(each.start, each.end)
-                rest = tokens.texts[own.stop : cited.stop]
-                if cited and own.start <= cited.start and rest in ([], [b","], [b";"]):
+            if start <= each.head and each.end <= end and each.start < first_end:
+                rest = tokens.texts[tokens.touching(each.start, each.end).stop : cited.stop]
+                if (each.is_function or not each.is_local) and rest in ([], [b","], [b";"]):
                     return self.piece_of(each)
         return None
 
@@ -255,6 +264,9 @@ class Piece(NamedTuple):
     @property
     def symbol(self) -> str | None:
         return self.definition and self.code.symbol_for(self.definition)
+
+    def overlaps(self, other: Definition) -> bool:
+        return any(start < other.end and other.start < end for start, end in self.extents)
 
     @property
     def is_key(self) -> bool:
@@ -330,6 +342,7 @@ class _RecentVersions:
                 reversed(self._kept.values()), FEWEST_KEPT_FILES, FEWEST_KEPT_FILES + 1
             ):
                 older.drop_tree()
+                older.drop_shared()
             return self._kept[key]
 
     def trim(self, most_bytes: int) -> None:
@@ -338,7 +351,9 @@ class _RecentVersions:
 
     def _drop_oldest(self, most_bytes: int) -> None:
         while self._size > most_bytes and len(self._kept) > FEWEST_KEPT_FILES:
-            self._size -= len(self._kept.popitem(last=False)[1].text) + BYTES_PER_FILE
+            _, oldest = self._kept.popitem(last=False)
+            oldest.drop_shared()
+            self._size -= len(oldest.text) + BYTES_PER_FILE
 
     def forget(self) -> bool:
         """Drop them all, and say whether there was any."""

@@ -4,10 +4,17 @@ import hashlib
 import re
 from contextlib import suppress
 
+from cairnd.code.constants import constants_used
 from cairnd.code.source import Code, Piece
-from cairnd.code.surroundings import constants_used
 from cairnd.memory.evidence.citation import STALE, Citation, CitationVerdict, NotKnownYet
-from cairnd.memory.evidence.context import Context, as_cited, can_have_context, inferred
+from cairnd.memory.evidence.context import (
+    GUARDS_DIFFER,
+    OWNER_DIFFERS,
+    Context,
+    as_cited,
+    can_have_context,
+    inferred,
+)
 from cairnd.memory.evidence.errors import GitFailed, NoAnswer, OutOfTime, Unverifiable
 from cairnd.memory.evidence.git import NOT_FETCHED
 from cairnd.memory.evidence.locating import (
@@ -72,7 +79,7 @@ class CitationChecker:
         self._has_asked_git = self._has_looked_for_old = False
         self._committed: bytes | None = None
         self._old_file: Code | None = None
-        self._old: Piece | None = None
+        self._old: Cited | None = None
         self._why_no_original = ""
         self._known_revision: str | None = None
         # A commit that has the cited text, when the source's own has not.
@@ -105,9 +112,10 @@ class CitationChecker:
     def original(self) -> Piece | None:
         """The text as it was cited, if git has it anywhere."""
         if not self._cited_with_old_text():
-            found = committed_since(self.tree, self.citation, self.reference)
-            self._later_revision, self._old = found or (None, None)
-        return self._old
+            if not (found := committed_since(self.tree, self.citation, self.reference)):
+                return None
+            self._later_revision, self._old = found[0], Cited.of(self.reference, found[1])
+        return self._old and self._old.old
 
     def _in_cited_file(self) -> CitationVerdict:
         data, seen = self.tree.read(self.reference.path)
@@ -172,9 +180,10 @@ class CitationChecker:
         if not self._has_looked_for_old:
             data = self._old_data()
             self._old_file = file = None if data is None else code_in(self.reference.path, data)
-            self._old = cited_piece(file, self.citation, self.reference) if file else None
+            piece = cited_piece(file, self.citation, self.reference) if file else None
+            self._old = piece and Cited.of(self.reference, piece)
             self._has_looked_for_old = True
-        return self._old and Cited.of(self.reference, self._old)
+        return self._old
 
     def _old_data(self) -> bytes | None:
         if not self._has_asked_git:
@@ -239,7 +248,9 @@ class CitationChecker:
         """The verdict on intact code, which may yet mean something else in its surroundings."""
         if (reason := self._difference_around(match)) is None:
             return self._intact(match)
-        if rightful := self._only_copy_in_same_context(match.piece.code):
+        # A constant is the same for every copy in the file.
+        depends_on_place = reason in (GUARDS_DIFFER, OWNER_DIFFERS)
+        if depends_on_place and (rightful := self._only_copy_in_same_context(match.piece.code)):
             return self._intact(rightful)
         self._is_edited = True
         now, span = match.reference, match.piece.span if match.reference.symbol else None
@@ -256,7 +267,7 @@ class CitationChecker:
                 return reason
             has_moved = match.reference.span != self.reference.span
             if has_moved and pinned.has_other_owner(piece) and not self._cited_with_old_text():
-                return "the same lines are only in another definition now"
+                return OWNER_DIFFERS
             # A claim that was written later may state other constants.
             if pinned.is_for(said) or not constants_used(piece):
                 return None

@@ -6,18 +6,14 @@ from collections.abc import Iterable
 from itertools import zip_longest
 from typing import NamedTuple
 
+from cairnd.code.constants import Constant, Stated, constant_in, constants_stated
 from cairnd.code.lexing import is_prose
 from cairnd.code.source import Piece
-from cairnd.code.surroundings import (
-    Surrounding,
-    constant_in,
-    constants_stated,
-    guards_of,
-    values_stated,
-)
+from cairnd.code.surroundings import Surrounding, guards_of
 from cairnd.memory.evidence.references import Reference
 
 GUARDS_DIFFER = "what governs it has changed, such as an `if` around it or a key above it"
+OWNER_DIFFERS = "the same lines are only in another definition now"
 
 _WRITTEN = re.compile(
     r"([0-9a-f]{4})-([0-9a-f]{6})-([0-9a-f]{6})-([0-9a-f]{4})-([0-9a-f]{4})((?: \S+=[0-9a-f]{6})*)"
@@ -102,12 +98,15 @@ def inferred(old: Piece, new: Piece, said: str) -> Context:
     present value the claim states, and not its former one, is left out.
     """
 
-    def is_outdated(name: str) -> bool:
+    def is_outdated(name: str, value: str) -> bool:
         before, after = constant_in(old.code, name), constant_in(new.code, name)
-        return bool(before and after and values_stated(before, said) < values_stated(after, said))
+        if not (before and after) or _value(after) == value:
+            return False
+        stated = Stated(said)
+        return stated.values_of(before) < stated.values_of(after)
 
     context = Context.of(old, said)
-    return context._replace(constants=tuple(c for c in context.constants if not is_outdated(c[0])))
+    return context._replace(constants=tuple(c for c in context.constants if not is_outdated(*c)))
 
 
 def can_have_context(reference: Reference) -> bool:
@@ -128,7 +127,8 @@ def shifts(
     """The guards and the stated constants that differ, each before and after."""
     names = {*constants_stated(old, said), *dict(pinned.constants if pinned else ())}
     pairs = [(constant_in(old.code, name), constant_in(new.code, name)) for name in sorted(names)]
-    found = [(a, b) for a, b in pairs if (a and _value(a)) != (b and _value(b))]
+    differing = ((a, b) for a, b in pairs if (a and _value(a)) != (b and _value(b)))
+    found = [(a and a.piece, b and b.piece) for a, b in differing]
     before, after = guards_of(old), guards_of(new)
     gone, come = _without(before, after, old), _without(after, before, new)
     return [*found, *zip_longest(gone, come)]
@@ -148,8 +148,9 @@ def _owner_of(piece: Piece) -> str:
     return code.symbol_for(holders[-1]) if holders and not piece.definition else ""
 
 
-def _value(constant: Piece) -> str:
-    return _digest([Surrounding(constant).key])
+def _value(constant: Constant) -> str:
+    piece = constant.piece
+    return piece.code.shared((_value, constant.symbol), lambda: _digest([Surrounding(piece).key]))
 
 
 def _digest(parts: Iterable[bytes]) -> str:

@@ -113,7 +113,7 @@ def change_of(
 ) -> Change:
     """If there is no time to get the old text, its verdict becomes `NotKnownYet`.
 
-    Unless it `is_shown`, git is not asked whether it ignores the files.
+    Unless it `is_shown`, git is not asked whether it ignores the files, and `around` is empty.
     """
     change = Change(verdict)
     try:
@@ -134,7 +134,7 @@ def change_of(
             span = _span_like(cited, change.after) if reference.span else cited.span
             change.before = _Side(name, cited.code.lines, span, reference.path in ignored)
             change.before.piece = as_cited(cited, reference)
-            if now and can_have_context(now) and not ignored:
+            if is_shown and now and can_have_context(now) and not ignored:
                 for piece in pieces_in(code_of(now.path, lines), now)[:1]:
                     old, new = as_cited(cited, reference), as_cited(piece, now)
                     pairs = shifts(old, new, citation.said, citation.context)

@@ -89,6 +89,7 @@ class Git:
         self._listings: dict[tuple[str, ...], list[str]] = {}
         self._tag_times: dict[str, int] = {}
         self._left_out: set[str] | None = None
+        self._is_ignored: dict[str, bool] = {}
 
     @cached_property
     def state(self) -> State:
@@ -196,6 +197,12 @@ class Git:
         return [path for part in parts for path in _fields(self._run(*command, *part))]
 
     def ignored(self, paths: Collection[str]) -> set[str]:
+        if unknown := [path for path in paths if path not in self._is_ignored]:
+            found = self._check_ignore(unknown)
+            self._is_ignored |= {path: path in found for path in unknown}
+        return {path for path in paths if self._is_ignored[path]}
+
+    def _check_ignore(self, paths: list[str]) -> set[str]:
         # check-ignore refuses literal pathspecs, so `./` disarms a leading colon.
         command = ("--no-literal-pathspecs", "check-ignore", "--stdin", "-z")
         given = "".join(f"./{path}\0" for path in paths)

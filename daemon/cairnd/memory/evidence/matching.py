@@ -78,14 +78,16 @@ class Cited:
     def fingerprint(self) -> Fingerprint | None:
         return fingerprint_of(self.old, self.reference) if self.old else self.recorded
 
-    @property
+    @cached_property
     def symbol(self) -> str | None:
         """The definition that is meant, also by lines that were exactly one."""
         if self.old and self.reference.symbol:
             return self.old.symbol or self.reference.symbol
         if not (self.reference.span or self.reference.symbol):
             return None
-        return (self.fingerprint and self.fingerprint.symbol) or self.reference.symbol
+        if self.old and self.reference.span:
+            return (self.old.code.definition_at(self.reference.span) or self.old).symbol
+        return (self.recorded and self.recorded.symbol) or self.reference.symbol
 
     @property
     def own_name(self) -> str | None:

@@ -36,7 +36,7 @@ class Comparison:
         if found := contradiction_of(wording, lines, self._edits, self._old, self._new):
             shown = self._told("contradicted", self._with_replacements(found.edits))
             return shown._replace(stated=found.stated, now=found.now)
-        anchors = [s for s in self._old.statements if any(t.line in lines for t in s.tokens)]
+        anchors = [s for s in self._old.statements if not s.lines.isdisjoint(lines)]
         edits = [edit for edit in self._edits if not self._is_harmless(edit, wording)]
         if not anchors:
             return self._told("touched", edits or self._edits)
@@ -57,14 +57,14 @@ class Comparison:
 
     def _lines_showing(self, wording: Wording, quotes: Sequence[str]) -> set[int]:
         old = self._old
-        numbered = [(n, old.code.lines[n - 1]) for a, b in old.spans for n in range(a, b + 1)]
+        numbers = [n for each in old.passages for n in sorted(each.lines)] if quotes else []
+        numbered = [(n, old.code.lines[n - 1]) for n in numbers]
         quoted = [lines_quoted(quote, numbered) for quote in quotes]
         inferred = set() if quoted and all(quoted) else self._line_words.showing(wording)
         lines = inferred.union(*quoted)
         # A constant shows nothing without the lines that use it.
         for _ in range(2):
-            names = {name for (a, b), name in old.constants if any(a <= n <= b for n in lines)}
-            lines.update(token.line for token in old.tokens if names.intersection(token.names))
+            lines |= old.lines_using(lines)
         return lines
 
     def _is_harmless(self, edit: Edit, wording: Wording) -> bool:
@@ -83,6 +83,7 @@ class Comparison:
     ) -> Iterator[Edit]:
         """The edits to what governs the anchors, feeds them, or follows from them."""
         signatures = self._old.signatures.keys() | self._new.signatures.keys()
+        positions = self._old.positions
         own = {*anchors, *filter(None, map(self._successors.get, anchors))}
         governors = {each for anchor in own for each in anchor.governors()} - signatures
         shown = (token for each in anchors for token in each.running if token.line in lines)
@@ -95,21 +96,21 @@ class Comparison:
         parameters = used if own <= signatures else set()
         defined_at = self._last_definitions(anchors, used)
         loops = {each for each in governors if each.first_word in _LOOPS}
-        last = max(each.position for each in anchors)
+        last = max(positions[each] for each in anchors)
         unused = given - self._names_after(last) - self._renames.keys()
         news = wording.words & self._words_in_one
         for edit in edits:
             if news & _words_of(edit.tokens):
                 yield edit
             # What the anchors work out may no longer be used.
-            is_later = edit.old and edit.old.position > last
+            is_later = edit.old and positions[edit.old] > last
             if edit.old and is_later and unused & edit.old.names:
                 yield edit
             is_added = edit.old is None and wording.is_sweeping
             if is_added and len(wording.words & _words_of(edit.tokens)) > 1:
                 yield edit
             for each in edit.sides:
-                position = edit.old.position if edit.old else edit.hunk
+                position = positions[edit.old] if edit.old else edit.hunk
                 is_before = position <= last or not loops.isdisjoint(each.governors())
                 if each in signatures:
                     is_near = bool(used & _parameters_changed(edit, each))
@@ -131,20 +132,22 @@ class Comparison:
     def _names_after(self, position: int) -> set[str]:
         """Those that the new version has, after the successor of this old statement."""
         successor = self._successors.get(self._old.statements[position])
-        later = self._new.statements[successor.position + 1 if successor else 0 :]
+        later = self._new.statements[self._new.positions[successor] + 1 if successor else 0 :]
         return {name for each in later for name in each.names}
 
     def _last_definitions(self, anchors: list[Statement], used: set[str]) -> dict[str, int]:
         """For each name, where it surely gets a fresh value before the anchors use it."""
-        found: dict[str, int] = {}
-        for name in used:
-            readers = (s for a in anchors for s in (a, *a.governors()) if name in s.names)
-            first = min(readers, key=lambda each: each.position, default=None)
-            around = {None, *first.governors()} if first else set()
-            for each in self._old.statements[: first.position + 1] if first else ():
-                if name in each.defined and each.parent in around:
-                    found[name] = each.position
-        return found
+        positions, first_readers = self._old.positions, dict[str, Statement]()
+        readers = {each for anchor in anchors for each in (anchor, *anchor.governors())}
+        for reader in sorted(readers, key=positions.__getitem__, reverse=True):
+            first_readers |= dict.fromkeys(reader.names & used, reader)
+        return {
+            name: position
+            for position, each in enumerate(self._old.statements)
+            for name in each.defined
+            if (first := first_readers.get(name)) and position <= positions[first]
+            if each.parent in (None, *first.governors())
+        }
 
     def _is_governed_anew(self, anchors: list[Statement]) -> bool:
         """Also when only their indentation has changed."""
@@ -168,7 +171,7 @@ class Comparison:
                 gone, come = ([t for t in each.tokens if t.is_type] for each in (old, new))
                 differing = ({t.text for t in gone} ^ {t.text for t in come}) - {"None", "any"}
                 if differing & wording.names or (differing and "type" in wording.words):
-                    edits.append(Edit(old, new, old.position, [(gone, come)]))
+                    edits.append(Edit(old, new, self._old.positions[old], [(gone, come)]))
         return edits
 
     @property
@@ -272,8 +275,7 @@ def _lines_differing(tokens: list[Token], others: list[Token]) -> set[int]:
 
 
 def _only_line(statement: Statement) -> set[int]:
-    lines = {token.line for token in statement.tokens}
-    return lines if len(lines) == 1 else set()
+    return statement.lines if len(statement.lines) == 1 else set()
 
 
 def _beside(new: Statement, old: Statement, gone: list[Token]) -> set[int]:
@@ -322,17 +324,19 @@ def _is_beside_a_branch(branch: Statement, statements: set[Statement]) -> bool:
 
 def _renamed_locals(edits: list[Edit], old: Version, new: Version) -> dict[str, str]:
     """Names that the code itself gave a value, each replaced everywhere by one new name."""
-    before, after = (
-        {b.text for a, b in pairwise(side.tokens) if a.text not in (".", "->", "?.", "::")}
-        for side in (old, new)
-    )
     own = {
         name
-        for each in old.statements
+        for each in (old.statements if old.signatures else ())
         if each not in old.signatures and not old.signatures.keys().isdisjoint(each.governors())
         for a, b in pairwise([each.tokens[0], *each.tokens])
         if (name := b.text) in each.assigned and a.text not in (".", "->")
     }
+    if not own:
+        return {}
+    before, after = (
+        {b.text for a, b in pairwise(side.tokens) if a.text not in (".", "->", "?.", "::")}
+        for side in (old, new)
+    )
     pairs = {
         (was.text, now.text)
         for edit in edits

@@ -8,12 +8,13 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise, takewhile
 from typing import NamedTuple
 
+from cairnd.code.constants import constants_used
 from cairnd.code.source import Code, Piece
-from cairnd.code.surroundings import constants_used, guards_of
+from cairnd.code.surroundings import guards_of
 from cairnd.code.tokens import Tokens
 
 
@@ -76,7 +77,6 @@ class Statement:
     # For an `else`, a `catch` or a `case`: the branch before it.
     earlier_branch: "Statement | None" = None
     children: list["Statement"] = field(default_factory=list)
-    position: int = 0
 
     @cached_property
     def running(self) -> list[Token]:
@@ -89,6 +89,10 @@ class Statement:
     @cached_property
     def names(self) -> set[str]:
         return {name for token in self.running for name in token.names}
+
+    @cached_property
+    def lines(self) -> set[int]:
+        return {token.line for token in self.tokens}
 
     @cached_property
     def first_word(self) -> str:
@@ -148,35 +152,71 @@ class Statement:
             each = each.earlier_branch or each.parent
 
 
+class Passage:
+    """The cited code, or one constant that it uses."""
+
+    def __init__(self, piece: Piece) -> None:
+        first, last = piece.span
+        self.lines = {*range(first, last + 1)}
+        self.tokens = _tokens_in(piece)
+        self.statements = _statements(piece.code, self.tokens)
+        self.signatures = _signatures(piece.code, self.statements)
+
+    @cached_property
+    def lines_naming(self) -> dict[str, set[int]]:
+        lines: dict[str, set[int]] = {}
+        for token in self.tokens:
+            for name in token.names:
+                lines.setdefault(name, set()).add(token.line)
+        return lines
+
+
 class Version:
     def __init__(self, piece: Piece) -> None:
-        self.code = piece.code
+        code = self.code = piece.code
         self.guards = guards_of(piece)
-        own = _tokens_in(piece)
-        constants = sorted(constants_used(piece).values(), key=lambda each: each.extents)
-        # Constants come first, since they feed all the rest.
-        parts = [*map(_tokens_in, constants), own]
-        self.statements = [each for part in parts for each in _statements(self.code, part)]
-        for position, statement in enumerate(self.statements):
-            statement.position = position
-        self.tokens = [token for part in parts for token in part]
+        used = sorted(constants_used(piece).values(), key=lambda each: each.piece.extents)
+        # All the citations of a file share the reading of its constants.
         self.constants = [
-            (each.span, each.definition.name[-1]) for each in constants if each.definition
+            (each.own_name, code.shared((Passage, each.symbol), partial(Passage, each.piece)))
+            for each in used
         ]
-        self.spans = [each.span for each in (*constants, piece)]
-        self.signatures = self._signatures()
+        # Constants come first, since they feed all the rest.
+        self.passages = [*(passage for _, passage in self.constants), Passage(piece)]
+        self.statements = [each for passage in self.passages for each in passage.statements]
+        self.positions = {each: position for position, each in enumerate(self.statements)}
+        self.tokens = [token for passage in self.passages for token in passage.tokens]
+        self.signatures = {s: name for each in self.passages for s, name in each.signatures.items()}
 
-    def _signatures(self) -> dict[Statement, str]:
-        """The statements that open a function, each with its name."""
-        found = {}
-        by_line = {token.line: each for each in self.statements for token in each.tokens}
-        for each in self.code.outline.definitions if self.code.outline else ():
-            if each.is_function:
-                first = self.code.line_at(each.head)
-                near = filter(None, map(by_line.get, range(first, first + 4)))
-                if header := next((s for s in near if each.name[-1] in s.names), None):
-                    found[header] = each.name[-1]
-        return found
+    def lines_using(self, lines: set[int]) -> set[int]:
+        """Those that name a constant which gets its value on these."""
+        names = {name for name, each in self.constants if not each.lines.isdisjoint(lines)}
+        return {
+            line
+            for each in (self.passages if names else ())
+            for name in each.lines_naming.keys() & names
+            for line in each.lines_naming[name]
+        }
+
+
+def _signatures(code: Code, statements: list[Statement]) -> dict[Statement, str]:
+    """The statements that open a function, each with its name."""
+
+    def functions() -> list[tuple[int, str]]:
+        definitions = code.outline.definitions if code.outline else ()
+        return [
+            (code.line_at(each.head), each.name[-1]) for each in definitions if each.is_function
+        ]
+
+    found = {}
+    by_line = {line: each for each in statements for line in each.lines}
+    top, bottom = min(by_line, default=0), max(by_line, default=0)
+    for first, name in code.shared(_signatures, functions):
+        if top - 4 < first <= bottom:
+            near = filter(None, map(by_line.get, range(first, first + 4)))
+            if header := next((each for each in near if name in each.names), None):
+                found[header] = name
+    return found
 
 
 def _targets(texts: list[str]) -> set[str]:

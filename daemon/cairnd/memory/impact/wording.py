@@ -4,10 +4,10 @@ import math
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple
 
-from cairnd.memory.impact.statements import NAME, Version
+from cairnd.memory.impact.statements import NAME, Passage, Version
 from cairnd.text.query import is_stop_word
 from cairnd.text.terms import stem
 
@@ -115,24 +115,36 @@ class LineWords:
     """Finds the lines of one version that show a claim, by the words that they share."""
 
     def __init__(self, version: Version) -> None:
-        # For each word, the lines that have it, and how much it counts there.
-        self._places: dict[str, dict[int, float]] = {}
+        *constants, own = version.passages
+        shared = version.code.shared
+        self._places = [shared((_places, each), partial(_places, each)) for each in constants]
+        self._places.append(_places(own))
         self._lines = len({token.line for token in version.tokens})
-        for statement in version.statements:
-            # A claim names its function to say what it is about, and not which line shows it.
-            own_name = None if statement.parent else version.signatures.get(statement)
-            for token in statement.tokens:
-                weight = SENTENCE_WEIGHT if token.is_sentence else 1
-                for word in words_in(token.text) if token.text != own_name else ():
-                    lines = self._places.setdefault(word, {})
-                    lines[token.line] = max(weight, lines.get(token.line, 0))
 
     def showing(self, wording: Wording) -> set[int]:
+        found: dict[str, dict[int, float]] = {}
+        for places in self._places:
+            for word in places.keys() & wording.words:
+                found.setdefault(word, {}).update(places[word])
         scores: dict[int, float] = {}
-        for word in sorted(wording.words & self._places.keys()):
-            rarity = math.log(1 + self._lines / len(self._places[word]))
+        for word in sorted(found):
+            rarity = math.log(1 + self._lines / len(found[word]))
             rarity *= CODE_WEIGHT if word in wording.code_words else 1
-            for line, weight in self._places[word].items():
+            for line, weight in found[word].items():
                 scores[line] = scores.get(line, 0) + rarity * weight
         least = LEAST_SHARE * max(scores.values(), default=0)
         return {line for line, score in scores.items() if score >= least}
+
+
+def _places(passage: Passage) -> dict[str, dict[int, float]]:
+    """For each word, the lines that have it, and how much it counts there."""
+    places: dict[str, dict[int, float]] = {}
+    for statement in passage.statements:
+        # A claim names its function to say what it is about, and not which line shows it.
+        own_name = None if statement.parent else passage.signatures.get(statement)
+        for token in statement.tokens:
+            for word in words_in(token.text) if token.text != own_name else ():
+                lines = places.setdefault(word, {})
+                weight = SENTENCE_WEIGHT if token.is_sentence else 1
+                lines[token.line] = max(weight, lines.get(token.line, 0))
+    return places
