@@ -1,6 +1,7 @@
 """Every link in the manual leads somewhere, and the README lists every page."""
 
 import re
+import runpy
 from pathlib import Path
 
 import pytest
@@ -26,3 +27,10 @@ def test_links_lead_to_a_file_and_a_heading(page):
 def test_the_readme_lists_every_page():
     readme = PAGES[0].read_text("utf-8")
     assert [page.name for page in (TOP / "docs").glob("*.md") if page.name not in readme] == []
+
+
+def test_the_example_of_another_engine_records_an_accepted_run(client, project, monkeypatch):
+    monkeypatch.chdir(project.path)
+    runpy.run_path(TOP / "docs/examples/own_engine.py")
+    [run] = client.runs.list()["items"]
+    assert (run["status"], run["total_cost_micro_usd"]) == ("accepted", 1200)

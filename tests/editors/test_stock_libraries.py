@@ -1,6 +1,5 @@
-"""Runs the programs of the manual's page for plugin authors, exactly as they are printed."""
+"""Runs the manual's examples for plugin authors."""
 
-import re
 import subprocess
 from pathlib import Path
 
@@ -9,7 +8,7 @@ import pytest
 from support.programs import needs, with_cairn_on_path
 
 HERE = Path(__file__).parent
-PAGE = HERE.parent.parent / "docs" / "plugins.md"
+EXAMPLES = HERE.parent.parent / "docs" / "examples"
 ANSWERS = [
     "claim: The retry delay doubles — up to 30 s, café 😀.",
     "claim: Jitter spreads the herd.",
@@ -19,13 +18,11 @@ EVENT = ["subscribed", "added: records/größe.md"]
 
 
 @pytest.fixture
-def run_snippet(daemon, project, record, tmp_path):
-    def run(language, *command):
-        [source] = re.findall(rf"^```{language}\n(.*?)^```", PAGE.read_text("utf-8"), re.S | re.M)
-        (script := tmp_path / "snippet").write_text(source, "utf-8")
+def run_example(daemon, project, record):
+    def run(name, *command):
         extras = {"NODE_PATH": str(HERE / "node_modules"), "LC_ALL": "C.UTF-8"}
         process = subprocess.Popen(
-            [*command, script],
+            [*command, EXAMPLES / name],
             cwd=project.path,
             env=with_cairn_on_path(daemon.environment) | extras,
             stdin=subprocess.DEVNULL,
@@ -53,16 +50,16 @@ def run_snippet(daemon, project, record, tmp_path):
     not (HERE / "node_modules" / "vscode-jsonrpc").is_dir(),
     reason="needs `npm install --prefix tests/editors --no-package-lock`",
 )
-def test_vscode_jsonrpc_asks_fails_cancels_and_is_notified(run_snippet, ask_approval):
+def test_vscode_jsonrpc_asks_fails_cancels_and_is_notified(run_example, ask_approval):
     ask_approval()
-    assert run_snippet("js", "node") == [*ANSWERS, "error: -32800 cancelled", *EVENT]
+    assert run_example("plugin.js", "node") == [*ANSWERS, "error: -32800 cancelled", *EVENT]
 
 
 @needs("emacs")
-def test_emacs_jsonrpc_asks_fails_and_is_notified(run_snippet):
-    assert run_snippet("elisp", "emacs", "-Q", "--batch", "-l") == [*ANSWERS, *EVENT]
+def test_emacs_jsonrpc_asks_fails_and_is_notified(run_example):
+    assert run_example("plugin.el", "emacs", "-Q", "--batch", "-l") == [*ANSWERS, *EVENT]
 
 
 @needs("socat", "jq")
-def test_a_shell_asks_and_fails(run_snippet):
-    assert run_snippet("sh", "sh") == ANSWERS
+def test_a_shell_asks_and_fails(run_example):
+    assert run_example("plugin.sh", "sh") == ANSWERS

@@ -23,11 +23,10 @@ def test_what_setup_prints_starts_a_bridge_to_the_same_daemon(cli, start_agent, 
         assert "Tuesdays" in agent("search_memory", query="releases")
     assert not (tmp_path / ".local").exists()
     assert {*re.findall(r"`(\w+)`", setup.FOR_AGENTS_MD)} < agent.tools().keys()
-    assert {*re.findall(r"^\| `(\w+)` ", MANUAL.read_text("utf-8"), re.M)} == agent.tools().keys()
 
 
 def test_the_manual_gives_what_the_command_prints(monkeypatch):
     monkeypatch.setattr(setup, "_launcher", lambda: ["cairn"])
     manual = MANUAL.read_text("utf-8")
-    for text in setup.configurations().values():
-        assert (text if isinstance(text, str) else json.dumps(text)) in manual
+    shown = re.findall(r"^\w+ mcp add .*", manual, re.M)
+    assert shown and all(line in setup.instructions() for line in shown)

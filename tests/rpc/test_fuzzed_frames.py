@@ -1,4 +1,7 @@
-"""Mutated byte streams. CAIRN_FUZZ_SECONDS lengthens the run, and CAIRN_FUZZ_SEED varies it."""
+"""Mutated byte streams. CAIRN_FUZZ_SECONDS lengthens the run, and CAIRN_FUZZ_SEED varies it.
+
+Frames must not depend on how the bytes arrive, and a daemon must never answer with `internal`.
+"""
 
 import itertools
 import json

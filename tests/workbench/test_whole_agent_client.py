@@ -1,5 +1,6 @@
 """An agent client's whole day, with a crash of the daemon in the middle."""
 
+import runpy
 import signal
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -89,9 +90,7 @@ def test_an_agent_client_carries_on_after_a_crash(daemon, project):
 
 
 def test_the_manuals_example_runs(daemon, client, project):
-    page = (Path(__file__).parents[2] / "docs/agent-clients.md").read_text()
-    example = {}
-    exec(page.split("```python")[1].split("```")[0], example)
+    example = runpy.run_path(Path(__file__).parents[2] / "docs/examples/agent_client.py")
     calls = [{"tool": "read_file", "path": "a.py"}, {"tool": "execute_command", "command": "ls"}]
 
     def model(context):

@@ -1,4 +1,7 @@
-"""Commits a run's changes. If the commit fails or is stopped, the index is as it was."""
+"""Commits a run's changes. If the commit fails or is stopped, the index is as it was.
+
+After `kill -9` of the runner, new files may stay marked as with `git add -N`.
+"""
 
 from collections.abc import Callable, Collection
 from pathlib import Path

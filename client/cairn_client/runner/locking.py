@@ -1,4 +1,8 @@
-"""Makes Cairn's changes to one repository take turns."""
+"""Makes Cairn's changes to one repository take turns.
+
+Making a worktree, merging, removing and committing share one `flock`, on a file in git's folder.
+The user's own git commands do not take it.
+"""
 
 import fcntl
 import os

@@ -61,7 +61,11 @@ class Methods:
     def action(
         self, name: str, *, writes: bool, on_retry: OnRetry | None = None
     ) -> Callable[[ActionHandler], ActionHandler]:
-        """A coroutine, for work beyond one transaction. Only one that never writes is cancelled."""
+        """A coroutine, for work beyond one transaction. Only one that never writes is cancelled.
+
+        `call.commit` runs the write that yields its result. Give `on_retry` if a retry needs more
+        than to read that result's rows again, such as a new check of evidence.
+        """
         return self._declare(name, "action", writes, on_retry)
 
     def _declare(

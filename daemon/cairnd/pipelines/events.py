@@ -81,6 +81,7 @@ def append_events(tx: Transaction, params: AppendEvents) -> EventsAppended:
     """Add events to a run's trace, all or none. Their tokens and cost join the run's totals.
 
     A run that has ended still takes events, since an agent's last bill can arrive after a kill.
+    A payload may have up to 1,048,576 characters.
     """
     _require_run(tx, params.run_id)
     return append(tx, params.run_id, params.events)

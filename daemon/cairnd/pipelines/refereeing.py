@@ -88,7 +88,10 @@ async def begin_run(call: Call, params: BeginRun) -> NextStep:
 
 @methods.action("runs.advance", writes=True)
 async def advance_run(call: Call, params: AdvanceRun) -> NextStep:
-    """Report on a step and get the next one. Sending the last report again is harmless."""
+    """Report on a step and get the next one. Sending the last report again is harmless.
+
+    Pass the step's `step_number` and `context`. The step is null once the run has ended.
+    """
     try:
         context = Context.model_validate(params.context)
     except ValidationError:

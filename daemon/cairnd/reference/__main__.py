@@ -1,16 +1,15 @@
 """`python -m cairnd.reference`, run at the top of the repository, rewrites the generated files."""
 
+import asyncio
 import subprocess
 import sys
 from pathlib import Path
 
 from cairnd.app import FEATURES
 from cairnd.feature.openrpc import describe
-from cairnd.reference.api_pages import errors_page, feature_page
+from cairnd.reference.api_pages import errors_page, feature_page, tools_page
 from cairnd.reference.cli_page import command_line_page
 from cairnd.reference.typed_client import typed_module, writes_in_lua, writes_module
-
-CLI_PAGE = "docs/cli.md"
 
 
 def _of_the_api() -> dict[str, str]:
@@ -24,9 +23,19 @@ def _of_the_api() -> dict[str, str]:
     }
 
 
+def _of_the_client() -> dict[str, str]:
+    """Call it once the client's types are written, since the commands and the tools import them."""
+    from cairn_client.mcp_bridge.server import bridge_for
+
+    return {
+        "docs/cli.md": command_line_page(),
+        "docs/api/mcp.md": tools_page(asyncio.run(bridge_for(".").list_tools())),
+    }
+
+
 def generated_files() -> dict[str, str]:
     """The text of each, by its path in the repository."""
-    return _of_the_api() | {CLI_PAGE: command_line_page()}
+    return _of_the_api() | _of_the_client()
 
 
 def _formatted(source: str) -> str:
@@ -35,8 +44,7 @@ def _formatted(source: str) -> str:
 
 
 if __name__ == "__main__":
-    for name, text in _of_the_api().items():
-        Path(name).parent.mkdir(exist_ok=True)
-        Path(name).write_text(text, "utf-8")
-    # Last, because the commands import the types that were just written.
-    Path(CLI_PAGE).write_text(command_line_page(), "utf-8")
+    for files in (_of_the_api, _of_the_client):
+        for name, text in files().items():
+            Path(name).parent.mkdir(exist_ok=True)
+            Path(name).write_text(text, "utf-8")

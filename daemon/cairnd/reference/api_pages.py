@@ -4,6 +4,8 @@ import json
 import re
 from typing import Any
 
+from mcp.types import Tool, ToolAnnotations
+
 from cairnd.feature.declare import Feature
 from cairnd.reference.typed_client import Schema, class_name, reachable, type_of
 from cairnd.rpc.errors import RpcError
@@ -36,11 +38,19 @@ def feature_page(api: dict[str, Any], feature: Feature) -> str:
     for name, schema in reachable(methods, api["components"]["schemas"]).items():
         lines += [f"### {class_name(name)}", ""]
         lines += [schema["description"], ""] if "description" in schema else []
-        required = schema.get("required", ())
-        fields = [
-            (key, held, key in required) for key, held in schema.get("properties", {}).items()
-        ]
-        lines += _table("Key", fields) or [f"`{type_of(schema)}`", ""]
+        lines += _table("Key", _fields(schema)) or [f"`{type_of(schema)}`", ""]
+    return "\n".join(lines)
+
+
+def tools_page(tools: list[Tool]) -> str:
+    lines = [NOTICE.replace("method declarations", "MCP server's tools"), "", "# MCP tools", ""]
+    lines += ["[Agents, over MCP](../mcp.md) says how to connect them.", ""]
+    for tool in tools:
+        hints = tool.annotations or ToolAnnotations()
+        effect = "destructive" if hints.destructive_hint else "additive"
+        lines += [f"## `{tool.name}`", "", tool.description or "", ""]
+        lines += _table("Argument", _fields(tool.input_schema))
+        lines += [f"Annotated as {'read-only' if hints.read_only_hint else effect}.", ""]
     return "\n".join(lines)
 
 
@@ -51,6 +61,11 @@ def errors_page() -> str:
     ]
     heading = [NOTICE, "", "# API: errors", "", "| Code | `data.kind` | Means |", "|---|---|---|"]
     return "\n".join([*heading, *rows, ""])
+
+
+def _fields(schema: Schema) -> list[tuple[str, Schema, bool]]:
+    required = schema.get("required", ())
+    return [(key, held, key in required) for key, held in schema.get("properties", {}).items()]
 
 
 def _table(heading: str, fields: list[tuple[str, Schema, bool]]) -> list[str]:

@@ -1,4 +1,8 @@
-"""Text that is too long to hold whole, and cutting it into messages that keep memory bounded."""
+"""Text that is too long to hold whole, and cutting it into messages that keep memory bounded.
+
+No text is dropped: the pieces are stored as consecutive messages, and each cut falls at a line's
+end where one is near.
+"""
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence

@@ -51,6 +51,8 @@ def backup(args: argparse.Namespace) -> None:
 def check(args: argparse.Namespace) -> int:
     """Check every page, index and reference. The daemon need not be able to start.
 
+    Of a search index, it compares the counts of rows and words, but not the words themselves.
+
     Example:
       cairn db check
     """

@@ -1,5 +1,7 @@
 """Show the end of the daemon's log. It holds no stored text.
 
+The log starts a new file at 1 MiB, and three older ones are kept.
+
 Example:
   cairn logs
   cairn logs --lines 200 --follow

@@ -1,5 +1,7 @@
 """Connect a coding agent, so that memory reaches it unasked. Alone, show what is connected.
 
+It changes all its files or none, and leaves alone a server that you named `cairn` yourself.
+
 Example:
   cairn setup claude
   cairn setup semantic

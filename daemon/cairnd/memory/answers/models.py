@@ -1,4 +1,4 @@
-"""The parts of a packet. docs/packet.md says what they mean together."""
+"""The parts of a packet."""
 
 from typing import Literal
 
@@ -193,7 +193,10 @@ class RecordSummary(Result):
 
 class Candidate(RecordSummary):
     excerpt: str = Field(description="The original text, with matches in `[ ]`.")
-    marks: list[tuple[int, int]] = Field(description="The offsets of those pairs of brackets.")
+    marks: list[tuple[int, int]] = Field(
+        description="The offsets of those pairs of brackets, in code points, since the text may"
+        " have brackets of its own."
+    )
     line: int = Field(description="Where the excerpt is in the file.")
     score: float
     problems: list[RecordProblem]
@@ -235,26 +238,46 @@ class Coverage(Result):
 
 
 class Packet(Result):
+    """An answer from the memory. It has every key that `query.py` prints, and no conversation."""
+
     mode: Literal["full-text", "graph", "direct"]
     query: str
     limit: int
     retrieved_at: str
-    record_ids: list[str]
+    record_ids: list[str] = Field(description="In rank order.")
     relation_ids: list[str]
     candidate_records: list[Candidate]
-    meaning: Meaning = Field(description="Whether the search was by meaning as well as by words.")
+    meaning: Meaning = Field(
+        description="Whether the search was by meaning too. With `behind`, some records had no"
+        " vectors yet. With `unavailable`, the model failed or was too slow. It is also `off` for"
+        " `prefix`, FTS5 syntax, names alone, and text that is not English."
+    )
     respellings: list[Respelling]
     coverage: Coverage | None = Field(
         description="What the memory is about, when a search has only weak results or none."
     )
-    claims: list[Claim]
-    primary_sources: list[PrimarySource]
-    record_retrievals: list[RecordRetrieval]
-    relations: list[Relation]
-    conflicts: list[RecordConflict]
-    freshness: str
+    claims: list[Claim] = Field(description="Every claim of those records.")
+    primary_sources: list[PrimarySource] = Field(
+        description="Their sources, each with the `check` made for this answer."
+    )
+    record_retrievals: list[RecordRetrieval] = Field(
+        description="The earlier look-ups that the records name."
+    )
+    relations: list[Relation] = Field(description="From or to those records, up to 500.")
+    conflicts: list[RecordConflict] = Field(
+        description="Their contradictions, supersessions and disputes."
+    )
+    freshness: str = Field(description="Whether the index had every save, as a sentence.")
     index: IndexState
-    access_limits: list[str]
-    omissions: list[str]
-    limitations: list[str]
-    failures: list[RecordProblem]
+    access_limits: list[str] = Field(
+        description="Which checkout was read, and how many secrets were masked."
+    )
+    omissions: list[str] = Field(
+        description="What a limit, a budget or a filter left out, and words that matched nothing."
+    )
+    limitations: list[str] = Field(
+        description="Sources that are stale, and what could not be checked."
+    )
+    failures: list[RecordProblem] = Field(
+        description="Up to 20 problems with files. `omissions` counts the rest."
+    )

@@ -74,7 +74,12 @@ class Question(Reading, RecordFilters):
 
 class MemorySearch(Question):
     max_tokens: Annotated[
-        int | None, Field(ge=1, description="A budget for the packet's JSON, at 4 bytes a token.")
+        int | None,
+        Field(
+            ge=1,
+            description="A budget for the packet's JSON, at 4 bytes a token. Whole records are"
+            " dropped from the end, and a long `query` is echoed only in part.",
+        ),
     ] = None
     wait_ms: Annotated[
         int | None,

@@ -1,4 +1,10 @@
-"""Reads a file as text, and any Markdown text as a full record or as a plain note."""
+"""Reads a file as text, and any Markdown text as a full record or as a plain note.
+
+A file means the same in any encoding and with any line ends. Keys, values and headings may be in
+any letter case, a claim may have any bullet and be wrapped, and a date or a percentage may be
+spelled in any way that is not ambiguous. A heading or a claim in a code fence or an HTML comment
+is only text. What cannot be read is a problem, and the rest of the file is still indexed.
+"""
 
 import re
 

@@ -1,4 +1,9 @@
-"""Scores one record against a query. Pure; docs/search.md explains the parts."""
+"""Scores one record against a query. Pure.
+
+A score has three parts. `record` is BM25 over the whole record, with the title counted more.
+`passage` is for the best two paragraphs or claims, with part of the credit for their neighbours.
+`nearness` is for words that stand close together, and for pairs in the query's order.
+"""
 
 import math
 from collections.abc import Container, Mapping, Sequence

@@ -1,4 +1,8 @@
-"""For a word that matches nothing, the checkout's own words that may have been meant."""
+"""For a word that matches nothing, the checkout's own words that may have been meant.
+
+It tries one slip (`kuberentes`), then another ending (`ошибка` for `ошибку`), and then part of a
+longer word (`Datenbank` in `Datenbankmigration`). The first way that finds any word is used.
+"""
 
 import re
 from collections.abc import Iterator

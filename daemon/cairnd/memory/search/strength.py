@@ -1,7 +1,10 @@
-"""Whether a record is likely to bear on the query. docs/search.md gives the rules.
+"""Whether a record is likely to bear on the query.
 
 A score only orders the records of one search. This measure can be held against a bar, in a
 checkout of any size, because it counts words in units of the rarest that a checkout can have.
+
+A word is worth 1 if only one record has it. A record earns part of each word's worth, and the
+measure is that sum divided by the square root of the query's whole worth.
 """
 
 import math

@@ -2,6 +2,9 @@
 
 Each folder has a task on the event loop, and the tasks take turns to run a worker. One may be
 cancelled at any point, because a file's bookmark is saved only after its lines.
+
+A file is read on from the last line at which no tool call was open, and a last line without its
+end waits. One that was cut, replaced or compressed is read from its start, and adds what is new.
 """
 
 import json

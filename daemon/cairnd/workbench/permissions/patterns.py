@@ -2,6 +2,9 @@
 
 An `allow` is read in one way only. A `deny` or an `ask` is read `widely`: in every way that its
 author may have meant, because a rule that matches nothing gives no sign of it.
+
+Read widely, braces, `|` and commas give alternatives, brackets may be literal, `$HOME` is `~` and
+a backslash is a slash. A tool may be in any letter case, and `.*` in it is `*`.
 """
 
 import os
