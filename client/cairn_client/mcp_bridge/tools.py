@@ -228,7 +228,7 @@ class Tools:
         ] = None,
         add_claims: list[str] | None = None,
         add_sources: Sources = None,
-        status: Literal["active", "disputed", "superseded"] | None = None,
+        status: Literal["active", "superseded", "disputed"] | None = None,
         relations: Annotated[
             list[str] | None,
             Field(description=f"Links to add, as `PREDICATE:ID`: {', '.join(PREDICATES)}."),
