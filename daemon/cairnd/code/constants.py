@@ -7,7 +7,7 @@ from functools import partial
 from typing import NamedTuple
 
 from cairnd.code.definitions import Definition
-from cairnd.code.names import endings_of
+from cairnd.code.names import Name, endings_of
 from cairnd.code.source import Code, Piece
 from cairnd.code.surroundings import Surrounding
 
@@ -26,6 +26,7 @@ class Constant(NamedTuple):
     own_name: str
     # Every place that gives it a value.
     piece: Piece
+    text: bytes
     # What those values are made of.
     names: list[str]
     numbers: set[float]
@@ -84,11 +85,20 @@ class _Table:
 
     def _read(self, symbol: str, places: list[Definition]) -> Constant:
         piece = self._code.piece_of(*places)
-        texts = (_GIVES_A_VALUE.sub(b"", self._code.text[a:b]) for a, b in piece.extents)
-        value = b"\n".join(texts).decode(errors="replace")
-        numbers = {*_numbers(_STRING.sub(r" \2 ", value))}
-        strings = [text for _, text in _STRING.findall(value) if len(text) > 1]
-        return Constant(symbol, places[0].name[-1], piece, self.names_in(value), numbers, strings)
+        texts = [self._code.text[start:end] for start, end in piece.extents]
+        value = b"\n".join([_GIVES_A_VALUE.sub(b"", each) for each in texts]).decode(
+            errors="replace"
+        )
+        strings = [text for _, text in _STRING.findall(value)]
+        return Constant(
+            symbol=symbol,
+            own_name=places[0].name[-1],
+            piece=piece,
+            text=b"\n".join(texts),
+            names=self.names_in(value),
+            numbers={*_numbers(_STRING.sub(r" \2 ", value) if strings else value)},
+            strings=[text for text in strings if len(text) > 1],
+        )
 
 
 def constants_used(piece: Piece) -> dict[str, Constant]:
@@ -97,11 +107,13 @@ def constants_used(piece: Piece) -> dict[str, Constant]:
     waiting = [table.names_in(Surrounding(piece).text.decode(errors="replace"))]
     while waiting and len(used) < MOST_CONSTANTS:
         for name in waiting.pop():
-            for place, constant in () if name in seen else table.places(name):
+            if name in seen:
+                continue
+            seen.add(name)
+            for place, constant in table.places(name):
                 if constant.symbol not in used and not piece.overlaps(place):
                     used[constant.symbol] = constant
                     waiting.append(constant.names)
-            seen.add(name)
     return used
 
 
@@ -121,6 +133,29 @@ def constants_stated(piece: Piece, said: str) -> dict[str, Constant]:
         for symbol, each in found.items()
         if not any(other.startswith(f"{symbol}.") for other in found)
     }
+
+
+def states_an_edited_one(said: str, old: Code, new: Code) -> bool:
+    """Most edits leave every stated constant alone, and then no one need ask which are used."""
+
+    def edited() -> list[Constant]:
+        before, after = _values_written(old), _values_written(new)
+        names = {*before, *after}
+        differing = (name for name in names if before.get(name) != after.get(name))
+        return [constant for name in differing for _, constant in _table_of(old).places(name)]
+
+    constants = old.shared((states_an_edited_one, new), edited)
+    return bool(constants) and any(map(Stated(said).has, constants))
+
+
+def _values_written(code: Code) -> dict[str, list[tuple[Name, bytes]]]:
+    found: dict[str, list[tuple[Name, bytes]]] = {}
+    for each in code.outline.definitions if code.outline else ():
+        if each.is_value and not each.is_local:
+            found.setdefault(each.name[-1], []).append(
+                (each.name, code.text[each.start : each.end])
+            )
+    return found
 
 
 def _table_of(code: Code) -> _Table:

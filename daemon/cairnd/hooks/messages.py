@@ -12,7 +12,7 @@ from cairn_common.wording import counted
 from cairnd.feature.checkouts import project_or_folder
 from cairnd.hooks.conversations import Context
 from cairnd.hooks.handoffs import add_handoffs
-from cairnd.hooks.staleness import StaleWatch
+from cairnd.hooks.staleness import MOST_WEIGHED, StaleWatch
 from cairnd.hooks.wording import TITLE_BYTES, Entry, Message, entry_of, name, quoted
 from cairnd.memory.answers.models import Meaning
 from cairnd.memory.answers.packet import Choice, placing
@@ -36,8 +36,6 @@ MOST_FOR_A_FILE = 8
 MOST_DECISIONS = 6
 MOST_TASKS = 4
 MOST_STALE = 8
-# Of more stale records than this, the rest are counted without a look at their claims.
-MOST_WEIGHED = 50
 # The handoffs leave room for a long decision, as long as one of them can still be named.
 DECISION_BYTES, HANDOFF_BYTES = 720, 480
 

@@ -29,6 +29,8 @@ from cairnd.memory.evidence.service import ALWAYS, SOURCES_AT_ONCE, Evidence
 from cairnd.memory.index.reads import Corpus, Index
 
 RECORDS_AT_ONCE = 100
+# A hook waits for the impacts of this many stale records. The rest are counted without them.
+MOST_WEIGHED = 50
 
 log = logging.getLogger(__name__)
 
@@ -89,7 +91,7 @@ class StaleWatch:
                     await self._read(view, await view.read(lambda index: index.citing(first)))
             await self._evidence.refresh(first)
             edited = (c for c, since in self._evidence.unweighed.items() if since > ALWAYS)
-            await self._weigh(view, [*islice(edited, SOURCES_AT_ONCE)])
+            await self._weigh(view, [*islice(edited, MOST_WEIGHED)])
         finally:
             if self._is_behind and not self._caught_up:
                 self._caught_up, self._behind_since = anyio.Event(), time.monotonic()

@@ -6,7 +6,13 @@ from collections.abc import Iterable
 from itertools import zip_longest
 from typing import NamedTuple
 
-from cairnd.code.constants import Constant, Stated, constant_in, constants_stated
+from cairnd.code.constants import (
+    Constant,
+    Stated,
+    constant_in,
+    constants_stated,
+    states_an_edited_one,
+)
 from cairnd.code.lexing import is_prose
 from cairnd.code.source import Piece
 from cairnd.code.surroundings import Surrounding, guards_of
@@ -105,7 +111,7 @@ def inferred(old: Piece, new: Piece, said: str) -> Context:
         stated = Stated(said)
         return stated.values_of(before) < stated.values_of(after)
 
-    context = Context.of(old, said)
+    context = Context.of(old, said if states_an_edited_one(said, old.code, new.code) else "")
     return context._replace(constants=tuple(c for c in context.constants if not is_outdated(*c)))
 
 

@@ -45,13 +45,15 @@ def align(
     old: list[Statement], new: list[Statement]
 ) -> tuple[dict[Statement, Statement], list[Edit]]:
     """Each old statement's successor, if it has one, and the edits in order."""
-    successors: dict[Statement, Statement] = {}
+    successors = {each: each for each in {*old} & {*new}}
+    places = [*(i for i, each in enumerate(old) if each not in successors), len(old)]
+    old, new = ([each for each in side if each not in successors] for side in (old, new))
     edits: list[Edit] = []
     for is_equal, before, after in _steps([s.key for s in old], [s.key for s in new]):
         if is_equal:
             successors.update(zip(old[before], new[after], strict=True))
         else:
-            edits += _paired(old[before], new[after], before.start)
+            edits += _paired(old[before], new[after], places[before.start])
     successors |= {edit.old: edit.new for edit in edits if edit.old and edit.new}
     return successors, edits
 

@@ -25,7 +25,8 @@ class Comparison:
     """Two versions of cited code. All the claims about it share the work of comparing them."""
 
     def __init__(self, old: Piece, new: Piece) -> None:
-        self._old, self._new = Version(old), Version(new)
+        self._old = Version(old)
+        self._new = Version(new, self._old)
         self._successors, self._edits = align(self._old.statements, self._new.statements)
         self._renames = _renamed_locals(self._edits, self._old, self._new)
         self._line_words = LineWords(self._old)
@@ -86,8 +87,7 @@ class Comparison:
         positions = self._old.positions
         own = {*anchors, *filter(None, map(self._successors.get, anchors))}
         governors = {each for anchor in own for each in anchor.governors()} - signatures
-        shown = (token for each in anchors for token in each.running if token.line in lines)
-        used = {name for token in shown for name in token.names}
+        used = {name for each in anchors for name in each.names_on(lines)}
         used.update(name for each in governors for name in each.names)
         given = {name for each in own for name in each.assigned}
         # What an anchored signature says is not changed by its body, unless nothing else shows it.
@@ -167,7 +167,7 @@ class Comparison:
         """An annotation counts where it shows a claim, which names a type that came or went."""
         edits = []
         for old in anchors:
-            if new := self._successors.get(old):
+            if (new := self._successors.get(old)) and new is not old:
                 gone, come = ([t for t in each.tokens if t.is_type] for each in (old, new))
                 differing = ({t.text for t in gone} ^ {t.text for t in come}) - {"None", "any"}
                 if differing & wording.names or (differing and "type" in wording.words):

@@ -9,10 +9,10 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from itertools import pairwise, takewhile
+from itertools import chain, pairwise, takewhile
 from typing import NamedTuple
 
-from cairnd.code.constants import constants_used
+from cairnd.code.constants import Constant, constants_used
 from cairnd.code.source import Code, Piece
 from cairnd.code.surroundings import guards_of
 from cairnd.code.tokens import Tokens
@@ -59,7 +59,8 @@ class Token(NamedTuple):
         """A string has only those that it interpolates."""
         if self.text.isidentifier():
             return [] if self.text in _OWN else [self.text]
-        return NAME.findall(" ".join(_INTERPOLATED.findall(self.text)))
+        found = len(self.text) > 1 and _INTERPOLATED.findall(self.text)
+        return NAME.findall(" ".join(found)) if found else []
 
     @property
     def is_sentence(self) -> bool:
@@ -89,6 +90,11 @@ class Statement:
     @cached_property
     def names(self) -> set[str]:
         return {name for token in self.running for name in token.names}
+
+    def names_on(self, lines: set[int]) -> set[str]:
+        if self.lines <= lines:
+            return self.names
+        return {name for token in self.running if token.line in lines for name in token.names}
 
     @cached_property
     def lines(self) -> set[int]:
@@ -163,40 +169,50 @@ class Passage:
         self.signatures = _signatures(piece.code, self.statements)
 
     @cached_property
-    def lines_naming(self) -> dict[str, set[int]]:
-        lines: dict[str, set[int]] = {}
-        for token in self.tokens:
-            for name in token.names:
-                lines.setdefault(name, set()).add(token.line)
-        return lines
+    def names(self) -> list[tuple[str, int]]:
+        """Each with its line."""
+        return [(name, token.line) for token in self.tokens for name in token.names]
 
 
 class Version:
-    def __init__(self, piece: Piece) -> None:
-        code = self.code = piece.code
+    def __init__(self, piece: Piece, earlier: "Version | None" = None) -> None:
+        """A passage that is as it was in the `earlier` version is that very one, with its lines."""
+        self.piece, self.code = piece, piece.code
         self.guards = guards_of(piece)
-        used = sorted(constants_used(piece).values(), key=lambda each: each.piece.extents)
-        # All the citations of a file share the reading of its constants.
-        self.constants = [
-            (each.own_name, code.shared((Passage, each.symbol), partial(Passage, each.piece)))
-            for each in used
-        ]
+        self.constants: dict[str, tuple[Constant, Passage]] = {}
+        for each in sorted(constants_used(piece).values(), key=lambda each: each.piece.extents):
+            was, passage = (earlier.constants if earlier else {}).get(each.symbol, (None, None))
+            if not (was and passage and was.text == each.text):
+                passage = self.code.shared((Passage, each.symbol), partial(Passage, each.piece))
+            self.constants[each.symbol] = each, passage
+        own = earlier.passages[-1] if earlier and _is_same(earlier.piece, piece) else Passage(piece)
         # Constants come first, since they feed all the rest.
-        self.passages = [*(passage for _, passage in self.constants), Passage(piece)]
+        self.passages: list[Passage] = [*(each for _, each in self.constants.values()), own]
         self.statements = [each for passage in self.passages for each in passage.statements]
         self.positions = {each: position for position, each in enumerate(self.statements)}
-        self.tokens = [token for passage in self.passages for token in passage.tokens]
+        self.tokens = [*chain.from_iterable(each.tokens for each in self.passages)]
         self.signatures = {s: name for each in self.passages for s, name in each.signatures.items()}
 
     def lines_using(self, lines: set[int]) -> set[int]:
         """Those that name a constant which gets its value on these."""
-        names = {name for name, each in self.constants if not each.lines.isdisjoint(lines)}
-        return {
-            line
-            for each in (self.passages if names else ())
-            for name in each.lines_naming.keys() & names
-            for line in each.lines_naming[name]
-        }
+        names = {c.own_name for c, each in self.constants.values() if each.lines & lines}
+        return {line for name in names for line in self._lines_naming.get(name, ())}
+
+    @cached_property
+    def _lines_naming(self) -> dict[str, list[int]]:
+        lines: dict[str, list[int]] = {}
+        for passage in self.passages:
+            for name, line in passage.names:
+                lines.setdefault(name, []).append(line)
+        return lines
+
+
+def _is_same(old: Piece, new: Piece) -> bool:
+    """Equal lines may have other tokens, as when a comment has swallowed them."""
+    if old.lines != new.lines or not (before := old.runs) or not (after := new.runs):
+        return False
+    was, now = ([tokens.texts[r.start : r.stop] for r in runs] for tokens, runs in (before, after))
+    return was == now
 
 
 def _signatures(code: Code, statements: list[Statement]) -> dict[Statement, str]:
