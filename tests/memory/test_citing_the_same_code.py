@@ -77,6 +77,34 @@ def test_rewritten_lines_are_only_a_guess(client, project):
     assert sources == {"kept": [], "lost": [{"reference": "job.py:2", "guess": "job.py:2"}]}
 
 
+@pytest.mark.parametrize(("size", "last_items"), [(500, "b"), (4000, "a")])
+def test_a_long_diff_keeps_the_lines_of_its_claim(client, project, size, last_items):
+    def module(value, limit):
+        return "".join(f"item_{n} = '{value}'\n" for n in range(size)) + f"LIMIT = {limit}\n"
+
+    project.write("app.py", module("a", 30))
+    project.commit()
+    old = client.memory.create(root=project.root, title="`LIMIT` is 30", sources=["app.py"])
+    project.write("app.py", module(last_items, 60))
+    [queued] = client.memory.review(root=project.root)["items"]
+    for record in (queued, client.memory.get(root=project.root, id=old["id"])):
+        rows = record["sources"][0]["check"]["diff"].split("\n")
+        assert {"-LIMIT = 30", "+LIMIT = 60"} <= set(rows) and len(rows) < 420
+        last_hunk = [row for row in rows if row.startswith("@@")][-1]
+        assert last_hunk.endswith(f" +{size - 2},4 @@")
+
+
+def test_a_review_gives_the_constant_that_changed_outside_the_cited_code(client, project):
+    code = "LIMIT = 30\n\n\ndef wait():\n    sleep(LIMIT)\n"
+    project.write("net.py", code)
+    project.commit()
+    client.memory.create(root=project.root, title="It waits 30 s", sources=["net.py::wait"])
+    project.write("net.py", code.replace("30", "60"))
+    [source] = client.memory.review(root=project.root)["items"][0]["sources"]
+    [around] = source["around"]
+    assert (around["old"]["text"], around["new"]["text"]) == ("LIMIT = 30", "LIMIT = 60")
+
+
 def test_a_decorator_above_the_cited_lines_is_not_shown_as_added(client, project):
     project.write("pool.py", POOL)
     project.commit()

@@ -229,6 +229,11 @@ class Candidate(TypedDict):
     via: list[Relation] | None
 
 
+class ChangeAround(TypedDict):
+    old: CitedText | None
+    new: CitedText | None
+
+
 class ChangedClaim(TypedDict):
     text: str
     line: int | None
@@ -1729,6 +1734,7 @@ class StaleSource(TypedDict):
     check: EvidenceCheck | None
     old: CitedText | None
     new: CitedText | None
+    around: list[ChangeAround]
     commits: list[Commit]
     uncommitted: bool
 

@@ -43,7 +43,7 @@ def diff_lines(source: typed.StaleSource, record: typed.StaleRecord) -> Iterator
     old = new = 0
     for number, line in enumerate(lines):
         if hunk := _HUNK.match(line):
-            if number != hunks[0]:
+            if number != hunks[0] and not lines[number - 1].startswith("("):
                 yield DiffLine("gap", None, None, ["⋯"])
             old, new = int(hunk[1]), int(hunk[2])
         elif number in headings:
@@ -66,7 +66,7 @@ def claim_lines(change: typed.ClaimChange) -> Iterator[DiffLine]:
 
 
 def is_hard_to_scan(record: typed.StaleRecord) -> bool:
-    """Then a claim's lines may be out of view or cut off, so they also stand beside the claim."""
+    """Then a claim's lines may be out of view, so they also stand beside the claim."""
     diffs = [source["check"]["diff"] or "" for source in record["sources"] if source["check"]]
     return any(diff.count("\n") > ROWS_IN_VIEW for diff in diffs)
 

@@ -79,9 +79,13 @@ export interface Candidate extends Summary {
   weak: boolean;
 }
 
-export interface StaleSource extends Source {
+export interface Versions {
   old: { text: string; first_line: number } | null;
   new: { text: string; first_line: number } | null;
+}
+
+export interface StaleSource extends Source, Versions {
+  around: Versions[];
   commits: { id: string; author: string; date: string; subject: string }[];
   uncommitted: boolean;
 }

@@ -4,6 +4,7 @@ import type { InboxItem } from "./api";
 import { type Daemon, patiently } from "./daemon";
 import { folderLabel, memoryRoots } from "./projects";
 import { askUntilStored } from "./remember";
+import { A_PLACE } from "./settling";
 import { notice, oneLine, withoutIcons } from "./text";
 import { command } from "./workspace";
 
@@ -27,6 +28,16 @@ function rowOf(root: string, item: InboxItem): vscode.TreeItem {
   };
 }
 
+async function sourceAmong(sources: InboxItem["sources"]) {
+  const choices = Object.entries(sources).map(([id, reference]) => ({
+    label: withoutIcons(reference),
+    id,
+    reference,
+  }));
+  const list = { title: "Which source cites too much?" };
+  return choices.length === 1 ? choices[0] : vscode.window.showQuickPick(choices, list);
+}
+
 /** Says whether it was decided. Words become an instruction only after they were shown whole. */
 async function decide(daemon: Daemon, root: string, item: InboxItem): Promise<boolean> {
   const choices = item.actions.map((action) => ({ label: ACTIONS[action] ?? action, action }));
@@ -36,13 +47,11 @@ async function decide(daemon: Daemon, root: string, item: InboxItem): Promise<bo
   const send = (more = {}) => daemon.write("inbox.decide", { root, id: item.id, action, ...more });
   if (action === "dismiss" || action === "retire") return Boolean(await send());
   if (action === "narrow") {
-    const references: Record<string, string> = {};
-    for (const [id, value] of Object.entries(item.sources)) {
-      const place = await vscode.window.showInputBox({ title: "What should it cite?", value });
-      if (!place) return false;
-      references[id] = place;
-    }
-    return Boolean(await send({ references }));
+    const chosen = await sourceAmong(item.sources);
+    if (!chosen) return false;
+    const box = { title: "What should it cite?", value: chosen.reference, prompt: A_PLACE };
+    const narrow = (place: string) => send({ references: { [chosen.id]: place } });
+    return Boolean(await askUntilStored(box, narrow));
   }
   const value = oneLine(item.wording ?? item.text);
   const box = { title: "What should every agent be told?", value, prompt: notice(value) };

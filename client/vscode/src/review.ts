@@ -22,17 +22,27 @@ function withImpact({ text, impact, change }: Claim): string {
   return `${text} (${impact}: ${change.stated} is ${change.now ? `now ${change.now}` : "gone"})`;
 }
 
-/** The lines of one side of the diff that bear on a claim, each with that claim beside it. */
-function marksOf({ record, source }: Review, side: "old" | "new"): vscode.DecorationOptions[] {
-  const { first_line = 1, text = "" } = source[side] ?? {};
-  const rowCount = text.split("\n").length;
+type Side = "old" | "new";
+
+/** One side of the diff: the cited code, and below it what changed around it, such as a constant. */
+function linesOf(source: StaleSource, side: Side): { text: string; line?: number }[] {
+  return [source, ...source.around].flatMap((versions, place) => {
+    const { text, first_line = 1 } = versions[side] ?? {};
+    const lines = text?.split("\n").map((text, row) => ({ text, line: first_line + row })) ?? [];
+    return place ? [{ text: "" }, { text: "⋯ outside the cited code ⋯" }, ...lines] : lines;
+  });
+}
+
+/** The lines of one side that bear on a claim, each with that claim beside it. */
+function marksOf({ record, source }: Review, side: Side): vscode.DecorationOptions[] {
+  const lines = linesOf(source, side);
   return record.claims.flatMap(({ change, impact, ordinal }) => {
     if (change?.source_id !== source.id || impact === "elsewhere") return [];
     const contentText = record.claims.length > 1 ? `← claim ${ordinal}: ${impact}` : `← ${impact}`;
     return change.lines
       .filter((each) => each.side === side)
-      .map(({ line }) => line - first_line)
-      .filter((row) => row >= 0 && row < rowCount)
+      .map(({ line }) => lines.findIndex((each) => each.line === line))
+      .filter((row) => row >= 0)
       .map((row) => ({
         range: new vscode.Range(row, 0, row, 0),
         renderOptions: { after: { contentText } },
@@ -40,20 +50,27 @@ function marksOf({ record, source }: Review, side: "old" | "new"): vscode.Decora
   });
 }
 
-function sideOf(uri: vscode.Uri): "old" | "new" {
+/** Where a long diff opens. A line that was only removed is near the same row of the new side. */
+function firstMarked(review: Review): vscode.Range | undefined {
+  return (marksOf(review, "new")[0] ?? marksOf(review, "old")[0])?.range;
+}
+
+function sideOf(uri: vscode.Uri): Side {
   return uri.path.startsWith("/old/") ? "old" : "new";
 }
 
+function keepingOf({ record, source }: Review): string {
+  if (!source.new) return "Keep: say where it is now";
+  return record.impact === "contradicted" ? "Keep: correct the claim" : "Keep: it still holds";
+}
+
 /** What stands below the claims: the answers, and then what changed the code. */
-function rowsOf({ source }: Review): vscode.TreeItem[] {
+function rowsOf(review: Review): vscode.TreeItem[] {
+  const { source } = review;
   const action = (icon: string, title: string, name: string) =>
     row(icon, title, { command: { command: name, title } });
   const rows = [
-    action(
-      "check",
-      source.new ? "Keep: it still holds" : "Keep: say where it is now",
-      "cairn.keep",
-    ),
+    action("check", keepingOf(review), "cairn.keep"),
     action("replace", "Supersede: say what is true now", "cairn.supersede"),
     action("archive", "Retire: it no longer applies", "cairn.retire"),
     action("go-to-file", "Open the record", "cairn.edit"),
@@ -86,9 +103,14 @@ export function registerReview(daemon: Daemon): vscode.Disposable {
     },
   });
   let shown: Review | undefined;
+  const colour = new vscode.ThemeColor("editorWarning.foreground");
+  // The words follow the line, which may be wider than its pane. The bar is always in view.
   const mark = vscode.window.createTextEditorDecorationType({
     isWholeLine: true,
-    after: { margin: "0 0 0 2em", color: new vscode.ThemeColor("editorWarning.foreground") },
+    after: { margin: "0 0 0 2em", color: colour },
+    borderColor: colour,
+    borderStyle: "solid",
+    borderWidth: "0 0 0 3px",
   });
 
   function markLines(editors: readonly vscode.TextEditor[]): void {
@@ -122,9 +144,12 @@ export function registerReview(daemon: Daemon): vscode.Disposable {
     const name = basename(source.check?.file ?? source.reference.replace(/[:#].*/s, ""));
     const side = (side: string) =>
       vscode.Uri.from({ scheme: SCHEME, path: `/${side}/${name}`, query: key });
-    reviews.set(key, { root, record, source });
+    const review = { root, record, source };
+    reviews.set(key, review);
     const title = `${oneLine(record.title)} (cited ↔ now)`;
-    await vscode.commands.executeCommand("vscode.diff", side("old"), side("new"), title);
+    await vscode.commands.executeCommand("vscode.diff", side("old"), side("new"), title, {
+      selection: firstMarked(review),
+    });
   }
 
   async function close(isDone: (review: Review) => boolean): Promise<void> {
@@ -141,7 +166,7 @@ export function registerReview(daemon: Daemon): vscode.Disposable {
 
   async function requireAsShown({ root, record, source }: Review): Promise<void> {
     const code = (each?: Review["record"]) =>
-      JSON.stringify(each?.sources.map((s) => [s.id, s.new]));
+      JSON.stringify(each?.sources.map((s) => [s.id, s.new, s.around]));
     if (code(await load(root, record.id, false)) !== code(record)) {
       await open(root, record.id, source.id);
       throw new Error("the code has changed again; this is the new diff");
@@ -172,7 +197,9 @@ export function registerReview(daemon: Daemon): vscode.Disposable {
     vscode.window.tabGroups.onDidChangeTabGroups(showClaims),
     vscode.workspace.registerTextDocumentContentProvider(SCHEME, {
       provideTextDocumentContent(uri) {
-        return reviews.get(uri.query)?.source[sideOf(uri)]?.text ?? "";
+        const source = reviews.get(uri.query)?.source;
+        const lines = source ? linesOf(source, sideOf(uri)) : [];
+        return lines.map(({ text }) => text).join("\n");
       },
     }),
     vscode.workspace.onDidCloseTextDocument(({ uri }) => {

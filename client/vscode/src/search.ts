@@ -14,6 +14,11 @@ interface Result extends vscode.QuickPickItem {
 
 const TO_CODE = { iconPath: new vscode.ThemeIcon("code"), tooltip: "Go to the cited code" };
 
+function badgeOf(flag: string, { impact }: Candidate): string {
+  const isMild = flag === "stale" && impact === "elsewhere";
+  return isMild ? "[changed elsewhere]" : `[${flag.toUpperCase()}]`;
+}
+
 function resultOf(record: Candidate, sources: Source[]): Result {
   // The marks count code points.
   const brackets = new Set(record.marks.flat());
@@ -21,14 +26,14 @@ function resultOf(record: Candidate, sources: Source[]): Result {
   const source = sources.find((each) => each.record_id === record.id && each.check?.file);
   const flags = [...record.flags, ...(record.weak ? ["weak"] : [])];
   const kind = record.instruction ? "instruction" : record.kind;
-  const facts = [...flags.map((flag) => `[${flag.toUpperCase()}]`), kind];
+  const facts = [...flags.map((flag) => badgeOf(flag, record)), kind];
   if (record.audience !== "team") facts.push(record.audience);
   if (source) facts.push("·", source.check?.now ?? source.reference);
   return {
     label: withoutIcons(record.title),
     iconPath: new vscode.ThemeIcon(record.flags.length ? "warning" : "bookmark"),
     description: withoutIcons(facts.join(" ")),
-    detail: withoutIcons(excerpt),
+    detail: excerpt === record.title ? "" : withoutIcons(excerpt),
     buttons: source ? [TO_CODE] : [],
     alwaysShow: true,
     record,

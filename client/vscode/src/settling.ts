@@ -12,7 +12,7 @@ export interface Stale {
   record: StaleRecord;
 }
 
-const A_PLACE = "path::name or path:12-30, from the project's top";
+export const A_PLACE = "path::name or path:12-30, from the project's top";
 
 function which({ root, record }: Stale) {
   requireSaved([record.file, ...record.sources.flatMap(({ check }) => check?.file ?? [])]);

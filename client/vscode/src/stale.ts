@@ -15,6 +15,16 @@ interface Node {
   source?: StaleSource;
 }
 
+/** A narrow side bar hides a row's description, so the icon tells the impact too. */
+function iconOf({ impact }: StaleRecord, source?: StaleSource): vscode.ThemeIcon {
+  const icon = (name: string, colour: string) =>
+    new vscode.ThemeIcon(name, new vscode.ThemeColor(colour));
+  if (source?.check?.state === "missing") return icon("diff-removed", "list.errorForeground");
+  if (impact === "contradicted") return icon("error", "list.errorForeground");
+  if (impact === "elsewhere") return icon("circle-outline", "descriptionForeground");
+  return icon("diff-modified", "list.warningForeground");
+}
+
 export class StaleView implements vscode.TreeDataProvider<Node>, vscode.Disposable {
   private readonly changed = new vscode.EventEmitter<void>();
   readonly onDidChangeTreeData = this.changed.event;
@@ -43,14 +53,9 @@ export class StaleView implements vscode.TreeDataProvider<Node>, vscode.Disposab
           basename(shown?.reference ?? ""),
         ];
     item.description = oneLine(facts.filter(Boolean).join(" · "));
-    item.tooltip = [record, ...record.claims]
-      .map((each) => oneLine("text" in each ? `• ${each.text}` : each.title))
-      .join("\n");
-    const isGone = shown?.check?.state === "missing";
-    const colour = new vscode.ThemeColor(
-      isGone ? "list.errorForeground" : "list.warningForeground",
-    );
-    item.iconPath = new vscode.ThemeIcon(isGone ? "diff-removed" : "diff-modified", colour);
+    const claims = record.claims.map(({ text }) => `• ${text}`);
+    item.tooltip = [record.title, item.description, ...claims].map(oneLine).join("\n");
+    item.iconPath = iconOf(record, shown);
     item.command = { command: "cairn.review", title: "", arguments: [root, record.id, shown?.id] };
     if (!source && record.sources.length > 1) {
       item.collapsibleState = vscode.TreeItemCollapsibleState.Expanded;

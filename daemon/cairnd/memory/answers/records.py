@@ -1,7 +1,7 @@
 """Records one at a time, and in pages."""
 
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated
 
 import anyio.to_thread
 from pydantic import Field
@@ -89,7 +89,7 @@ async def get(call: Call, params: GetRecord) -> MemoryRecord:
     judged = [(source, verdicts[Citation.of(source)]) for source in record.sources]
     fields |= view.fields_of(record, judged, await view.impacts([(record, judged)]))
     fields |= await anyio.to_thread.run_sync(_body_of, record, params.line)
-    await anyio.to_thread.run_sync(_add_diffs, view, fields["sources"], judged)
+    await anyio.to_thread.run_sync(_add_diffs, view, fields, judged)
     notes = await view.read(partial(notes_among, [record.file_id]))
     fields["dead_mentions"] = (await view.dead_mentions(notes, EVIDENCE_SECONDS)).found
     return MemoryRecord(**fields)
@@ -154,9 +154,10 @@ def _body_of(record: StoredRecord, line: int | None) -> Json:
     return {"body": body, "body_line": body_line}
 
 
-def _add_diffs(view: View, sources: list[Any], judged: Judged) -> None:
+def _add_diffs(view: View, fields: Json, judged: Judged) -> None:
     with Worktree(view.checkout.root, EVIDENCE_SECONDS) as tree:
-        for source, (stored, verdict) in zip(sources, judged, strict=True):
+        for source, (stored, verdict) in zip(fields["sources"], judged, strict=True):
             if source["check"]["stale"]:
                 change = change_of(tree, Citation.of(stored), verdict)
-                source["check"] = view.described(change.verdict) | {"diff": change.diff}
+                diff = change.diff_for(source["id"], fields["claims"])
+                source["check"] = view.described(change.verdict) | {"diff": diff}

@@ -41,6 +41,11 @@ class CitedText(Result):
     text: str = Field(description="With secrets masked, and cut at 200,000 characters.")
 
 
+class ChangeAround(Result):
+    old: CitedText | None
+    new: CitedText | None
+
+
 class Commit(Result):
     id: str
     author: str
@@ -51,6 +56,9 @@ class Commit(Result):
 class StaleSource(PrimarySource):
     old: CitedText | None = Field(description="As it was cited. Null when git does not have it.")
     new: CitedText | None = Field(description="What stands there now. Null when it is gone.")
+    around: list[ChangeAround] = Field(
+        default=[], description="What changed outside it and counts too, such as a constant."
+    )
     commits: list[Commit] = Field(default=[], description="Up to 5 that changed it, newest first.")
     uncommitted: bool = Field(default=False, description="Uncommitted edits have changed it.")
 
@@ -128,7 +136,9 @@ def _queue(
             record, sources = each.record, []
             for source, _ in each.sources:
                 if change := changes.get(Citation.of(source)):
-                    sources.append({"record_id": record.id, **source, **_described(view, change)})
+                    diff = change.diff_for(source["id"], known[record.id]["claims"])
+                    described = _described(view, change, diff)
+                    sources.append({"record_id": record.id, **source, **described})
                     if params.details and len(items) < params.details_limit:
                         commits, sources[-1]["uncommitted"] = commits_behind(head, source, change)
                         sources[-1]["commits"] = [commit._asdict() for commit in commits]
@@ -156,9 +166,13 @@ def _mentions(stale: Surveyed, changes: dict[Citation, Change]) -> dict[str, int
     return weights
 
 
-def _described(view: View, change: Change) -> Json:
+def _described(view: View, change: Change, diff: str | None) -> Json:
     return {
-        "check": view.described(change.verdict) | {"diff": change.diff},
+        "check": view.described(change.verdict) | {"diff": diff},
         "old": change.old and change.old._asdict(),
         "new": change.new and change.new._asdict(),
+        "around": [
+            {"old": old and old._asdict(), "new": new and new._asdict()}
+            for old, new in change.excerpts_around
+        ],
     }

@@ -1,10 +1,10 @@
 """What became of cited code: its text before and after, and the commits that changed it."""
 
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from difflib import SequenceMatcher
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from cairnd.code.source import Piece, Span, code_of
 from cairnd.memory.evidence.checker import CitationChecker, judge_in, reference_of
@@ -12,8 +12,8 @@ from cairnd.memory.evidence.citation import STALE, Citation, CitationVerdict, No
 from cairnd.memory.evidence.context import as_cited, can_have_context, shifts
 from cairnd.memory.evidence.errors import NoAnswer, Unverifiable
 from cairnd.memory.evidence.git import Commit
+from cairnd.memory.evidence.hunks import Place, Text, hunks_of
 from cairnd.memory.evidence.locating import (
-    MOST_ALIGNED_LINES,
     Lines,
     lines_of,
     pieces_in,
@@ -24,7 +24,6 @@ from cairnd.memory.evidence.worktree import GitTree, Worktree
 from cairnd.memory.records.record import Source
 from cairnd.text.secrets import MASK, mask
 
-MOST_DIFF_LINES = 400
 MOST_COMMITS = 5
 MOST_TEXT_BYTES = 200_000
 # What marks a secret, such as a private key's header, may stand above the cited lines.
@@ -60,13 +59,6 @@ class _Side:
     def heading(self) -> str:
         return f"{self.name}, hidden because git ignores it" if self.is_ignored else self.name
 
-    def place(self, start: int, end: int) -> str:
-        """A slice of its lines, as the head of a hunk gives it."""
-        line = self.span.first + start
-        if end == start:
-            return f"{line - 1},0"
-        return str(line) if end == start + 1 else f"{line},{end - start}"
-
 
 class Excerpt(NamedTuple):
     first_line: int
@@ -85,11 +77,25 @@ class Change:
 
     @cached_property
     def diff(self) -> str | None:
+        return self._diff_keeping(())
+
+    def diff_for(self, source_id: str, claims: Iterable[Mapping[str, Any]]) -> str | None:
+        """Where it is too long, it keeps the lines that bear on these claims."""
+        if not self.diff or "left out)" not in self.diff:
+            return self.diff
+        changes = (claim["change"] for claim in claims if claim.get("change"))
+        lines = (
+            line for each in changes if each["source_id"] == source_id for line in each["lines"]
+        )
+        return self._diff_keeping({(line["side"], line["line"]) for line in lines})
+
+    def _diff_keeping(self, wanted: Collection[Place]) -> str | None:
         if self.before is None:
             return None
         gone, new = (_Side(name, [], Span(1, 0)) for name in ("(gone)", "(not there)"))
         pairs = [(self.before, self.after), *self.around]
-        return "\n".join(filter(None, (_diff(old or new, now or gone) for old, now in pairs)))
+        diffs = (_diff(old or new, now or gone, wanted) for old, now in pairs)
+        return "\n".join(filter(None, diffs))
 
     @cached_property
     def old(self) -> Excerpt | None:
@@ -98,6 +104,10 @@ class Change:
     @cached_property
     def new(self) -> Excerpt | None:
         return _excerpt(self.after)
+
+    @property
+    def excerpts_around(self) -> list[tuple[Excerpt | None, Excerpt | None]]:
+        return [(_excerpt(old), _excerpt(new)) for old, new in self.around]
 
     def leaves_same_text(self, other: "Change") -> bool:
         return self._texts_after == other._texts_after
@@ -206,22 +216,9 @@ def _excerpt(side: _Side | None) -> Excerpt | None:
     return Excerpt(side.span.first, "\n".join(side.shown)[:MOST_TEXT_BYTES])
 
 
-def _diff(before: _Side, after: _Side) -> str:
-    """Lines are compared as they are and shown masked, so a changed secret shows as changed."""
+def _diff(before: _Side, after: _Side, wanted: Collection[Place]) -> str:
     if before.is_binary or after.is_binary:
         return "(the file is binary)"
-    old, new = (side.lines[:MOST_ALIGNED_LINES] for side in (before, after))
-    diff = []
-    for hunk in SequenceMatcher(None, old, new).get_grouped_opcodes():
-        first, last = hunk[0], hunk[-1]
-        diff.append(f"@@ -{before.place(first[1], last[2])} +{after.place(first[3], last[4])} @@")
-        for action, old_start, old_end, new_start, new_end in hunk:
-            sign = " " if action == "equal" else "-"
-            diff += (sign + line for line in before.shown[old_start:old_end])
-            if action != "equal":
-                diff += (f"+{line}" for line in after.shown[new_start:new_end])
-    if diff:
-        diff[:0] = f"--- {before.heading}", f"+++ {after.heading}"
-    if len(diff) > MOST_DIFF_LINES or max(len(before.lines), len(after.lines)) > MOST_ALIGNED_LINES:
-        diff[MOST_DIFF_LINES:] = ["(the rest is left out)"]
-    return "\n".join(diff)
+    old, new = (Text(side.span.first, side.lines, side.shown) for side in (before, after))
+    hunks = hunks_of(old, new, wanted)
+    return "\n".join([f"--- {before.heading}", f"+++ {after.heading}", *hunks]) if hunks else ""
