@@ -65,6 +65,12 @@ def claim_lines(change: typed.ClaimChange) -> Iterator[DiffLine]:
             yield DiffLine("added", None, line["line"], pieces, bears=True)
 
 
+def dedented(lines: Sequence[DiffLine]) -> list[DiffLine]:
+    """Without the indentation that they share, which on a phone takes half of the width."""
+    shared = min((len(line.pieces[0]) - len(line.pieces[0].lstrip()) for line in lines), default=0)
+    return [line._replace(pieces=[line.pieces[0][shared:], *line.pieces[1:]]) for line in lines]
+
+
 def is_hard_to_scan(record: typed.StaleRecord) -> bool:
     """Then a claim's lines may be out of view, so they also stand beside the claim."""
     diffs = [source["check"]["diff"] or "" for source in record["sources"] if source["check"]]

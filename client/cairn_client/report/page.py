@@ -49,9 +49,10 @@ def render(memory: dict[str, Any], activity: dict[str, Any] | None) -> str:
         lstrip_blocks=True,
     )
     environment.filters |= {
+        "after_state": lambda text, state: text.removeprefix(state).lstrip(":, "),
         "cause_lines": records.cause_lines,
         "check_text": record_view.check_text,
-        "claim_lines": lambda change: shortened(diffs.claim_lines(change)),
+        "claim_lines": lambda change: shortened(diffs.dedented([*diffs.claim_lines(change)])),
         "code_spans": _code_spans,
         "counted": counted,
         "diff_lines": lambda source, record: shortened(diffs.diff_lines(source, record)),

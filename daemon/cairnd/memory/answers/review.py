@@ -131,7 +131,7 @@ def _queue(
         stale.sort(key=lambda e: sorted(weights[e.record.id].values(), reverse=True), reverse=True)
         known = {each.record.id: view.fields_of(*each, impacts) for each in stale}
         stale.sort(key=lambda each: WORST_FIRST.index(known[each.record.id]["impact"]))
-        items = []
+        items: list[StaleRecord] = []
         for each in stale[: params.limit]:
             record, sources = each.record, []
             for source, _ in each.sources:
