@@ -1,5 +1,7 @@
 """The extension in a real VS Code. That is slow to start, so one test goes through all of it."""
 
+import signal
+
 import pytest
 
 from support.programs import needs
@@ -14,6 +16,7 @@ pytestmark = [
 
 STATUS, ROW, LINE = ".statusbar-item", ".sidebar .monaco-list-row", ".view-line"
 LENS, NOTICE = ".codelens-decoration a", ".notification-list-item"
+INBOX = ".pane:has([aria-label='Inbox Section']) .monaco-list-row"
 PICK, BOX = ".quick-input-list .monaco-list-row", ".quick-input-message"
 GROW, SHRINK = "def grow(size):\n    return size * 2\n", "def shrink(pool):\n    pool.pop()\n"
 ABOVE = "import os\n" * 24
@@ -22,23 +25,31 @@ UNWATCHED = {"files.watcherExclude": {"**/inner/**": True}}
 
 
 def test_a_day_in_vs_code(stopped_daemon, project, home, request):
-    with vs_code(project.path, home / "vscode", stopped_daemon.environment, UNWATCHED) as code:
+    # The daemon resolves links, and the editor must not take its paths for other files.
+    (linked := project.path.with_name("linked")).symlink_to(project.path)
+    window = {"width": 1280, "height": 1000}  # A list has only the rows that are in view.
+    environment = stopped_daemon.environment
+    with vs_code(linked, home / "vscode", environment, UNWATCHED, viewport=window) as code:
         code.run("Cairn: Search the Memory")
         code.shows(NOTICE, "this workspace has no memory")
         code.lacks(STATUS, "Cairn")
         assert not stopped_daemon.places.is_locked()
 
-        daemon, client, record, ask_approval = map(
-            request.getfixturevalue, ["daemon", "client", "record", "ask_approval"]
-        )
+        daemon, client = map(request.getfixturevalue, ["daemon", "client"])
+        client.memory.create(root=project.root, title="Tea first", audience="personal")
         code.shows(STATUS, "Cairn: 0 stale")
+        assert not (project.path / ".agent-memory").exists()
+
+        record, ask_approval = map(request.getfixturevalue, ["record", "ask_approval"])
         search_leads_to_the_record_and_its_code(code)
-        a_selection_is_remembered(code, client, project)
+        a_selection_is_remembered(code, daemon, client, project)
         a_save_makes_a_record_stale_and_it_is_kept(code, client, project, record)
         a_change_from_elsewhere_is_superseded(code, client, project, record)
         a_function_is_followed_until_it_is_gone(code, client, project)
         code_that_is_gone_from_a_subfolder_is_settled(code, client, project)
+        a_dead_mention_is_listed(code, project)
         a_proposal_is_shared_from_the_inbox(code, client, project)
+        records_are_looked_after_from_the_inbox(code, client, project)
 
         daemon.stop()
         code.shows(".sidebar", "The daemon is not running.")
@@ -61,15 +72,21 @@ def search_leads_to_the_record_and_its_code(code):
     code.shows(PICK, "Retries back off").get_by_label("Go to the cited code").click()
     code.shows(LENS, "Retries back off")
     code.shows(STATUS, "Ln 3, Col 1")
+    code.shows(".monaco-editor[data-uri$='/linked/retry.py']")
 
 
-def a_selection_is_remembered(code, client, project):
+def a_selection_is_remembered(code, daemon, client, project):
     code.shows(LINE, "step_10").click()
     for key in ("Home", "Shift+ArrowDown", "Shift+ArrowDown"):
         code.page.keyboard.press(key)
     code.run("Cairn: Remember the Selection")
     code.answer("retry.py:10-11", "Steps are counted by $(CC)")
-    code.shows(PICK, "For the team").click()
+    daemon.process.send_signal(signal.SIGSTOP)
+    try:
+        code.shows(PICK, "For the team").click()
+        code.shows(NOTICE, "waiting for the daemon")
+    finally:
+        daemon.process.send_signal(signal.SIGCONT)
     code.shows(LENS, "Steps are counted by $(CC)")
     packet = client.memory.for_path(root=project.root, path="retry.py", line=10)
     assert [source["reference"] for source in packet["primary_sources"]] == ["retry.py:10-11"]
@@ -82,10 +99,17 @@ def a_save_makes_a_record_stale_and_it_is_kept(code, client, project, record):
     code.shows(LENS, "[STALE] Retries back off")
     code.shows(".squiggly-warning")
     project.commit()
+    code.page.keyboard.press("5")
     code.shows(STATUS, "Cairn: 1 stale").click()
     code.shows(ROW, "Retries back off").click()
     code.shows(f".monaco-diff-editor .modified {LINE}", "step_4 = 44")
     code.shows(".sidebar .message", "Jitter spreads the herd.")
+    code.shows(ROW, "Keep").click()
+    code.shows(NOTICE, "save retry.py first")
+    code.shows(".tab", "retry.py").click()
+    code.run("File: Revert File")
+    code.lacks(".tab.dirty")
+    code.shows(".tab", "cited ↔ now").click()
     code.shows(ROW, "Keep").click()
     code.shows(STATUS, "Cairn: 0 stale")
     code.lacks(".tab", "cited ↔ now")
@@ -115,8 +139,10 @@ def a_change_from_elsewhere_is_superseded(code, client, project, record):
 
 
 def a_function_is_followed_until_it_is_gone(code, client, project):
+    project.write("pool.py", GROW + SHRINK)
+    code.shows(".pane-header", "Standing instructions").click()
     code.page.keyboard.press("Control+p")
-    code.input.fill(str(project.write("pool.py", GROW + SHRINK)))
+    code.input.fill(str(project.path.with_name("linked") / "pool.py"))
     code.shows(PICK, "pool.py").click()
     code.shows(LINE, "grow").click()
     for key in ("Home", "Shift+ArrowDown", "Shift+ArrowDown"):
@@ -182,15 +208,46 @@ def code_that_is_gone_from_a_subfolder_is_settled(code, client, project):
     code.shows(NOTICE, "the new record cites job.py:2")
 
 
+def a_dead_mention_is_listed(code, project):
+    project.write("AGENTS.md", "# Agents\n\nSee `inner/other.py` first.\n")
+    project.commit()
+    (project.path / "inner/other.py").rename(project.path / "inner/pools.py")
+    project.commit()
+    code.run("Cairn: Refresh")
+    code.shows(ROW, "inner/other.py renamed to inner/pools.py").click()
+    code.shows(STATUS, "Ln 3, Col 6")
+
+
 def a_proposal_is_shared_from_the_inbox(code, client, project):
     client.memory.create(root=project.root, title="Use pnpm", always=True, by_agent=True)
     code.shows(ROW, "waits for you")
     code.shows(".pane-header", "Inbox").click()
-    code.shows(".pane:has([aria-label='Inbox Section']) .monaco-list-row", "Use pnpm").click()
+    code.shows(INBOX, "Use pnpm").click()
     code.shows(PICK, "for the team").click()
     code.answer("every agent", "Install with pnpm")
     assert "team" in code.shows(ROW, "Install with pnpm").inner_text()
     code.lacks(ROW, "Use pnpm")
+
+
+def records_are_looked_after_from_the_inbox(code, client, project):
+    here = {"root": project.root}
+    project.write("wide.py", GROW)
+    wide = client.memory.create(**here, title="It grows", sources=["wide.py"])["id"]
+    for number in range(3):
+        project.write("wide.py", f"{GROW}step = {number}\n")
+        client.memory.reaffirm(**here, id=wide)
+    twins = [client.memory.create(**here, title="Logs rotate nightly")["id"] for _ in range(2)]
+    code.shows(INBOX, "Logs rotate").click()
+    code.shows(PICK, "Retire").click()
+    code.lacks(INBOX, "Logs rotate")
+    assert client.memory.get(**here, id=twins[0])["superseded_by"] == twins[1:]
+    code.shows(INBOX, "It grows").click()
+    code.shows(PICK, "Narrow").click()
+    code.answer("What should it cite?", "wide.py::grew")
+    code.shows(BOX, "not stored")
+    code.answer("What should it cite?", "wide.py::grow")
+    code.lacks(INBOX, "It grows")
+    assert client.memory.get(**here, id=wide)["sources"][0]["reference"] == "wide.py::grow"
 
 
 def an_approval_is_shown_whole_and_answered(code, client, ask_approval):

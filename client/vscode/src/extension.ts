@@ -2,11 +2,12 @@
 import { homedir } from "node:os";
 import * as vscode from "vscode";
 import { LanguageClient } from "vscode-languageclient/node";
+import type { InboxItem } from "./api";
 import { registerApprovals } from "./approvals";
 import { cairnCommand, Daemon, findPlaces, runCairn } from "./daemon";
-import { registerInbox } from "./inbox";
-import { registerInstructions } from "./instructions";
-import { registerNotes } from "./notes";
+import { decide, inboxView } from "./inbox";
+import { instructionsView } from "./instructions";
+import { notesView } from "./notes";
 import { findMemories, memoryRoots, noteMemoryAt, noteOwnMemory } from "./projects";
 import { remember } from "./remember";
 import { Repeater } from "./repeater";
@@ -49,8 +50,10 @@ function startLanguageServer(): LanguageClient {
 export function activate(context: vscode.ExtensionContext): void {
   const daemon = new Daemon();
   const stale = new StaleView(daemon);
-  // Fires when the records have changed, or the projects that have them.
-  const changed = new vscode.EventEmitter<void>();
+  const lists = [notesView(daemon), instructionsView(daemon), inboxView(daemon)];
+  const refreshLists = () => {
+    for (const list of lists) list.refresh();
+  };
   let roots: string[] = [];
 
   async function look(): Promise<void> {
@@ -64,7 +67,7 @@ export function activate(context: vscode.ExtensionContext): void {
     if (roots.join("\0") !== before.join("\0")) {
       void vscode.commands.executeCommand("setContext", "cairn.hasMemory", roots.length > 0);
       if (!before.length) await start().catch(showFailure);
-      changed.fire();
+      refreshLists();
     }
     await stale.refresh();
   }
@@ -79,10 +82,13 @@ export function activate(context: vscode.ExtensionContext): void {
   const looks = new Repeater(look, LOOK_MS);
   const refresh = () => looks.request();
   const searches = new Repeater(() => findMemories().then(refresh), SEARCH_MS);
-  const refreshAll = () => {
+  const refreshViews = () => {
     refresh();
+    refreshLists();
+  };
+  const refreshAll = () => {
+    refreshViews();
     searches.request();
-    changed.fire();
   };
   // The daemon tells of records, but not of the code that they cite.
   const files = vscode.workspace.createFileSystemWatcher("**");
@@ -90,7 +96,7 @@ export function activate(context: vscode.ExtensionContext): void {
   context.subscriptions.push(
     daemon,
     stale,
-    changed,
+    ...lists,
     looks,
     searches,
     files,
@@ -100,19 +106,15 @@ export function activate(context: vscode.ExtensionContext): void {
       noteMemoryAt(uri.fsPath);
       onFile(uri);
     }),
-    daemon.onChange((topic) => {
-      if (topic === "approvals") return;
-      refresh();
-      changed.fire();
-    }),
-    vscode.workspace.onDidSaveTextDocument(refresh),
+    daemon.onChange((topic) => topic === "approvals" || refreshViews()),
+    vscode.workspace.onDidSaveTextDocument(refreshViews),
     vscode.workspace.onDidChangeWorkspaceFolders(refreshAll),
-    vscode.window.onDidChangeWindowState(({ focused }) => focused && refresh()),
+    vscode.window.onDidChangeWindowState(({ focused }) => focused && refreshViews()),
     registerReview(daemon),
     registerApprovals(daemon),
-    registerNotes(daemon, changed.event),
-    registerInstructions(daemon, changed.event),
-    registerInbox(daemon, changed.event),
+    command("cairn.decide", async (root: string, item: InboxItem) => {
+      if (await decide(daemon, root, item)) refreshLists();
+    }),
     command("cairn.search", () => search(daemon)),
     command("cairn.remember", () => remember(daemon)),
     command("cairn.refresh", () => start().then(refreshAll)),

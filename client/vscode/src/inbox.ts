@@ -1,12 +1,12 @@
 // The view of what waits for the user: words that may be worth keeping, and records to look after.
 import * as vscode from "vscode";
 import type { InboxItem } from "./api";
-import { type Daemon, patiently } from "./daemon";
-import { folderLabel, memoryRoots } from "./projects";
+import type { Daemon } from "./daemon";
+import { ListView } from "./list";
+import { folderLabel } from "./projects";
 import { askUntilStored } from "./remember";
 import { A_PLACE } from "./settling";
 import { notice, oneLine, withoutIcons } from "./text";
-import { command } from "./workspace";
 
 const MOST_ITEMS = 20;
 const ACTIONS: Record<string, string> = {
@@ -20,6 +20,7 @@ const ACTIONS: Record<string, string> = {
 
 function rowOf(root: string, item: InboxItem): vscode.TreeItem {
   return {
+    id: JSON.stringify([root, item.id]),
     label: oneLine(item.text),
     tooltip: `${oneLine(item.text)}\n${oneLine(item.reason)}`,
     description: oneLine([folderLabel(root), item.reason].filter(Boolean).join(" · ")),
@@ -39,7 +40,7 @@ async function sourceAmong(sources: InboxItem["sources"]) {
 }
 
 /** Says whether it was decided. Words become an instruction only after they were shown whole. */
-async function decide(daemon: Daemon, root: string, item: InboxItem): Promise<boolean> {
+export async function decide(daemon: Daemon, root: string, item: InboxItem): Promise<boolean> {
   const choices = item.actions.map((action) => ({ label: ACTIONS[action] ?? action, action }));
   const list = { title: withoutIcons(item.text), placeHolder: oneLine(item.reason) };
   const action = (await vscode.window.showQuickPick(choices, list))?.action;
@@ -58,34 +59,9 @@ async function decide(daemon: Daemon, root: string, item: InboxItem): Promise<bo
   return Boolean(await askUntilStored(box, (wording) => send({ wording })));
 }
 
-export function registerInbox(daemon: Daemon, onChange: vscode.Event<void>): vscode.Disposable {
-  const changed = new vscode.EventEmitter<void>();
-  // VS Code asks for the rows only while the view is open, and ranking a long history is slow.
-  const view = vscode.window.createTreeView<vscode.TreeItem>("cairn.inbox", {
-    treeDataProvider: {
-      onDidChangeTreeData: changed.event,
-      getChildren: rows,
-      getTreeItem: (item) => item,
-    },
+export function inboxView(daemon: Daemon): ListView {
+  return new ListView("cairn.inbox", daemon, "Nothing waits.", async (root) => {
+    const { items } = await daemon.read("inbox.list", { root, limit: MOST_ITEMS });
+    return { rows: items.map((item) => rowOf(root, item)) };
   });
-
-  async function rows(): Promise<vscode.TreeItem[]> {
-    const found = [];
-    for (const root of daemon.isConnected ? memoryRoots() : []) {
-      const { items } = await patiently(daemon.read("inbox.list", { root, limit: MOST_ITEMS }));
-      found.push(...items.map((item) => rowOf(root, item)));
-    }
-    view.message = found.length || !daemon.isConnected ? "" : "Nothing waits.";
-    return found;
-  }
-
-  return vscode.Disposable.from(
-    changed,
-    view,
-    view.onDidChangeVisibility(({ visible }) => visible && changed.fire()),
-    onChange(() => changed.fire()),
-    command("cairn.decide", async (root: string, item: InboxItem) => {
-      if (await decide(daemon, root, item)) changed.fire();
-    }),
-  );
 }

@@ -2,7 +2,8 @@
 import * as vscode from "vscode";
 import type { Instruction } from "./api";
 import type { Daemon } from "./daemon";
-import { folderLabel, memoryRoots } from "./projects";
+import { ListView } from "./list";
+import { folderLabel } from "./projects";
 import { oneLine } from "./text";
 
 function rowOf(root: string, instruction: Instruction): vscode.TreeItem {
@@ -11,6 +12,7 @@ function rowOf(root: string, instruction: Instruction): vscode.TreeItem {
   if (waiting) facts.push("waits for you");
   else if (!fits) facts.push("does not fit in a brief");
   return {
+    id: file,
     label: oneLine(text),
     tooltip: oneLine(text),
     description: oneLine(facts.filter(Boolean).join(" · ")),
@@ -19,23 +21,10 @@ function rowOf(root: string, instruction: Instruction): vscode.TreeItem {
   };
 }
 
-export function registerInstructions(
-  daemon: Daemon,
-  onChange: vscode.Event<void>,
-): vscode.Disposable {
-  async function rows(): Promise<vscode.TreeItem[]> {
-    // By file, since a global instruction is listed for every project.
-    const found = new Map<string, vscode.TreeItem>();
-    for (const root of daemon.isConnected ? memoryRoots() : []) {
-      const { items } = await daemon.read("memory.instructions", { root });
-      for (const each of items) found.set(each.file, rowOf(root, each));
-    }
-    return [...found.values()];
-  }
-
-  return vscode.window.registerTreeDataProvider<vscode.TreeItem>("cairn.instructions", {
-    onDidChangeTreeData: onChange,
-    getChildren: rows,
-    getTreeItem: (item) => item,
+export function instructionsView(daemon: Daemon): ListView {
+  const ifEmpty = "There are none. Remember the Selection can make one.";
+  return new ListView("cairn.instructions", daemon, ifEmpty, async (root) => {
+    const { items } = await daemon.read("memory.instructions", { root });
+    return { rows: items.map((each) => rowOf(root, each)) };
   });
 }
