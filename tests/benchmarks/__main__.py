@@ -4,12 +4,11 @@ import argparse
 import os
 import platform
 import sqlite3
-from pathlib import Path
 
 from benchmarks import (
-    chart,
     day,
     evidence,
+    features,
     hooks,
     impact,
     importing,
@@ -20,6 +19,7 @@ from benchmarks import (
     soak,
     transcripts,
     turns,
+    without_inotify,
     writes,
 )
 from benchmarks.rig import Report
@@ -36,13 +36,14 @@ PARTS = {
     "impact": impact,
     "mentions": mentions,
     "hooks": hooks,
+    "no-inotify": without_inotify,
+    "features": features,
     "inbox": turns,
     "day": day,
 }
 
 parser = argparse.ArgumentParser(prog="make bench", description=__doc__)
 parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; by default the first two")
-parser.add_argument("--chart", type=Path, metavar="FILE", help="write the ratios as SVG")
 args = parser.parse_args()
 if unknown := set(args.parts) - PARTS.keys():
     parser.error(f"there is no part {unknown.pop()!r}")
@@ -54,5 +55,3 @@ report = Report()
 for name in args.parts or ("memory", "writes"):
     print(f"\n{PARTS[name].__doc__}")
     PARTS[name].measure(report)
-if args.chart:
-    args.chart.write_text(chart.svg(report.comparisons), "utf-8")

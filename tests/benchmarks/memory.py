@@ -9,6 +9,7 @@ from pathlib import Path
 from benchmarks.baselines import BareIndex, Qmd
 from benchmarks.corpus import Corpus, record_id
 from benchmarks.rig import (
+    PYTHON,
     Report,
     cpu_seconds,
     median,
@@ -151,7 +152,7 @@ def _command(report, corpus, daemon, qmd):
     own, python, queries = [], [], questions(corpus, ORDERS[-1])
     for query in queries[:40]:
         own.append(run(SCRIPTS / "cairn", "search", query))
-        python.append(run(sys.executable, "-IS", "-c", "pass"))
+        python.append(run(*PYTHON))
     theirs = qmd and median([milliseconds(qmd.run, "search", q) for q in queries[:20]])
     report.compare("`cairn search`, whole process", median(own), "qmd search", theirs, "ms", 11)
     report.figure("`python -IS -c pass`", median(python), "ms")

@@ -1,16 +1,19 @@
 """What the benchmarks share: a throwaway daemon, a stopwatch and a report."""
 
 import subprocess
+import sys
 import tempfile
 import threading
 import time
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass, field
 from pathlib import Path
 
 import psutil
 
 from support.daemon import DaemonProcess
+
+# The least that any Python program costs.
+PYTHON = [sys.executable, "-IS", "-c", "pass"]
 
 
 @contextmanager
@@ -77,18 +80,14 @@ def memory_samples(pid, seconds=0.1):
         sampler.join()
 
 
-@dataclass
 class Report:
-    """Prints each figure as it is measured, and keeps the comparisons for the chart."""
-
-    comparisons: list = field(default_factory=list)
+    """Prints each figure as it is measured."""
 
     def compare(self, what, own, baseline, theirs, unit, target, higher_is_better=False):
         """`target` is how many times better than the baseline Cairn should be."""
         if theirs is None:
             return self.figure(what, own, unit, remark=f"{baseline} was not run")
         ratio = own / theirs if higher_is_better else theirs / own
-        self.comparisons.append((f"{what}, against {baseline}", ratio, target))
         verdict = f"{ratio:.2f}x, target {target:.2f}x: {'met' if ratio >= target else 'MISSED'}"
         return self.figure(what, own, unit, remark=f"{baseline} {_number(theirs)}; {verdict}")
 
