@@ -10,6 +10,8 @@ import time
 import psutil
 import pytest
 
+from cairnd.memory.evidence.citation import Citation
+from cairnd.memory.evidence.verdicts import VerdictCache
 from support.code import CITED, CODE, HEAD, LINES, PATH, TAIL
 from support.project import Project
 from support.records import record
@@ -557,3 +559,18 @@ def test_a_check_names_the_file_for_as_long_as_it_is_there(memory, project, revi
             *((state, file, None) for state in ("missing", "changed", "unverifiable")),
             ("missing", None, None),
         ]
+
+
+def test_many_unchanged_sources_do_not_push_out_a_stale_ones_verdict(
+    project, revision, monkeypatch
+):
+    def citation(reference):
+        return Citation("repository", reference, revision, content_hash=None)
+
+    monkeypatch.setattr("cairnd.memory.evidence.verdicts.MOST_CACHED", 2)
+    project.write(PATH, EDITED)
+    cache, stale = VerdictCache(project.root), citation(LINES)
+    first = cache.judge([stale], 60)[stale]
+    others = cache.judge([citation(f"{PATH}:1-{last}") for last in (1, 2, 3, 4)], 60)
+    assert (first.state, {each.state for each in others.values()}) == ("changed", {"unchanged"})
+    assert cache.judge([stale], 60)[stale] is first

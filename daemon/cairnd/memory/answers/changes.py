@@ -11,6 +11,7 @@ from cairnd.feature.models import Result
 from cairnd.memory.answers.models import ClaimChange
 from cairnd.memory.evidence.citation import STALE, CitationVerdict
 from cairnd.memory.evidence.impacts import Judged, add_impacts, impacts_at, questions_of
+from cairnd.memory.evidence.service import Evidence
 from cairnd.memory.evidence.worktree import Worktree
 from cairnd.memory.impact.verdict import WORST_FIRST, Impact
 from cairnd.memory.index.reads import Json
@@ -58,6 +59,7 @@ class Version(NamedTuple):
 
 
 def changed_record(
+    evidence: Evidence,
     tree: Worktree,
     path: str,
     before: Version | None,
@@ -65,7 +67,7 @@ def changed_record(
     successors: list[str] | None,
 ) -> ChangedRecord | None:
     """`successors` is None unless the change supersedes the record."""
-    old, new = (_judged_claims(tree, each) for each in (before, after))
+    old, new = (_judged_claims(evidence, tree, each) for each in (before, after))
     claims = []
     for was, now in _paired(old, new):
         outcome = _outcome(was, now) if successors is None else "superseded" if was else None
@@ -108,13 +110,13 @@ def _outcome(was: Json | None, now: Json | None) -> Outcome | None:
     return "reaffirmed" if was["impact"] else None
 
 
-def _judged_claims(tree: Worktree, version: Version | None) -> list[Json]:
+def _judged_claims(evidence: Evidence, tree: Worktree, version: Version | None) -> list[Json]:
     if version is None:
         return []
     unjudged = {"impact": None, "change": None, "place": None}
     claims: list[Json] = [{**claim, **unjudged} for claim in version.record.claims]
     stale = [(source, verdict) for source, verdict in version.sources if verdict.state in STALE]
-    add_impacts(claims, stale, impacts_at(tree, questions_of(claims, stale)))
+    add_impacts(claims, stale, impacts_at(tree, questions_of(claims, stale), evidence))
     for claim in claims:
         for source, verdict in stale:
             if claim["change"] and claim["change"]["source_id"] == source["id"]:

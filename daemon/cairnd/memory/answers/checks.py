@@ -100,7 +100,7 @@ async def check(call: Call, params: CheckMemory) -> MemoryReport:
     if params.since is not None:
         records, problems, edited, changes = await anyio.to_thread.run_sync(
             narrowed,
-            view.checkout.root,
+            view.checkout.evidence,
             params.since,
             params.tree,
             seconds,
@@ -114,9 +114,8 @@ async def check(call: Call, params: CheckMemory) -> MemoryReport:
     if params.tree is None:
         impacts = await view.impacts(current, seconds)
     else:
-        root = view.checkout.root
         impacts = await anyio.to_thread.run_sync(
-            impacts_in_tree, root, params.tree, seconds, current
+            impacts_in_tree, view.checkout.evidence, params.tree, seconds, current
         )
     verdicts = [verdict for each in current for _, verdict in each.sources]
     states = Counter(dict.fromkeys(BEST_TO_WORST, 0))

@@ -15,6 +15,7 @@ from cairnd.memory.evidence.differences import change_of
 from cairnd.memory.evidence.errors import GitFailed, NoAnswer, OutOfTime, Unverifiable
 from cairnd.memory.evidence.git import Git
 from cairnd.memory.evidence.impacts import Impacts, Judged, impacts_at, questions_of
+from cairnd.memory.evidence.service import Evidence
 from cairnd.memory.evidence.worktree import GitTree, Worktree
 from cairnd.memory.index.reads import Json
 from cairnd.memory.index.scope import Scope
@@ -35,7 +36,7 @@ class Narrowed(NamedTuple):
 
 
 def narrowed(
-    root: str,
+    evidence: Evidence,
     since: str,
     tree: str | None,
     seconds: float,
@@ -44,12 +45,12 @@ def narrowed(
     places: Collection[str],
 ) -> Narrowed:
     try:
-        with Worktree(root, seconds) as worktree:
+        with Worktree(evidence.root, seconds) as worktree:
             if worktree.git.state is None:
-                raise InvalidParams("since", f"{root} is not in a git repository")
+                raise InvalidParams("since", f"{evidence.root} is not in a git repository")
             base = GitTree(worktree, base_of(worktree.git, since))
             target = GitTree(worktree, tree_named(worktree.git, tree)) if tree else worktree
-            change = _Change(worktree, base, target)
+            change = _Change(evidence, worktree, base, target)
             records = [*change.records(records)]
             changes = change.changes(records, places)
             return Narrowed(records, change.problems(problems), {*change.edited}, changes)
@@ -61,16 +62,20 @@ def narrowed(
         raise Busy(f"{cause}, so the check did not pass") from None
 
 
-def impacts_in_tree(root: str, name: str, seconds: float, records: list[Surveyed]) -> Impacts:
-    found: Impacts = {}
+def impacts_in_tree(
+    evidence: Evidence, name: str, seconds: float, records: list[Surveyed]
+) -> Impacts:
+    questions = [
+        question
+        for record, sources in records
+        for question in questions_of(record.owned("claims"), sources)
+    ]
     try:
-        with Worktree(root, seconds) as worktree:
+        with Worktree(evidence.root, seconds) as worktree:
             tree = GitTree(worktree, tree_named(worktree.git, name))
-            for record, sources in records:
-                found = {**found, **impacts_at(tree, questions_of(record.owned("claims"), sources))}
+            return impacts_at(tree, questions, evidence)
     except NoAnswer as cause:
         raise Busy(f"{cause}, so the check did not pass") from None
-    return found
 
 
 def tree_named(git: Git, name: str) -> str:
@@ -110,7 +115,10 @@ def _pin_of(source: Source) -> Citation:
 
 
 class _Change:
-    def __init__(self, worktree: Worktree, base: GitTree, target: Worktree) -> None:
+    def __init__(
+        self, evidence: Evidence, worktree: Worktree, base: GitTree, target: Worktree
+    ) -> None:
+        self._evidence = evidence
         self._root, self._base, self._target = worktree.root, base, target
         self.touched = {*target.changes_since(base.name)}
         # The index holds the working tree's records, and these files differ from the target's.
@@ -131,8 +139,10 @@ class _Change:
     def records(self, records: list[Surveyed]) -> Iterator[Surveyed]:
         for each in records:
             path = each.record.path
+            # The survey judged the working tree, so a tree of git's needs verdicts of its own.
+            is_surveyed = not isinstance(self._target, GitTree)
             sources = [
-                source
+                (source, verdict if is_surveyed else None)
                 for source, verdict in each.sources
                 if path in self.edited or self._may_be_touched(source, verdict)
             ]
@@ -144,8 +154,8 @@ class _Change:
                 in_force = staged.status != "superseded" and (each.record.in_force or was_retired)
                 claims = to_json([{**c, "impact": None, "change": None} for c in staged.claims])
                 each = Surveyed(replace(each.record, in_force=in_force, claims_json=claims), [])
-                sources = staged.sources
-            judged = [(source, self._verdict(path, source)) for source in sources]
+                sources = [(source, None) for source in staged.sources]
+            judged = [(source, self._verdict(path, source, known)) for source, known in sources]
             kept = [(source, verdict) for source, verdict in judged if verdict]
             if kept or path in self.edited:
                 yield each._replace(sources=kept)
@@ -175,7 +185,7 @@ class _Change:
             is_retired = before and now and now.status != before.record.status
             if not (is_retired or (now and self._is_newly_superseded(now.id))):
                 return None
-        return changed_record(self._target, path, before, after, successors)
+        return changed_record(self._evidence, self._target, path, before, after, successors)
 
     def _judged_after(self, was: Record, now: Record | None) -> Judged:
         """The sources as they were pinned, where the change edits their code or pins them anew."""
@@ -203,9 +213,12 @@ class _Change:
         files = files_of(self._root, source, verdict)
         return verdict.state != "unchanged" or not files.isdisjoint(self.touched)
 
-    def _verdict(self, record_path: str, source: Source) -> CitationVerdict | None:
-        """None when the change has no part in it."""
-        after = judge_in(self._target, Citation.of(source))
+    def _verdict(
+        self, record_path: str, source: Source, after: CitationVerdict | None
+    ) -> CitationVerdict | None:
+        """None when the change has no part in it. `after` is the target's verdict, if known."""
+        if after is None or isinstance(after, NotKnownYet):
+            after = judge_in(self._target, Citation.of(source))
         if record_path in self.edited:
             earlier = self.edited[record_path]
             is_revived = earlier is not None and earlier.status == "superseded"

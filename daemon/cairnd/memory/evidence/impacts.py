@@ -75,13 +75,8 @@ def questions_of(claims: Sequence[Mapping[str, Any]], sources: Judged) -> list[Q
 async def judge_claims(evidence: Evidence, questions: list[Question], seconds: float) -> Impacts:
     """Those that there is no time for are left out."""
     known = _known.setdefault(evidence, {})
-    found: dict[tuple[Citation, Said], ClaimImpact] = {}
-    left = []
-    for citation, verdict, said in questions:
-        if (kept := known.get((citation, said))) and kept[0] is verdict:
-            found[citation, said] = kept[1]
-        elif verdict.now and not isinstance(verdict, NotKnownYet):
-            left.append(Question(citation, verdict, said))
+    found, unknown = _recalled(known, questions)
+    left = [q for q in unknown if q.verdict.now and not isinstance(q.verdict, NotKnownYet)]
 
     def judge() -> None:
         with Worktree(evidence.root, seconds) as tree:
@@ -89,22 +84,36 @@ async def judge_claims(evidence: Evidence, questions: list[Question], seconds: f
             for (citation, verdict), claims in _by_source(left):
                 with suppress(NoAnswer):
                     tree.git.check_time()
-                    for said, impact in _answers(tree, citation, verdict, claims).items():
-                        found[citation, said] = impact
-                        _keep(known, (citation, said), (verdict, impact))
+                    answers = _answers(tree, citation, verdict, claims)
+                    found.update(_kept(known, citation, verdict, answers))
 
     if left:
         await anyio.to_thread.run_sync(judge, abandon_on_cancel=True)
     return found
 
 
-def impacts_at(tree: Worktree, questions: list[Question]) -> Impacts:
-    """In any tree, and with nothing remembered. Raises `NoAnswer` when git gives none."""
-    return {
-        (citation, said): impact
-        for (citation, verdict), claims in _by_source(questions)
-        for said, impact in _answers(tree, citation, verdict, claims).items()
-    }
+def impacts_at(
+    tree: Worktree, questions: list[Question], evidence: Evidence | None = None
+) -> Impacts:
+    """In any tree. `evidence` remembers them. Raises `NoAnswer` when git gives none."""
+    known = _known.setdefault(evidence, {}) if evidence else {}
+    found, unknown = _recalled(known, questions)
+    for (citation, verdict), claims in _by_source(unknown):
+        found |= _kept(known, citation, verdict, _answers(tree, citation, verdict, claims))
+    return found
+
+
+def _recalled(
+    known: _Known, questions: list[Question]
+) -> tuple[dict[tuple[Citation, Said], ClaimImpact], list[Question]]:
+    """The answers that still hold, and the other questions."""
+    found, unknown = {}, []
+    for citation, verdict, said in questions:
+        if (kept := known.get((citation, said))) and kept[0] is verdict:
+            found[citation, said] = kept[1]
+        else:
+            unknown.append(Question(citation, verdict, said))
+    return found, unknown
 
 
 def _by_source(
@@ -162,13 +171,15 @@ def _stale_under(
     ]
 
 
-def _keep(
-    known: _Known, key: tuple[Citation, Said], found: tuple[CitationVerdict, ClaimImpact]
-) -> None:
+def _kept(
+    known: _Known, citation: Citation, verdict: CitationVerdict, answers: dict[Said, ClaimImpact]
+) -> Impacts:
+    found = {(citation, said): impact for said, impact in answers.items()}
     with _lock:
-        known[key] = found
+        known.update((key, (verdict, impact)) for key, impact in found.items())
         for oldest in [*islice(known, max(len(known) - MOST_CACHED, 0))]:
             del known[oldest]
+    return found
 
 
 def _masked(found: ClaimImpact, old: Lines, new: Lines) -> ClaimImpact:

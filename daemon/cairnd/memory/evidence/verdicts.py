@@ -38,6 +38,9 @@ class VerdictCache:
     def __init__(self, root: str) -> None:
         self._root = root
         self._known: OrderedDict[Citation, _CachedVerdict] = OrderedDict()
+        # These make room first. They are quick to reach again, and a check of a large memory
+        # would otherwise push out the few verdicts that took long.
+        self._unchanged: OrderedDict[Citation, None] = OrderedDict()
         # A commit's files never change, so git need not be asked twice for the same one.
         self._digests: dict[tuple[str, str], bytes] = {}
         # Claims are judged right after their sources, and need not start git for the same files.
@@ -89,7 +92,7 @@ class VerdictCache:
             for citation in citations:
                 known = self._known.get(citation)
                 if known and known.verdict.state == "unchanged" and not known.needs_git_state:
-                    del self._known[citation]
+                    del self._known[citation], self._unchanged[citation]
                     if len(known.seen) == 1 and (digest := known.seen[0].digest):
                         digests[citation] = digest
         return digests
@@ -165,6 +168,12 @@ class VerdictCache:
     def _remember(self, citation: Citation, known: _CachedVerdict) -> CitationVerdict:
         with self._lock:
             self._known[citation] = known
+            if known.verdict.state == "unchanged":
+                self._unchanged[citation] = None
+            else:
+                self._unchanged.pop(citation, None)
             if len(self._known) > MOST_CACHED:
-                self._known.popitem(last=False)
+                oldest = next(iter(self._unchanged or self._known))
+                del self._known[oldest]
+                self._unchanged.pop(oldest, None)
         return known.verdict
