@@ -1,4 +1,8 @@
+import gc
 import sys
+
+# Imports make many objects and no garbage. Collecting took a sixth of the MCP server's start.
+ALLOCATIONS_PER_COLLECTION = 100_000
 
 
 def main() -> int:
@@ -13,6 +17,7 @@ def main() -> int:
                 hook.main(agent, locate(home).home_name)
             case words:
                 hook.main(" ".join(words), locate().home_name)
+    gc.set_threshold(ALLOCATIONS_PER_COLLECTION)
     from cairn_client import cli
 
     return cli.main()

@@ -1,7 +1,10 @@
 """The answers of the memory tools that give one record whole, or the review queue."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from cairn_client import records
-from cairn_client.api import typed
 from cairn_common.characters import one_line, safe
 from cairn_common.record_view import RecordView, problem_text
 from cairn_common.rendering import (
@@ -15,6 +18,9 @@ from cairn_common.rendering import (
     warning_lines,
 )
 from cairn_common.wording import counted
+
+if TYPE_CHECKING:
+    from cairn_client.api import typed
 
 DIFF_BYTES = 2400
 

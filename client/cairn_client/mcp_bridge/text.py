@@ -1,10 +1,15 @@
 """The answers of the history and task tools, as text for a model."""
 
-from collections.abc import Sequence
+from __future__ import annotations
 
-from cairn_client.api import typed
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
 from cairn_common.characters import one_line, safe
 from cairn_common.rendering import BYTES_PER_TOKEN, clipped
+
+if TYPE_CHECKING:
+    from cairn_client.api import typed
 
 DETAIL_BYTES = 400
 

@@ -8,18 +8,23 @@ Example:
   cairn graph decision-use-sqlite-20260301 --mermaid
 """
 
+from __future__ import annotations
+
 import argparse
 import re
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from cairn_client import Client
-from cairn_client.api.typed import Candidate, Packet
 from cairn_client.commands.memory._display import headline, print_caveats
 from cairn_client.commands.memory._options import record_name
 from cairn_client.records import INVERSES, PREDICATES
 from cairn_client.terminal.arguments import add_root, given
 from cairn_client.terminal.output import one_line, print_json, styled
 from cairn_common.record_view import RecordView
+
+if TYPE_CHECKING:
+    from cairn_client.api.typed import Candidate, Packet
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -17,10 +17,9 @@ import argparse
 import os
 import sys
 from collections import Counter
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from cairn_client import Client
-from cairn_client.api import typed
 from cairn_client.commands.memory._display import INDENT, nearby, print_wrapped
 from cairn_client.errors import Conflict, InvalidParams, NotFound, Refused
 from cairn_client.records import resolve_reference
@@ -29,6 +28,9 @@ from cairn_client.terminal.keys import read_key, read_line
 from cairn_client.terminal.output import local_time, note, one_line, print_json, show, styled
 from cairn_client.terminal.waiting import patient_client
 from cairn_common.wording import counted, shortened
+
+if TYPE_CHECKING:
+    from cairn_client.api import typed
 
 SHOWN_CHARACTERS = 600
 KINDS = ("said", "proposed", "kept", "note", "duplicate", "reaffirmed", "unused")

@@ -20,10 +20,9 @@ import shlex
 import subprocess
 import sys
 from collections import Counter
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from cairn_client import Client
-from cairn_client.api import typed
 from cairn_client.commands.memory._changes import print_changes, summary_of
 from cairn_client.commands.memory._display import (
     INDENT,
@@ -42,6 +41,9 @@ from cairn_client.terminal.output import note, one_line, print_json, safe, style
 from cairn_client.terminal.waiting import patient_client
 from cairn_common.record_view import RecordView, Source, fate_text
 from cairn_common.wording import counted
+
+if TYPE_CHECKING:
+    from cairn_client.api import typed
 
 MOST_RECORDS = 1000
 DIFF_LINES = 30

@@ -13,12 +13,15 @@ from __future__ import annotations
 
 import argparse
 from datetime import datetime, timedelta
+from typing import TYPE_CHECKING
 
-from cairn_client.api import typed
 from cairn_client.terminal.arguments import add_root, given, local_moment
 from cairn_client.terminal.output import local_time, print_fields, print_table, show
 from cairn_client.terminal.waiting import patient_client
 from cairn_common.wording import counted
+
+if TYPE_CHECKING:
+    from cairn_client.api import typed
 
 _HOURS = {"h": 1, "d": 24, "w": 7 * 24}
 
