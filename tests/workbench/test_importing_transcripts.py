@@ -422,6 +422,20 @@ def test_an_exports_very_long_message_arrives_whole(cairn, save, bring):
     assert said(cairn, bring(file)) == [("user", log)]
 
 
+def test_an_exports_huge_message_is_split_and_loses_nothing(cairn, save, bring):
+    log = f"😀 {'-' * 1000}\n" * 6500
+    attached = [{"file_name": "a.log", "file_path": "/tmp/a.log"}]
+    huge = {"role": "user", "content": log, "created_at": 1, "attachments": attached}
+    reply = {"role": "assistant", "content": "That is long.", "created_at": 1}
+    report = bring(save("n.json", json.dumps(NEXORA | {"messages": [huge, reply]})))
+    *pieces, last = said(cairn, report)
+    assert len(pieces) > 1 and "".join(text for _, text in pieces) == log
+    assert last == ("assistant", "That is long.")
+    assert "split 1 very long message" in report["warnings"][0]["message"]
+    [conversation_id] = report["conversation_ids"]
+    assert len(cairn.attachments.list(conversation_id=conversation_id)["items"]) == 1
+
+
 def test_a_folders_side_files_are_passed_over_by_name(save, bring, session):
     side = [
         save(

@@ -71,8 +71,8 @@ def test_a_long_ascii_message_stays_whole():
     assert list(long_text.message_texts([text])) == [text]
 
 
-@pytest.mark.parametrize(("source", "most"), [("claude-code", 2), ("chatgpt", 2), ("export", 4)])
-def test_reading_takes_less_memory_than_holding_a_message(tmp_path, source, most):
+@pytest.mark.parametrize("source", ["claude-code", "chatgpt", "export"])
+def test_reading_takes_less_memory_than_holding_a_message(tmp_path, source):
     """Held whole, a text with an emoji takes four bytes for each character."""
     log = "😀" + "one line of a long log\n" * 700_000
     if source == "claude-code":
@@ -96,4 +96,4 @@ def test_reading_takes_less_memory_than_holding_a_message(tmp_path, source, most
     finally:
         tracemalloc.stop()
     assert lines == 700_000
-    assert peak < most * len(log)
+    assert peak < 2 * len(log)

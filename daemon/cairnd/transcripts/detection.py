@@ -29,9 +29,9 @@ def read_conversations(file: InputFile, skipped: Skipped) -> Iterator[Transcript
     yield from _reader_of(file)(file, skipped)
 
 
-def _read_export(file: InputFile, _skipped: Skipped) -> Iterator[Export]:
+def _read_export(file: InputFile, skipped: Skipped) -> Iterator[Export]:
     with file.open() as text, closing(JsonStream(text)) as stream:
-        yield exports.read(stream)
+        yield exports.read(stream, skipped)
 
 
 def _read_chatgpt(file: InputFile, skipped: Skipped) -> Iterator[Transcript]:

@@ -1,20 +1,20 @@
 """Cairn's and Nexora's exports. The daemon validates them, so they are passed on as they are."""
 
-import re
 from collections.abc import Iterator
 from typing import Any
 
 from cairnd.transcripts.json_stream import JsonStream
-from cairnd.transcripts.long_text import LongText
-from cairnd.transcripts.model import Export, Unreadable
+from cairnd.transcripts.long_text import LongText, pieces_of
+from cairnd.transcripts.model import Export, Skipped, Unreadable
 
 FORMATS = ("cairn-conversation", "nexora-conversation")
+# An export should come back as it was, so only a longer message than this is split.
+WHOLE_CHARACTERS = 6 << 20
 
 _HEAD_KEYS = ("format", "version", "conversation", "draft_attachments")
-_FOUR_BYTES = re.compile("[\U00010000-\U0010ffff]")
 
 
-def read(stream: JsonStream) -> Export:
+def read(stream: JsonStream, skipped: Skipped) -> Export:
     head: dict[str, Any] = {}
 
     def messages() -> Iterator[Any]:
@@ -22,9 +22,10 @@ def read(stream: JsonStream) -> Export:
         for key in stream.members():
             if key == "messages" and stream.at_array:
                 listed = True
-                yield from (stream.value(_joined) for _ in stream.elements())
+                for _ in stream.elements():
+                    yield from _message_in_pieces(stream, skipped)
             elif key in _HEAD_KEYS:
-                head[key] = stream.value(_joined)
+                head[key] = stream.value("".join)
             else:
                 stream.skip()
         stream.finish()
@@ -34,11 +35,21 @@ def read(stream: JsonStream) -> Export:
     return Export(head, messages())
 
 
-def _joined(text: LongText) -> str:
-    """One emoji would double the size of every copy, so it stays the two halves that JSON sends."""
-    return "".join(_FOUR_BYTES.sub(_halves, piece) for piece in text)
-
-
-def _halves(character: re.Match[str]) -> str:
-    high, low = divmod(ord(character[0]) - 0x10000, 0x400)
-    return chr(0xD800 + high) + chr(0xDC00 + low)
+def _message_in_pieces(stream: JsonStream, skipped: Skipped) -> Iterator[Any]:
+    """Indexing one huge message would hold up every other write for seconds."""
+    if not stream.at_object:
+        yield stream.value("".join)
+        return
+    message = {}
+    for key in stream.members():
+        is_text = key == "content" and not (stream.at_object or stream.at_array)
+        message[key] = stream.value(None if is_text else "".join)
+    if not isinstance(text := message.get("content"), LongText):
+        yield message
+    elif text.length <= WHOLE_CHARACTERS:
+        yield message | {"content": "".join(text)}
+    else:
+        skipped.split += 1
+        for piece in pieces_of(text):
+            yield message | {"content": piece}
+            message["attachments"] = []

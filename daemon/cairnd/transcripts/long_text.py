@@ -75,7 +75,7 @@ def message_texts(blocks: Sequence[Text], typed: Callable[[str], str] = str) -> 
     held: list[str] = []
     size = 0
     for block in blocks:
-        pieces = _pieces(block)
+        pieces = pieces_of(block)
         if not (first := typed(next(pieces))):
             continue
         for piece in chain([first], pieces):
@@ -96,7 +96,7 @@ def continued(first: Part, rest: Iterable[str], skipped: Skipped) -> Iterator[Pa
         yield replace(first, id=f"{number}+{first.id}", text=text, reply_id=None)
 
 
-def _pieces(text: Text) -> Iterator[str]:
+def pieces_of(text: Text) -> Iterator[str]:
     """They join to the text, and depend on nothing else, so a second import finds the same."""
     if isinstance(text, str) and len(text) <= DENSE_PIECE_CHARACTERS:
         yield text
