@@ -23,8 +23,8 @@ from support.transcripts import (
 )
 
 FILE_MEGABYTES = int(os.environ.get("IMPORT_MEGABYTES", "500"))
-# Three times as fast as 0.2.0, which took 250 s for 500 MB of Claude Code's.
-SECONDS_PER_MEGABYTE = 250 / 500 / 3
+# The folder with the `cairn` of an installation of 0.2.0.
+BASELINE = os.environ.get("CAIRN_0_2")
 WORST_WAIT_MS = 200
 LONG_MESSAGE_MEGABYTES = 25
 MESSAGES_PER_CONVERSATION = 200
@@ -70,14 +70,32 @@ def measure(report):
         with scratch() as folder, running_daemon() as daemon:
             file = _write(folder, name, _short_messages(words), FILE_MEGABYTES)
             seconds = _import(report, daemon, file, words)
-            most = round(FILE_MEGABYTES * SECONDS_PER_MEGABYTE, 1)
-            report.figure("Time", seconds, "s", most if name == "Claude Code" else None)
             _search(report, daemon.client(), words)
+            if name == "Claude Code":
+                report.compare("Time", seconds, "0.2.0", _baseline_seconds(file), "s", 3)
+            else:
+                report.figure("Time", seconds, "s")
     for name in FORMATS:
         print(f"\n{name}, two messages of {LONG_MESSAGE_MEGABYTES} MB")
         with scratch() as folder, running_daemon() as daemon:
             file = _write(folder, name, [[_long_message(words)] * 2], 0)
             report.figure("Time", _import(report, daemon, file, words), "s")
+
+
+def _baseline_seconds(file):
+    if not BASELINE:
+        return None
+    with scratch() as home:
+
+        def run(*words):
+            options = {"env": os.environ | {"CAIRN_HOME": str(home)}, "capture_output": True}
+            subprocess.run([f"{BASELINE}/cairn", *words], check=True, **options)
+
+        try:
+            run("start")
+            return milliseconds(run, "import", file) / 1000
+        finally:
+            run("stop")
 
 
 def _short_messages(words):
