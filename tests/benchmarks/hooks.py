@@ -31,7 +31,7 @@ class Agent:
         self.times = defaultdict(list)
         self.injected_bytes = 0
         self.session = None
-        self._command = AgentSettings(HOOKED["claude"], daemon.places).hook_command
+        self._hook_command = AgentSettings(HOOKED["claude"], daemon.places).hook_command
         self._options = {"env": daemon.environment, "capture_output": True, "check": True}
         self._options |= OWN_SESSION
 
@@ -39,7 +39,7 @@ class Agent:
         payload = {"hook_event_name": event, "session_id": self.session, "cwd": self.root} | fields
         began = time.perf_counter()
         done = subprocess.run(
-            self._command, shell=True, input=json.dumps(payload).encode(), **self._options
+            self._hook_command, shell=True, input=json.dumps(payload).encode(), **self._options
         )
         self.times[label].append((time.perf_counter() - began) * 1000)
         output = json.loads(done.stdout or "{}").get("hookSpecificOutput", {})

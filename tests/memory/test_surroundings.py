@@ -15,6 +15,8 @@ BRANCH = "function go(ok) {\n  if (ok) {\n    run()\n  } else {\n    stop()\n  }
 SERVICES = "web:\n  replicas: 3\njobs:\n  replicas: 1\n"
 MEMBERS = "class A {\n public:\n  int f() { return 1; }\n  int g(int n = 1);\n};\n"
 MEMBERS += "int A::g(int n) { return n; }\n"
+EXITS = "def f():\n    a()\n    go()\n"
+LUA = "local cap = 30\nlocal base = 2\nwait(cap, base)\n"
 RUBY = "class A\n  def f\n    1\n  end\nend\n"
 TOML = '[tool.ruff]\nline-length = 100\n[tool.ruff.lint]\nselect = ["E"]\n[[bin]]\nname = "a"\n'
 STEPS = "steps:\n  - name: a\n    run: x\n  - name: b\n    run: y\n"
@@ -29,6 +31,19 @@ CASES = [
     ("a.py:4", "if a:\n    x()\nelse:\n    go()\n", ("x()", "y()"), "unchanged"),
     ("a.py:4", "try:\n    x()\nexcept A:\n    go()\n", ("A", "B"), "changed"),
     ("a.py:2", "def f():\n    go()\n", ("f()", "g()"), "unchanged"),
+    ("a.py:3", EXITS, ("    a()", "    if a(): return"), "changed"),
+    ("a.py:3", EXITS, ("    a()", "    if a(): raise B"), "unchanged"),
+    ("a.py:3", EXITS, ("    a()", "    if a(): next(b)"), "unchanged"),
+    ("a.py:4", EXITS.replace("a()", "if a:\n        return 1"), ("if a", "if b"), "changed"),
+    ("a.py:4", EXITS.replace("a()", "if a:\n        return 1"), ("1", "2"), "unchanged"),
+    ("a.js:3", "function f() {\na()\ngo()\n}\n", ("a()", "if (a) { b(); return }"), "changed"),
+    ("a.c:3", "void f() {\na();\ngo();\n}\n", ("a()", "if (a) return"), "changed"),
+    ("a.go:3", "func f() {\na()\ngo1()\n}\n", ("a()", "if a { return }"), "changed"),
+    ("a.go:3", "func f() {\na()\ngo1()\n}\n", ("a()", "if a { return err }"), "unchanged"),
+    ("a.rs:3", "fn f() {\na();\ngo();\n}\n", ("a();", "if a { return; }"), "changed"),
+    ("a.rb:3", "def f\n  a\n  go\nend\n", ("a", "return unless a"), "changed"),
+    ("a.kt:3", "fun f() {\na()\ngo()\n}\n", ("a()", "if (a) return"), "changed"),
+    ("a.swift:3", "func f() {\nb()\ngo()\n}\n", ("b()", "guard b else { return }"), "changed"),
     ("a.js:2", "a()\ngo()\n", ("go()", "if (b) {\ngo()\n}"), "changed"),
     ("a.js:3", BRANCH, ("(ok) {\n    run", "(!ok) {\n    run"), "changed"),
     ("a.js:5", BRANCH, ("run()", "walk()"), "unchanged"),
@@ -75,6 +90,10 @@ CASES = [
     ("a.c::f", "#define CAP 30\nint f() { return CAP; }\n", ("30", "60"), "changed"),
     ("a.go::f", "const most = 30\nfunc f() int { return most }\n", ("30", "60"), "changed"),
     ("A.java::f", "class A {\nint N = 30;\nint f() { return N; }\n}\n", ("30", "6"), "changed"),
+    ("a.h::g", "int g(int n = 1);\n", ("1", "2"), "changed"),
+    ("a.lua:3", LUA, ("30", "60"), "changed"),
+    ("a.lua:3", LUA, ("= 2", "= 3"), "unchanged"),
+    ("Makefile:3", "CAP ?= 30\nrun:\n\tgo $(CAP)\n", ("30", "60"), "changed"),
     ("a.json::s.b", '{"s": {"a": 1, "b": "x"}, "b": 2}', ("1", "5"), "unchanged"),
     ("a.json::s.b", '{"s": {"a": 1, "b": "x"}, "b": 2}', ("x", "y"), "changed"),
     ("a.json::b", '{"s": {"b": 2},\n"b": 2}', (',\n"b": 2', ""), "missing"),
@@ -216,6 +235,46 @@ def test_after_a_squash_later_commits_tell_a_copy_from_a_move(memory, project, i
     assert states(memory) == [state]
     project.commit()
     assert states(memory) == [state]
+
+
+@pytest.mark.parametrize("has_context", [True, False])
+@pytest.mark.parametrize("was_there", [True, False])
+def test_without_history_a_source_knows_its_old_copies(memory, project, was_there, has_context):
+    project.write("a.py", OTHER + PARSE)
+    project.write("tools/urls.py", PARSE if was_there else "")
+    project.commit()
+    memory.create(id="a", title="It holds", sources=["a.py::parse", "a.py:5-7"])
+    if not has_context:
+        drop_context(project)
+    project.write("a.py", OTHER + "def read_url(url):\n    return urlsplit(url)\n")
+    project.write("tools/urls.py", PARSE)
+    forget_history(project)
+    is_sure = has_context and not was_there
+    assert states(memory) == (["moved", "moved"] if is_sure else ["missing", "changed"])
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "now"),
+    [("pk/a", "pk/z", "pk/z/m.py::one"), ("pk", "src", "src/a/m.py::one"), ("pk/a", None, None)],
+)
+def test_without_history_a_tiny_twin_follows_its_folder(memory, project, old, new, now):
+    for folder in ("pk/a", "pk/b", "lib/a"):
+        project.write(f"{folder}/m.py", "def one():\n    return 1\n")
+    project.commit()
+    memory.create(id="a", title="It holds", sources=["pk/a/m.py::one"])
+    project.git(*(("mv", old, new) if new else ("rm", "-r", old)))
+    forget_history(project)
+    check = memory.get(id="a")["sources"][0]["check"]
+    assert (check["state"], check["now"]) == ("moved" if now else "missing", now)
+
+
+def test_a_later_claims_constant_counts_for_lines_too(memory, project):
+    project.write("a.py", DELAY)
+    project.commit()
+    file = memory.create(id="a", title="It backs off", sources=["a.py:6"])["file"]
+    project.write("a.py", DELAY.replace("30", "60"))
+    project.write(file, (project.path / file).read_text().replace("off (", "off for 30 s ("))
+    assert states(memory) == ["changed"]
 
 
 def test_an_uncommitted_line_of_an_older_record_is_not_its_twin(memory, project):

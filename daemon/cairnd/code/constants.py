@@ -7,6 +7,8 @@ from functools import partial
 from typing import NamedTuple
 
 from cairnd.code.definitions import Definition
+from cairnd.code.keys import has_keys
+from cairnd.code.lexing import is_prose
 from cairnd.code.names import Name, endings_of
 from cairnd.code.source import Code, Piece
 from cairnd.code.surroundings import Surrounding
@@ -19,6 +21,10 @@ _NAME = re.compile(r"[^\W\d]\w*")
 _NUMBER = re.compile(r"(?<![\w.])(?:0x[0-9a-fA-F_]+|\d+(?:[_,]\d{3})*(?:\.\d+)?)")
 _STRING = re.compile(r"""(["'`])((?:\\.|(?!\1).)+)\1""")
 _GIVES_A_VALUE = re.compile(rb"\A\s*#\s*define\s+\w+|\A[^(=]*=|\A\S+:")
+_ASSIGNMENT = re.compile(
+    rb"(?m)^(?P<indent>[ \t]*+)(?P<words>(?:\w++ ){0,4})\$?(?P<name>\w++)"
+    rb" *+(?::[\w ]{1,80}|[:?])?=(?![=>]).*"
+)
 
 
 class Constant(NamedTuple):
@@ -59,7 +65,7 @@ class _Table:
 
     def __init__(self, code: Code) -> None:
         self._code = code
-        self._definitions = code.outline.by_own_name if code.outline else {}
+        self.definitions = code.outline.by_own_name if code.outline else _assignments(code)
         self._places: dict[str, list[tuple[Definition, Constant]]] = {}
         self._by_symbol: dict[str, Constant] = {}
 
@@ -67,7 +73,7 @@ class _Table:
         """Each that gives a value to a constant with this own name."""
         if name not in self._places:
             code, by_symbol = self._code, dict[str, list[Definition]]()
-            for each in self._definitions.get(name, ()):
+            for each in self.definitions.get(name, ()):
                 if _is_constant(code, each):
                     by_symbol.setdefault(code.symbol_for(each), []).append(each)
             found = [(own, self._read(symbol, own)) for symbol, own in by_symbol.items()]
@@ -81,7 +87,7 @@ class _Table:
         return self._by_symbol.get(symbol)
 
     def names_in(self, text: str) -> list[str]:
-        return sorted(self._definitions.keys() & _NAME.findall(text))
+        return sorted(self.definitions.keys() & _NAME.findall(text))
 
     def _read(self, symbol: str, places: list[Definition]) -> Constant:
         piece = self._code.piece_of(*places)
@@ -149,12 +155,22 @@ def states_an_edited_one(said: str, old: Code, new: Code) -> bool:
 
 
 def _values_written(code: Code) -> dict[str, list[tuple[Name, bytes]]]:
-    found: dict[str, list[tuple[Name, bytes]]] = {}
-    for each in code.outline.definitions if code.outline else ():
-        if each.is_value and not each.is_local:
-            found.setdefault(each.name[-1], []).append(
-                (each.name, code.text[each.start : each.end])
-            )
+    return {
+        name: [(d.name, code.text[d.start : d.end]) for d in own if d.is_value and not d.is_local]
+        for name, own in _table_of(code).definitions.items()
+    }
+
+
+def _assignments(code: Code) -> dict[str, list[Definition]]:
+    """Without a grammar: lines that give a value, at the margin or marked as a constant."""
+    found: dict[str, list[Definition]] = {}
+    is_code = not (is_prose(code.path) or has_keys(code.path))
+    for line in _ASSIGNMENT.finditer(code.text) if is_code else ():
+        name = line["name"].decode()
+        if not line["indent"] or name.isupper() or b"const " in line["words"]:
+            places = line.start("words"), line.start("name"), line.end()
+            definition = Definition((name,), ((name,),), *places, is_function=False, is_value=True)
+            found.setdefault(name, []).append(definition)
     return found
 
 

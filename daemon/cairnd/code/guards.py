@@ -31,6 +31,9 @@ _CONTINUES = re.compile(
     r"|^(?:call|attribute|method_invocation|field_access|pipeline|concatenated_string)$"
     r"|^(?:field|selector|navigation|additive|conjunction|disjunction|try|await|as)_expression$"
 )
+_IF = re.compile(r"(?:if|unless|guard)(?:_statement|_expression|_modifier)?")
+# A line that passes an error on leaves what happens to good input as it was.
+_LEAVES = re.compile(rb"(?:return|continue|break|next(?![(.\[]| *=))\b(?!.*(?:[Ee]rr|ERR))")
 _NUMBERED = ("enumerator_list", "enum_member_declaration_list", "enum_body", "const_declaration")
 _RUBY_ACCESS = ("public", "private", "protected", "module_function")
 _CONDITION = re.compile(
@@ -53,7 +56,7 @@ def guards_in_tree(syntax: Syntax, start: int, end: int) -> list[Guard]:
     first = _first_token(syntax, start, end)
     if first is None:
         return []
-    guards, child = {*_continuation(syntax, end)}, first
+    guards, child = {*_continuation(syntax, end), *_early_exits(syntax, first)}, first
     if syntax.language.has_macros or syntax.language.grammar in ("c_sharp", "swift"):
         guards.update(map(Guard._make, conditionals_around(syntax.text, start)))
     while parent := child.parent:
@@ -135,6 +138,34 @@ def _conditions(node: Node, child: Node) -> Iterator[Guard]:
         earlier = earlier.prev_sibling
     if child.type == "else_clause":
         yield Guard(*child.children[0].byte_range, b"else")
+
+
+def _early_exits(syntax: Syntax, first: Node) -> Iterator[Guard]:
+    """In its function, each earlier `if done: return`, which governs it as an `else` would."""
+    functions = f"{syntax.language.functions} {syntax.language.closures}".split()
+    holders, node = [], first.parent
+    # Among those kinds are calls, which may define a test.
+    while node and (node.type not in functions or "call" in node.type):
+        holders.append(node)
+        node = node.parent
+    for holder in holders if node else ():
+        for each in holder.named_children:
+            if each.end_byte > first.start_byte:
+                break
+            if each.type == "expression_statement":  # Rust's `if` stands in one.
+                each = each.named_child(0) or each
+            if _IF.fullmatch(each.type) and _ends_by_leaving(syntax, each):
+                yield from _heading(each, None)
+
+
+def _ends_by_leaving(syntax: Syntax, branch: Node) -> bool:
+    node = branch.child_by_field_name("consequence") or branch.child_by_field_name("body") or branch
+    while not _LEAVES.match(syntax.text, node.start_byte, node.end_byte):
+        inside = [each for each in node.named_children if not each.is_extra]
+        if not inside or not (node == branch or _BODY.fullmatch(node.type)):
+            return False
+        node = inside[-1]
+    return True
 
 
 def _is_ternary(node: Node) -> bool:

@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from cairnd.code.constants import constants_used
 from cairnd.code.source import Code, Piece
+from cairnd.code.surroundings import guards_of
 from cairnd.memory.evidence.citation import STALE, Citation, CitationVerdict, NotKnownYet
 from cairnd.memory.evidence.context import (
     GUARDS_DIFFER,
@@ -115,7 +116,7 @@ class CitationChecker:
             if not (found := committed_since(self.tree, self.citation, self.reference)):
                 return None
             self._later_revision, self._old = found[0], Cited.of(self.reference, found[1])
-        return self._old and self._old.old
+        return self._old.old if self._old else None
 
     def _in_cited_file(self) -> CitationVerdict:
         data, seen = self.tree.read(self.reference.path)
@@ -145,7 +146,8 @@ class CitationChecker:
         cited = self._cited()
         if cited is None or self._is_edited or verdict.state not in STALE:
             return verdict
-        search = MoveSearch(self.tree, self.reference.path, self._revision_before(cited))
+        revision = self._revision_before(cited)
+        search = MoveSearch(self.tree, self.reference.path, revision, self.citation.context)
         if code is None and (renamed := self._in_renamed_file(search, cited)):
             verdict = renamed
         if verdict.state != "moved" and not self._is_edited:
@@ -261,7 +263,8 @@ class CitationChecker:
             return None
         pinned, said = self.citation.context, self.citation.said
         piece = as_cited(match.piece, match.reference)
-        is_in_own_file = piece.code.path == self.reference.path
+        code = piece.code
+        is_in_own_file = code.path == self.reference.path
         if pinned:
             if reason := pinned.difference(piece, is_in_own_file):
                 return reason
@@ -271,9 +274,9 @@ class CitationChecker:
             # A claim that was written later may state other constants.
             if pinned.is_for(said) or not constants_used(piece):
                 return None
-        elif not (piece.code.language or piece.code.keys or piece.code.guards(*piece.extents[0])):
+        elif not (code.language or code.keys or guards_of(piece) or constants_used(piece)):
             return None
-        if (data := self._old_data()) is not None and lines_of(data) == piece.code.lines:
+        if (data := self._old_data()) is not None and lines_of(data) == code.lines:
             return None
         context = self._context_of_old_text(piece)
         if context and pinned:

@@ -22,7 +22,8 @@ GUARDS_DIFFER = "what governs it has changed, such as an `if` around it or a key
 OWNER_DIFFERS = "the same lines are only in another definition now"
 
 _WRITTEN = re.compile(
-    r"([0-9a-f]{4})-([0-9a-f]{6})-([0-9a-f]{6})-([0-9a-f]{4})-([0-9a-f]{4})((?: \S+=[0-9a-f]{6})*)"
+    r"([0-9a-f]{4})-([0-9a-f]{6})-([0-9a-f]{6})-([0-9a-f]{4})-([0-9a-f]{4})"
+    r"(?:\+(?P<copies>(?:[0-9a-f]{4})*))?(?P<constants>(?: \S+=[0-9a-f]{6})*)"
 )
 
 
@@ -37,6 +38,8 @@ class Context(NamedTuple):
     # Of the claims that picked the constants.
     said: str
     constants: tuple[tuple[str, str], ...]
+    # Of the other files that had the same definition. None if they were not looked for.
+    copies: tuple[str, ...] | None = None
 
     @classmethod
     def of(cls, piece: Piece, said: str) -> "Context":
@@ -55,12 +58,20 @@ class Context(NamedTuple):
         found = _WRITTEN.fullmatch(text or "")
         if found is None or found[1] != content_hash[-4:]:
             return None
-        constants = tuple((each[:-7], each[-6:]) for each in found[6].split())
-        return cls(found[2], found[3], found[4], found[5], constants)
+        constants = tuple((each[:-7], each[-6:]) for each in found["constants"].split())
+        copies = None if found["copies"] is None else tuple(re.findall("....", found["copies"]))
+        return cls(found[2], found[3], found[4], found[5], constants, copies)
 
     def written(self, content_hash: str) -> str:
+        copies = "" if self.copies is None else "+" + "".join(self.copies)
         constants = (f"{name}={value}" for name, value in self.constants)
-        return " ".join(["-".join([content_hash[-4:], *self[:4]]), *constants])
+        return " ".join(["-".join([content_hash[-4:], *self[:4]]) + copies, *constants])
+
+    def with_copies_in(self, paths: Iterable[str]) -> "Context":
+        return self._replace(copies=tuple(sorted({*map(_short, paths)})))
+
+    def had_copy_in(self, path: str) -> bool:
+        return _short(path) in (self.copies or ())
 
     def is_for(self, said: str) -> bool:
         return self.said == _short(_words(said))

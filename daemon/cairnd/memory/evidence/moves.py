@@ -6,9 +6,11 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import accumulate
+from operator import ne
 
 from cairnd.code.languages import family_of, suffix_of
 from cairnd.code.source import Code, Piece
+from cairnd.memory.evidence.context import Context
 from cairnd.memory.evidence.errors import GitFailed, Unverifiable
 from cairnd.memory.evidence.locating import code_in, line_set, shared_words, similarity
 from cairnd.memory.evidence.matching import Cited, Match
@@ -21,6 +23,7 @@ LEAST_SIMILARITY = 0.5
 # More is asked of a definition whose owner differs as well.
 LEAST_WITHOUT_OWNER = 0.8
 MOST_CANDIDATES = 500
+MOST_COPIES = 16
 # A file that lacks more of the cited code's words than this allows is not parsed.
 LEAST_PRESENT = 0.85
 # Shorter text than this turns up in unrelated files.
@@ -34,16 +37,22 @@ _BEFORE_A_USE = re.compile(rb"(?:\w|!|\b(?:return|await|new) )\Z")
 
 
 class MoveSearch:
-    def __init__(self, tree: Worktree, path: str, revision: str | None) -> None:
-        """`revision` is the cited commit, if git has it. It tells what is new from what is not."""
+    def __init__(
+        self, tree: Worktree, path: str, revision: str | None, pinned: Context | None = None
+    ) -> None:
+        """`revision` is the cited commit, if git has it. It tells what is new from what is not.
+
+        Without one, the copies that were `pinned` do.
+        """
         self._tree, self._path, self._revision = tree, path, revision
+        self._pinned = pinned if pinned and pinned.copies is not None and not revision else None
         self.seen: dict[str, Seen] = {}
 
     def like_named_file(self) -> Code | None:
         """The one new file whose path is most like the cited one, as after a folder's rename."""
         tree, path = self._tree, self._path
         added = tree.added_by_name(self._revision).most_like(path)
-        if len(added) != 1 or not self._may_hold_code(added[0]):
+        if len(added) != 1 or not self._may_hold_code(added[0]) or self._had_copy(added[0]):
             return None
         # It may be another lost file's successor, and only a twin of this one.
         lost = tree.lost_by_name(self._revision).most_like(added[0]) if self._revision else []
@@ -76,8 +85,10 @@ class MoveSearch:
             return False
         if re.search(rb"\b%b\b" % re.escape(was.name[-1].encode()), own.text):
             return False  # Its old file still uses it.
+        # If its copies are not known, any other function may be the cited one, rewritten.
+        least = LEAST_SIMILARITY if self._pinned else 0
         return any(
-            shared_words(piece.lines, own.piece_of(each).lines) >= LEAST_SIMILARITY
+            shared_words(piece.lines, own.piece_of(each).lines) >= least
             and not piece.code.namesakes(each.name[-1])
             for each in own.outline.definitions
             if each.is_function and each.name[:-1] == was.name[:-1]
@@ -121,11 +132,24 @@ class MoveSearch:
                     edited.append(Match(*now))
             if self._revision and not copies:
                 rewritten += _edited_under_another_owner(cited, code, before)
+        if len(intact) > 1 and self._pinned and is_file_gone:
+            intact = [m for m in intact if _is_one_rename(self._path, m.reference.path)] or intact
         return intact, edited or adopted or rewritten
+
+    def _had_copy(self, path: str) -> bool:
+        return self._pinned is not None and self._pinned.had_copy_in(path)
+
+    def files_with(self, cited: Cited) -> list[str]:
+        return [
+            code.path
+            for code in self._candidates(cited, is_file_gone=False)
+            if code.path != self._path and cited.symbol in map(_symbol_of, cited.copies_in(code))
+        ]
 
     def is_distinctive(self, match: Match) -> bool:
         has_same_name = posixpath.basename(match.reference.path) == posixpath.basename(self._path)
-        is_vouched_for = self._revision and (has_same_name or match.piece.definition)
+        is_named = _symbol_of(match) if self._pinned else self._revision and match.piece.definition
+        is_vouched_for = is_named or (self._revision and has_same_name)
         least = 1 if is_vouched_for else DISTINCTIVE_CHARACTERS
         sizes = accumulate(len(line.strip()) for line in match.piece.lines)
         return any(size >= least for size in sizes)
@@ -145,7 +169,7 @@ class MoveSearch:
             words = set(_WORD.findall((cited.symbol or "").encode()))
         for path in self._likeliest(paths):
             is_own = path == self._path
-            if cited.symbol is None if is_own else self._is_anothers(path):
+            if cited.symbol is None if is_own else self._is_anothers(path) or self._had_copy(path):
                 continue
             if cited.symbol and family_of(path) != family_of(self._path):
                 continue
@@ -206,6 +230,21 @@ class MoveSearch:
             return other_name != name, not other.endswith(suffix), other_folder != folder
 
         return sorted(filter(self._may_hold_code, paths), key=unlikeliness)[:MOST_CANDIDATES]
+
+
+def files_with_copies(tree: Worktree, cited: Cited) -> list[str] | None:
+    """The other files that have this very definition now. None for other code, or too many."""
+    path = cited.reference.path
+    if not (cited.old and cited.old.code.language and cited.symbol):
+        return None
+    paths = MoveSearch(tree, path, None).files_with(cited)
+    return paths if len(paths) <= MOST_COPIES else None
+
+
+def _is_one_rename(old: str, new: str) -> bool:
+    """Whether the paths differ in the name of one folder."""
+    (*before, name), (*after, new_name) = old.split("/"), new.split("/")
+    return name == new_name and len(before) == len(after) and sum(map(ne, before, after)) == 1
 
 
 def _edited_under_another_owner(cited: Cited, code: Code, before: Code | None) -> list[Match]:

@@ -6,14 +6,17 @@ from contextlib import suppress
 from cairnd.code.source import Code, Piece
 from cairnd.memory.evidence.context import context_of
 from cairnd.memory.evidence.errors import NoAnswer, Unverifiable
+from cairnd.memory.evidence.git import is_large
 from cairnd.memory.evidence.locating import code_in, hash_of, pieces_in
-from cairnd.memory.evidence.matching import fingerprint_of
+from cairnd.memory.evidence.matching import Cited, fingerprint_of
+from cairnd.memory.evidence.moves import files_with_copies
 from cairnd.memory.evidence.references import Reference, read_reference
 from cairnd.memory.evidence.worktree import Worktree
 from cairnd.memory.records.record import NOT_APPLICABLE
 from cairnd.rpc.errors import InvalidParams, Refused
 
 SECONDS = 20.0
+COPIES_SECONDS = 5.0
 MOST_CANDIDATES = 8
 
 
@@ -21,6 +24,8 @@ class Anchors:
     def __init__(self, root: str, said: str = "") -> None:
         self.root = root
         self._tree = Worktree(root, SECONDS)
+        # It has a deadline of its own, since a source can do without what it finds.
+        self._searched = Worktree(root, COPIES_SECONDS)
         self._head = ""
         # The claims of the record that is being written, which pick the constants to pin.
         self.said = said
@@ -59,11 +64,21 @@ class Anchors:
             "fingerprint": fingerprint_of(piece, reference).written(content_hash),
         }
         if context := context_of(piece, reference, said):
+            if (copies := self._copies_of(piece, reference)) is not None:
+                context = context.with_copies_in(copies)
             fields["context"] = context.written(content_hash)
         return fields
 
     def close(self) -> None:
         self._tree.git.close()
+
+    def _copies_of(self, piece: Piece, reference: Reference) -> list[str] | None:
+        """A clone without history cannot tell these from a place that the code has moved to."""
+        if self._tree.git.state is None or is_large(self.root):
+            return None
+        with suppress(Unverifiable, NoAnswer), self._searched:
+            return files_with_copies(self._searched, Cited.of(reference, piece))
+        return None
 
     def _read_head(self) -> str:
         try:
