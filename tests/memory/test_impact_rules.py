@@ -81,6 +81,8 @@ CAPPED = "The timeout is capped at 30 s."
     ("claim", "old", "new", "expected"),
     [
         (CAPPED, "CAP = 30", "CAP = 60", ("contradicted", "30", "60")),
+        (CAPPED, "CAP = 30", "CAP = 2 * 60", ("contradicted", "30", "2*60")),
+        (CAPPED, "CAP = 30", "CAP = 3 * 10", ("touched", None, None)),
         (CAPPED, "CAP = 30", "CAP = 0x1E", ("touched", None, None)),
         (CAPPED, "CAP = 30", "CAP = settings.cap", ("touched", None, None)),
         ("It is 30 s at most.", "min(", "max(", ("touched", None, None)),
@@ -109,6 +111,30 @@ def test_what_an_edit_does_to_a_claim(claim, old, new, expected):
     found = judged("a.py", "send", SEND, SEND.replace(old, new), claim)
     assert (found.impact, found.stated, found.now)[: len(expected)] == expected
     assert bool(found.lines) == (found.impact != "elsewhere")
+
+
+SWITCH = "func f() {\n\tswitch kind {\n\tcase A:\n\t\ta()\n\t}\n}\n"
+FIELDS = "def f():\n    p.jar = old.jar\n    p.body = old.body\n    send(p)\n"
+ORDER = "def f():\n    keys = [\n        host,\n        scheme,\n        port,\n        a,\n    ]\n"
+PORT_LAST = "The keys are host, scheme and port."
+GO_VERSION = ("contradicted", "1.13", "1.14")
+TWICE = "o = {\n  f: function f() {\n    a()\n    keep(config)\n  }\n}\n"
+
+
+@pytest.mark.parametrize(
+    ("path", "text", "old", "new", "claim", "expected"),
+    [
+        ("a.go", SWITCH, "\t}", "\tcase B:\n\t}", "Other kinds are ignored.", ("near",)),
+        ("a.py", FIELDS, "old.jar", "None", "The body is shared.", ("elsewhere",)),
+        ("a.py", FIELDS, "old.jar", "None", "It sends.", ("near",)),
+        ("a.py", ORDER + "    use(keys, host, scheme)\n", "port", "b", PORT_LAST, ("touched",)),
+        ("a.js", TWICE, "(config)", "(copy(config))", "`f` keeps the config.", ("touched",)),
+        ("a.py", "def f():\n  say('Go 1.13+')\n", "13", "14", "It needs Go 1.13.", GO_VERSION),
+    ],
+)
+def test_other_shapes_of_code(path, text, old, new, claim, expected):
+    found = judged(path, "f", text, text.replace(old, new), claim)
+    assert (found.impact, found.stated, found.now)[: len(expected)] == expected
 
 
 def test_a_renamed_local_matters_only_to_a_claim_that_names_it():

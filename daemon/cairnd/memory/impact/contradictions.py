@@ -1,5 +1,6 @@
 """Finds a number, string or name that a claim states, that the code had, and that is gone."""
 
+import math
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -10,6 +11,7 @@ from cairnd.memory.impact.wording import Value, Wording, number_in
 
 # "30 seconds" may be 30000 in the code, and "4 MB" or "5 minutes" likewise.
 _SCALES = (1, 60, 1000, 1024, 3600, 60_000, 1 << 20, 0.01, 0.001)
+_DIGITS = re.compile(r"\d+(?:\.\d+)*")
 _QUOTE_MARKS = "\"'`"
 
 
@@ -48,6 +50,7 @@ def _of(
             shown = {t for t in old.tokens if t.line in anchors and _holds(t, value, scaled=True)}
             is_gone = shown <= lost if shown else not is_left and _holds(token, value)
             now = successor and _number_for(token, successor, value)
+            now = now or _product_for(gone, come)
             if now and is_gone and (token in shown or not shown):
                 yield Contradiction(value.text, now, [edit])
         elif not is_left:
@@ -74,9 +77,27 @@ def _number_for(token: Token, successor: Token, value: Value) -> str | None:
     """None if no other number took its place: a name may stand for the same one."""
     if number_in(token.text) is None:
         has_digits = _is_literal(successor) and any(map(str.isdigit, successor.text))
+        before, after = (_DIGITS.findall(each.text) for each in (token, successor))
+        if has_digits and len(before) == len(after) and value.text in before:
+            return after[before.index(value.text)]
         return successor.text.strip(_QUOTE_MARKS) if has_digits else None
     number = number_in(successor.text)
     return None if number in (None, number_in(token.text), value.number) else successor.text
+
+
+def _product_for(gone: list[Token], come: list[Token]) -> str | None:
+    """As when `2048` becomes `16 * 1024`. None if either is no such product, or they are equal."""
+    before, after = _product(gone), _product(come)
+    if before is None or after is None or before == after:
+        return None
+    return "".join(token.text for token in come)
+
+
+def _product(tokens: list[Token]) -> float | None:
+    factors = [number_in(token.text) for token in tokens[::2]]
+    if len(tokens) % 2 == 0 or None in factors or any(each.text != "*" for each in tokens[1::2]):
+        return None
+    return math.prod(factor or 0 for factor in factors)
 
 
 def _stands_in(part: str, text: str) -> bool:

@@ -89,6 +89,8 @@ class Comparison:
         governors = {each for anchor in own for each in anchor.governors()} - signatures
         used = {name for each in anchors for name in each.names_on(lines)}
         used.update(name for each in governors for name in each.names)
+        wholes = {name for each in own | governors for name in each.names - each.owners}
+        owners = used - wholes
         given = {name for each in own for name in each.assigned}
         # What an anchored signature says is not changed by its body, unless nothing else shows it.
         is_one_part = any(t.line not in lines for each in anchors for t in each.running)
@@ -116,13 +118,15 @@ class Comparison:
                     is_near = bool(used & _parameters_changed(edit, each))
                     is_near |= each in own and wording.is_sweeping
                 else:
+                    # To set one field leaves the others as they were.
+                    affected = each.affected - (each.owners & owners if each.assigned else set())
                     live = {name for name in used if position >= defined_at.get(name, 0)}
                     is_near = (
                         (each in own and (wording.is_sweeping or _changes_head(edit)))
                         or each in governors
                         or (each.parent in headers and not _changes_only_a_message(edit))
                         or any(token.text in parameters for token in edit.tokens)
-                        or bool(each.affected & (live if is_before else given))
+                        or bool(affected & (live if is_before else given))
                         or (is_before and _changes_an_exit(edit, each, wording))
                         or (each.is_branch and _is_beside_a_branch(each, own | governors))
                     )

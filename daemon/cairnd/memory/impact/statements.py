@@ -37,7 +37,9 @@ _BRANCHES = _words("else elif elsif elseif except catch rescue case default when
 _EXITS = _words("return raise throw break continue goto panic exit die bail next")
 _ASSIGNS = re.compile(r"(?:[-+*/%&|^:.]|<<|>>|\|\||&&|\?\?|//)?=|\+\+|--|<-|<<")
 _DECLARES = _words("let var val const for as catch import def fn func function")
+_DOTS = (["."], ["->"], ["?."])
 _OWN = ("self", "this", "cls")
+_NO_VARIABLES = _words("if else while for do await new null NULL nil None true false True False")
 _TYPE_OR_INDEX = re.compile(r"< .* >|(?<=\w) \[ .*?\]")
 _LAST_CHAIN = re.compile(r"(?:\w+ (?:\( [^()]*\) )?(?:\??\.|->|::) )*\w+(?=\W*$)")
 _LINE_BREAK = re.compile(b"\n")
@@ -148,7 +150,19 @@ class Statement:
         if self.children:
             return set() if self.first_word in ("if", "while", "elif") else _targets(called[:-1])
         # A method changes what it is called on, and a function what it is given.
-        return _targets(called[:-1]) or self.names
+        given = self.names.difference(called[-1:] if "(" in texts else ())
+        return (_targets(called[:-1]) or given) - _NO_VARIABLES
+
+    @cached_property
+    def owners(self) -> set[str]:
+        """The names of which it reads or sets only a field, as `a` in `a.b = 1`."""
+        texts = [token.text for token in self.running]
+        wholes = {
+            text
+            for at, text in enumerate(texts)
+            if texts[at + 1 : at + 2] not in _DOTS or texts[at + 3 : at + 4] == ["("]
+        }
+        return {*texts} - wholes
 
     def governors(self) -> Iterator["Statement"]:
         """The headers that decide whether it runs, the nearest first."""
@@ -258,7 +272,8 @@ def _tokens_in(piece: Piece) -> list[Token]:
     else:
         tokens, runs = found
         types = {i for run in runs for i in _types_among(tokens, run)} if code.language else set()
-        indexes = [index for run in runs for index in run]
+        # In `a: function a() {}`, one definition of the name lies inside the other.
+        indexes = sorted({index for run in runs for index in run})
         if code.language and code.language.grammar == "java":
             types |= {index for index in indexes if tokens.texts[index] == b"final"}
         places = [(tokens.texts[i], tokens.starts[i], tokens.ends[i], i in types) for i in indexes]
@@ -330,6 +345,13 @@ def _is_break(code: Code, last: Token, token: Token, brackets: list[str]) -> boo
     return last.text not in _ENDS_OPEN and token.text not in _BEGINS_OPEN
 
 
+def _is_level_with_its_switch(branch: Statement, header: Statement) -> bool:
+    """Go, Swift and Ruby indent a case no deeper, and C often does not."""
+    words = header.first_word, branch.first_word
+    is_case = words[0] in ("switch", "select") and words[1] in ("case", "default")
+    return header.indent == branch.indent and (is_case or words == ("case", "when"))
+
+
 def _nest(statements: list[Statement]) -> None:
     open_ones: list[Statement] = []
     for each in statements:
@@ -337,6 +359,8 @@ def _nest(statements: list[Statement]) -> None:
         # An item of a YAML list may be indented no deeper than its key.
         each.indent += each.tokens[0].text == "-"
         while open_ones and open_ones[-1].indent >= each.indent:
+            if _is_level_with_its_switch(each, open_ones[-1]):
+                break
             sibling = open_ones.pop()
         if open_ones:
             each.parent = open_ones[-1]

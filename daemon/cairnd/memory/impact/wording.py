@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import lru_cache, partial
 from typing import NamedTuple
 
-from cairnd.memory.impact.statements import NAME, Passage, Version
+from cairnd.memory.impact.statements import NAME, Passage, Statement, Version
 from cairnd.text.query import is_stop_word
 from cairnd.text.terms import stem
 
@@ -120,6 +120,8 @@ class LineWords:
         self._places = [shared((_places, each), partial(_places, each)) for each in constants]
         self._places.append(_places(own))
         self._lines = len({token.line for token in version.tokens})
+        wrapped = (each for each in version.statements if len(each.lines) > 1)
+        self._wrapped = {line: each for each in wrapped for line in each.lines}
 
     def showing(self, wording: Wording) -> set[int]:
         found: dict[str, dict[int, float]] = {}
@@ -127,13 +129,21 @@ class LineWords:
             for word in places.keys() & wording.words:
                 found.setdefault(word, {}).update(places[word])
         scores: dict[int, float] = {}
+        # A long call or list may have each of the claim's words on another line.
+        together: dict[Statement, dict[str, float]] = {}
         for word in sorted(found):
             rarity = math.log(1 + self._lines / len(found[word]))
             rarity *= CODE_WEIGHT if word in wording.code_words else 1
             for line, weight in found[word].items():
                 scores[line] = scores.get(line, 0) + rarity * weight
-        least = LEAST_SHARE * max(scores.values(), default=0)
-        return {line for line, score in scores.items() if score >= least}
+                if statement := self._wrapped.get(line):
+                    together.setdefault(statement, {})[word] = rarity * weight
+        best = max(scores.values(), default=0)
+        lines = {line for line, score in scores.items() if score >= LEAST_SHARE * best}
+        for statement, words in together.items():
+            if sum(words.values()) >= best:
+                lines |= statement.lines & scores.keys()
+        return lines
 
 
 def _places(passage: Passage) -> dict[str, dict[int, float]]:
