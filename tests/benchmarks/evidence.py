@@ -24,7 +24,13 @@ TARGETS = {
 
 
 def measure(report):
-    """CASES names a case file or a folder of them, and CLONES a folder of their repositories."""
+    """CASES names a case file or a folder of them, and CLONES a folder of their repositories.
+
+    A file has `repo` (`owner/name`), the commits `a` and `b`, and `cases`. A case has `path`,
+    `symbol`, its lines at `a` (`first`, `last`, `name_line`), and a `truth` of `same`, `cosmetic`,
+    `changed` or `gone`. It may have `at_b` (`path`, `first`, `last`), and `unclear_name` to be
+    scored by lines only, as overloads and constructors are.
+    """
     if cases := os.environ.get("CASES"):
         files = sorted(Path(cases).glob("*.json")) or [Path(cases)]
         replay(report, files, Path(os.environ.get("CLONES") or "."))

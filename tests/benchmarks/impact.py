@@ -12,9 +12,15 @@ from cairnd.memory.impact.judging import Comparison
 
 
 def measure(report):
-    """CLONES is a folder of the repositories. REPOS, if given, lists those to count."""
+    """CLONES is a folder of the repositories. REPOS, if given, lists those to count.
+
+    CLAIMS is a JSON list. Each row has `repo`, the commits `old` and `new`, `path`, `symbol`,
+    `claim`, the `anchor_lines` to quote, and a `label` of `true`, `false` or `unclear`.
+    """
     if not (file := os.environ.get("CLAIMS")):
-        raise SystemExit("set CLAIMS to a file of labelled claims; see docs/impact.md")
+        raise SystemExit(
+            "set CLAIMS to a file of labelled claims; tests/benchmarks/impact.py has its format"
+        )
     wanted, clones = os.environ.get("REPOS", "").split(), Path(os.environ.get("CLONES") or ".")
     counts = {"with quotes": Counter(), "without": Counter()}
     for row in json.loads(Path(file).read_text("utf-8")):

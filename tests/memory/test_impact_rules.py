@@ -128,6 +128,8 @@ TWICE = "o = {\n  f: function f() {\n    a()\n    keep(config)\n  }\n}\n"
         ("a.py", FIELDS, "old.jar", "None", "The body is shared.", ("elsewhere",)),
         ("a.py", FIELDS, "old.jar", "None", "It sends.", ("near",)),
         ("a.py", ORDER + "    use(keys, host, scheme)\n", "port", "b", PORT_LAST, ("touched",)),
+        ("a.py", "f = True\n", "True", "False", "It is true.", ("contradicted", "true", "False")),
+        ("a.py", "def f():\n  return True\n", "True", "False", "It is true.", ("touched",)),
         ("a.js", TWICE, "(config)", "(copy(config))", "`f` keeps the config.", ("touched",)),
         ("a.py", "def f():\n  say('Go 1.13+')\n", "13", "14", "It needs Go 1.13.", GO_VERSION),
     ],

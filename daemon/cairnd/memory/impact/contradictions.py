@@ -12,6 +12,7 @@ from cairnd.memory.impact.wording import Value, Wording, number_in
 # "30 seconds" may be 30000 in the code, and "4 MB" or "5 minutes" likewise.
 _SCALES = (1, 60, 1000, 1024, 3600, 60_000, 1 << 20, 0.01, 0.001)
 _DIGITS = re.compile(r"\d+(?:\.\d+)*")
+_BOOLEANS = {"true", "false"}
 _QUOTE_MARKS = "\"'`"
 
 
@@ -32,6 +33,9 @@ def contradiction_of(
 def _of(
     value: Value, anchors: set[int], edits: list[Edit], old: Version, new: Version
 ) -> Iterator[Contradiction]:
+    if value.text.lower() in _BOOLEANS:
+        yield from _flips(value, anchors, edits)
+        return
     losses = [
         (edit, token, gone, come)
         for edit in edits
@@ -62,6 +66,17 @@ def _of(
                     yield Contradiction(value.text, successor.text.strip(_QUOTE_MARKS), [edit])
             elif not _is_in_file(value.text, new):
                 yield Contradiction(value.text, None, [each for each, *_ in losses])
+
+
+def _flips(value: Value, anchors: set[int], edits: list[Edit]) -> Iterator[Contradiction]:
+    """A setting that was turned over. A result is not one: its condition may have been too."""
+    was = value.text.lower()
+    for edit in edits:
+        if edit.old and not edit.old.exits and len(edit.swaps) == 1 and len(edit.tokens) == 2:
+            gone, come = edit.tokens
+            is_flipped = gone.text.lower() == was and come.text.lower() in _BOOLEANS - {was}
+            if is_flipped and gone.line in anchors:
+                yield Contradiction(value.text, come.text, [edit])
 
 
 def _holds(token: Token, value: Value, scaled: bool = False) -> bool:

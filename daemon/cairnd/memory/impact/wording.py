@@ -37,6 +37,7 @@ _SWEEPING = re.compile(
 )
 _COUNTS = ["one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"]
 _SPELLED = re.compile(rf"\b(?:{'|'.join(_COUNTS)})\b", re.IGNORECASE)
+_BOOLEAN = re.compile(r"\b(?:[Tt]rue|[Ff]alse)\b")
 _NOT_COMPARED = str.maketrans("'", '"', " \t\r\n,;")
 
 
@@ -88,6 +89,7 @@ def _values(claim: str) -> Iterator[Value]:
         yield Value(found[0], number_in(found[0].replace(",", "")))
     for found in stated(_SPELLED.finditer(claim)):
         yield Value(found[0], _COUNTS.index(found[0].lower()) + 1)
+    yield from (Value(found[0]) for found in stated(_BOOLEAN.finditer(claim)))
     for span in stated(_SPAN.finditer(claim)):
         inside = span[span.lastindex or 0].strip("\"'")
         if number_in(inside) is None:
