@@ -1,11 +1,12 @@
 // Keeps something current without relying on any one event. VS Code's watcher loses what happens in
 // a folder that was just made, and never reports what `files.watcherExclude` names.
-import type * as vscode from "vscode";
+import * as vscode from "vscode";
 
 // A build writes files without pause.
 const REST_MS = 1000;
-// Unasked, a job takes about a hundredth of the time, unless it would then wait too long.
+// Unasked, a job takes about a hundredth of the time.
 const IDLE_FACTOR = 100;
+// The longest pause, in multiples of the shortest. A window without the focus always takes it.
 const MOST_IDLE_FACTOR = 12;
 
 /** Runs a job soon after each request, and also unasked. Two runs never overlap. */
@@ -43,7 +44,8 @@ export class Repeater implements vscode.Disposable {
 
   private afterRest(took: number): void {
     this.isBusy = false;
-    const idle = Math.min(this.idleMs + took * IDLE_FACTOR, this.idleMs * MOST_IDLE_FACTOR);
+    const wished = vscode.window.state.focused ? this.idleMs + took * IDLE_FACTOR : Infinity;
+    const idle = Math.min(wished, this.idleMs * MOST_IDLE_FACTOR);
     this.timer = setTimeout(() => this.run(), this.isWanted ? 0 : idle);
   }
 }
