@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
 
 import anyio.to_thread
@@ -85,6 +86,25 @@ class MemoryReport(Result):
     )
 
 
+@dataclass
+class _Intact:
+    """The records with nothing to report. Holding 10,000 would leave the daemon 50 MB larger."""
+
+    records: int = 0
+    superseded: int = 0
+    sources_in_force: int = 0
+
+    def keep_or_count(self, each: Surveyed) -> bool:
+        if any(verdict.state != "unchanged" for _, verdict in each.sources):
+            return True
+        self.records += 1
+        if each.record.in_force:
+            self.sources_in_force += len(each.sources)
+        else:
+            self.superseded += 1
+        return False
+
+
 @methods.action("memory.check", writes=False)
 async def check(call: Call, params: CheckMemory) -> MemoryReport:
     """List every format problem, and all evidence that is not intact."""
@@ -92,7 +112,11 @@ async def check(call: Call, params: CheckMemory) -> MemoryReport:
         raise InvalidParams("tree", "needs `since`, the revision to compare it with")
     view = await complete_view(call, params.root, sweep=params.paths is None)
     seconds = params.seconds or SECONDS
-    records = await survey(view, params.paths, seconds)
+    intact = _Intact()
+    if params.since is None:
+        records = await survey(view, params.paths, seconds, is_wanted=intact.keep_or_count)
+    else:
+        records = await survey(view, params.paths, seconds)
     places = await view.read(partial(places_of, params.paths))
     problems = _in_files(await view.read(Index.problems), lambda path: is_within(path, places))
     warnings = _in_files(await view.read(_warnings), lambda path: is_within(path, places))
@@ -120,6 +144,7 @@ async def check(call: Call, params: CheckMemory) -> MemoryReport:
     verdicts = [verdict for each in current for _, verdict in each.sources]
     states = Counter(dict.fromkeys(BEST_TO_WORST, 0))
     states.update(verdict.state for verdict in verdicts)
+    states["unchanged"] += intact.sources_in_force
     unchecked = Counter(each.reason for each in verdicts if isinstance(each, NotKnownYet))
     untold = [f"{counted(n, 'source')} left unchecked: {why}." for why, n in unchecked.items()]
     return MemoryReport.model_validate(
@@ -127,8 +152,8 @@ async def check(call: Call, params: CheckMemory) -> MemoryReport:
             "ok": not (problems or states["missing"] or unchecked),
             "root": view.checkout.root,
             "records_folder": view.checkout.tracker.has_records_folder,
-            "records": len(records),
-            "superseded": len(records) - len(current),
+            "records": len(records) + intact.records,
+            "superseded": len(records) - len(current) + intact.superseded,
             "stale": sum(each.has(*STALE) for each in current),
             "sources": states,
             "unchecked": unchecked.total(),

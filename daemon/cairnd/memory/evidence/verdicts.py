@@ -17,7 +17,8 @@ from cairnd.memory.evidence.citation import Citation, CitationVerdict, NotKnownY
 from cairnd.memory.evidence.errors import Unverifiable
 from cairnd.memory.evidence.worktree import Seen, Worktree
 
-MOST_CACHED = 5000
+# Enough for every source of 10,000 records, since each check and review asks for them all.
+MOST_CACHED = 20_000
 MOST_DIGESTS = 1000
 # Missing code can turn up in any file, and no signature covers them all.
 MISSING_SECONDS = 60
