@@ -1,4 +1,4 @@
-"""Calls through the CLI, MCP and LSP, on a small and a large memory, beside Python's start.
+"""The CLI, hooks, MCP and LSP, on a small and a large memory, beside Python's start.
 
 A branch has edited one line in each of a tenth of the cited files.
 """
@@ -10,6 +10,7 @@ from contextlib import ExitStack, contextmanager
 from itertools import count
 
 from benchmarks.corpus import LINES, MODULES, Corpus
+from benchmarks.hooks import Agent
 from benchmarks.rig import PYTHON, median, milliseconds, running_daemon, scratch
 from support.daemon import SCRIPTS, request
 
@@ -85,6 +86,7 @@ def measure(report):
             project = _on_a_branch(folder / "project", size)
             daemon.client(timeout=None).memory.sync(root=project.root)
             _commands(report, daemon, project)
+            _hooks(report, daemon, project)
             _mcp(report, daemon, project)
             _lsp(report, daemon, project)
 
@@ -118,6 +120,17 @@ def _commands(report, daemon, project):
             daemon.cli(*(word.format(next(_numbers)) for word in words), cwd=project.path)
 
         _beside_python(report, f"cairn {what}", run)
+
+
+def _hooks(report, daemon, project):
+    """By now the memory has standing instructions and personal records."""
+    agent = Agent(daemon, project.root, 1)
+
+    def correct():
+        agent.hook("prompt", "UserPromptSubmit", prompt=f"No, never use port {next(_numbers)}")
+
+    _beside_python(report, "Hook: a start, with the brief", agent.start)
+    _beside_python(report, "Hook: a prompt that corrects the agent", correct)
 
 
 @contextmanager
