@@ -141,7 +141,7 @@ def change_of(
                 change.after.piece = as_cited(only, now)
         if cited := checker.original():
             name = f"{reference} (as cited)"
-            span = _span_like(cited, change.after) if reference.span else cited.span
+            span = _span_like(cited, change.after) if reference.span and is_shown else cited.span
             change.before = _Side(name, cited.code.lines, span, reference.path in ignored)
             change.before.piece = as_cited(cited, reference)
             if is_shown and now and can_have_context(now) and not ignored:

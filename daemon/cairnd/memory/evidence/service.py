@@ -48,6 +48,8 @@ MOST_INLINE = 100
 SOURCES_AT_ONCE = 25
 # A full cache of parses takes 40 MB, and what is allocated meanwhile keeps much of that resident.
 PARSED_BYTES_KEPT = 64 << 10
+# After edits more stay, since the claims' impacts need both versions of each file again.
+EDITED_BYTES_KEPT = 256 << 10
 # With more stale sources than this, looking for them all again would take too long.
 MOST_DOUBTED = 100
 # In a large repository, missing code is looked for again no more often than this.
@@ -202,12 +204,13 @@ class Evidence:
             if len(together) >= SOURCES_AT_ONCE:
                 break
         batch = {*islice(together, 4 * SOURCES_AT_ONCE)}
-        new = [self._followed[citation] for citation in batch & self._new]
-        verdicts = await anyio.to_thread.run_sync(self._intact, new) if new else {}
+        seen = [source for citation in batch if (source := self._followed[citation]).intact_in]
+        verdicts = await anyio.to_thread.run_sync(self._intact, seen) if seen else {}
         if rest := batch - {*verdicts}:
             verdicts |= await self.judge(rest, thoroughly=True, may_list=not is_large(self.root))
-            trim_code(PARSED_BYTES_KEPT)
-        if new:  # Few of the first verdicts will be asked for, and all of them take megabytes.
+            trim_code(PARSED_BYTES_KEPT if queue is self._new else EDITED_BYTES_KEPT)
+        # Few of the first verdicts will be asked for, and all of them take megabytes.
+        if batch & self._new:
             for citation, digest in self.verdicts.take_unchanged(rest & self._new).items():
                 self._followed[citation].intact_in = digest
         late = {c: verdict for c, verdict in verdicts.items() if isinstance(verdict, NotKnownYet)}
@@ -224,7 +227,7 @@ class Evidence:
             self._daemon.tasks.start_soon(self._search, self._search_done)
 
     def _intact(self, sources: list[Followed]) -> Verdicts:
-        """Those whose file has the very bytes in which another worktree found them unchanged."""
+        """Those whose file has the very bytes in which any worktree found them unchanged."""
         tree, verdicts = Worktree(self.root), {}
         digest_of = cache(lambda path: tree.read(path)[1].digest)
         for each in sources:

@@ -92,7 +92,7 @@ def _number_for(token: Token, successor: Token, value: Value) -> str | None:
     """None if no other number took its place: a name may stand for the same one."""
     if number_in(token.text) is None:
         has_digits = _is_literal(successor) and any(map(str.isdigit, successor.text))
-        before, after = (_DIGITS.findall(each.text) for each in (token, successor))
+        before, after = ([n[0] for n in _DIGITS.finditer(t.text)] for t in (token, successor))
         if has_digits and len(before) == len(after) and value.text in before:
             return after[before.index(value.text)]
         return successor.text.strip(_QUOTE_MARKS) if has_digits else None
