@@ -199,6 +199,28 @@ def test_a_memory_in_a_subfolder_has_lenses_and_so_has_a_personal_one(start_nvim
     assert nvim.lenses() == []
     cli("remember", "It is mine", "--personal", "-s", "b.py:1", cwd=project.path)
     wait_until(lambda: nvim.lenses() == [(1, "[personal] It is mine")])
+
+
+def test_the_right_mention_is_underlined_and_fixed_without_an_include(start_nvim, project):
+    row = "😀 `docs/tox.ini.rst` and `tox.ini`"
+    project.write("AGENTS.md", f"{row}\n")
+    project.write("docs/tox.ini.rst", "About it")
+    project.write("tox.ini", "[tox]")
+    project.commit()
+    project.git("mv", "tox.ini", "tox.toml")
+    project.commit()
+    (project.path / ".agent-memory").mkdir(exist_ok=True)
+    nvim = start_nvim()
+    nvim.open("AGENTS.md")
+    [shown] = wait_until(lambda: nvim.lua("return vim.diagnostic.get(0)"))
+    assert row.encode()[shown["col"] :] == b"tox.ini`" and shown["end_col"] == len(row.encode()) - 1
+    line = {"start": {"line": 0, "character": 0}, "end": {"line": 0, "character": 0}}
+    [fix] = nvim.request("textDocument/codeAction", range=line, context={"diagnostics": []})
+    assert (fix["title"], fix["kind"]) == ("Change tox.ini to tox.toml", "quickfix")
+    nvim.lua('vim.lsp.util.apply_workspace_edit(..., "utf-16")', fix["edit"])
+    assert nvim.api.current.buffer[:] == ["😀 `docs/tox.ini.rst` and `tox.toml`"]
+    nvim.api.command("write")
+    wait_until(lambda: nvim.diagnostics() == [])
     assert not (project.path / ".agent-memory").exists()
 
 

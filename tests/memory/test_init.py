@@ -38,11 +38,33 @@ def test_it_includes_the_notes_and_tells_what_is_out_of_date(memory, project, ru
     assert len(lines) < 20 and "cairn setup" in lines[-1]
 
 
+def searched(memory):
+    return {r["path"][3:] for r in memory.search(query="zebras", limit=50)["candidate_records"]}
+
+
+@pytest.mark.parametrize("first", [["AGENTS.md"], []])
+def test_a_later_instruction_file_is_searched_without_a_second_init(memory, project, run, first):
+    for name in first:
+        project.write(name, "Zebras")
+    run("init")
+    later = ["CLAUDE.md", ".cursor/rules/go.mdc", ".github/copilot-instructions.md"]
+    for name in (*later, "api/AGENTS.md", "tests/AGENTS.md", "README.md"):
+        project.write(name, "Zebras")
+    (project.path / "GEMINI.md").symlink_to("nowhere")
+    assert searched(memory) >= {*first, *later}
+    assert memory.check()["problems"] == []
+    assert searched(memory) == {*first, *later, "api/AGENTS.md"}
+    assert "Not searched" not in run("init").stdout
+    project.write(CONFIG, 'include = ["CLAUDE.md"]\nexclude = [".cursor", ".github", "api"]')
+    assert searched(memory) == {"CLAUDE.md"}
+
+
 def test_it_never_overwrites_a_configuration(memory, project, run, notes):
     config = project.write(CONFIG, "include = ['AGENTS.md'] # Mine\n")
     printed = run("init").stdout
     assert config.read_text() == "include = ['AGENTS.md'] # Mine\n"
     assert 'add them to its `include`: "CLAUDE.md", ' in printed
+    assert searched(memory) == {"AGENTS.md"}
 
 
 def test_bare_and_the_plain_method_do_not_search(memory, project, run, notes):

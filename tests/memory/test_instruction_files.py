@@ -1,6 +1,7 @@
 """Instruction files stay true: tasks, names, commands and dependencies, with no set-up."""
 
 import json
+import os
 import uuid
 
 import pytest
@@ -82,15 +83,79 @@ def test_what_is_alive_elsewhere_or_was_never_ours(memory, project):
     assert found(memory) == []
 
 
-def test_a_product_a_proposal_and_a_date_are_no_claims(memory, project):
+CLAIMS = [
+    "Use `round_to_cents()`.",
+    "```py\ntotal = round_to_cents(x)\n```",
+    "```sh\nAPP_DB_URL=x npm start\n```",
+    "- **Stack**: TypeScript, React 18",
+    "For the pattern see e.g. `lib/helpers.go`.",
+    "## Changelog\n\nNone.\n\n## Code\n\nIn `lib/helpers.go`.",
+]
+NO_CLAIMS = [
+    "This is shop.md. Create `helpers.go`. Tried against react@18.2.0.",
+    "## React 18\n\nPrefer transitions (React 18).\n\n- React 18 features",
+    "Run `npm i -g shop.md`.",
+    "Write a `lib/helpers.go` first.",
+    "Read `lib/helpers.go` if it exists.",
+    "Use snake case (e.g. `round_to_cents`).",
+    "`lib/helpers.go` fue eliminado.",
+    "## Recent changes\n\n### May\n\n- Sped up `round_to_cents()`",
+    "- [x] Test `lib/helpers.go`",
+    "```\nfix: round\n\n- Updated lib/helpers.go too\n```",
+    "```py\ndef round_to_cents(x): ...\n```\n\n```py\nround_to_cents(1)\n```",
+    "```py\n# Bad\nround_to_cents(1)\n```",
+    "```sh\nAPP_DB_URL=x\necho $APP_DB_URL\n```",
+    "```js\nif (hasMore) next()\n```",
+    "Set `OLLAMA_BASE_URL`.",
+    "Run `pytest keep.js:400`.",
+    "It needs Node 20, and ships `keep.js`.",
+]
+
+
+def test_a_line_that_holds_without_the_thing_is_not_dead(memory, project):
+    for number, text in enumerate(CLAIMS + NO_CLAIMS):
+        project.write(f"p{number:02}/AGENTS.md", text)
     for name in ("shop.md", "lib/helpers.go"):
         project.write(name, name)
-    project.write("package.json", PACKAGE)
-    project.write("AGENTS.md", "This is shop.md. Create `helpers.go`. Tried against react@18.2.0.")
+    project.write("money.py", MONEY)
+    project.write("keep.js", "  const hasMore = f(env.APP_DB_URL, env.OLLAMA_BASE_URL)\n")
+    more = '{\n"engines": {"node": ">=20"},\n"files": [\n  "keep.js"\n],'
+    project.write("package.json", PACKAGE.replace("{", more, 1))
     project.commit()
-    project.git("rm", "shop.md", "lib/helpers.go")
+    project.git("rm", "shop.md", "lib/helpers.go", "money.py")
+    project.write("keep.js", "f(env[`${provider}_BASE_URL`])\n")
     project.write("package.json", PACKAGE.replace("18.2", "19.1"))
+    expected = [f"p{number:02}/AGENTS.md" for number in range(len(CLAIMS))]
+    assert files(memory) == expected
+    project.commit()
+    assert files(memory) == expected
+
+
+def test_what_came_only_after_the_line_is_not_what_it_meant(memory, project):
+    project.write("AGENTS.md", "Plans go to `notes/plan.md`, by `save_plan()`.")
+    project.commit()
     assert found(memory) == []
+    project.write("notes/plan.md", "A plan")
+    project.write("a.py", "def save_plan(): ...")
+    project.commit()
+    project.git("rm", "notes/plan.md", "a.py")
+    project.commit()
+    assert found(memory) == []
+    memory.unwatch()
+    assert found(memory) == []
+
+
+def test_a_line_dies_when_its_branch_takes_in_an_earlier_removal(memory, project, money):
+    project.git("branch", "topic")
+    project.git("rm", "src/money.py", "AGENTS.md")
+    removal = project.commit()
+    project.git("switch", "topic")
+    project.write("CLAUDE.md", "See `src/money.py`.")
+    project.git("add", "--all")
+    project.git("commit", "--message=Note", "--date=2037-01-01T00:00")
+    project.git("rebase", "--force-rebase", "--committer-date-is-author-date", "HEAD^")
+    project.git("merge", "--no-edit", "main")
+    assert [m["commit"] for m in memory.check()["mentions"]] == [removal]
 
 
 def test_near_misses_and_imports(memory, project):
@@ -139,6 +204,17 @@ def test_a_later_file_counts_unless_the_user_left_it_out(memory, project, money,
     assert files(memory) == ["api/AGENTS.md"]
     project.write(CONFIG, 'include = ["AGENTS.md"]\nexclude = ["api/**"]')
     assert files(memory) == ["AGENTS.md"]
+
+
+def test_a_removed_include_stays_removed_when_the_project_moves(cairn, project, money, run):
+    run("init")
+    money()
+    project.write(CONFIG, "include = []")
+    moved = str(project.path.rename(project.path.with_name("moved")))
+    cairn.project.move(old=project.root, new=moved)
+    assert cairn.memory.check(root=moved)["mentions"] == []
+    cairn.memory.unwatch(root=moved)
+    os.rename(moved, project.root)
 
 
 def test_the_staged_change_is_judged_as_staged(project, money, run):

@@ -2,6 +2,7 @@ from typing import Any
 
 from cairnd import limits
 from cairnd.code.source import forget_code
+from cairnd.feature.checkouts import move_rows
 from cairnd.feature.daemon import Daemon
 from cairnd.feature.declare import Feature, Topic
 from cairnd.memory import handoffs, roots
@@ -24,6 +25,7 @@ from cairnd.memory.moved_project import move_personal_records
 from cairnd.memory.watching.registry import Registry
 from cairnd.memory.writing import create, journal, moving, successors, update
 from cairnd.process.interpreter import WorkMeter, release_free_memory
+from cairnd.storage.connection import Transaction
 
 _READING = (search, explain, records, checks, review, citations, graph, overview, listing)
 _WRITING = (create, update, moving, successors, handoffs)
@@ -58,6 +60,12 @@ def _status(daemon: Daemon) -> dict[str, Any]:
     return {"roots": sorted(registry.checkouts), "meaning": registry.vectors.progress()}
 
 
+def _move_project(tx: Transaction, old: str, new: str) -> int:
+    for table in ("adopted_includes", "told_mentions"):
+        move_rows(tx, old, new, table, conflict="REPLACE")
+    return 0  # These are no items that a user would count.
+
+
 FEATURE = Feature(
     "memory",
     modules=[module.methods for module in (*_READING, *_WRITING, roots, meaning)],
@@ -71,6 +79,7 @@ FEATURE = Feature(
     ],
     start=_start,
     status=_status,
+    on_project_move=_move_project,
     move_project_files=move_personal_records,
     before_compaction=drop_unused,
 )

@@ -15,8 +15,10 @@ from cairnd.feature.models import NoParams, Params, Result
 from cairnd.memory.answers.models import InCheckout
 from cairnd.memory.answers.view import complete_view
 from cairnd.memory.index.reads import Corpus, Json
+from cairnd.memory.index.scope import Scope
 from cairnd.memory.layout import RECORDS
-from cairnd.memory.notes.discovery import FoundNotes, adopt_notes, note_adoption
+from cairnd.memory.notes.discovery import FoundNotes, adopt_notes, adopted_includes, note_adoption
+from cairnd.memory.watching.checkout import Checkout
 from cairnd.memory.watching.finding import find_memory
 from cairnd.memory.watching.registry import Registry
 from cairnd.memory.writing.saving import records_folder
@@ -93,11 +95,16 @@ async def init(call: Call, params: InitMemory) -> Initialised:
     folder = records_folder(str(root))
     notes: list[FoundNotes] = []
     config_created = False
+    checkout = await call.daemon.service(Registry).open(str(root))
     if params.find_notes:
         adopt = partial(adopt_notes, str(root))
         notes, config_created = await anyio.to_thread.run_sync(adopt, abandon_on_cancel=True)
         await call.daemon.database.write(partial(note_adoption, str(root), notes))
-    (await call.daemon.service(Registry).open(str(root))).catch_up()
+        adopted = await call.daemon.database.read(partial(adopted_includes, str(root)))
+        implied = await anyio.to_thread.run_sync(_implied_includes, checkout, adopted)
+        for each in notes:
+            each.included |= each.include in implied
+    checkout.catch_up(sweep=True)
     return Initialised(
         root=str(root),
         records_folder=folder,
@@ -105,6 +112,11 @@ async def init(call: Call, params: InitMemory) -> Initialised:
         notes=notes,
         config_created=config_created,
     )
+
+
+def _implied_includes(checkout: Checkout, adopted: list[str]) -> list[str]:
+    checkout.mentions.instructions.list_files(afresh=True)
+    return checkout.mentions.instructions.implied_includes(Scope(checkout.root), adopted)
 
 
 @methods.action("memory.sync", writes=False)

@@ -22,6 +22,7 @@ NOT_FETCHED = "git cannot read the file at that revision, as happens in a partia
 # Git skips the search for edited renames in a commit that adds and deletes more files than this.
 RENAME_LIMIT = 2000
 PATHS_AT_ONCE = 100
+OBJECTS_AT_ONCE = 32
 
 # Any fetch, commit, tag or `git add` touches one of these.
 _WORKTREE_STATE = ("HEAD", "index", "FETCH_HEAD", "logs/HEAD", "reftable")
@@ -119,13 +120,27 @@ class Git:
 
     def read(self, name: str) -> GitObject | None:
         """An object by a name such as `9fceb02:./src/a.py`."""
+        return self._read([name])[0]
+
+    def read_each(self, names: Sequence[str]) -> Iterator[GitObject | None]:
+        """Several at a time, so that git need not wait. One that is too large is None."""
+        for at in range(0, len(names), OBJECTS_AT_ONCE):
+            some = names[at : at + OBJECTS_AT_ONCE]
+            try:
+                yield from self._read(some)
+            except Unverifiable as reason:
+                if str(reason) == NOT_FETCHED:
+                    raise
+                yield from (next(self.read_each([n])) if len(some) > 1 else None for n in some)
+
+    def _read(self, names: Sequence[str]) -> list[GitObject | None]:
         self.check_usable()
-        if "\n" in name:  # Git would answer twice, and later questions get the wrong file.
-            return None
+        # Git would answer twice to a name with a line break, and later questions get wrong files.
+        names = ["" if "\n" in name else name for name in names]
         reader = self._reader or Reader.take(self.root, self.state)
         self._reader = None  # One that fails is not asked again.
         try:
-            found = reader.read(name, self._deadline)
+            found = reader.read(names, self._deadline)
         except BaseException as error:
             reader.end()
             if isinstance(error, ConnectionError):

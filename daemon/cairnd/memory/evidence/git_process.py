@@ -9,7 +9,7 @@ import socket
 import subprocess
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, ClassVar, NamedTuple
 
 from cairnd import limits
@@ -30,7 +30,8 @@ class GitObject(NamedTuple):
 
 
 def start_git(root: str, arguments: Iterable[str], **streams: Any) -> "subprocess.Popen[bytes]":
-    environment = git_environment() | {EMPTY_VARIABLE: ""}
+    # Into a pipe, `git log` would write each commit by itself.
+    environment = git_environment() | {EMPTY_VARIABLE: "", "GIT_FLUSH": "0"}
     try:
         return subprocess.Popen([*GIT, *arguments], cwd=root, env=environment, **streams)
     except OSError as error:
@@ -79,21 +80,23 @@ class Reader:
                 return
         self.end()
 
-    def read(self, name: str, deadline: float) -> GitObject | None:
-        """Raises ConnectionError if git has ended."""
+    def read(self, names: Sequence[str], deadline: float) -> list[GitObject | None]:
+        """The names must fit into the socket's buffer. Raises ConnectionError if git has ended."""
         try:
             self._socket.settimeout(max(deadline - time.monotonic(), 0.001))
-            self._socket.sendall(os.fsencode(name) + b"\n")
-            if header := self._replies.readline().split():
-                if not header[-1].isdigit():  # Missing, ambiguous, or a submodule.
-                    return None
-                if (size := int(header[-1])) > MOST_BYTES:
-                    limit = f"{MOST_BYTES >> 20} MiB"
-                    raise Unverifiable(f"the file was over {limit} at that revision")
-                if len(data := self._replies.read(size + 1)) > size:
-                    return GitObject(header[1].decode(), data[:-1])
+            self._socket.sendall(os.fsencode("\n".join(names)) + b"\n")
+            return [self._next_reply() for _ in names]
         except TimeoutError:
             raise OutOfTime from None
+
+    def _next_reply(self) -> GitObject | None:
+        if header := self._replies.readline().split():
+            if not header[-1].isdigit():  # Missing, ambiguous, or a submodule.
+                return None
+            if (size := int(header[-1])) > MOST_BYTES:
+                raise Unverifiable(f"the file was over {MOST_BYTES >> 20} MiB at that revision")
+            if len(data := self._replies.read(size + 1)) > size:
+                return GitObject(header[1].decode(), data[:-1])
         raise ConnectionError("git has ended")
 
     def end(self) -> None:

@@ -196,7 +196,8 @@ class Scan:
         self.linked.setdefault(path, path_state(f"{self.root}/{path}"))
 
     def _skip(self, path: str, *problems: Problem) -> None:
-        self.files[printable(path)] = skipped(*problems)
+        if not self.scope.is_implied(path):  # Nobody asked for it, so it fails no check.
+            self.files[printable(path)] = skipped(*problems)
 
 
 def printable(path: str) -> str:

@@ -30,12 +30,15 @@ class Scope:
         root: str,
         globs: dict[str, list[str]] | None = None,
         ignored: IgnoredPaths | None = None,
+        implied: Sequence[str] = (),
     ) -> None:
-        """`globs` stands in for the checkout's cairn.toml."""
+        """`globs` stands in for the checkout's cairn.toml, and `implied` adds to its includes."""
         self.problems: list[Problem] = []
         self._root = root
         globs = self._read_config(root) if globs is None else globs
         include = [glob.removeprefix("./").strip("/") for glob in globs.get("include", ())]
+        self._implied = GitIgnoreSpec.from_lines(f"/{glob}" for glob in implied)
+        include += implied
         self.has_includes = bool(include)
         self._included_steps = [glob.split("/") for glob in include]
         # Each include's steps up to its first wildcard.
@@ -92,6 +95,9 @@ class Scope:
         if path in (MEMORY, RECORDS, CONFIG) or is_in_records(path):
             return True
         return any(f"{named}/".startswith(f"{path}/") for named in self._named)
+
+    def is_implied(self, path: str) -> bool:
+        return self._implied.match_file(path)
 
     def excludes(self, path: str) -> bool:
         return bool(self._excluded.patterns) and self._excluded.match_file(path)

@@ -3,9 +3,11 @@
 import os
 import posixpath
 import re
+from collections.abc import Collection
 
 from cairn_agents import AGENTS
 from cairn_agents.base import Agent
+from cairnd.memory.layout import MEMORY
 
 _AGENTS = AGENTS.values()
 # In any folder, each for the files in and under that folder.
@@ -30,9 +32,21 @@ _INSTRUCTIONS = re.compile(
 )
 
 
+_SUFFIXES = (".md", ".mdc", "rules", "hints", ".toml")
+_STEMS = ("agent", "qwen", "warp", "crush", *map(str.lower, INSTRUCTION_NAMES))
+
+
+def instruction_files_among(paths: Collection[str]) -> list[str]:
+    """Quick for all the files of a large checkout, most of which fail at their suffix."""
+    likely = [path for path in paths if path.lower().endswith(_SUFFIXES)]
+    return [*filter(is_instruction_file, likely)]
+
+
 def is_instruction_file(path: str) -> bool:
     """Whether some agent takes it for instructions."""
-    if not path.lower().endswith((".md", ".mdc", "rules", "hints", ".toml")):
+    name = path.rpartition("/")[2].lower()
+    is_hidden = "/." in f"/{path}" and not path.startswith(MEMORY)
+    if not (name.endswith(_SUFFIXES) and (is_hidden or name.startswith(_STEMS))):
         return False
     # `docs/agents.md` is a page about agents.
     is_page = path.islower() and re.search(r"(?:^|/)(?:docs?|content|src|website)/[^.]*\.md$", path)

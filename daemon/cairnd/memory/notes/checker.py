@@ -160,8 +160,8 @@ class MentionChecker:
             history = History(present, [*changes, *_as_changes(since_head, head)])
             written = history.written(mentions)
             fates = history.fates(written)
-            for (note, m), time in written.items():
-                is_new = time != BEFORE_ALL and (note, m) not in fates
+            for (note, m), age in written.items():
+                is_new = age.mention != BEFORE_ALL and (note, m) not in fates
                 if is_new and (fate := self._misspelt(present, note, m, afresh=True)):
                     fates[note, m] = fate
             targets = {m.target for _, m in fates}
@@ -172,7 +172,7 @@ class MentionChecker:
             fates |= {
                 key: fate
                 for key, fate in self._past_the_end(present, mentions).items()
-                if history.has_changed(fate.was) or written[key] != BEFORE_ALL
+                if history.has_changed(fate.was) or written[key].mention != BEFORE_ALL
             }
             dead.found = self._described(present, mentions, fates, within)
         return dead
@@ -225,12 +225,14 @@ class MentionChecker:
         found |= present.find(self._absent, changed)
         absent = (self._absent | lost) - found.keys()
         history = History(present, _as_changes(dirty, head))
-        self._uncommitted = history.ends(dict.fromkeys(absent, BEFORE_ALL))
+        self._uncommitted = history.ends(absent)
         self._excused = {*filter(present.is_beyond, absent)}
         # A file that was edited during the search must not pass as seen.
         self._witnesses |= {target: (path, UNTRUSTED) for target, path in found.items()}
+        # Git was asked before the search, so an edit in between shows only at the next look.
+        self._state = git.state if absent <= self._absent else ()
         self._absent, self._origins, self._near_misses, self._ignored = absent, {}, {}, {}
-        self._state, self._head, self._dirty = git.state, head, {*dirty}
+        self._head, self._dirty = head, {*dirty}
 
     def _is_still_there(self, present: Present, target: Target, states: "_States") -> bool:
         path, state = self._witnesses.get(target, ("", UNTRUSTED))
@@ -277,9 +279,9 @@ class MentionChecker:
             past, deleted = dict(before), self._ever_deleted
         elif traced_at and not was_shallow and _leads_to_head(git, traced_at):
             history = History(present, git.file_changes(f"{traced_at}..{head}"))
-            ends = history.ends({key.target: BEFORE_ALL for key in before})
+            ends = history.ends(key.target for key, fate in before.items() if fate)
             past = {
-                key: ends.get(key.target, fate)
+                key: fate and ends.get(key.target, fate)
                 for key, fate in before.items()
                 if key.target in self._absent and not (fate and history.outdates(fate))
             }
@@ -304,7 +306,7 @@ class MentionChecker:
         self, present: Present, note: Note, mention: Mention, *, afresh: bool = False
     ) -> Fate | None:
         """For what git never had. Only an instruction file is held to that."""
-        if not (is_instruction_file(note.path) or note.is_imported):
+        if mention.is_example or not (is_instruction_file(note.path) or note.is_imported):
             return None
         known = {} if afresh else self._near_misses
         if mention not in known:
@@ -319,7 +321,8 @@ class MentionChecker:
         fates = {}
         for note, own in mentions.items():
             for m in own:
-                if not (isinstance(m.target, Place) and re.search(r"(?::|#L)\d", m.written)):
+                has_line = re.search(r"(?::|#L)\d", m.written)
+                if m.is_example or not (isinstance(m.target, Place) and has_line):
                     continue
                 cited = read_reference(self.root, m.written)
                 path = next(filter(present.has, m.target.readings), None)

@@ -16,7 +16,7 @@ from cairnd.feature.checkouts import find_project
 from cairnd.feature.models import Result
 from cairnd.memory.index.scan import Scan
 from cairnd.memory.index.scope import Scope
-from cairnd.memory.layout import CONFIG, is_in_records
+from cairnd.memory.layout import CONFIG, RECORDS, is_in_records
 from cairnd.memory.notes.agent_files import INSTRUCTION_FILES, INSTRUCTION_NAMES, RULE_FOLDERS
 from cairnd.memory.records.adr import adr_number, is_adr_folder
 from cairnd.rpc.errors import StorageFailed
@@ -25,6 +25,9 @@ from cairnd.storage.connection import Snapshot, Transaction
 
 # With more files of one name, a wildcard reads better than a list. But it watches every folder.
 MOST_LISTED = 20
+
+# Among a project's adopted includes, it says that instruction files which come later count too.
+ADOPTS_LATER_FILES = RECORDS
 
 NoteKind = Literal["instructions", "rules", "decisions"]
 
@@ -69,7 +72,11 @@ def adopt_notes(root: str) -> tuple[list[FoundNotes], bool]:
 def note_adoption(root: str, notes: list[FoundNotes], tx: Transaction) -> None:
     sql = "INSERT OR IGNORE INTO adopted_includes (project, glob) VALUES (?, ?)"
     project = find_project(root)
-    tx.executemany(sql, [(project, each.include) for each in notes if each.included])
+    globs = [each.include for each in notes if each.included]
+    # Whoever has left one out keeps the list by hand.
+    if all(each.included or each.kind == "decisions" for each in notes):
+        globs.append(ADOPTS_LATER_FILES)
+    tx.executemany(sql, [(project, glob) for glob in globs])
 
 
 def adopted_includes(root: str, db: Snapshot) -> list[str]:
@@ -103,6 +110,12 @@ def _find_notes(root: str) -> dict[tuple[NoteKind, str], list[str]]:
         for (kind, path), files in places.items()
         if kind != "decisions" or _are_decisions(files)
     }
+
+
+def include_of_instructions(path: str) -> str | None:
+    """For an instruction file or a rule of a kind that `cairn init` includes."""
+    place = _place_of(path, Counter())
+    return _include_for(*place, ()) if place and place[0] != "decisions" else None
 
 
 def _place_of(path: str, votes: Counter[str]) -> tuple[NoteKind, str] | None:

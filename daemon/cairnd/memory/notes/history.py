@@ -5,9 +5,9 @@ Time is a commit's position in the stretch, the oldest first. What is not commit
 
 import os
 import posixpath
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
@@ -15,10 +15,11 @@ from typing import NamedTuple
 from cairn_common.decoding import decode
 from cairnd.memory.evidence.errors import GitFailed, Unverifiable
 from cairnd.memory.evidence.git import NOT_FETCHED, FileChange
+from cairnd.memory.evidence.git_process import GitObject
 from cairnd.memory.evidence.worktree import new_name
 from cairnd.memory.index.pointers import Note
 from cairnd.memory.layout import with_folders
-from cairnd.memory.notes.agent_files import is_instruction_file, is_loaded_at_start
+from cairnd.memory.notes.agent_files import instruction_files_among, is_loaded_at_start
 from cairnd.memory.notes.mentions import Mention, Place
 from cairnd.memory.notes.present import MOST_BYTES, Paths, Present, as_files
 from cairnd.memory.notes.signs import Search, Sign, renamed
@@ -41,6 +42,22 @@ class Fate(NamedTuple):
     is_split: bool = False
 
 
+class Age(NamedTuple):
+    """When a mention was written, and when its line took its present wording."""
+
+    mention: int
+    line: int
+
+
+class _End(NamedTuple):
+    time: int
+    fate: Fate
+    # The deleted paths that it may mean.
+    paths: Sequence[str] = ()
+    # For what files declare: the first and last time of each version that is known to have it.
+    lives: Sequence[tuple[int, int]] = ()
+
+
 class History:
     def __init__(self, present: Present, changes: Iterable[FileChange]) -> None:
         """`changes` has the oldest first."""
@@ -49,11 +66,13 @@ class History:
         # The last deletion of each file, or of a file in each folder.
         self._deleted: dict[str, tuple[int, str | None]] = {}
         self._seconds: list[int] = []
+        self._commits: list[str | None] = []
         last: str | None = ""
         for change in changes:
             if change.commit != last:
                 last = change.commit
                 self._seconds.append(change.seconds)
+                self._commits.append(change.commit)
             time = len(self._seconds) - 1
             self._by_path[change.path].append((time, change))
             if change.letter == "D":
@@ -66,42 +85,47 @@ class History:
         """Whether the new name that it gives may be an old one by now."""
         return fate.now is not None and (fate.now in self._deleted or fate.was in self._by_path)
 
-    def written(self, notes: Mapping[Note, Sequence[Mention]]) -> dict[tuple[Note, Mention], int]:
-        """When each note first had each mention, or another note had its whole line."""
+    def written(self, notes: Mapping[Note, Sequence[Mention]]) -> dict[tuple[Note, Mention], Age]:
         times: dict[tuple[Note, Mention], int] = {}
-        instructions: dict[str, list[tuple[int, FileChange]]] = defaultdict(list)
-        for path in filter(is_instruction_file, self._by_path):
-            instructions[posixpath.dirname(path)] += self._by_path[path]
+        instructions = instruction_files_among(self._by_path)
         for note, mentions in notes.items():
-            changes = self._by_path.get(note.path, [])
-            first = changes[0][1].old if changes else f"HEAD:./{note.path}"
+            paths = {note.path} if note.text is None and not os.path.isabs(note.path) else set()
             if is_loaded_at_start(note.path):  # AGENTS.md was often CLAUDE.md once.
-                beside = instructions[posixpath.dirname(note.path)]
-                changes = sorted(beside, key=lambda each: each[0])
-            versions = [(BEFORE_ALL, first), *((time, change.new) for time, change in changes)]
-            left = list(mentions)
-            for time, blob in (
-                versions if note.text is None and not os.path.isabs(note.path) else ()
-            ):
-                text = self._text(blob) if left else ""
-                times |= {(note, m): time for m in left if m.written in text}
-                left = [m for m in left if m.written not in text]
-            if left:
-                times |= dict.fromkeys([(note, m) for m in left], self._time_of_saving(note))
+                folder = posixpath.dirname(note.path)
+                paths.update(p for p in instructions if posixpath.dirname(p) == folder)
+            texts = {m.written for m in mentions}
+            since = [self._since(texts, path) for path in paths if texts]
+            for m in mentions:
+                known = [each[m.written] for each in since if m.written in each]
+                times[note, m] = min(known) if known else self._time_of_saving(note)
         # A note that was moved, split or copied is as old as its lines are.
-        by_row = defaultdict(list)
-        for note, mention in times:
-            by_row[mention.row.strip()].append((note, mention))
+        rows = {mention.row.strip() for _, mention in times}
+        row_times: dict[str, int] = {}
         names = {posixpath.basename(note.path) for note in notes}
-        latest = max(times.values(), default=BEFORE_ALL)
-        for path, changes in self._by_path.items():
-            if posixpath.basename(path) in names or is_instruction_file(path):
-                versions = [(BEFORE_ALL, changes[0][1].old), *((t, c.new) for t, c in changes)]
-                for time, blob in versions:
-                    rows = self._text(blob).split("\n") if time < latest else []
-                    for row in by_row.keys() & map(str.strip, rows):
-                        times |= {key: min(time, times[key]) for key in by_row[row]}
-        return times
+        namesakes = (path for path in self._by_path if posixpath.basename(path) in names)
+        for path in {*instructions, *namesakes} if rows else ():
+            for time, text in self._versions(path):
+                for row in rows.intersection(map(str.strip, text.split("\n"))):
+                    row_times[row] = min(time, row_times.get(row, time))
+        ages = {}
+        for (note, m), time in times.items():
+            line = row_times.get(m.row.strip(), time)
+            ages[note, m] = Age(min(time, line), line)
+        return ages
+
+    def _since(self, texts: Collection[str], path: str) -> dict[str, int]:
+        """When each last came into the file. One that left and came back may mean another thing."""
+        since: dict[str, int] = {}
+        held: set[str] = set()
+        for time, version in self._versions(path):
+            before, held = held, {text for text in texts if text in version}
+            since |= dict.fromkeys(held - before, time)
+        return since
+
+    def _versions(self, path: str) -> Iterator[tuple[int, str]]:
+        changes = self._by_path.get(path, [])
+        yield BEFORE_ALL, self._text(changes[0][1].old if changes else f"HEAD:./{path}")
+        yield from ((time, self._text(change.new)) for time, change in changes if change.commit)
 
     def _time_of_saving(self, note: Note) -> int:
         """For lines that git does not have: the time of the first commit since they were saved."""
@@ -112,61 +136,76 @@ class History:
         later = (time for time, at in enumerate(self._seconds) if at >= int(saved or 0))
         return next(later, len(self._seconds))
 
-    def fates(
-        self, written: Mapping[tuple[Note, Mention], int]
-    ) -> dict[tuple[Note, Mention], Fate]:
-        """For those whose thing went after they were written. It may be elsewhere now."""
-        # A link is never an example, so it is dead whenever its file went.
-        times = {key: BEFORE_ALL if key[1].kind in LINKS else t for key, t in written.items()}
-        earliest: dict[Place | Sign, int] = {}
-        for (_, mention), time in times.items():
-            earliest[mention.target] = min(time, earliest.get(mention.target, time))
-        ends = self._ends(earliest)
+    def fates(self, ages: Mapping[tuple[Note, Mention], Age]) -> dict[tuple[Note, Mention], Fate]:
+        """For those whose thing was there when they were written. It may be elsewhere now.
+
+        What came only later is not what the line meant: it was an example, or a file to be made.
+        """
+        ends = self._ends({(m.target, age.mention) for (_, m), age in ages.items()})
         return {
-            key: end[1]
-            for key, time in times.items()
-            if (end := ends.get(key[1].target)) and end[0] >= time
+            (note, m): end.fate
+            for (note, m), age in ages.items()
+            if (end := ends.get(m.target))
+            # A link is never an example, so it is dead whenever its file went.
+            and (m.kind in LINKS or any(self._was_there(end, time) for time in {*age}))
         }
 
-    def ends(self, written: Mapping[Place | Sign, int]) -> dict[Place | Sign, Fate]:
-        return {target: fate for target, (_, fate) in self._ends(written).items()}
+    def _was_there(self, end: _End, time: int) -> bool:
+        if not end.paths or time == BEFORE_ALL:
+            return bool(end.paths) or any(first <= time <= last for first, last in end.lives)
+        if time == len(self._commits):
+            return False
+        # The commit's own tree is asked, as the path may have been gone on another branch by then.
+        commit = self._commits[time]
+        trees = (commit, f"{commit}^") if commit else ("HEAD",)
+        try:
+            return any(self._git.read(f"{tree}:./{path}") for tree in trees for path in end.paths)
+        except Unverifiable:  # It is there, but too large or not fetched.
+            return True
 
-    def _ends(self, written: Mapping[Place | Sign, int]) -> dict[Place | Sign, tuple[int, Fate]]:
-        ends: dict[Place | Sign, tuple[int, Fate]] = {}
-        for target, time in written.items():
+    def ends(self, targets: Iterable[Place | Sign]) -> dict[Place | Sign, Fate]:
+        """For those that went in this stretch."""
+        ends = self._ends({(target, BEFORE_ALL) for target in targets})
+        return {target: end.fate for target, end in ends.items()}
+
+    def _ends(self, written: Collection[tuple[Place | Sign, int]]) -> dict[Place | Sign, _End]:
+        ends: dict[Place | Sign, _End] = {}
+        for target in {target for target, _ in written}:
             places = [target] if isinstance(target, Place) else as_files(target)
             paths = [path for place in places for path in self.gone.meant_by(place)]
             if path := max(paths, key=lambda path: self._deleted[path][0], default=None):
                 deleted, commit = self._deleted[path]
-                if deleted >= time:
-                    now = self._follow(path) if isinstance(target, Place) else None
-                    fate = Fate("renamed" if now else "deleted", commit, now, path)
-                    ends[target] = deleted, fate._replace(is_split=self._is_split(fate))
-        ends.update(
-            self._of_signs({s: t for s, t in written.items() if isinstance(s, Sign)}).items()
-        )
+                now = self._follow(path) if isinstance(target, Place) else None
+                fate = Fate("renamed" if now else "deleted", commit, now, path)
+                ends[target] = _End(deleted, fate._replace(is_split=self._is_split(fate)), paths)
+        signs = [(sign, time) for sign, time in written if isinstance(sign, Sign)]
+        ends.update(self._of_signs(signs).items())
         return ends
 
-    def _of_signs(self, written: Mapping[Sign, int]) -> dict[Sign, tuple[int, Fate]]:
-        """Each with the time of its end. Files are read as they were when a mention was written."""
-        search = Search(written)
-        moments = sorted({*written.values()})
+    def _of_signs(self, written: Collection[tuple[Sign, int]]) -> dict[Sign, _End]:
+        """Only those versions of files are read that stood when some mention was written."""
+        search = Search(sign for sign, _ in written)
+        moments = sorted({time for _, time in written})
+        versions = []
+        for path in filter(search.wants, self._by_path) if written else ():
+            start = BEFORE_ALL
+            for time, change in self._by_path[path]:
+                if change.old and bisect_left(moments, start) < bisect_right(moments, time):
+                    versions.append((change.old, path, (start, time)))
+                start = time
         witnesses: dict[Sign, dict[str, None]] = defaultdict(dict)
-        for path, changes in self._by_path.items() if written else ():
-            seen = 0
-            for time, change in changes if search.wants(path) else ():
-                # One version serves all the moments since the change before it.
-                if (due := bisect_left(moments, time + 1)) > seen or time in moments[:due][-1:]:
-                    seen = due - (moments[due - 1] == time)
-                    for sign, text in search.likely_in(path, self._data(change.old)):
-                        is_open = time >= written[sign] and path not in witnesses[sign]
-                        if is_open and sign.is_declared_in(path, text):
-                            witnesses[sign][path] = None
+        lives = defaultdict(list)
+        texts = map(_data_of, self._git.read_each([blob for blob, _, _ in versions]))
+        for data, (_, path, life) in zip(texts, versions, strict=True):
+            for sign, text in search.likely_in(path, data):
+                if sign.is_declared_in(path, text):
+                    witnesses[sign][path] = None
+                    lives[sign].append(life)
         ends = {}
         for sign, paths in witnesses.items():
             latest = sorted(paths, key=lambda path: self._by_path[path][-1][0])[-MOST_WITNESSES:]
             if found := [end for path in latest if (end := self._end_of(sign, path))]:
-                ends[sign] = max(found, key=lambda end: end[0])
+                ends[sign] = _End(*max(found, key=lambda end: end[0]), lives=lives[sign])
         return ends
 
     def _end_of(self, sign: Sign, path: str, hops: int = MOST_RENAMES) -> tuple[int, Fate] | None:
@@ -180,11 +219,10 @@ class History:
             if moved and hops and (end := self._end_of(sign, moved, hops - 1)) and end[0] > time:
                 return end
             if sign.kind == "version":
-                text = self._text_now(path)
-                if versions := sign.versions_in(text):
-                    return time, Fate("changed", change.commit, versions[0], path)
-                is_named = any(name in text.lower() for name in sign.spellings())
-                return None if is_named else (time, Fate("deleted", change.commit, None, path))
+                # A lower bound that went down, or away, says nothing of the version in use.
+                newer = filter(sign.is_older_than, sign.versions_in(self._text_now(path)))
+                now = next(newer, None)
+                return (time, Fate("changed", change.commit, now, path)) if now else None
             now = renamed(sign.name, before, after) if sign.kind != "dependency" else None
             here = path if self._present.has(path) else self._follow(path) or path
             if now and not self._present.find_signs([sign._replace(name=now)], [here]):
@@ -233,10 +271,14 @@ class History:
             if str(reason) == NOT_FETCHED:
                 raise
             return b""
-        return found.data if found and len(found.data) <= MOST_BYTES else b""
+        return _data_of(found)
 
     def _text(self, blob: str | None) -> str:
         return decode(self._data(blob)).text.replace("\r\n", "\n")
 
     def _text_now(self, path: str) -> str:
         return decode(self._present.read(path)).text.replace("\r\n", "\n")
+
+
+def _data_of(found: GitObject | None) -> bytes:
+    return found.data if found and len(found.data) <= MOST_BYTES else b""

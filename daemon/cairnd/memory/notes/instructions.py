@@ -4,6 +4,7 @@ import os
 import tomllib
 from collections.abc import Callable, Collection
 from contextlib import suppress
+from functools import lru_cache
 
 from pathspec import GitIgnoreSpec
 
@@ -13,8 +14,14 @@ from cairnd.memory.evidence.worktree import Worktree
 from cairnd.memory.index.pointers import Note
 from cairnd.memory.index.scope import Scope
 from cairnd.memory.layout import CONFIG, default_id, is_in_records
-from cairnd.memory.notes.agent_files import INSTRUCTION_FILES, is_instruction_file
-from cairnd.memory.notes.discovery import NOT_OURS
+from cairnd.memory.notes.agent_files import (
+    INSTRUCTION_FILES,
+    INSTRUCTION_NAMES,
+    RULE_FOLDERS,
+    instruction_files_among,
+    is_instruction_file,
+)
+from cairnd.memory.notes.discovery import ADOPTS_LATER_FILES, NOT_OURS, include_of_instructions
 from cairnd.memory.notes.mentions import Mention, Place
 from cairnd.memory.notes.present import Present
 from cairnd.memory.notes.relevance import MOST_IMPORT_HOPS
@@ -22,7 +29,9 @@ from cairnd.memory.notes.relevance import MOST_IMPORT_HOPS
 SECONDS = 60
 MOST_CONFIG_VERSIONS = 20
 
-_NOT_OURS = GitIgnoreSpec.from_lines([*NOT_OURS, "node_modules/"])
+_NOT_OURS = GitIgnoreSpec.from_lines(
+    [*NOT_OURS, "node_modules/", "assets/", "samples/", "example/", "archive/", "archived/"]
+)
 _PROSE = (".md", ".mdc", ".mdx", ".markdown", ".txt")
 
 
@@ -31,8 +40,34 @@ class Instructions:
 
     def __init__(self, root: str, mentions_of: Callable[[Note, Present], list[Mention]]) -> None:
         self._root, self._mentions_of = root, mentions_of
-        self._listed: tuple[object, list[str]] = (), []
+        # Those that git does not ignore, and the repository's state when it listed them.
+        self.listed: list[str] = []
+        self._listed_at: object = ()
         self._former_includes: tuple[str | None, list[str]] = None, []
+
+    def list_files(self, *, afresh: bool) -> None:
+        if afresh or self._listed_at != repository_state(self._root):
+            with suppress(Unverifiable, NoAnswer):
+                git = Git(self._root, SECONDS)
+                found = instruction_files_among(git.files())
+                self.listed = sorted(path for path in found if not _is_sample(path))
+                self._listed_at = git.state
+
+    def implied_includes(self, scope: Scope, adopted: Collection[str]) -> list[str]:
+        """What a second `cairn init` would include, were there no cairn.toml.
+
+        The places at the top are named even while they are empty, so that they are watched.
+        """
+        if ADOPTS_LATER_FILES not in adopted or scope.problems:
+            return []
+        git = Git(self._root, SECONDS)
+        rules = (f"{folder}/any.md" for folder in RULE_FOLDERS)
+        includes: dict[str, bool] = {}
+        for path in (*INSTRUCTION_NAMES, *INSTRUCTION_FILES, *rules, *self.listed):
+            if (glob := include_of_instructions(path)) and glob not in includes:
+                is_decided = scope.holds_file(path) or self._is_left_out(path, scope, adopted, git)
+                includes[glob] = not is_decided
+        return [glob for glob, is_implied in includes.items() if is_implied]
 
     def find(self, adopted: Collection[str], *, is_thorough: bool) -> dict[Note, set[str]]:
         """Each with the names under which it is loaded: its own, links to it, and its importers'.
@@ -42,12 +77,9 @@ class Instructions:
         """
         present = Present(Worktree(self._root, SECONDS))
         git = present.tree.git
-        if is_thorough or self._listed[0] != repository_state(self._root):
-            with suppress(Unverifiable, NoAnswer):
-                found = [path for path in git.files() if is_instruction_file(path)]
-                self._listed = git.state, [p for p in found if not _is_sample(p)]
+        self.list_files(afresh=is_thorough)
         # Those at the top count even if git ignores them.
-        paths = {*self._listed[1], *INSTRUCTION_FILES}
+        paths = {*self.listed, *INSTRUCTION_FILES}
         with suppress(OSError):
             paths.update(filter(is_instruction_file, os.listdir(self._root)))
         scope = Scope(self._root)
@@ -82,7 +114,12 @@ class Instructions:
             if self._former_includes[0] != (state := str(git.state)):
                 self._former_includes = state, _committed_includes(git)
         former = [*adopted, *self._former_includes[1]]
-        return bool(former) and Scope(self._root, {"include": former}).holds_file(path)
+        return _scope_of(self._root, *former).holds_file(path)
+
+
+@lru_cache(maxsize=8)
+def _scope_of(root: str, *includes: str) -> Scope:
+    return Scope(root, {"include": [*includes]})
 
 
 def _committed_includes(git: Git) -> list[str]:

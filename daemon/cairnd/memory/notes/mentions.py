@@ -7,17 +7,23 @@ had them.
 import posixpath
 import re
 from collections.abc import Iterator
+from functools import cache
 from typing import Literal, NamedTuple
 
 from cairnd.memory.notes.agent_files import is_loaded_at_start
 from cairnd.memory.notes.signs import RUNNERS, Sign
+from cairnd.memory.notes.wording import (
+    Sentence,
+    heads_the_past,
+    shows_what_not_to_do,
+    tells_the_past,
+)
 from cairnd.memory.records.front_matter import read_front_matter
 from cairnd.memory.records.markdown import read_blocks
 from cairnd.memory.records.pointers import INLINE, PATH, pointers_in, readings_of
 
 MOST_MENTIONS = 5000
 LONGEST_LINE = 4000
-WORDS_BESIDE = 12
 SILENCER = "cairn-ignore"
 
 MentionKind = Literal[
@@ -43,6 +49,8 @@ class Mention(NamedTuple):
     start: int
     end: int
     row: str
+    # It may be made up, so only git's word counts that it was ever there.
+    is_example: bool = False
 
 
 class _Found(NamedTuple):
@@ -70,78 +78,84 @@ _VERSION = re.compile(
 )
 _COMMAND = re.compile(r"(?:[^\s;&|#()]|(?<=\S)#| (?!#))+")
 _BEFORE_PROGRAM = re.compile(r"[$>%]|\w+=\S*|sudo|time|npx|bunx|uvx?|poetry|run|exec")
+# A package's name may look like a file's, as `chart.js` does.
+_INSTALL = re.compile(r"\b(?:npm|pnpm|yarn|bun|brew) (?:i|install|add) ")
 _SUBCOMMAND = re.compile(r"[a-z][a-z\d-]{1,40}")
 _TASK = re.compile(r"\w[\w:./-]*(?<![:.])")
 _TAKES_VALUE = {"-C", "-f", "-F", "--filter", "--prefix", "--dir", "--cwd", "--workspace"}
 _BRANCH = re.compile(r"([\s│├└─┬|`+\\-]*+)([\w.@\[\]()+/-]+)(?=\s|$)")
 _DRAWN = re.compile(r"[├└]|[|`+\\]--")
-# Words beside a path which say that it is gone or elsewhere, unlike "rows are deleted by `gc.py`".
-_GONE = re.compile(
-    r"\b(?:(?:deleted|removed|retired|renamed|moved|migrated|dropped|superseded)\b(?! by| in `)"
-    r"|(?:move|migrate)s? (?:in)?to\b|replace[ds]\b|no longer\b|formerly\b|used to be\b"
-    r"|previously\b|deprecated\b|(?:is|are) gone\b|(?:not|n't) exist|there (?:is|are) no\b"
-    r"|(?:delet|remov|renam|retir)(?:e|es|ing):? `$|(?:old|former|legacy|no|not) `$"
-    r"|(?<!this )repo:? `$)",
-    re.IGNORECASE,
-)
-# A line that forbids a name stays true when the name goes.
-_FORBIDDEN = re.compile(
-    r"(?:\b(?:never|avoid|not|don't|instead of|rather than|over|no)\b|❌)(?: [^\s,:—]+){0,4} `$",
-    re.IGNORECASE,
-)
-_PROPOSED = re.compile(r"\b(?:create|named?|called|e\.g|such as|like)\b", re.IGNORECASE)
-_DATED = re.compile(r"\b(?:against|since|before|until|from|as of|in|tested \w+) `$", re.IGNORECASE)
-_SENTENCE_END = re.compile(r"[.!?;]\s")
+# In a fence, a sentence is a sample of some output or message.
+_SENTENCE = re.compile(r"[\s*>\d.-]*[A-Z][a-z]+:? ")
+
+
+class _Passage(NamedTuple):
+    text: str
+    # Its first line, from 0.
+    first: int
+    # Of a fence. None for prose.
+    language: str | None
 
 
 def read_mentions(text: str, path: str) -> list[Mention]:
     """`text` has line feeds, and `path` is the note's own, within the checkout."""
     rows = text.split("\n")
-    shown = _COMMENT.sub(_blanked, text)
-    lines = [line[:LONGEST_LINE] for line in shown.split("\n")]
-    front = read_front_matter(shown)
+    passages = [*_passages(text)]
+    samples = "\n".join(part for part, _, language in passages if language is not None)
+    is_made_here = cache(lambda target: isinstance(target, Sign) and target.is_made_in(samples))
     mentions: dict[tuple[int, int, Place | Sign], Mention] = {}
     gone: set[Place | Sign] = set()
+    for part, first, language in passages:
+        if language is None:
+            found = _in_prose(part, path)
+        else:
+            found = _in_fence(part, path) if language in _PLAIN_FENCES else _names(part, 0)
+        for each in found:
+            if len(mentions) >= MOST_MENTIONS:
+                break
+            at = first + part.count("\n", 0, each.start)
+            start = each.start if each.lead is None else each.lead
+            written, is_example = part[start : each.end], False
+            if each.kind not in ("link", "import"):
+                sentence = Sentence.around(part, start, each.end, is_code=language is not None)
+                if sentence.calls_it_gone():
+                    gone.add(each.target)
+                if sentence.holds_without(each.kind, written):
+                    continue
+                if language is not None and is_made_here(each.target):
+                    continue
+                is_argument = part[start - 1 : start] != "`" and part.count("`", 0, start) % 2 == 1
+                is_example = is_argument or sentence.gives_an_example()
+            if not _is_silenced(rows, at):
+                margin = part.rfind("\n", 0, each.start) + 1
+                place = at + 1, each.start - margin, each.end - margin
+                mention = Mention(each.kind, each.target, written, *place, rows[at], is_example)
+                mentions.setdefault((at, mention.start, each.target), mention)
+    return sorted((m for m in mentions.values() if m.target not in gone), key=lambda m: m[3:5])
+
+
+def _passages(text: str) -> Iterator[_Passage]:
+    """The blocks that speak of the project as it is."""
+    rows, shown = text.split("\n"), _COMMENT.sub(_blanked, text)
+    lines = [line[:LONGEST_LINE] for line in shown.split("\n")]
+    front = read_front_matter(shown)
     fence, end = None, front.body_line - 1
+    # The level of the heading under which the note tells of the past.
+    past = None
     for block in read_blocks(shown[front.body_start :], front.body_line):
         first = block.line - 1
         for at in range(end, first):
             fence = at if _FENCE.search(lines[at]) else fence
         end = first + len(block.lines)
         part = "\n".join(lines[first:end])
-        if block.kind != "code":
-            found = _in_prose(part, path)
-        elif fence is None or _is_silenced(rows, fence):
+        if block.kind == "heading" and block.level <= (past or block.level):
+            past = block.level if block.level > 1 and heads_the_past(block.text) else None
+        if past or (block.kind in ("item", "row") and tells_the_past(block.text)):
             continue
-        else:
-            language = _FENCE.findall(lines[fence])[0].lower()
-            found = _in_fence(part, path) if language in _PLAIN_FENCES else _names(part, 0)
-        for each in found:
-            if len(mentions) >= MOST_MENTIONS:
-                break
-            at, margin = (
-                first + part.count("\n", 0, each.start),
-                part.rfind("\n", 0, each.start) + 1,
-            )
-            if each.kind not in ("link", "import"):
-                before, after = _words_beside(part, each, is_code=block.kind == "code")
-                if _GONE.search(before) or _GONE.search(after):
-                    gone.add(each.target)
-                if _is_no_claim(each, part, before):
-                    continue
-            if not _is_silenced(rows, at):
-                written = part[each.start if each.lead is None else each.lead : each.end]
-                columns = each.start - margin, each.end - margin
-                mention = Mention(each.kind, each.target, written, at + 1, *columns, rows[at])
-                mentions.setdefault((at, columns[0], each.target), mention)
-    return sorted((m for m in mentions.values() if m.target not in gone), key=lambda m: m[3:5])
-
-
-def _is_no_claim(found: _Found, text: str, before: str) -> bool:
-    """Whether the words before it show that the line holds without it."""
-    if isinstance(found.target, Place):
-        return "/" not in text[found.start : found.end] and bool(_PROPOSED.search(before))
-    return bool(_FORBIDDEN.search(before) or (found.kind == "version" and _DATED.search(before)))
+        if block.kind != "code":
+            yield _Passage(part, first, None)
+        elif not (fence is None or _is_silenced(rows, fence) or shows_what_not_to_do(part)):
+            yield _Passage(part, first, _FENCE.findall(lines[fence])[0].lower())
 
 
 def _blanked(found: re.Match[str]) -> str:
@@ -151,18 +165,6 @@ def _blanked(found: re.Match[str]) -> str:
 def _is_silenced(rows: list[str], at: int) -> bool:
     above = rows[at - 1].strip(" \t<!->#/") if at else ""
     return SILENCER in rows[at] or above == SILENCER
-
-
-def _words_beside(text: str, found: _Found, *, is_code: bool) -> tuple[str, str]:
-    """Those of its sentence. The first part ends in a code mark, which stands for the mention."""
-    start = found.start if found.lead is None else found.lead
-    before, after = text[max(0, start - 300) : start], text[found.end : found.end + 300]
-    if is_code:
-        before, after = before.rpartition("\n")[2], after.partition("\n")[0]
-    sides = _SENTENCE_END.split(before)[-1], _SENTENCE_END.split(after)[0]
-    # The words in other paths say nothing about this one.
-    lead, rest = (re.sub(r"[*>]|\S*(?:`|\]\()\S*", "", side).split() for side in sides)
-    return " ".join([*lead[-WORDS_BESIDE:], "`"]), " ".join(rest[:WORDS_BESIDE])
 
 
 def _in_prose(text: str, note: str) -> Iterator[_Found]:
@@ -211,7 +213,9 @@ def _in_fence(text: str, note: str) -> Iterator[_Found]:
     above: list[tuple[int, str]] = []
     at = 0
     for line in _URL.sub(_blanked, text).split("\n"):
-        if branch := _BRANCH.match(line):
+        if _SENTENCE.match(line):
+            pass
+        elif branch := _BRANCH.match(line):
             depth, name = branch.end(1), branch[2]
             above = [each for each in above if each[0] < depth]
             if above or name.endswith("/") or _DRAWN.search(branch[1]):
@@ -239,7 +243,8 @@ def _branch(steps: list[str], at: int, note: str) -> Iterator[_Found]:
 
 def _in_commands(line: str, at: int, note: str) -> Iterator[_Found]:
     line = _URL.sub(_blanked, line)
-    yield from _paths(line, at, note, PATH)
+    if not _INSTALL.search(line):
+        yield from _paths(line, at, note, PATH)
     for command in _COMMAND.finditer(re.split(r"(?:^|\s)#", line)[0]):
         words = [*re.finditer(r"\S+", command[0])]
         while words and _BEFORE_PROGRAM.fullmatch(words[0][0]):

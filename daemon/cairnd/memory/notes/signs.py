@@ -65,13 +65,15 @@ _SAMPLES = re.compile(
     r"(?:^|[/._-])(?:tests?|specs?|testdata|fixtures?|examples?|vendor|third.party|docs?)[/._-]",
     re.IGNORECASE,
 )
+# A variable counts only at the top of a file, since any sample of code may share a local's name.
 _DEFINITION = (
     r"\b(?:def|defn-?|func|fn|fun|function\*?|class|type|interface|struct|enum|trait|protocol"
-    r"|module|const|let|var|val|static|define) +(?:\([^()\n]*\) *|[\w.]+[.:])?NAME\b"
-    r"|^[ \t]*NAME *(?::[^=\n]+)?=(?!=)"
+    r"|module|static|define) +(?:\([^()\n]*\) *|[\w.]+[.:])?NAME\b"
+    r"|^(?:(?:export |local )?(?:const|let|var|val|local) +NAME\b|NAME *(?::[^=\n]+)?=(?!=))"
     r"|^[ \t]*(?:(?:public|private|protected|static|async|export)[^=(\n]* )?NAME\(.*\).*\{$"
     r"|^[ \t]*(?:public|private|protected|pub|readonly) [^=(\n]*\bNAME\b"
 )
+_ASSIGNMENT = r"\b(?:const|let|var|val) +(?:[{\[][\w, ]*)?NAME\b|^[ \t]*NAME *(?::[^=\n]+)?:?=(?!=)"
 _VARIABLE = r"""(?i:env)[^\n]{0,20}\bNAME\b|\$\{?NAME\b|= *["']NAME["']"""
 _SUBCOMMAND = (
     r"""(?:\bcase |==+ *|(?i:command|parser)\w*\( *|\b(?:Use|[Nn]ame) *[:=] *)["']NAME["' ]"""
@@ -88,8 +90,10 @@ _OPTION = (
 _DEPENDENCY = (
     r"""(?i)["']NAME["']\s*:\s*["'](?:[\^~><=*\d]|catalog:|workspace:|latest)"""
     r"""|^\s*["']?NAME(?:\[.*\])? *(?:[><~=]=|= *["{][\^~\d v]| v\d)|["']NAME(?:\[.*\])?[><~=]="""
-    r"""|^\s*"NAME",?$|(?:gem|dependency) ["']NAME["']"""
+    r"""|(?:gem|dependency) ["']NAME["']"""
 )
+# In Python's manifests. In package.json, such a list holds files or keywords.
+_LISTED = r"""^\s*"NAME",?$"""
 _VERSION = (
     r"""(?:^\s*|["']|requires-)NAME(?:\[\w+\])?["' :=@^~>]+(?:\{ version = ")?v?(\d+(?:\.\d+)*)"""
 )
@@ -124,6 +128,9 @@ class Sign(NamedTuple):
             return {self.name, self.name.rpartition(":")[2]}
         if self.kind == "version":
             return {self.name, re.sub(r"\.?js$", "", self.name), f"{self.name}css"}
+        if self.kind == "name" and self.name.isupper() and self.name.count("_") > 1:
+            # Code may put a variable's name together, as in `${provider}_BASE_URL`.
+            return {self.name, self.name[self.name.index("_") :]}
         if self.kind not in ("command", "flag"):
             return {self.name}
         name = self.name.removeprefix("--")
@@ -157,12 +164,25 @@ class Sign(NamedTuple):
             return False
         if self.kind == "name":
             is_variable = self.name.isupper() and self._fits(_VARIABLE, text)
-            return is_variable or self._fits(_DEFINITION, text)
+            # A class's constants are indented, and so are Go's exported ones.
+            is_constant = self.name[0].isupper() and self._fits(_ASSIGNMENT, text)
+            return is_variable or is_constant or self._fits(_DEFINITION, text)
         if self.kind == "command":
             return self._fits(_commands_in(text), text)
         if self.kind == "dependency":
-            return self._fits(_DEPENDENCY, text.lower())
+            is_listed = path.endswith((".toml", ".py")) and self._fits(_LISTED, text.lower())
+            return is_listed or self._fits(_DEPENDENCY, text.lower())
         return self.kind == "version" or self._fits(_OPTION, text)
+
+    def is_made_in(self, sample: str) -> bool:
+        """Whether a sample of code defines the name itself."""
+        if self.name.isupper() and self._fits(r"^[ \t]*NAME=", sample):
+            # It sets a variable for the project, unless it is the one to read it.
+            return self._fits(r"\$\{?NAME", sample)
+        return self.kind == "name" and self._fits(f"{_DEFINITION}|{_ASSIGNMENT}", sample)
+
+    def is_older_than(self, version: str) -> bool:
+        return [*map(int, self.detail.split("."))] < [*map(int, version.split("."))]
 
     def versions_in(self, text: str) -> list[str]:
         """With as many parts as the note gives."""

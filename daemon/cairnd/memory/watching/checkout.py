@@ -25,6 +25,7 @@ from cairnd.memory.index.schema import TWIN_IDS, add_checkout, has_checkout, mar
 from cairnd.memory.index.store import Changes, merge_some_terms
 from cairnd.memory.layout import packet_path
 from cairnd.memory.notes.checker import MentionChecker
+from cairnd.memory.notes.discovery import adopted_includes
 from cairnd.memory.outside import Folder
 from cairnd.memory.vectors.service import Vectors
 from cairnd.memory.watching.outside_tracker import OutsideTracker
@@ -68,11 +69,13 @@ class Checkout:
         evidence: Evidence,
         is_complete: bool,
         outside_folders: Callable[[], list[Folder]] = list,
+        mentions: MentionChecker | None = None,
     ) -> None:
         self.id = row_id
         self.root = root = evidence.root
         self.is_complete = is_complete
-        self.tracker = ChangeTracker(daemon.watcher, root)
+        self.mentions = mentions or MentionChecker(root, evidence.verdicts)
+        self.tracker = ChangeTracker(daemon.watcher, root, self.mentions.instructions)
         self.outside = OutsideTracker(
             daemon.watcher,
             outside_folders,
@@ -81,7 +84,6 @@ class Checkout:
         self.index_cache = IndexCache()
         self.evidence = evidence
         self.vectors = vectors
-        self.mentions = MentionChecker(root, self.evidence.verdicts)
         # One write at a time, so that two never pick the same id or undo each other.
         self.editing = anyio.Lock()
         self.running: Round | None = None
@@ -99,7 +101,13 @@ class Checkout:
         if not self.outside.present():
             return self
         self._twin = self._twin or Checkout(
-            self._daemon, self.vectors, self._workers, self.id + TWIN_IDS, self.evidence, False
+            self._daemon,
+            self.vectors,
+            self._workers,
+            self.id + TWIN_IDS,
+            self.evidence,
+            is_complete=False,
+            mentions=self.mentions,
         )
         return self._twin
 
@@ -172,7 +180,8 @@ class Checkout:
     async def _update(self, current: Round) -> None:
         if current.rebuilds or not self._has_tables:
             await self._prepare_tables(current.rebuilds)
-        scan, paths = await self.tracker.look()
+        adopted = await self._database.read(partial(adopted_includes, self.root))
+        scan, paths = await self.tracker.look(adopted)
         work = await sync.compare(self._database, self.id, scan, paths, await self.outside.look())
         current.files = current.files_left = len(work)
         await work.carry_out(self._workers, partial(self._stored, current))

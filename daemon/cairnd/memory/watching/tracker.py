@@ -16,16 +16,20 @@ from cairnd.memory.index.ignored import IgnoredPaths
 from cairnd.memory.index.scan import Scan
 from cairnd.memory.index.scope import Scope
 from cairnd.memory.layout import CONFIG, MEMORY, RECORDS, is_in_records, is_within, with_folders
+from cairnd.memory.notes.instructions import Instructions
 from cairnd.watching.service import Watcher
 
 _CHANGE_THEIR_FOLDER = (".git", ".gitignore")
 
 
 class ChangeTracker:
-    def __init__(self, watcher: Watcher, root: str) -> None:
+    def __init__(
+        self, watcher: Watcher, root: str, instructions: Instructions | None = None
+    ) -> None:
         self.subscription = watcher.subscribe(root, self._wants_file)
         self.has_includes = False
         self._root = root
+        self._instructions = instructions
         # What the next look must cover.
         self._paths: set[str] = set()
         self._glance_at: set[str] | None = None
@@ -33,6 +37,8 @@ class ChangeTracker:
         # What the looks so far have found. During a sweep there is no scope, and any event matters.
         self._scope: Scope | None = None
         self._config = UNTRUSTED
+        self._adopted: Collection[str] = ()
+        self._listed: list[str] = []
         self._links: dict[str, str] = {}
         self._edges: set[str] = set()
         self._near_notes: set[str] = set()
@@ -55,12 +61,18 @@ class ChangeTracker:
         else:
             needs_sweep = near is None or self._has_any_changed({CONFIG: self._config})
             self._glance_at = {*(self._glance_at or ()), *(near or ())}
+        # A check or a hook may have come upon an instruction file in a folder that is not watched.
+        if self._instructions and self._adopted:
+            needs_sweep |= self._listed != self._instructions.listed
         if needs_sweep:
             self._paths.add("")
         return bool(self._paths) or self._glance_at is not None
 
-    async def look(self) -> tuple[Scan, set[str] | None]:
-        """A scan, and the paths that it covers, or None for all."""
+    async def look(self, adopted: Collection[str] = ()) -> tuple[Scan, set[str] | None]:
+        """A scan, and the paths that it covers, or None for all.
+
+        `adopted` has the includes that `cairn init` has seen.
+        """
         self._take_changes()
         places, near = self._places_to_look(), self._glance_at
         self._paths, self._glance_at = set(), None
@@ -74,6 +86,7 @@ class ChangeTracker:
                 return scan, places if near is None else None
         known = self._scope.ignored if self._scope and not self._asks_git_again else None
         self._scope, self._asks_git_again = None, False
+        self._adopted = adopted
         scan = await anyio.to_thread.run_sync(self._sweep, known, abandon_on_cancel=True)
         self._scope, self._links, self._near_notes = scan.scope, scan.linked, set()
         self.has_includes = scan.scope.has_includes
@@ -140,6 +153,12 @@ class ChangeTracker:
             self.subscription.watch(folder)
         self._config = path_state(f"{self._root}/{CONFIG}")
         scope = Scope(self._root, ignored=known and known.renewed())
+        if (instructions := self._instructions) and self._adopted:
+            if not known:
+                instructions.list_files(afresh=True)
+            self._listed = instructions.listed
+            implied = instructions.implied_includes(scope, self._adopted)
+            scope = Scope(self._root, ignored=scope.ignored, implied=implied)
         scan = Scan(self._root, scope, self.subscription.watch, emptied={""})
         scan.everything()
         if self.subscription.is_exact:  # The next sweep is far off.
