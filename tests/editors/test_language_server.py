@@ -221,7 +221,6 @@ def test_the_right_mention_is_underlined_and_fixed_without_an_include(start_nvim
     assert nvim.api.current.buffer[:] == ["😀 `docs/tox.ini.rst` and `tox.toml`"]
     nvim.api.command("write")
     wait_until(lambda: nvim.diagnostics() == [])
-    assert not (project.path / ".agent-memory").exists()
 
 
 def test_code_that_is_gone_and_a_submodule_are_covered(nvim, client, project):

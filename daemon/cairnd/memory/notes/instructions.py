@@ -1,6 +1,7 @@
 """A checkout's instruction files as they are today, whether or not its memory includes them."""
 
 import os
+import time
 import tomllib
 from collections.abc import Callable, Collection
 from contextlib import suppress
@@ -9,7 +10,7 @@ from functools import lru_cache
 from pathspec import GitIgnoreSpec
 
 from cairnd.memory.evidence.errors import NoAnswer, Unverifiable
-from cairnd.memory.evidence.git import Git, repository_state
+from cairnd.memory.evidence.git import Git, is_large, repository_state
 from cairnd.memory.evidence.worktree import Worktree
 from cairnd.memory.index.pointers import Note
 from cairnd.memory.index.scope import Scope
@@ -27,6 +28,8 @@ from cairnd.memory.notes.present import Present
 from cairnd.memory.notes.relevance import MOST_IMPORT_HOPS
 
 SECONDS = 60
+# A listing walks the whole tree, which in a large checkout is too slow after each git command.
+REST_SECONDS = 300
 MOST_CONFIG_VERSIONS = 20
 
 _NOT_OURS = GitIgnoreSpec.from_lines(
@@ -43,15 +46,17 @@ class Instructions:
         # Those that git does not ignore, and the repository's state when it listed them.
         self.listed: list[str] = []
         self._listed_at: object = ()
+        self._rests_until = 0.0
         self._former_includes: tuple[str | None, list[str]] = None, []
 
     def list_files(self, *, afresh: bool) -> None:
-        if afresh or self._listed_at != repository_state(self._root):
+        is_resting = time.monotonic() < self._rests_until and is_large(self._root)
+        if afresh or not (is_resting or self._listed_at == repository_state(self._root)):
             with suppress(Unverifiable, NoAnswer):
                 git = Git(self._root, SECONDS)
                 found = instruction_files_among(git.files())
                 self.listed = sorted(path for path in found if not _is_sample(path))
-                self._listed_at = git.state
+                self._listed_at, self._rests_until = git.state, time.monotonic() + REST_SECONDS
 
     def implied_includes(self, scope: Scope, adopted: Collection[str]) -> list[str]:
         """What a second `cairn init` would include, were there no cairn.toml.
