@@ -248,7 +248,7 @@ def work(report, daemon, agents):
     for agent in agents:
         for label, its in agent.times.items():
             times[label] += its
-    report_times(report, times, most_at_p99=250)
+    report_times(report, times, most_starts_at_p99=12)
     hooks = sum(map(len, times.values()))
     report.figure(
         "Hooks that the daemon did not answer", hooks - counts["answered"], f"of {hooks}", 0

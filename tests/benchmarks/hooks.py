@@ -84,7 +84,8 @@ class Agent:
         return told
 
 
-def report_times(report, times, most_at_p99):
+def report_times(report, times, most_at_p99=None, most_starts_at_p99=None):
+    """The limits are in milliseconds, and in times Python's start."""
     python = times.pop("Python")
     every = [each for own in times.values() for each in own]
     for label, own in (*times.items(), ("Python's start", python)):
@@ -95,6 +96,8 @@ def report_times(report, times, most_at_p99):
         report.compare(f"Hook, {label}, p50", own, "Python", median(python), "ms", 1 / most)
     report.figure("Any hook, p50", median(every), "ms")
     report.figure("Any hook, p99", percentile(every, 0.99), "ms", at_most=most_at_p99)
+    starts = percentile(every, 0.99) / median(python)
+    report.figure("The same against Python's start", starts, "times", at_most=most_starts_at_p99)
     report.figure("The slowest hook", max(every), "ms", at_most=1800)
 
 

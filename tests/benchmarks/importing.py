@@ -70,11 +70,11 @@ def measure(report):
         with scratch() as folder, running_daemon() as daemon:
             file = _write(folder, name, _short_messages(words), FILE_MEGABYTES)
             seconds = _import(report, daemon, file, words)
+            report.figure("Time", seconds, "s")
             _search(report, daemon.client(), words)
-            if name == "Claude Code":
-                report.compare("Time", seconds, "0.2.0", _baseline_seconds(file), "s", 3)
-            else:
-                report.figure("Time", seconds, "s")
+            if name == "Claude Code" and BASELINE:
+                own, theirs = (_seconds_alone(scripts, file) for scripts in (SCRIPTS, BASELINE))
+                report.compare("Time with no other client", own, "0.2.0", theirs, "s", 3)
     for name in FORMATS:
         print(f"\n{name}, two messages of {LONG_MESSAGE_MEGABYTES} MB")
         with scratch() as folder, running_daemon() as daemon:
@@ -82,14 +82,12 @@ def measure(report):
             report.figure("Time", _import(report, daemon, file, words), "s")
 
 
-def _baseline_seconds(file):
-    if not BASELINE:
-        return None
+def _seconds_alone(scripts, file):
     with scratch() as home:
 
         def run(*words):
             options = {"env": os.environ | {"CAIRN_HOME": str(home)}, "capture_output": True}
-            subprocess.run([f"{BASELINE}/cairn", *words], check=True, **options)
+            subprocess.run([f"{scripts}/cairn", *words], check=True, **options)
 
         try:
             run("start")
