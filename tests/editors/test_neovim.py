@@ -178,7 +178,7 @@ def test_a_frozen_daemon_blocks_nothing_and_its_call_survives_a_crash(nvim, daem
     nvim.type(":7Cairn remember Sent twice<CR>:write<CR>Gostill typing<Esc>")
     wait_until(lambda: nvim.place()[1] == "still typing")
     daemon.stop(signal.SIGKILL)
-    nvim.wait_for_notice("remembered retry.py:7")
+    nvim.wait_for_notice("remembered retry.py::step_7")
     assert len(list(project.records.glob("*sent-twice*"))) == 1
 
 
