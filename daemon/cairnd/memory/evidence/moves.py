@@ -29,6 +29,7 @@ LEAST_PRESENT = 0.85
 # Shorter text than this turns up in unrelated files.
 DISTINCTIVE_CHARACTERS = 24
 
+_LAYOUT = b" \t\n'\",;()"
 _WORD = re.compile(rb"\w{3,100}")
 _LEFTOVERS = re.compile(
     r"(?i)(?<![a-z])(?:legacy|old|orig|bak|backups?|archived?|attic|deprecated|vendor|third.party)(?![a-z])"
@@ -139,12 +140,14 @@ class MoveSearch:
     def _had_copy(self, path: str) -> bool:
         return self._pinned is not None and self._pinned.had_copy_in(path)
 
-    def files_with(self, cited: Cited) -> list[str]:
-        return [
-            code.path
-            for code in self._candidates(cited, is_file_gone=False)
-            if code.path != self._path and cited.symbol in map(_symbol_of, cited.copies_in(code))
-        ]
+    def files_with(self, cited: Cited, piece: Piece) -> Iterator[str]:
+        """Writing a record waits for this, so only files with all the code's lines are parsed."""
+        lines = _bare_lines(piece)
+        for code in self._candidates(cited, is_file_gone=False):
+            text = code.text.translate(None, _LAYOUT)
+            may_have_it = code.path != self._path and all(line in text for line in lines)
+            if may_have_it and any(map(cited.match, cited.successors_in(code))):
+                yield code.path
 
     def is_distinctive(self, match: Match) -> bool:
         has_same_name = posixpath.basename(match.reference.path) == posixpath.basename(self._path)
@@ -237,7 +240,7 @@ def files_with_copies(tree: Worktree, cited: Cited) -> list[str] | None:
     path = cited.reference.path
     if not (cited.old and cited.old.code.language and cited.symbol):
         return None
-    paths = MoveSearch(tree, path, None).files_with(cited)
+    paths = [*MoveSearch(tree, path, None).files_with(cited, cited.old)]
     return paths if len(paths) <= MOST_COPIES else None
 
 
@@ -271,6 +274,17 @@ def _words_of(piece: Piece) -> set[bytes]:
     texts = [found[0].texts[i] for run in found[1] for i in run] if found else piece.lines
     is_yaml = suffix_of(piece.code.path) in (".yml", ".yaml")  # Its tokens hold more than its text.
     return set(_WORD.findall(b" ".join(piece.lines if is_yaml else texts)))
+
+
+def _bare_lines(piece: Piece) -> list[bytes]:
+    """Without comments, and without what a formatter would change."""
+    code, lines = piece.code, dict[int, bytes]()
+    if found := piece.runs:
+        tokens, runs = found
+        for start, end in ((tokens.starts[i], tokens.ends[i]) for run in runs for i in run):
+            number = code.line_at(start)
+            lines[number] = lines.get(number, b"") + code.text[start:end].translate(None, _LAYOUT)
+    return [*lines.values()]
 
 
 def _may_define(code: Code, name: str | None) -> bool:
