@@ -93,6 +93,7 @@ def measure(report):
 
 def _on_a_branch(folder, size):
     project = Corpus(folder, size).project
+    project.git("config", "gc.auto", "0")  # Or git packs the records while the calls are timed.
     project.commit()
     project.git("switch", "--create", "work")
     for module in range(0, MODULES, 10):
