@@ -88,12 +88,16 @@ CLAIMS = [
     "```py\ntotal = round_to_cents(x)\n```",
     "```sh\nAPP_DB_URL=x npm start\n```",
     "- **Stack**: TypeScript, React 18",
+    "This is a React\N{NO-BREAK SPACE}18 app.",
     "For the pattern see e.g. `lib/helpers.go`.",
     "## Changelog\n\nNone.\n\n## Code\n\nIn `lib/helpers.go`.",
 ]
 NO_CLAIMS = [
     "This is shop.md. Create `helpers.go`. Tried against react@18.2.0.",
     "## React 18\n\nPrefer transitions (React 18).\n\n- React 18 features",
+    "It is possible since React 18.",
+    "Ask the `round_to_cents` tool. Rules go in `.claude/rules/`.",
+    "```sh\nUV_LINK=copy uv sync\n```",
     "Run `npm i -g shop.md`.",
     "Write a `lib/helpers.go` first.",
     "Read `lib/helpers.go` if it exists.",
@@ -115,14 +119,15 @@ NO_CLAIMS = [
 def test_a_line_that_holds_without_the_thing_is_not_dead(memory, project):
     for number, text in enumerate(CLAIMS + NO_CLAIMS):
         project.write(f"p{number:02}/AGENTS.md", text)
-    for name in ("shop.md", "lib/helpers.go"):
+    for name in ("shop.md", "lib/helpers.go", ".claude/rules/a.md"):
         project.write(name, name)
+    project.write("ci.sh", "UV_LINK=copy uv sync")
     project.write("money.py", MONEY)
     project.write("keep.js", "  const hasMore = f(env.APP_DB_URL, env.OLLAMA_BASE_URL)\n")
     more = '{\n"engines": {"node": ">=20"},\n"files": [\n  "keep.js"\n],'
     project.write("package.json", PACKAGE.replace("{", more, 1))
     project.commit()
-    project.git("rm", "shop.md", "lib/helpers.go", "money.py")
+    project.git("rm", "shop.md", "lib/helpers.go", "money.py", "ci.sh", ".claude/rules/a.md")
     project.write("keep.js", "f(env[`${provider}_BASE_URL`])\n")
     project.write("package.json", PACKAGE.replace("18.2", "19.1"))
     expected = [f"p{number:02}/AGENTS.md" for number in range(len(CLAIMS))]
@@ -242,6 +247,17 @@ def test_check_writes_nothing_and_fix_only_the_mentions(project, money, run):
     fixed = text.replace("`tox.ini`", "`tox.toml`").replace("src/", "lib/").replace("round_", "")
     assert note.read_bytes() == fixed.encode()
     assert json.loads(run("check", "--json").stdout)["mentions"] == []
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be"])
+@pytest.mark.parametrize("end", ["\r\n", "\r"])
+def test_a_fix_keeps_the_encoding_and_line_ends(project, money, run, encoding, end):
+    text = f"# Café{end}{end}“Use” `round_to_cents()`.{end}"
+    (note := project.path / "AGENTS.md").write_bytes(text.encode(encoding))
+    project.commit()
+    money()
+    run("check", "--fix")
+    assert note.read_bytes() == text.replace("round_", "").encode(encoding)
 
 
 @pytest.fixture

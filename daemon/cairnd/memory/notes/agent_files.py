@@ -53,6 +53,11 @@ def is_instruction_file(path: str) -> bool:
     return not is_page and _INSTRUCTIONS.search(path) is not None
 
 
+def is_agents_folder(path: str) -> bool:
+    """Such as `.claude/rules`. An agent looks there whether or not the project has it."""
+    return re.fullmatch(rf"\.(?:{_TOOLS}|kiro)(?:/[\w-]+)?/?", path) is not None
+
+
 def is_loaded_at_start(path: str) -> bool:
     """Unlike a skill or a command, which is often written for any project."""
     return posixpath.basename(path) in INSTRUCTION_NAMES or path in INSTRUCTION_FILES

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Literal, NamedTuple
 
-from cairnd.memory.notes.agent_files import is_loaded_at_start
+from cairnd.memory.notes.agent_files import is_agents_folder, is_loaded_at_start
 from cairnd.memory.notes.signs import RUNNERS, Sign
 from cairnd.memory.notes.wording import (
     Sentence,
@@ -136,7 +136,7 @@ def read_mentions(text: str, path: str) -> list[Mention]:
 
 def _passages(text: str) -> Iterator[_Passage]:
     """The blocks that speak of the project as it is."""
-    rows, shown = text.split("\n"), _COMMENT.sub(_blanked, text)
+    rows, shown = text.split("\n"), _COMMENT.sub(_blanked, text).replace("\N{NO-BREAK SPACE}", " ")
     lines = [line[:LONGEST_LINE] for line in shown.split("\n")]
     front = read_front_matter(shown)
     fence, end = None, front.body_line - 1
@@ -188,8 +188,7 @@ def _in_prose(text: str, note: str) -> Iterator[_Found]:
             yield path
     for found in _BOLD.finditer(plain):
         yield _Found("dependency", Sign("dependency", found[1].lower()), *found.span(1))
-    # Prose has words such as GitHub, so without code marks it takes more than a capital.
-    yield from (n for n in _names(plain, 0) if re.search(r"_|\(\)$", plain[n.start : n.end + 2]))
+    yield from _names_among_words(plain, 0)
 
 
 def _in_code_marks(code: str, at: int, note: str) -> Iterator[_Found]:
@@ -228,7 +227,7 @@ def _in_fence(text: str, note: str) -> Iterator[_Found]:
                 above.append((depth, name))
         else:
             yield from _in_commands(line, at, note)
-        yield from _names(line, at)
+        yield from _names_among_words(line, at)
         at += len(line) + 1
 
 
@@ -297,12 +296,20 @@ def _paths(text: str, at: int, note: str, form: re.Pattern[str]) -> Iterator[_Fo
 
 def _path(written: str, at: int, note: str) -> Iterator[_Found]:
     file = re.split("[:#]", written)[0].replace("\\", "/")
-    if not file.startswith("/") and (readings := readings_of(file, note)):
+    is_ours = not (file.startswith("/") or is_agents_folder(file))
+    if is_ours and (readings := readings_of(file, note)):
         ending = "" if file.startswith("../") else posixpath.normpath(file)
         yield _Found("path", Place(tuple(readings), ending), at, at + len(written))
         if symbol := re.search(r"::(?:[\w$]+(?:\.|::))*([\w$]+)(?:\(\))?$", written):
             sign = Sign("name", symbol[1], readings[0])
             yield _Found("name", sign, at + symbol.start(1), at + symbol.end(1), at)
+
+
+def _names_among_words(text: str, at: int) -> Iterator[_Found]:
+    """Prose and diagrams have words such as GitHub, so there it takes more than a capital."""
+    return (
+        n for n in _names(text, at) if re.search(r"_|\w\(", text[n.start - at : n.end - at + 1])
+    )
 
 
 def _names(text: str, at: int) -> Iterator[_Found]:

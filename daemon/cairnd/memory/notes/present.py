@@ -22,8 +22,8 @@ MOST_BYTES = 2 << 20
 MOST_MANIFESTS = 200
 MOST_NAMESAKES = 5
 
-# Without its folder, such a name is as likely to mean what a program writes.
-_COMMON_NAME = re.compile(r"[^/]*\.(?:md|json|ya?ml|toml|txt|log|csv|html)|\.[^/]*")
+# Without its folder, such a name is as likely to mean what a program writes, unless it is long.
+_COMMON_NAME = re.compile(r"[^/-]*(?:-[^/-]*)?\.(?:md|json|ya?ml|toml|txt|log|csv|html)|\.[^/]*")
 _BORROWED = re.compile(r"vendor|third.party|node_modules|testdata|fixtures|examples|templates")
 _PROGRAM_FILE = re.compile(r"(?:^|/)(?:cmd|bin|exe)/([\w-]+)")
 _MANIFEST = re.compile(r"(?:^|/)(?:package\.json|pyproject\.toml|Cargo\.toml|go\.mod)$")

@@ -74,6 +74,8 @@ _DEFINITION = (
     r"|^[ \t]*(?:public|private|protected|pub|readonly) [^=(\n]*\bNAME\b"
 )
 _ASSIGNMENT = r"\b(?:const|let|var|val) +(?:[{\[][\w, ]*)?NAME\b|^[ \t]*NAME *(?::[^=\n]+)?:?=(?!=)"
+_SCRIPTS = re.compile(r"\.(?:\w{0,2}sh|ps1|ya?ml|mk)$|(?i:makefile|justfile|dockerfile)")
+_EXPANSION = r"\$(?:[{(]|env:)?NAME\b"
 _VARIABLE = r"""(?i:env)[^\n]{0,20}\bNAME\b|\$\{?NAME\b|= *["']NAME["']"""
 _SUBCOMMAND = (
     r"""(?:\bcase |==+ *|(?i:command|parser)\w*\( *|\b(?:Use|[Nn]ame) *[:=] *)["']NAME["' ]"""
@@ -162,6 +164,8 @@ class Sign(NamedTuple):
             return self._fits(RUNNERS[self.detail].declaration, text)
         if (_SAMPLES.search(path) and self.file != path) or not self.is_in(path, text):
             return False
+        if self.kind == "name" and self.name.isupper() and _SCRIPTS.search(path):
+            return self._fits(_EXPANSION, text)  # What a script only sets is for another program.
         if self.kind == "name":
             is_variable = self.name.isupper() and self._fits(_VARIABLE, text)
             # A class's constants are indented, and so are Go's exported ones.
@@ -178,7 +182,7 @@ class Sign(NamedTuple):
         """Whether a sample of code defines the name itself."""
         if self.name.isupper() and self._fits(r"^[ \t]*NAME=", sample):
             # It sets a variable for the project, unless it is the one to read it.
-            return self._fits(r"\$\{?NAME", sample)
+            return self._fits(_EXPANSION, sample)
         return self.kind == "name" and self._fits(f"{_DEFINITION}|{_ASSIGNMENT}", sample)
 
     def is_older_than(self, version: str) -> bool:

@@ -38,8 +38,11 @@ _OPTIONAL = re.compile(
 # Elsewhere than in a list of the stack or after such words, a version tells when a feature came.
 _STACK = re.compile(
     r"^[-+|]?(?:[^:|]{0,30}[:|])?(?: ?(?:[A-Z\d][^\s(]*|with|and|[-+/&|,]))* ?`$"
-    r"|\b(?i:we use|uses|using|requires?|needs|(?:built|written|based|runs) (?:with|in|on)) `$"
+    r"|\b(?i:we use|uses|using|requires?|needs|built|based|runs|is|are|stack)\b[^(]*(?<! since)"
+    r"(?<! before)(?<! until)(?<! from)(?<! against)(?<! of)(?<! in) `$|\b(?i:written) in `$"
 )
+# An agent's tools come from servers that are seldom the project's own.
+_TOOL = re.compile(r"(?:MCP )?tool\b")
 _FEATURES = re.compile(
     r"\W*(?:\w+ )?(?:features?|release|add|introduc|style|syntax)", re.IGNORECASE
 )
@@ -85,6 +88,8 @@ class Sentence(NamedTuple):
         if kind == "path":
             return self.gives_an_example() or bool(_PROPOSED.search(self.before))
         if kind == "version" and (_FEATURES.match(self.after) or not _STACK.search(self.before)):
+            return True
+        if kind == "name" and _TOOL.match(self.after):
             return True
         is_example = kind in ("name", "dependency", "version") and self.gives_an_example()
         return is_example or bool(_FORBIDDEN.search(self.before))
