@@ -98,6 +98,7 @@ NO_CLAIMS = [
     "It is possible since React 18.",
     "Ask the `round_to_cents` tool. Rules go in `.claude/rules/`.",
     "```sh\nUV_LINK=copy uv sync\n```",
+    "Use `dayjs`, as in `dayjs --help`.",
     "Run `npm i -g shop.md`.",
     "Write a `lib/helpers.go` first.",
     "Read `lib/helpers.go` if it exists.",
@@ -129,7 +130,7 @@ def test_a_line_that_holds_without_the_thing_is_not_dead(memory, project):
     project.commit()
     project.git("rm", "shop.md", "lib/helpers.go", "money.py", "ci.sh", ".claude/rules/a.md")
     project.write("keep.js", "f(env[`${provider}_BASE_URL`])\n")
-    project.write("package.json", PACKAGE.replace("18.2", "19.1"))
+    project.write("package.json", PACKAGE.replace("18.2", "19.1").replace("dayjs", "luxon"))
     expected = [f"p{number:02}/AGENTS.md" for number in range(len(CLAIMS))]
     assert files(memory) == expected
     project.commit()
@@ -148,6 +149,17 @@ def test_what_came_only_after_the_line_is_not_what_it_meant(memory, project):
     assert found(memory) == []
     memory.unwatch()
     assert found(memory) == []
+
+
+def test_a_skill_may_put_in_place_what_it_names(memory, project, money):
+    skills = [f".claude/skills/{name}/SKILL.md" for name in ("add-money", "restore", "review")]
+    for skill in skills:
+        project.write(skill, "It has `src/money.py`.")
+    project.commit()
+    project.git("rm", "src/money.py", "AGENTS.md")
+    project.write(skills[1], "It has `src/money.py`.\n\nMerge the branch first.")
+    project.commit()
+    assert files(memory) == skills[2:]
 
 
 def test_a_line_dies_when_its_branch_takes_in_an_earlier_removal(memory, project, money):

@@ -58,6 +58,11 @@ def is_agents_folder(path: str) -> bool:
     return re.fullmatch(rf"\.(?:{_TOOLS}|kiro)(?:/[\w-]+)?/?", path) is not None
 
 
+def is_procedure(path: str) -> bool:
+    """A skill or a command."""
+    return re.search(rf"(?:^|/)\.(?:{_TOOLS})/(?:skills?|commands?|prompts)/", path) is not None
+
+
 def is_loaded_at_start(path: str) -> bool:
     """Unlike a skill or a command, which is often written for any project."""
     return posixpath.basename(path) in INSTRUCTION_NAMES or path in INSTRUCTION_FILES

@@ -5,6 +5,7 @@ Time is a commit's position in the stretch, the oldest first. What is not commit
 
 import os
 import posixpath
+import re
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -19,7 +20,11 @@ from cairnd.memory.evidence.git_process import GitObject
 from cairnd.memory.evidence.worktree import new_name
 from cairnd.memory.index.pointers import Note
 from cairnd.memory.layout import with_folders
-from cairnd.memory.notes.agent_files import instruction_files_among, is_loaded_at_start
+from cairnd.memory.notes.agent_files import (
+    instruction_files_among,
+    is_loaded_at_start,
+    is_procedure,
+)
 from cairnd.memory.notes.mentions import Mention, Place
 from cairnd.memory.notes.present import MOST_BYTES, Paths, Present, as_files
 from cairnd.memory.notes.signs import Search, Sign, renamed
@@ -29,6 +34,7 @@ MOST_RENAMES = 8
 MOST_WITNESSES = 4
 BEFORE_ALL = -1
 LINKS = ("link", "import")
+_INSTALLS = re.compile(r"/(?:add|install|setup|enable)\b")
 
 
 class Fate(NamedTuple):
@@ -147,8 +153,17 @@ class History:
             for (note, m), age in ages.items()
             if (end := ends.get(m.target))
             # A link is never an example, so it is dead whenever its file went.
-            and (m.kind in LINKS or any(self._was_there(end, time) for time in {*age}))
+            and (m.kind in LINKS or self._was_meant(note, age, end))
         }
+
+    def _was_meant(self, note: Note, age: Age, end: _End) -> bool:
+        # A skill may put in place what it names. Its own name may say so, or that it was edited
+        # along with the removal and kept the mention. Then only a rename outdates it.
+        if is_procedure(note.path) and not end.fate.now:
+            edits = (time for time, change in self._by_path.get(note.path, ()) if change.commit)
+            if _INSTALLS.search(note.path) or end.time in edits:
+                return False
+        return any(self._was_there(end, time) for time in {*age})
 
     def _was_there(self, end: _End, time: int) -> bool:
         if not end.paths or time == BEFORE_ALL:

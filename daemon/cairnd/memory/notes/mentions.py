@@ -131,6 +131,9 @@ def read_mentions(text: str, path: str) -> list[Mention]:
                 place = at + 1, each.start - margin, each.end - margin
                 mention = Mention(each.kind, each.target, written, *place, rows[at], is_example)
                 mentions.setdefault((at, mention.start, each.target), mention)
+    # A package that the note runs as a program may be installed on the machine.
+    programs = {m.target.program for m in mentions.values() if isinstance(m.target, Sign)}
+    gone.update(Sign("dependency", program) for program in programs)
     return sorted((m for m in mentions.values() if m.target not in gone), key=lambda m: m[3:5])
 
 
