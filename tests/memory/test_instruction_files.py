@@ -137,6 +137,16 @@ def test_a_line_that_holds_without_the_thing_is_not_dead(memory, project):
     assert files(memory) == expected
 
 
+def test_a_tool_that_a_task_still_fetches_is_alive(memory, project):
+    project.write("requirements.txt", "vulture==2.0\n")
+    project.write("AGENTS.md", "We lint with `vulture`.")
+    project.commit()
+    project.write("requirements.txt", "")
+    assert found(memory) == [("dependency", "vulture", None)]
+    project.write("Makefile", "lint:\n\tuvx vulture\n")
+    assert found(memory) == []
+
+
 def test_what_came_only_after_the_line_is_not_what_it_meant(memory, project):
     project.write("AGENTS.md", "Plans go to `notes/plan.md`, by `save_plan()`.")
     project.commit()

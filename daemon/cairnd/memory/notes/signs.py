@@ -123,7 +123,9 @@ class Sign(NamedTuple):
         """A pattern for the names of the only files that can show it, if it has such files."""
         if self.kind == "task":
             return RUNNERS[self.detail].files
-        return _MANIFESTS if self.kind in ("dependency", "version") else ""
+        if self.kind == "dependency":  # A tool may be fetched by the task that runs it.
+            return "|".join([_MANIFESTS, *(RUNNERS[r].files for r in ("make", "just", "mise"))])
+        return _MANIFESTS if self.kind == "version" else ""
 
     def spellings(self) -> set[str]:
         if self.kind == "task" and self.detail in ("task", "just"):  # They have namespaces.
