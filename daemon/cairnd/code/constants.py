@@ -150,7 +150,7 @@ def states_an_edited_one(said: str, old: Code, new: Code) -> bool:
         differing = (name for name in names if before.get(name) != after.get(name))
         return [constant for name in differing for _, constant in _table_of(old).places(name)]
 
-    constants = old.shared((states_an_edited_one, new), edited)
+    constants = new.shared((states_an_edited_one, old), edited)
     return bool(constants) and any(map(Stated(said).has, constants))
 
 
