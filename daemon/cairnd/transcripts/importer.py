@@ -1,5 +1,6 @@
 """Importing files and folders. A fault costs its own conversation or file, and no other."""
 
+import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
@@ -13,6 +14,8 @@ from cairnd.transcripts.detection import is_blank, read_conversations
 from cairnd.transcripts.files import InputFile, faults_named, files_under
 from cairnd.transcripts.model import Skipped, Transcript, Unreadable, Unrecognised
 from cairnd.transcripts.sending import Sender, Sent
+
+PROGRESS_SECONDS = 0.1
 
 _INDEX_FILES = {name for agent in AGENTS.values() for name in agent.transcript_lists}
 # These cost one conversation.
@@ -76,7 +79,15 @@ def import_paths(
             report.errors.append(Remark(str(name), str(error)))
     total = sum(file.size for files in found.values() for file in files)
     done = 0
-    sender.on_progress = lambda: advance(done + file.position, total)
+    due = 0.0
+
+    def note_progress() -> None:
+        nonlocal due
+        if (now := time.monotonic()) >= due:  # Asking for the position is a system call.
+            due = now + PROGRESS_SECONDS
+            advance(done + file.position, total)
+
+    sender.on_progress = note_progress
     for name, files in found.items():
         before = (report.conversations, len(report.errors), sender.excluded)
         for file in files:

@@ -7,7 +7,6 @@ import gc
 import hashlib
 import os
 import sys
-import time
 from contextlib import suppress
 from dataclasses import asdict
 from itertools import compress
@@ -29,7 +28,6 @@ from cairnd.transcripts.sending import Sender
 from cairnd.transcripts.sessions import Bookmark
 from cairnd.transcripts.values import time_or_none
 
-PROGRESS_SECONDS = 0.1
 SMALL_FILE_BYTES = 256 << 10
 SAMPLE_BYTES = 4096
 
@@ -50,13 +48,9 @@ class Reading:
         self, inputs: list[tuple[str, str | None]], dry_run: bool, retry_key: str | None
     ) -> dict[str, Any]:
         """Sends its progress before the report. That is also how it learns of a hang-up."""
-        due = 0.0
 
         def advance(done: int, total: int) -> None:
-            nonlocal due
-            if (now := time.monotonic()) >= due:
-                due = now + PROGRESS_SECONDS
-                self._lane.send({"done": done, "total": total})
+            self._lane.send({"done": done, "total": total})
 
         self._sender.is_following, self._sender.dry_run = False, dry_run
         paths = {Path(name or path): Path(path) for path, name in inputs}
