@@ -39,6 +39,26 @@ def test_a_subscriber_hears_of_a_save_though_another_checkout_emptied_the_queue(
     memory.unwatch(root=other.root)
 
 
+def test_edits_are_counted_only_in_cited_files(project, memory):
+    def rises_after(change):
+        def settled():
+            count = memory.edits()["count"]
+            return [count] if memory.edits()["count"] == count else None
+
+        [before] = wait_until(settled)
+        change()
+        return memory.edits()["count"] > before
+
+    project.write("old.py", "size = 1\n")
+    memory.create(title="It is small", sources=["old.py"])
+    assert not rises_after(lambda: project.write("other.py", "size = 2\n"))
+    assert rises_after(lambda: project.write("old.py", "size = 2\n"))
+    project.write("new/late.py", "size = 1\n")
+    memory.create(title="It came late", sources=["new/late.py"])
+    assert rises_after(lambda: shutil.rmtree(project.path / "new"))
+    assert rises_after(lambda: project.write("new/late.py", "size = 3\n"))
+
+
 def test_sync_counts_what_changed(project, memory, run):
     def counts(**params):
         synced = memory.sync(**params)

@@ -115,6 +115,7 @@ export interface Approval {
 export interface Reads {
   "memory.search": { candidate_records: Candidate[]; primary_sources: Source[] };
   "memory.roots": { items: { root: string }[] };
+  "memory.edits": { count: number };
   "memory.check": { mentions: DeadMention[]; limitations: string[] };
   "memory.instructions": { items: Instruction[] };
   "memory.successor_sources": {

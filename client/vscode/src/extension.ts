@@ -55,7 +55,19 @@ export function activate(context: vscode.ExtensionContext): void {
     for (const list of lists) list.refresh();
   };
   let roots: string[] = [];
+  let changes = 0;
+  let lastReviewed = "";
 
+  async function editsIn(root: string): Promise<number | undefined> {
+    if (!daemon.isConnected) return undefined;
+    // A failure counts as news, so that the review runs and shows it.
+    const answer = await daemon
+      .read("memory.edits", { root })
+      .catch(() => ({ count: -Date.now() }));
+    return answer.count;
+  }
+
+  /** While nothing changes, it asks only two cheap questions. */
   async function look(): Promise<void> {
     if (daemon.isConnected) {
       // A broken connection is a change of its own.
@@ -69,7 +81,8 @@ export function activate(context: vscode.ExtensionContext): void {
       if (!before.length) await start().catch(showFailure);
       refreshLists();
     }
-    await stale.refresh();
+    const state = JSON.stringify([changes, roots, await Promise.all(roots.map(editsIn))]);
+    if (state !== lastReviewed) lastReviewed = (await stale.refresh()) ? state : "";
   }
 
   async function start(): Promise<void> {
@@ -80,8 +93,11 @@ export function activate(context: vscode.ExtensionContext): void {
   }
 
   const looks = new Repeater(look, LOOK_MS);
-  const refresh = () => looks.request();
-  const searches = new Repeater(() => findMemories().then(refresh), SEARCH_MS);
+  const searches = new Repeater(() => findMemories().then(() => looks.request()), SEARCH_MS);
+  const refresh = () => {
+    changes++;
+    looks.request();
+  };
   const refreshViews = () => {
     refresh();
     refreshLists();
@@ -90,9 +106,14 @@ export function activate(context: vscode.ExtensionContext): void {
     refreshViews();
     searches.request();
   };
-  // The daemon tells of records, but not of the code that they cite.
+  // Sooner than the next look, and also for files that only a note mentions.
   const files = vscode.workspace.createFileSystemWatcher("**");
-  const onFile = (uri: vscode.Uri) => uri.path.includes("/.git/") || refresh();
+  const onFile = ({ path }: vscode.Uri) => {
+    // Of git's own files, only the one that tells of a commit or a switch matters.
+    if (path.includes("/.git/") && !path.endsWith("/logs/HEAD")) return;
+    refresh();
+    for (const list of lists) list.refreshLater();
+  };
   context.subscriptions.push(
     daemon,
     stale,

@@ -63,18 +63,25 @@ export class StaleView implements vscode.TreeDataProvider<Node>, vscode.Disposab
     return item;
   }
 
-  refresh(): Promise<void> {
-    return this.look().catch((error) => this.showUnknown(messageOf(error)));
+  /** Says whether the answer is final, so that only a change calls for another. */
+  async refresh(): Promise<boolean> {
+    const roots = memoryRoots();
+    try {
+      if (!roots.length) this.status.hide();
+      else if (!this.daemon.isConnected) this.showUnknown("The daemon is not running.");
+      else return await this.review(roots);
+      return true;
+    } catch (error) {
+      this.showUnknown(messageOf(error));
+      return false;
+    }
   }
 
   dispose(): void {
     vscode.Disposable.from(this.view, this.status, this.changed).dispose();
   }
 
-  private async look(): Promise<void> {
-    const roots = memoryRoots();
-    if (!roots.length) return this.status.hide();
-    if (!this.daemon.isConnected) return this.showUnknown("The daemon is not running.");
+  private async review(roots: string[]): Promise<boolean> {
     const queues = await Promise.all(
       roots.map((root) =>
         this.daemon.read("memory.review", { root, limit: MOST_RECORDS, details: false }),
@@ -90,6 +97,7 @@ export class StaleView implements vscode.TreeDataProvider<Node>, vscode.Disposab
     const icon = total || unchecked ? "warning" : "check";
     this.show(nodes, total, `$(${icon}) Cairn: ${total}${unchecked ? "+" : ""} stale`, remarks);
     this.status.command = "cairn.stale.focus";
+    return !unchecked;
   }
 
   private showUnknown(reason: string): void {

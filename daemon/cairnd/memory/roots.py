@@ -13,8 +13,8 @@ from cairnd.feature.checkouts import find_checkout
 from cairnd.feature.declare import Methods
 from cairnd.feature.models import NoParams, Params, Result
 from cairnd.memory.answers.models import InCheckout
-from cairnd.memory.answers.view import complete_view
-from cairnd.memory.index.reads import Corpus, Json
+from cairnd.memory.answers.view import View, complete_view
+from cairnd.memory.index.reads import Corpus, Index, Json
 from cairnd.memory.index.scope import Scope
 from cairnd.memory.layout import RECORDS
 from cairnd.memory.notes.discovery import FoundNotes, adopt_notes, adopted_includes, note_adoption
@@ -72,6 +72,10 @@ class WatchedRoot(Result):
 class WatchedRoots(Result):
     items: list[WatchedRoot]
     next_cursor: None = None
+
+
+class Edits(Result):
+    count: int = Field(description="Compare it with the last one from the same daemon.")
 
 
 class Unwatched(Result):
@@ -154,6 +158,25 @@ async def roots(call: Call, params: NoParams) -> WatchedRoots:
         files, files_left = (running.files, running.files_left) if running else (0, 0)
         items.append(WatchedRoot(**row, files=files, files_left=files_left))
     return WatchedRoots(items=items)
+
+
+@methods.action("memory.edits", writes=False)
+async def edits(call: Call, params: InCheckout) -> Edits:
+    """Count the edits to cited files, of which no event tells. It is cheap enough to poll.
+
+    Ask before `memory.review`, and review again when the count differs or a record changes.
+    """
+    checkout = await call.daemon.service(Registry).open(params.root)
+    # The index as it is, since without inotify catching up means looking at every record.
+    paths = await View(call.daemon.database, checkout, None).read(_cited_files)
+    return Edits(count=await checkout.edits.count(paths))
+
+
+def _cited_files(index: Index) -> frozenset[str]:
+    def inside() -> frozenset[str]:
+        return frozenset(path for path in index.cited_paths() if not path.startswith(("/", "../")))
+
+    return index.remembered("cited files", inside)
 
 
 @methods.action("memory.unwatch", writes=True)

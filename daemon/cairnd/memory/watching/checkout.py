@@ -28,6 +28,7 @@ from cairnd.memory.notes.checker import MentionChecker
 from cairnd.memory.notes.discovery import adopted_includes
 from cairnd.memory.outside import Folder
 from cairnd.memory.vectors.service import Vectors
+from cairnd.memory.watching.edits import CitedEdits
 from cairnd.memory.watching.outside_tracker import OutsideTracker
 from cairnd.memory.watching.tracker import ChangeTracker
 from cairnd.process.interpreter import release_free_memory
@@ -81,6 +82,7 @@ class Checkout:
             outside_folders,
             lambda new: daemon.tasks.start_soon(self._follow_changes, new),
         )
+        self.edits = CitedEdits(daemon.watcher, root)
         self.index_cache = IndexCache()
         self.evidence = evidence
         self.vectors = vectors
@@ -139,6 +141,7 @@ class Checkout:
             pending.scope.cancel()
             await pending.done.wait()
         self.outside.close()
+        self.edits.close()
         await self._clear()
         await self.vectors.drop_unused()
 
