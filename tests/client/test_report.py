@@ -187,6 +187,26 @@ def test_the_suggested_commands_work_as_printed(report, cairn, shared_daemon, pr
     assert len(commands) == 7 and "No record is stale" in report().text
 
 
+def test_one_suggested_command_has_all_that_a_record_needs(report, cairn, shared_daemon, project):
+    project.write("job.py", "start()\nrun(fast, twice)\nstop()\n")
+    project.write("cap.py", "CAP = 30\n")
+    project.commit()
+    cairn.memory.create(root=project.root, id="job", title="It runs", sources=["job.py:2"])
+    both = ["job.py:2", "cap.py"]
+    cairn.memory.create(root=project.root, id="cap", title="`CAP` is 30", sources=both)
+    project.write("job.py", "start()\nrun(slow, once)\nstop()\n")
+    project.write("cap.py", "CAP = 60\n")
+    commands = re.findall(r"<code>cairn (reaffirm .*?)</code>", report().html)
+
+    at = ["--at", "source-1=job.py:2"]
+    refusal = shared_daemon.cli("reaffirm", "cap", *at, cwd=project.path, status=1).stderr
+    assert "cairn reaffirm cap --at source-1=job.py:2 --correct 1=..." in refusal
+    for command in commands:
+        filled = command.replace("PLACE", "job.py:2").replace("TEXT", "It is 60")
+        shared_daemon.cli(*shlex.split(filled.replace("&#34;", '"')), cwd=project.path)
+    assert "No record is stale" in report().text
+
+
 def test_a_project_with_only_notes_is_told_what_is_next(report, shared_daemon, project):
     project.write("AGENTS.md", "# Agents\n\nRun ``a `b` c`` first.\n")
     shared_daemon.cli("init", cwd=project.path)

@@ -443,6 +443,10 @@ class EditingConversations(TypedDict):
     items: list[EditingConversation]
 
 
+class Edits(TypedDict):
+    count: int
+
+
 class EventPage(TypedDict):
     events: list[TraceEvent]
     cursor: int
@@ -1735,6 +1739,7 @@ class StaleSource(TypedDict):
     old: CitedText | None
     new: CitedText | None
     around: list[ChangeAround]
+    needs_place: bool
     commits: list[Commit]
     uncommitted: bool
 
@@ -2326,6 +2331,9 @@ class MemoryMethods(Protocol):
 
     def roots(self) -> WatchedRoots:
         """List the watched checkouts."""
+
+    def edits(self, *, root: str) -> Edits:
+        """Count the edits to cited files, of which no event tells. It is cheap enough to poll."""
 
     def unwatch(self, *, root: str, idempotency_key: str = ...) -> Unwatched:
         """Stop watching a checkout and delete its index. Its files are not touched."""

@@ -87,13 +87,13 @@ def kind_of(record: typed.BriefRecord) -> str:
 def ways_to_settle(record: typed.StaleRecord) -> Iterator[tuple[str, str]]:
     """Commands that the daemon will not refuse. A word in capitals is the reader's to fill in."""
     name = shlex.quote(record["id"])
-    gone = [each["id"] for each in record["sources"] if each["check"] and not each["check"]["now"]]
-    if gone:
-        places = " ".join(f"--at {shlex.quote(source)}=PLACE" for source in gone)
-        yield "If the code is elsewhere now", f"cairn reaffirm {name} {places}"
+    lost = [source["id"] for source in record["sources"] if source["needs_place"]]
+    wrong = [claim["ordinal"] for claim in record["claims"] if claim["impact"] == "contradicted"]
+    words = [f"cairn reaffirm {name}"]
+    words += (f"--at {shlex.quote(source)}=PLACE" for source in lost)
+    words += (f'--correct "{number}=TEXT"' for number in wrong)
+    if lost:
+        yield "To say where the code is now", " ".join(words)
         yield "To retire it", f"cairn update {name} --status superseded"
-    elif wrong := [c["ordinal"] for c in record["claims"] if c["impact"] == "contradicted"]:
-        texts = " ".join(f'--correct "{number}=TEXT"' for number in wrong)
-        yield "To correct it", f"cairn reaffirm {name} {texts}"
     else:
-        yield "If it still holds", f"cairn reaffirm {name}"
+        yield "To correct it" if wrong else "If it still holds", " ".join(words)

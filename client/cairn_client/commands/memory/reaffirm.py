@@ -35,6 +35,17 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_root(parser)
 
 
+def _again(args: argparse.Namespace, name: str, option: str, value: str) -> str:
+    """The command with one more answer. Without the earlier ones, it would be refused for those."""
+    answers = [("--at", each) for each in args.at or ()]
+    answers += [("--correct", each) for each in args.correct or ()]
+    by_subject = {
+        (flag, text.partition("=")[0]): text for flag, text in [*answers, (option, value)]
+    }
+    words = [word for (flag, _), text in by_subject.items() for word in (flag, text)]
+    return shlex.join(["cairn", "reaffirm", name, *words])
+
+
 def run(args: argparse.Namespace) -> int:
     if bool(args.id) == (args.moved or args.elsewhere):
         raise UsageError("name the records, or else give --moved or --elsewhere")
@@ -74,13 +85,9 @@ def run(args: argparse.Namespace) -> int:
             except (Conflict, InvalidParams, NotFound, Refused) as error:
                 if source_id := error.data.get("source_id"):
                     at = f"{source_id}={error.data['guess'] or 'FILE:LINES'}"
-                    failures.append(
-                        f"{error}: {shlex.join(['cairn', 'reaffirm', name, '--at', at])}"
-                    )
+                    failures.append(f"{error}: {_again(args, name, '--at', at)}")
                 elif ordinals := error.data.get("contradicted"):
-                    mend = shlex.join(
-                        ["cairn", "reaffirm", name, "--correct", f"{ordinals[0]}=..."]
-                    )
+                    mend = _again(args, name, "--correct", f"{ordinals[0]}=...")
                     failures.append(f"{error}: {mend}, or if it still holds, --overrule REASON")
                 elif len(args.id) == 1:
                     raise

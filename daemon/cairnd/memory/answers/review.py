@@ -59,6 +59,9 @@ class StaleSource(PrimarySource):
     around: list[ChangeAround] = Field(
         default=[], description="What changed outside it and counts too, such as a constant."
     )
+    needs_place: bool = Field(
+        default=False, description="`memory.reaffirm` must be told where its code is now."
+    )
     commits: list[Commit] = Field(default=[], description="Up to 5 that changed it, newest first.")
     uncommitted: bool = Field(default=False, description="Uncommitted edits have changed it.")
 
@@ -138,6 +141,7 @@ def _queue(
                 if change := changes.get(Citation.of(source)):
                     diff = change.diff_for(source["id"], known[record.id]["claims"])
                     described = _described(view, change, diff)
+                    described["needs_place"] = bool(change.doubt(Citation.of(source)))
                     sources.append({"record_id": record.id, **source, **described})
                     if params.details and len(items) < params.details_limit:
                         commits, sources[-1]["uncommitted"] = commits_behind(head, source, change)

@@ -1,5 +1,6 @@
 """What became of cited code: its text before and after, and the commits that changed it."""
 
+import re
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -28,6 +29,10 @@ MOST_COMMITS = 5
 MOST_TEXT_BYTES = 200_000
 # What marks a secret, such as a private key's header, may stand above the cited lines.
 CONTEXT_LINES = 120
+# Lines that keep less than this share of the cited lines' words are other code.
+LEAST_SHARED = 0.5
+
+_WORD = re.compile(r"\w+")
 
 
 @dataclass
@@ -108,6 +113,26 @@ class Change:
     @property
     def excerpts_around(self) -> list[tuple[Excerpt | None, Excerpt | None]]:
         return [(_excerpt(old), _excerpt(new)) for old, new in self.around]
+
+    def doubt(self, citation: Citation) -> str:
+        """Why only a person can say where the cited code is now. Empty if it can be followed."""
+        if (now := self.verdict.now) is None:
+            return "which is gone"
+        if now.span is None:  # A symbol or a file is found by its name.
+            return ""
+        why = "which has changed, and git lacks the old text to follow it by"
+        if self.before and self.old and self.after and self.new:
+            texts = (b"\n".join(side.lines) for side in (self.before, self.after))  # Not masked.
+            old, new = (set(_WORD.findall(text.decode(errors="replace"))) for text in texts)
+            if len(old & new) >= LEAST_SHARED * len(old or new):
+                return ""
+            why = "and what stands there now is other code"
+        # Lines that were exactly one definition are found by its name too.
+        if (symbol := citation.fingerprint and citation.fingerprint.symbol) and self.after:
+            definition = code_of(now.path, self.after.file).definition_at(now.span)
+            if self.new and definition and definition.symbol == symbol:
+                return ""
+        return why
 
     def leaves_same_text(self, other: "Change") -> bool:
         return self._texts_after == other._texts_after

@@ -4,7 +4,6 @@ What is written depends on the cited text and its history alone, and not on toda
 HEAD. So two people who reaffirm the same text write the same bytes, and git merges them.
 """
 
-import re
 from collections.abc import Mapping
 from contextlib import suppress
 
@@ -23,10 +22,6 @@ from cairnd.memory.writing.parts import today
 from cairnd.rpc.errors import Busy, Conflict, InvalidParams
 
 SEARCHED_COMMITS = 50
-# Lines that keep less than this share of the cited lines' words are other code.
-LEAST_SHARED = 0.5
-
-_WORD = re.compile(r"\w+")
 
 
 def pin_again(
@@ -93,21 +88,9 @@ def _place_now(tree: Worktree, source: Source, verdict: CitationVerdict) -> Refe
         return verdict.now
     citation = Citation.of(source)
     change = change_of(tree, citation, verdict)
-    if (now := change.verdict.now) is None:
-        raise _refusal(source, "which is gone", None)
-    if now.span is None:  # A symbol or a file is found by its name.
-        return now
-    if (symbol := citation.fingerprint and citation.fingerprint.symbol) and change.new:
-        # So are lines that were exactly one definition.
-        code = code_in(now.path, tree.read(now.path)[0] or b"")
-        if (definition := code.definition_at(now.span)) and definition.symbol == symbol:
-            return now
-    if not (change.before and change.old and change.after and change.new):
-        raise _refusal(source, "which has changed, and git lacks the old text to follow it by", now)
-    texts = (b"\n".join(side.lines) for side in (change.before, change.after))  # Not masked.
-    old, new = (set(_WORD.findall(text.decode(errors="replace"))) for text in texts)
-    if len(old & new) < LEAST_SHARED * len(old or new):
-        raise _refusal(source, "and what stands there now is other code", now)
+    doubt, now = change.doubt(citation), change.verdict.now
+    if doubt or not now:
+        raise _refusal(source, doubt, now)
     return now
 
 
