@@ -20,6 +20,8 @@ import { command, openAt } from "./workspace";
 const LOOK_MS = 5000;
 // Searching for memories walks the whole workspace.
 const SEARCH_MS = 60_000;
+// A file that no record cites seldom matters, and a log may change without end.
+const UNCITED_MS = 15_000;
 
 let languageClient: LanguageClient | undefined;
 
@@ -106,13 +108,16 @@ export function activate(context: vscode.ExtensionContext): void {
     refreshViews();
     searches.request();
   };
-  // Sooner than the next look, and also for files that only a note mentions.
+  let later: NodeJS.Timeout | undefined;
   const files = vscode.workspace.createFileSystemWatcher("**");
   const onFile = ({ path }: vscode.Uri) => {
     // Of git's own files, only the one that tells of a commit or a switch matters.
     if (path.includes("/.git/") && !path.endsWith("/logs/HEAD")) return;
-    refresh();
-    for (const list of lists) list.refreshLater();
+    looks.request();
+    later ??= setTimeout(() => {
+      later = undefined;
+      refreshViews();
+    }, UNCITED_MS);
   };
   context.subscriptions.push(
     daemon,
@@ -121,6 +126,7 @@ export function activate(context: vscode.ExtensionContext): void {
     looks,
     searches,
     files,
+    { dispose: () => clearTimeout(later) },
     files.onDidChange(onFile),
     files.onDidDelete(onFile),
     files.onDidCreate((uri) => {

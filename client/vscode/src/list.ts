@@ -5,8 +5,8 @@ import { memoryRoots } from "./projects";
 import { Repeater } from "./repeater";
 import { messageOf, oneLine } from "./text";
 
-// A listing can be slow, so files that keep changing renew it no more often than this.
-const LATER_MS = 15_000;
+// For what no event tells of, such as words said to an agent. A listing is too slow to poll.
+const IDLE_MS = 600_000;
 
 interface Listing {
   rows: vscode.TreeItem[];
@@ -15,10 +15,12 @@ interface Listing {
 
 export class ListView implements vscode.Disposable {
   private readonly changed = new vscode.EventEmitter<void>();
-  private readonly looks = new Repeater(() => this.lookIfBehind(), LATER_MS);
+  private readonly looks = new Repeater(
+    () => this.look().catch((error) => this.show([], messageOf(error))),
+    IDLE_MS,
+  );
   private readonly view: vscode.TreeView<vscode.TreeItem>;
   private rows: vscode.TreeItem[] = [];
-  private isBehind = true;
 
   constructor(
     id: string,
@@ -38,28 +40,15 @@ export class ListView implements vscode.Disposable {
   }
 
   refresh(): void {
-    this.isBehind = true;
     this.looks.request();
-  }
-
-  refreshLater(): void {
-    this.isBehind = true;
   }
 
   dispose(): void {
     vscode.Disposable.from(this.looks, this.view, this.changed).dispose();
   }
 
-  private async lookIfBehind(): Promise<void> {
-    if (!this.isBehind || !this.view.visible) return;
-    this.isBehind = false;
-    await this.look().catch((error) => {
-      this.isBehind = true;
-      this.show([], messageOf(error));
-    });
-  }
-
   private async look(): Promise<void> {
+    if (!this.view.visible) return;
     if (!this.daemon.isConnected) return this.show([], "");
     const listings = await Promise.all(memoryRoots().map(this.load));
     // What is global is listed by every project.
