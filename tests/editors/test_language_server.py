@@ -201,7 +201,7 @@ def test_a_memory_in_a_subfolder_has_lenses_and_so_has_a_personal_one(start_nvim
     wait_until(lambda: nvim.lenses() == [(1, "[personal] It is mine")])
 
 
-def test_the_right_mention_is_underlined_and_fixed_without_an_include(start_nvim, project):
+def test_the_right_mention_is_underlined_and_fixed_without_a_memory(start_nvim, project):
     row = "😀 `docs/tox.ini.rst` and `tox.ini`"
     project.write("AGENTS.md", f"{row}\n")
     project.write("docs/tox.ini.rst", "About it")
@@ -209,7 +209,6 @@ def test_the_right_mention_is_underlined_and_fixed_without_an_include(start_nvim
     project.commit()
     project.git("mv", "tox.ini", "tox.toml")
     project.commit()
-    (project.path / ".agent-memory").mkdir(exist_ok=True)
     nvim = start_nvim()
     nvim.open("AGENTS.md")
     [shown] = wait_until(lambda: nvim.lua("return vim.diagnostic.get(0)"))
@@ -221,6 +220,7 @@ def test_the_right_mention_is_underlined_and_fixed_without_an_include(start_nvim
     assert nvim.api.current.buffer[:] == ["😀 `docs/tox.ini.rst` and `tox.toml`"]
     nvim.api.command("write")
     wait_until(lambda: nvim.diagnostics() == [])
+    assert not (project.path / ".agent-memory").exists()
 
 
 def test_code_that_is_gone_and_a_submodule_are_covered(nvim, client, project):

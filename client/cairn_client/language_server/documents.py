@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import math
 import os
+import re
 import time
 from collections.abc import Iterable
 from contextlib import suppress
@@ -13,7 +14,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cairn_client.errors import NotFound
-from cairn_common.checkouts import MEMORY_FOLDER
+from cairn_common.checkouts import MEMORY_FOLDER, is_home, nearest_checkout
 from cairn_common.decoding import decode
 from cairn_common.record_view import RecordView, records_in
 
@@ -23,6 +24,11 @@ if TYPE_CHECKING:
 
 MOST_RECORDS = 500
 NOTE_SUFFIXES = (".md", ".markdown", ".mdx", ".mdc")
+# Wider than the daemon's own list, which decides.
+_INSTRUCTIONS = re.compile(
+    r"/(?:(?:agents?|claude|gemini|qwen|warp|crush)(?:\.\w+)?\.md|\.\w*rules|\.\w+/.+\.mdc?)$",
+    re.IGNORECASE,
+)
 
 Stamps = dict[str, tuple[int, int, int] | None]
 
@@ -34,6 +40,14 @@ def stamps_of(files: Iterable[str]) -> Stamps:
             status = os.stat(file)
             stamps[file] = status.st_ino, status.st_size, status.st_mtime_ns
     return stamps
+
+
+def may_be_instructions(file: str) -> bool:
+    """Such a file is checked even in a checkout without a memory."""
+    checkout = nearest_checkout(file)
+    if checkout is None or is_home(checkout):
+        return False
+    return _INSTRUCTIONS.search(file.removeprefix(checkout)) is not None
 
 
 @dataclass(frozen=True)

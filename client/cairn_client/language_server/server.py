@@ -21,7 +21,13 @@ from cairn_client.errors import CairnError, DaemonUnavailable
 from cairn_client.language_server import code, notes
 from cairn_client.language_server.buffers import Buffer
 from cairn_client.language_server.daemon import Daemon
-from cairn_client.language_server.documents import Answers, Document, answers_about, stamps_of
+from cairn_client.language_server.documents import (
+    Answers,
+    Document,
+    answers_about,
+    may_be_instructions,
+    stamps_of,
+)
 from cairn_client.terminal.output import one_line
 from cairn_common.checkouts import MEMORY_FOLDER, OWN_MEMORY_FOLDER, may_have_memory, memory_root
 from cairn_common.places import locate
@@ -78,7 +84,7 @@ class Server(LanguageServer):
         return sorted({root for root in found if root})
 
     async def view(self, uri: str) -> tuple[Buffer, Answers] | None:
-        """An open buffer with current answers. None in a project without a memory."""
+        """An open buffer with current answers. None if the daemon has nothing to say of it."""
         if (document := self.documents.get(uri)) is None:
             return None
         async with document.turn:
@@ -112,8 +118,8 @@ class Server(LanguageServer):
         # Taken before asking, so that a save meanwhile is not missed.
         stamps = stamps_of([file, *memories, *document.answers.cited_files()])
         will_last = True
-        if not may_have_memory(file, home):  # Then the daemon is never asked.
-            document.answers = Answers()
+        if not (may_have_memory(file, home) or may_be_instructions(file)):
+            document.answers = Answers()  # The daemon is never asked.
         else:
             try:
                 document.answers = await self.daemon.ask(partial(answers_about, file))
