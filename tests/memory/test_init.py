@@ -59,6 +59,20 @@ def test_a_later_instruction_file_is_searched_without_a_second_init(memory, proj
     assert searched(memory) == {"CLAUDE.md"}
 
 
+def test_a_later_file_is_searched_where_init_never_ran(cairn, project, run, tmp_path):
+    for name in ("AGENTS.md", "GEMINI.md"):
+        project.write(name, "Zebras")
+    run("init")
+    project.write(CONFIG, (project.path / CONFIG).read_text().replace('"GEMINI.md",', ""))
+    project.commit()
+    project.write("api/CLAUDE.md", "Zebras")
+    project.commit()
+    project.git("clone", project.root, clone := str(tmp_path / "clone"))
+    found = cairn.memory.search(root=clone, query="zebras")["candidate_records"]
+    cairn.memory.unwatch(root=clone)
+    assert {record["path"] for record in found} == {"../AGENTS.md", "../api/CLAUDE.md"}
+
+
 def test_it_never_overwrites_a_configuration(memory, project, run, notes):
     config = project.write(CONFIG, "include = ['AGENTS.md'] # Mine\n")
     printed = run("init").stdout

@@ -62,13 +62,18 @@ class Instructions:
         """What a second `cairn init` would include, were there no cairn.toml.
 
         The places at the top are named even while they are empty, so that they are watched.
+        Nothing is adopted where `cairn init` ran elsewhere. There git tells which files came later.
         """
-        if ADOPTS_LATER_FILES not in adopted or scope.problems:
+        if (adopted and ADOPTS_LATER_FILES not in adopted) or scope.problems:
             return []
         git = Git(self._root, SECONDS)
         rules = (f"{folder}/any.md" for folder in RULE_FOLDERS)
+        paths = [*INSTRUCTION_NAMES, *INSTRUCTION_FILES, *rules, *self.listed]
+        if not adopted:
+            left_out = [path for path in self.listed if not scope.holds_file(path)]
+            paths = _later_than_config(git, [*filter(include_of_instructions, left_out)])
         includes: dict[str, bool] = {}
-        for path in (*INSTRUCTION_NAMES, *INSTRUCTION_FILES, *rules, *self.listed):
+        for path in paths:
             if (glob := include_of_instructions(path)) and glob not in includes:
                 is_decided = scope.holds_file(path) or self._is_left_out(path, scope, adopted, git)
                 includes[glob] = not is_decided
@@ -125,6 +130,16 @@ class Instructions:
 @lru_cache(maxsize=8)
 def _scope_of(root: str, *includes: str) -> Scope:
     return Scope(root, {"include": [*includes]})
+
+
+def _later_than_config(git: Git, paths: list[str]) -> list[str]:
+    """Those whose include would have found nothing when cairn.toml was first committed."""
+    with suppress(Unverifiable, NoAnswer):
+        if paths and (commits := git.commits_to(CONFIG, MOST_CONFIG_VERSIONS)):
+            before = instruction_files_among(git.files_at(commits[-1][0]))
+            passed_over = {*map(include_of_instructions, before)}
+            return [path for path in paths if include_of_instructions(path) not in passed_over]
+    return []
 
 
 def _committed_includes(git: Git) -> list[str]:

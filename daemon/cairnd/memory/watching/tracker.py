@@ -16,6 +16,7 @@ from cairnd.memory.index.ignored import IgnoredPaths
 from cairnd.memory.index.scan import Scan
 from cairnd.memory.index.scope import Scope
 from cairnd.memory.layout import CONFIG, MEMORY, RECORDS, is_in_records, is_within, with_folders
+from cairnd.memory.notes.discovery import is_written_by_init
 from cairnd.memory.notes.instructions import Instructions
 from cairnd.watching.service import Watcher
 
@@ -38,7 +39,8 @@ class ChangeTracker:
         self._scope: Scope | None = None
         self._config = UNTRUSTED
         self._adopted: Collection[str] = ()
-        self._listed: list[str] = []
+        # The instruction files at the last sweep. None if later ones do not count.
+        self._listed: list[str] | None = None
         self._links: dict[str, str] = {}
         self._edges: set[str] = set()
         self._near_notes: set[str] = set()
@@ -62,7 +64,7 @@ class ChangeTracker:
             needs_sweep = near is None or self._has_any_changed({CONFIG: self._config})
             self._glance_at = {*(self._glance_at or ()), *(near or ())}
         # A check or a hook may have come upon an instruction file in a folder that is not watched.
-        if self._instructions and self._adopted:
+        if self._instructions and self._listed is not None:
             needs_sweep |= self._listed != self._instructions.listed
         if needs_sweep:
             self._paths.add("")
@@ -153,7 +155,10 @@ class ChangeTracker:
             self.subscription.watch(folder)
         self._config = path_state(f"{self._root}/{CONFIG}")
         scope = Scope(self._root, ignored=known and known.renewed())
-        if (instructions := self._instructions) and self._adopted:
+        self._listed = None
+        if (instructions := self._instructions) and (
+            self._adopted or is_written_by_init(self._root)
+        ):
             if not known:
                 instructions.list_files(afresh=True)
             self._listed = instructions.listed
