@@ -34,6 +34,8 @@ CASES = [
     ("package.json", PACKAGE, ("serve", "dev"), "| `pnpm -F a serve` |", "task", "serve", "dev"),
     ("package.json", PACKAGE, ("dayjs", "luxon"), "Dates: `dayjs`", "dependency", "dayjs", None),
     ("package.json", PACKAGE, ("18.2", "19.1"), "We use React 18.", "version", "18", "19"),
+    ("package.json", PACKAGE, ("serve", "dev"), "Run npm run serve.", "task", "serve", "dev"),
+    ("pyproject.toml", 'dev = ["arrow"]', ("arrow", "b"), "`arrow`", "dependency", "arrow", None),
     ("Makefile", "audit: x\n\tls\n", ("audit: x", "b:"), "`make -j2 audit`", "task", "audit", None),
     ("justfile", "fmt *a:\n  ls\n", ("fmt", "tidy"), "```\n$ just fmt\n```", "task", "fmt", "tidy"),
     ("Taskfile.yml", "tasks:\n  gen:\n    a: b\n", ("gen", "g"), "`task gen`", "task", "gen", "g"),
@@ -89,6 +91,14 @@ CLAIMS = [
     "```sh\nAPP_DB_URL=x npm start\n```",
     "- **Stack**: TypeScript, React 18",
     "This is a React\N{NO-BREAK SPACE}18 app.",
+    "| Library | Version |\n|---|---|\n| React | 18 |",
+    "Never store a price without `round_to_cents()`.",
+    "Do not forget to call `round_to_cents()`.",
+    "Handlers live in shop/api/handlers.",
+    "├── money.py\n└── keep.js",
+    "```markdown\n├── money.py\n└── keep.js\n```",
+    "```\n├── api/handlers/\n├── keep.js\n├── package.json\n└── yours.js\n```",
+    "```powershell\ngo run lib/helpers.go\n```",
     "For the pattern see e.g. `lib/helpers.go`.",
     "## Changelog\n\nNone.\n\n## Code\n\nIn `lib/helpers.go`.",
 ]
@@ -112,6 +122,7 @@ NO_CLAIMS = [
     "```sh\nAPP_DB_URL=x\necho $APP_DB_URL\n```",
     "```js\nif (hasMore) next()\n```",
     "Set `OLLAMA_BASE_URL`.",
+    "```\n├── api/handlers/\n├── api/yours/\n└── api/mine/\n```",
     "Run `pytest keep.js:400`.",
     "It needs Node 20, and ships `keep.js`.",
 ]
@@ -120,7 +131,7 @@ NO_CLAIMS = [
 def test_a_line_that_holds_without_the_thing_is_not_dead(memory, project):
     for number, text in enumerate(CLAIMS + NO_CLAIMS):
         project.write(f"p{number:02}/AGENTS.md", text)
-    for name in ("shop.md", "lib/helpers.go", ".claude/rules/a.md"):
+    for name in ("shop.md", "lib/helpers.go", ".claude/rules/a.md", "cmd/shop/api/handlers/a.go"):
         project.write(name, name)
     project.write("ci.sh", "UV_LINK=copy uv sync")
     project.write("money.py", MONEY)
@@ -128,7 +139,7 @@ def test_a_line_that_holds_without_the_thing_is_not_dead(memory, project):
     more = '{\n"engines": {"node": ">=20"},\n"files": [\n  "keep.js"\n],'
     project.write("package.json", PACKAGE.replace("{", more, 1))
     project.commit()
-    project.git("rm", "shop.md", "lib/helpers.go", "money.py", "ci.sh", ".claude/rules/a.md")
+    project.git("rm", "-r", "shop.md", "lib", "cmd", "money.py", "ci.sh", ".claude/rules/a.md")
     project.write("keep.js", "f(env[`${provider}_BASE_URL`])\n")
     project.write("package.json", PACKAGE.replace("18.2", "19.1").replace("dayjs", "luxon"))
     expected = [f"p{number:02}/AGENTS.md" for number in range(len(CLAIMS))]
@@ -172,6 +183,15 @@ def test_a_skill_may_put_in_place_what_it_names(memory, project, money):
     assert files(memory) == skills[2:]
 
 
+def test_no_skill_puts_in_place_the_task_that_it_runs(memory, project):
+    project.write(".claude/skills/add-page/SKILL.md", "Then run `make audit`.")
+    project.write("Makefile", "audit:\n\tls\n")
+    project.commit()
+    project.write("Makefile", "")
+    project.commit()
+    assert found(memory) == [("task", "audit", None)]
+
+
 def test_a_line_dies_when_its_branch_takes_in_an_earlier_removal(memory, project, money):
     project.git("branch", "topic")
     project.git("rm", "src/money.py", "AGENTS.md")
@@ -210,6 +230,7 @@ def money(project):
 def test_which_files_count(memory, project, money, tmp_path):
     ours = [
         *(".agents/skills/test/SKILL.md", ".claude/agents/a.md", ".claude/commands/b/c.md"),
+        ".codex/agents/a.toml",
         *(".windsurfrules", "AGENTS.md", "AGENTS.override.md", "api/Claude.md", "docs/style.md"),
     ]
     for name in (*ours, "README.md", "docs/agents.md", "tests/fixtures/AGENTS.md"):

@@ -27,7 +27,8 @@ _INSTRUCTIONS = re.compile(
     rf"(?:^|/)(?:{'|'.join(map(re.escape, INSTRUCTION_NAMES + INSTRUCTION_FILES))}|{_OTHER_NAMES}"
     r"|\.(?:windsurf|cline|roo|)rules|\.goosehints|\.junie/guidelines\.md"
     rf"|\.(?:{_TOOLS})/(?:skills?/.+/skill\.md|(?:{_KINDS})/.+\.mdc?)"
-    r"|\.(?:clinerules|kiro/steering|windsurf/workflows)/.+\.md|\.gemini/commands/.+\.toml)$",
+    r"|\.(?:clinerules|kiro/steering|windsurf/workflows)/.+\.md"
+    r"|\.(?:gemini/commands|codex/agents)/.+\.toml)$",
     re.IGNORECASE,
 )
 

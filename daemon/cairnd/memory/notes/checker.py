@@ -15,6 +15,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import cache
 from typing import NamedTuple
 
 from cairnd.memory.evidence.citation import Citation
@@ -134,6 +135,7 @@ class MentionChecker:
                     fate = uncommitted.get(m.target) or (past or {}).get(_key(note, m))
                     if fate := fate or (None if past is None else self._misspelt(present, note, m)):
                         fates[note, m] = fate
+            fates = _without_samples(present, mentions, fates)
             fates = self._without_ignored(present, fates, self._ignored)
             for fate in fates.values():
                 self._origins.setdefault(fate.was, path_state(f"{self.root}/{fate.was}"))
@@ -168,7 +170,7 @@ class MentionChecker:
             targets -= present.find(targets, present.files).keys()
             targets -= {*filter(present.is_beyond, targets)}
             fates = {key: fate for key, fate in fates.items() if key[1].target in targets}
-            fates = self._without_ignored(present, fates, {})
+            fates = self._without_ignored(present, _without_samples(present, mentions, fates), {})
             fates |= {
                 key: fate
                 for key, fate in self._past_the_end(present, mentions).items()
@@ -403,6 +405,23 @@ def _saying_why_not(dead: DeadMentions) -> Iterator[None]:
         dead.limitations.append(f"Cairn cannot tell whether mentions are dead: {reason}.")
     except OutOfTime:
         dead.limitations.append(TOO_SLOW)
+
+
+def _without_samples(present: Present, mentions: Mentions, fates: Fates) -> Fates:
+    """A path that fits only by its ending is chance, in a fence whose other paths are made up."""
+    dead = {m.target for _, m in fates}
+
+    @cache
+    def is_sample(note: Note, fence: int) -> bool:
+        places = {m.target for m in mentions[note] if m.fence == fence}
+        is_real = [p in dead or bool(present.find_place(p)) for p in places if isinstance(p, Place)]
+        return is_real.count(False) >= max(1, is_real.count(True) - 1)
+
+    def is_chance(note: Note, m: Mention, fate: Fate) -> bool:
+        is_shortened = isinstance(m.target, Place) and fate.was not in ("", *m.target.readings)
+        return is_shortened and m.fence is not None and is_sample(note, m.fence)
+
+    return {key: fate for key, fate in fates.items() if not is_chance(*key, fate)}
 
 
 def _leads_to_head(git: Git, commit: str) -> bool:

@@ -153,13 +153,14 @@ class History:
             for (note, m), age in ages.items()
             if (end := ends.get(m.target))
             # A link is never an example, so it is dead whenever its file went.
-            and (m.kind in LINKS or self._was_meant(note, age, end))
+            and (m.kind in LINKS or self._was_meant(note, m, age, end))
         }
 
-    def _was_meant(self, note: Note, age: Age, end: _End) -> bool:
+    def _was_meant(self, note: Note, mention: Mention, age: Age, end: _End) -> bool:
         # A skill may put in place what it names. Its own name may say so, or that it was edited
         # along with the removal and kept the mention. Then only a rename outdates it.
-        if is_procedure(note.path) and not end.fate.now:
+        # What it tells an agent to run must be there in any case.
+        if is_procedure(note.path) and not end.fate.now and mention.kind not in ("task", "command"):
             edits = (time for time, change in self._by_path.get(note.path, ()) if change.commit)
             if _INSTALLS.search(note.path) or end.time in edits:
                 return False

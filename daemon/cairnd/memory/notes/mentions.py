@@ -8,6 +8,7 @@ import posixpath
 import re
 from collections.abc import Iterator
 from functools import cache
+from itertools import islice
 from typing import Literal, NamedTuple
 
 from cairnd.memory.notes.agent_files import is_agents_folder, is_loaded_at_start
@@ -22,7 +23,7 @@ from cairnd.memory.records.front_matter import read_front_matter
 from cairnd.memory.records.markdown import read_blocks
 from cairnd.memory.records.pointers import INLINE, PATH, pointers_in, readings_of
 
-MOST_MENTIONS = 5000
+MOST_MENTIONS = 10_000
 LONGEST_LINE = 4000
 SILENCER = "cairn-ignore"
 
@@ -51,6 +52,8 @@ class Mention(NamedTuple):
     row: str
     # It may be made up, so only git's word counts that it was ever there.
     is_example: bool = False
+    # The line that opens its fence.
+    fence: int | None = None
 
 
 class _Found(NamedTuple):
@@ -64,17 +67,19 @@ class _Found(NamedTuple):
 
 _COMMENT = re.compile(r"<!--.{0,5000}?-->", re.DOTALL)
 _FENCE = re.compile(r"(?:`{3,}|~{3,})\s*([\w-]*)")
-_PLAIN_FENCES = {"", "text", "txt", "plaintext", "tree", "sh", "bash", "zsh", "shell", "console"}
+_PLAIN_FENCE = re.compile(r"|te?xt|plain(?:text)?|(?:ba|z|fi|pw)?sh|(?:power)?shell.*|console|cmd")
 _URL = re.compile(r"\b\w{2,10}://\S+")
 _WORD = re.compile(r"""[^\s"'`=,;|&()]+""")
-_BARE_PATH = re.compile(r"[\w.][\w.@+/-]*(?:/|\.[A-Za-z]\w{0,9})")
+_BARE_PATH = re.compile(r"[\w.][\w.@+/-]*(?:/|\.[A-Za-z]\w{0,9})|[\w.-]+(?:/[\w.-]+){2,}")
+_BARE_TASK = re.compile(r"\b(?:npm|pnpm|yarn|bun|mise) run \w(?:[\w:.-]*\w)?")
 _IDENTIFIER = re.compile(r"(?<![\w/<{-])[A-Za-z_]\w{3,80}+(?![/>*-]|\.[a-z]{1,4}\b(?!\())")
 _CODE_LIKE = re.compile(r"[^\W_]_[^\W_]|[a-z\d][A-Z]|[A-Z]{2}[a-z]{2}")
 _FLAG = re.compile(r"(?<![\w-])--[a-z][a-z\d-]{1,60}")
 _PACKAGE = re.compile(r"(?:@[\w.-]+/)?[A-Za-z][\w.-]{2,60}(?:/[\w.-]+){0,3}")
 _BOLD = re.compile(r"\*\*([A-Z][\w.-]{2,40})\*\*(?!:)")
 _VERSION = re.compile(
-    r"(?<![\w/.-])([A-Za-z@][\w./-]{1,40}+)[`*]{0,2}(?: v?|@| \(v)(\d{1,3}(?:\.\d+){0,2})(?![\w%-])"
+    r"(?<![\w/.-])([A-Za-z@][\w./-]{1,40}+)[`*]{0,2}(?: v?|@| \(v| +\| +v?)"
+    r"(\d{1,3}(?:\.\d+){0,2})(?![\w%-])"
 )
 _COMMAND = re.compile(r"(?:[^\s;&|#()]|(?<=\S)#| (?!#))+")
 _BEFORE_PROGRAM = re.compile(r"[$>%]|\w+=\S*|sudo|time|npx|bunx|uvx?|poetry|run|exec")
@@ -85,6 +90,7 @@ _TASK = re.compile(r"\w[\w:./-]*(?<![:.])")
 _TAKES_VALUE = {"-C", "-f", "-F", "--filter", "--prefix", "--dir", "--cwd", "--workspace"}
 _BRANCH = re.compile(r"([\s│├└─┬|`+\\-]*+)([\w.@\[\]()+/-]+)(?=\s|$)")
 _DRAWN = re.compile(r"[├└]|[|`+\\]--")
+_BOX_BRANCH = re.compile(r"^[ │]*[├└]─", re.MULTILINE)
 # In a fence, a sentence is a sample of some output or message.
 _SENTENCE = re.compile(r"[\s*>\d.-]*[A-Z][a-z]+:? ")
 
@@ -95,42 +101,37 @@ class _Passage(NamedTuple):
     first: int
     # Of a fence. None for prose.
     language: str | None
+    fence: int | None = None
 
 
 def read_mentions(text: str, path: str) -> list[Mention]:
     """`text` has line feeds, and `path` is the note's own, within the checkout."""
     rows = text.split("\n")
     passages = [*_passages(text)]
-    samples = "\n".join(part for part, _, language in passages if language is not None)
+    samples = "\n".join(each.text for each in passages if each.language is not None)
     is_made_here = cache(lambda target: isinstance(target, Sign) and target.is_made_in(samples))
     mentions: dict[tuple[int, int, Place | Sign], Mention] = {}
     gone: set[Place | Sign] = set()
-    for part, first, language in passages:
-        if language is None:
-            found = _in_prose(part, path)
-        else:
-            found = _in_fence(part, path) if language in _PLAIN_FENCES else _names(part, 0)
-        for each in found:
-            if len(mentions) >= MOST_MENTIONS:
-                break
-            at = first + part.count("\n", 0, each.start)
-            start = each.start if each.lead is None else each.lead
-            written, is_example = part[start : each.end], False
-            if each.kind not in ("link", "import"):
-                sentence = Sentence.around(part, start, each.end, is_code=language is not None)
-                if sentence.calls_it_gone():
-                    gone.add(each.target)
-                if sentence.holds_without(each.kind, written):
-                    continue
-                if language is not None and is_made_here(each.target):
-                    continue
-                is_argument = part[start - 1 : start] != "`" and part.count("`", 0, start) % 2 == 1
-                is_example = is_argument or sentence.gives_an_example()
-            if not _is_silenced(rows, at):
-                margin = part.rfind("\n", 0, each.start) + 1
-                place = at + 1, each.start - margin, each.end - margin
-                mention = Mention(each.kind, each.target, written, *place, rows[at], is_example)
-                mentions.setdefault((at, mention.start, each.target), mention)
+    found = ((passage, each) for passage in passages for each in _in_passage(passage, path))
+    for (part, first, language, fence), each in islice(found, MOST_MENTIONS):
+        at = first + part.count("\n", 0, each.start)
+        start = each.start if each.lead is None else each.lead
+        written, is_example = part[start : each.end], False
+        if each.kind not in ("link", "import"):
+            sentence = Sentence.around(part, start, each.end, is_code=language is not None)
+            if sentence.calls_it_gone():
+                gone.add(each.target)
+            if sentence.holds_without(each.kind, written):
+                continue
+            if language is not None and is_made_here(each.target):
+                continue
+            is_argument = part[start - 1 : start] != "`" and part.count("`", 0, start) % 2 == 1
+            is_example = is_argument or sentence.gives_an_example()
+        if not _is_silenced(rows, at):
+            margin = part.rfind("\n", 0, each.start) + 1
+            place = at + 1, each.start - margin, each.end - margin
+            mention = Mention(each.kind, each.target, written, *place, rows[at], is_example, fence)
+            mentions.setdefault((at, mention.start, each.target), mention)
     # A package that the note runs as a program may be installed on the machine.
     programs = {m.target.program for m in mentions.values() if isinstance(m.target, Sign)}
     gone.update(Sign("dependency", program) for program in programs)
@@ -158,7 +159,7 @@ def _passages(text: str) -> Iterator[_Passage]:
         if block.kind != "code":
             yield _Passage(part, first, None)
         elif not (fence is None or _is_silenced(rows, fence) or shows_what_not_to_do(part)):
-            yield _Passage(part, first, _FENCE.findall(lines[fence])[0].lower())
+            yield _Passage(part, first, _FENCE.findall(lines[fence])[0].lower(), fence)
 
 
 def _blanked(found: re.Match[str]) -> str:
@@ -168,6 +169,13 @@ def _blanked(found: re.Match[str]) -> str:
 def _is_silenced(rows: list[str], at: int) -> bool:
     above = rows[at - 1].strip(" \t<!->#/") if at else ""
     return SILENCER in rows[at] or above == SILENCER
+
+
+def _in_passage(passage: _Passage, note: str) -> Iterator[_Found]:
+    text, _, language, _ = passage
+    if _BOX_BRANCH.search(text) or (language is not None and _PLAIN_FENCE.fullmatch(language)):
+        return _in_fence(text, note)
+    return _in_prose(text, note) if language is None else _names(text, 0)
 
 
 def _in_prose(text: str, note: str) -> Iterator[_Found]:
@@ -189,6 +197,8 @@ def _in_prose(text: str, note: str) -> Iterator[_Found]:
         # Within a sentence, a bare name is as likely to be a product's, such as Node.js.
         if "/" in plain[path.start : path.end] or not text[: path.start].strip("-*+|# "):
             yield path
+    for found in _BARE_TASK.finditer(plain):
+        yield from _in_commands(found[0], found.start(), note)
     for found in _BOLD.finditer(plain):
         yield _Found("dependency", Sign("dependency", found[1].lower()), *found.span(1))
     yield from _names_among_words(plain, 0)

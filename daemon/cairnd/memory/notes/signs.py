@@ -58,7 +58,8 @@ _MANIFESTS = (
 _NOT_CODE = re.compile(
     r"\.(?:md[xc]?|markdown|rst|adoc|org|lock|sum|map|svg|snap|jsonl|log|patch|diff|min\.js"
     r"|png|jpe?g|gif|webp|ico|pdf|woff2?|ttf|mp[34]|zip|gz|wasm)$|-lock\.\w+$|(?<!lists)\.txt$"
-    r"|(?:^|/)(?:\.\w+rules|changelog|changes|news|node_modules/.*)$",
+    r"|(?:^|/)(?:\.\w*(?:rules|hints)|\.\w+/(?:agents|commands)/.*\.toml"
+    r"|changelog|changes|news|node_modules/.*)$",
     re.IGNORECASE,
 )
 _SAMPLES = re.compile(
@@ -95,7 +96,7 @@ _DEPENDENCY = (
     r"""|(?:gem|dependency) ["']NAME["']"""
 )
 # In Python's manifests. In package.json, such a list holds files or keywords.
-_LISTED = r"""^\s*"NAME",?$"""
+_LISTED = r"""^\s*"NAME",?$|^(?:dependencies|dev) = \[.*"NAME\""""
 _VERSION = (
     r"""(?:^\s*|["']|requires-)NAME(?:\[\w+\])?["' :=@^~>]+(?:\{ version = ")?v?(\d+(?:\.\d+)*)"""
 )

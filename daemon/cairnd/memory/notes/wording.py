@@ -23,7 +23,9 @@ _GONE = re.compile(
     re.IGNORECASE,
 )
 _FORBIDDEN = re.compile(
-    r"(?:\b(?:never|avoid|not|don't|instead of|rather than|over|no)\b|❌)(?: [^\s,:—]+){0,4} `$",
+    r"(?:\b(?:never|avoid|not|don't|instead of|rather than|over|no)\b|❌)"
+    # With one of these words between, the sentence asks for it after all.
+    r"(?: (?!without|forget|skip|bypass|before|until|unless)[^\s,:—]+){0,4} `$",
     re.IGNORECASE,
 )
 _EXAMPLE = re.compile(r"\b(?:e\.g|such as|like|examples?|for instance)\b", re.IGNORECASE)
