@@ -50,15 +50,16 @@ _OTHER_MEANING = re.compile(
 _COMMAND_START = re.compile(r"\n|\\n|&&|; | \| ")
 _LONGEST_COMMAND = 200
 
-_NEARBY_HINT = rf"(?:{_ABOUT_KEYS}|new )[^\n]{{0,44}}[ (\"'`][a-z0-9_-]{{24}}"
-_may_stand_nearby = finder_of(_NEARBY_HINT)
-HINT = rf"(?:{_SIGNS_IN}|{_TAKES_KEY})\([^)\n]*[\"'`]| [-/]p |{_NEARBY_HINT}"
+# With the word before it in the same pattern, the engine's cache would take megabytes.
+_LONG_WORD_HINT = r"""[ ("'`][a-z0-9_-]{24}"""
+_has_long_word = finder_of(_LONG_WORD_HINT)
+HINT = rf"(?:{_SIGNS_IN}|{_TAKES_KEY})\([^)\n]*[\"'`]| [-/]p |{_LONG_WORD_HINT}"
 
 
 def find(text: str, lowered: str) -> Iterator[Secret]:
     for call in _CALL.finditer(lowered):
         yield from _in_call(text, call)
-    for found in _AFTER_A_HINT.finditer(text) if _may_stand_nearby(lowered) else ():
+    for found in _AFTER_A_HINT.finditer(text) if _has_long_word(lowered) else ():
         if _is_key(found["word"], text[found.start() : found.start("word")]):
             yield Secret([found.span("word")], "key")
     position = 0
