@@ -22,6 +22,8 @@ const LOOK_MS = 5000;
 const SEARCH_MS = 60_000;
 // A file that no record cites seldom matters, and a log may change without end.
 const UNCITED_MS = 15_000;
+const INSTRUCTIONS =
+  /\/((agents?|claude|gemini|skill|[^/]*instructions)(\.\w+)?\.md|\.\w*rules|(rules|commands|agents)\/.+\.mdc?)$/i;
 
 let languageClient: LanguageClient | undefined;
 
@@ -47,6 +49,17 @@ function startLanguageServer(): LanguageClient {
   // The client shows a failure itself, and the server's words are in its output.
   client.start().catch(() => {});
   return client;
+}
+
+async function ensureLanguageServer(): Promise<void> {
+  // A server that cannot start would be tried five times, and its reason would not be shown.
+  if (!languageClient) await runCairn("lsp", "--check");
+  languageClient ??= startLanguageServer();
+}
+
+/** An instruction file needs no memory. Nobody has asked for Cairn there, so a failure is quiet. */
+function onOpen({ uri }: vscode.TextDocument): void {
+  if (uri.scheme === "file" && INSTRUCTIONS.test(uri.path)) ensureLanguageServer().catch(() => {});
 }
 
 export function activate(context: vscode.ExtensionContext): void {
@@ -89,9 +102,7 @@ export function activate(context: vscode.ExtensionContext): void {
 
   async function start(): Promise<void> {
     await daemon.start();
-    // A server that cannot start would be tried five times, and its reason would not be shown.
-    if (!languageClient) await runCairn("lsp", "--check");
-    languageClient ??= startLanguageServer();
+    await ensureLanguageServer();
   }
 
   const looks = new Repeater(look, LOOK_MS);
@@ -134,6 +145,7 @@ export function activate(context: vscode.ExtensionContext): void {
       onFile(uri);
     }),
     daemon.onChange((topic) => topic === "approvals" || refreshViews()),
+    vscode.workspace.onDidOpenTextDocument(onOpen),
     vscode.workspace.onDidSaveTextDocument(refreshViews),
     vscode.workspace.onDidChangeWorkspaceFolders(refreshAll),
     vscode.window.onDidChangeWindowState(({ focused }) => focused && refreshViews()),
@@ -148,6 +160,7 @@ export function activate(context: vscode.ExtensionContext): void {
     command("cairn.openFile", openAt),
   );
   refreshAll();
+  vscode.workspace.textDocuments.forEach(onOpen);
   findPlaces().then(
     ({ socket, own_memory }) => {
       daemon.follow(socket); // Approvals need no memory.
