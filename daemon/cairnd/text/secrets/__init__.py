@@ -13,6 +13,7 @@ from cairnd.text.secrets import (
     authorization,
     commands,
     names,
+    nearby,
     places,
     private_keys,
     tokens,
@@ -24,7 +25,7 @@ __all__ = ["MASK", "first_secret", "mask", "mask_json"]
 
 # Those whose kind says the most come first. Each has a `HINT`: a pattern that the lowered text
 # holds whenever its `find` would yield anything.
-_DETECTORS = [tokens, places, authorization, private_keys, commands, names, arguments]
+_DETECTORS = [tokens, places, authorization, private_keys, commands, names, arguments, nearby]
 _HINTED = [(finder_of(detector.HINT), detector.find) for detector in _DETECTORS]
 _has_any_hint = finder_of(*(detector.HINT for detector in _DETECTORS))
 _SHORTEST = len("pw=a1b2")

@@ -1,5 +1,4 @@
-"""Values that have no name: in a call that signs in or makes a client, after any `-p`, or soon
-after a word about keys.
+"""Arguments that have no name: of a call that signs in or makes a client, or after any `-p`.
 
 Little says that they are secret, so each has to look like a password or a key.
 """
@@ -7,7 +6,6 @@ Little says that they are secret, so each has to look like a password or a key.
 import re
 from collections.abc import Iterator
 
-from cairnd.text.secrets.hints import finder_of
 from cairnd.text.secrets.values import (
     QUOTE,
     Secret,
@@ -29,17 +27,6 @@ _ARGUMENT = re.compile(
 _MOST_ARGUMENTS = 5
 _HEX_KEY = re.compile(r"[0-9a-f]{32,}")
 
-# A long word that stands by itself. One that follows `=` or `:` is judged by its name.
-_LONG_WORD = rf"(?:(?<=[\w,] )|(?<=\()){QUOTE}?(?P<word>[\w-]{{24,200}}+)(?![/=+@(]|[.:]\w)"
-_ABOUT_KEYS = r"key|token|secret|credentials?|auth|log ?in|push"
-_AFTER_A_HINT = re.compile(
-    rf"\b(?:(?i:{_ABOUT_KEYS})\b[^\n\\\"{{}}]{{0,40}}?|new [A-Z]\w{{1,40}}+\(){_LONG_WORD}",
-    re.ASCII,
-)
-# Such as `toolu_01…` and `sha512-…`.
-_IDENTIFIER = re.compile(r"[a-z]{2,12}[0-9]{0,3}[_-]")
-_AFTER_KEY_OPTION = re.compile(r" -[kt] \W?\Z")
-
 _OPTION = re.compile(r"(?<= )[-/][pP] ")
 _ABOUT_SIGNING_IN = re.compile(r"user|login|auth|keychain|unlock|\.pfx|\.p12| -[uhl] ")
 # Their `-p` names a folder, a package, a project, a pattern or a prompt.
@@ -50,18 +37,12 @@ _OTHER_MEANING = re.compile(
 _COMMAND_START = re.compile(r"\n|\\n|&&|; | \| ")
 _LONGEST_COMMAND = 200
 
-# With the word before it in the same pattern, the engine's cache would take megabytes.
-_LONG_WORD_HINT = r"""[ ("'`][a-z0-9_-]{24}"""
-_has_long_word = finder_of(_LONG_WORD_HINT)
-HINT = rf"(?:{_SIGNS_IN}|{_TAKES_KEY})\([^)\n]*[\"'`]| [-/]p |{_LONG_WORD_HINT}"
+HINT = rf"(?:{_SIGNS_IN}|{_TAKES_KEY})\([^)\n]*[\"'`]| [-/]p "
 
 
 def find(text: str, lowered: str) -> Iterator[Secret]:
     for call in _CALL.finditer(lowered):
         yield from _in_call(text, call)
-    for found in _AFTER_A_HINT.finditer(text) if _has_long_word(lowered) else ():
-        if _is_key(found["word"], text[found.start() : found.start("word")]):
-            yield Secret([found.span("word")], "key")
     position = 0
     while option := _OPTION.search(text, position):
         value = value_at(text, option.end())
@@ -84,13 +65,6 @@ def _in_call(text: str, call: re.Match[str]) -> Iterator[Secret]:
         if argument[0].endswith(")"):
             return
         position = argument.end()
-
-
-def _is_key(word: str, before: str) -> bool:
-    """Hashes are everywhere, so hex counts only after an option that gives a key."""
-    if _IDENTIFIER.match(word) or is_stand_in(word):
-        return False
-    return is_base64(word) or bool(_HEX_KEY.fullmatch(word) and _AFTER_KEY_OPTION.search(before))
 
 
 def _is_password(value: str, command: str) -> bool:

@@ -1,11 +1,10 @@
 """Tokens: a known prefix, then a body."""
 
 import re
-import string
 from collections.abc import Iterator
 from functools import cache
 
-from cairnd.text.secrets.hints import any_word
+from cairnd.text.secrets.hints import any_word, long_runs
 from cairnd.text.secrets.values import Secret
 
 _ALNUM = "[A-Za-z0-9]"
@@ -61,20 +60,13 @@ _PREFIXED = [
 ]
 # Documentation's stand-ins, such as sk-ant-your-key-goes-here.
 _WORDS = re.compile(r"(?:(?:[a-z]{1,15}|[A-Z]{1,15})[-_.]){3,}+(?:[a-z]{0,15}|[A-Z]{0,15})")
-_TOKEN_CHARACTERS = (string.ascii_letters + string.digits + "_-.").encode()
-_SILHOUETTE = bytes(ord("x" if byte in _TOKEN_CHARACTERS else " ") for byte in range(256))
-_SHORTEST_TOKEN = b"x" * 20
 
 _PREFIXES = [prefix for _, prefixes, _ in _TOKEN_FORMATS for prefix in prefixes.split()]
 HINT = any_word(_PREFIXES) + "[a-z0-9_.-]{15}"
 
 
 def find(text: str, _lowered: str) -> Iterator[Secret]:
-    # Only unbroken runs can hold a token, and bytes methods find them far faster than a pattern.
-    silhouette = text.encode("ascii", "replace").translate(_SILHOUETTE) + b" "
-    end = 0
-    while (start := silhouette.find(_SHORTEST_TOKEN, end)) >= 0:
-        end = silhouette.find(b" ", start)
+    for start, end in long_runs(text):
         for match in _any_token().finditer(text, start, end):
             if match.lastindex and not _WORDS.fullmatch(match[0]):
                 yield Secret([match.span()], _PREFIXED[match.lastindex - 1][0])
