@@ -34,6 +34,7 @@ class Scope:
     ) -> None:
         """`globs` stands in for the checkout's cairn.toml, and `implied` adds to its includes."""
         self.problems: list[Problem] = []
+        self.first_line = ""
         self._root = root
         globs = self._read_config(root) if globs is None else globs
         include = [glob.removeprefix("./").strip("/") for glob in globs.get("include", ())]
@@ -110,6 +111,7 @@ class Scope:
             if relative_inside(root, file) is None:
                 raise Unreadable("it is a link that leads out of the checkout", "copy the file in")
             text, _ = read_text(read_file(file, CONFIG_BYTES)[0])
+            self.first_line = text.partition("\n")[0].rstrip()
             config = tomllib.loads(text)
         except Unreadable as unreadable:
             self.problems.append(unreadable.problem)

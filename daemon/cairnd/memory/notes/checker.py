@@ -12,7 +12,7 @@ import re
 import sys
 import threading
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cache
@@ -121,7 +121,7 @@ class MentionChecker:
             with _held(self._looking, patience):
                 self._look(present, {m.target for m in _all(mentions)}, is_thorough)
                 absent = _only(mentions, self._absent - self._excused)
-                head, uncommitted = self._head, self._uncommitted
+                head, uncommitted, lacking = self._head, self._uncommitted, self._absent
             older = _only(absent, {m.target for m in _all(absent)} - uncommitted.keys())
             past = self._known_past(older, head)
             if past is None and may_trace:
@@ -135,7 +135,7 @@ class MentionChecker:
                     fate = uncommitted.get(m.target) or (past or {}).get(_key(note, m))
                     if fate := fate or (None if past is None else self._misspelt(present, note, m)):
                         fates[note, m] = fate
-            fates = _without_samples(present, mentions, fates)
+            fates = _without_samples(mentions, fates, lambda place: place not in lacking)
             fates = self._without_ignored(present, fates, self._ignored)
             for fate in fates.values():
                 self._origins.setdefault(fate.was, path_state(f"{self.root}/{fate.was}"))
@@ -170,7 +170,8 @@ class MentionChecker:
             targets -= present.find(targets, present.files).keys()
             targets -= {*filter(present.is_beyond, targets)}
             fates = {key: fate for key, fate in fates.items() if key[1].target in targets}
-            fates = self._without_ignored(present, _without_samples(present, mentions, fates), {})
+            fates = _without_samples(mentions, fates, lambda place: bool(present.find_place(place)))
+            fates = self._without_ignored(present, fates, {})
             fates |= {
                 key: fate
                 for key, fate in self._past_the_end(present, mentions).items()
@@ -407,14 +408,14 @@ def _saying_why_not(dead: DeadMentions) -> Iterator[None]:
         dead.limitations.append(TOO_SLOW)
 
 
-def _without_samples(present: Present, mentions: Mentions, fates: Fates) -> Fates:
+def _without_samples(mentions: Mentions, fates: Fates, is_there: Callable[[Place], bool]) -> Fates:
     """A path that fits only by its ending is chance, in a fence whose other paths are made up."""
     dead = {m.target for _, m in fates}
 
     @cache
     def is_sample(note: Note, fence: int) -> bool:
         places = {m.target for m in mentions[note] if m.fence == fence}
-        is_real = [p in dead or bool(present.find_place(p)) for p in places if isinstance(p, Place)]
+        is_real = [p in dead or is_there(p) for p in places if isinstance(p, Place)]
         return is_real.count(False) >= max(1, is_real.count(True) - 1)
 
     def is_chance(note: Note, m: Mention, fate: Fate) -> bool:

@@ -14,14 +14,11 @@ from pydantic import Field
 
 from cairnd.feature.checkouts import find_project
 from cairnd.feature.models import Result
-from cairnd.memory.files import read_file
-from cairnd.memory.index.entries import MOST_BYTES
 from cairnd.memory.index.scan import Scan
 from cairnd.memory.index.scope import Scope
 from cairnd.memory.layout import CONFIG, RECORDS, is_in_records
 from cairnd.memory.notes.agent_files import INSTRUCTION_FILES, INSTRUCTION_NAMES, RULE_FOLDERS
 from cairnd.memory.records.adr import adr_number, is_adr_folder
-from cairnd.memory.records.record import Unreadable
 from cairnd.rpc.errors import StorageFailed
 from cairnd.storage.backups import link_as_new
 from cairnd.storage.connection import Snapshot, Transaction
@@ -31,7 +28,8 @@ MOST_LISTED = 20
 
 # Among a project's adopted includes, it says that instruction files which come later count too.
 ADOPTS_LATER_FILES = RECORDS
-_FIRST_LINE = "# Markdown that Cairn searches and checks, besides records/."
+# It marks a cairn.toml as written by `cairn init`, on any machine and by any release.
+CONFIG_HEADING = "# Markdown that Cairn searches and checks, besides records/."
 
 NoteKind = Literal["instructions", "rules", "decisions"]
 
@@ -85,13 +83,6 @@ def note_adoption(root: str, notes: list[FoundNotes], tx: Transaction) -> None:
 
 def adopted_includes(root: str, db: Snapshot) -> list[str]:
     return db.column("SELECT glob FROM adopted_includes WHERE project = ?", (find_project(root),))
-
-
-def is_written_by_init(root: str) -> bool:
-    """Its cairn.toml, whether on another machine or by an earlier release."""
-    with suppress(Unreadable, OSError):
-        return read_file(f"{root}/{CONFIG}", MOST_BYTES)[0].startswith(_FIRST_LINE.encode())
-    return False
 
 
 def _find_notes(root: str) -> dict[tuple[NoteKind, str], list[str]]:
@@ -159,7 +150,7 @@ def _include_for(kind: NoteKind, path: str, places: Iterable[tuple[NoteKind, str
 
 def _create_config(file: str, includes: Iterable[str]) -> bool:
     """False when there is one already."""
-    lines = [_FIRST_LINE, "include = ["]
+    lines = [CONFIG_HEADING, "include = ["]
     lines += (f"  {json.dumps(glob, ensure_ascii=False)}," for glob in dict.fromkeys(includes))
     draft = Path(f"{file}.{os.urandom(6).hex()}.tmp")
     if os.path.lexists(file):

@@ -6,6 +6,7 @@ import tomllib
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from functools import lru_cache
+from typing import NamedTuple
 
 from pathspec import GitIgnoreSpec
 
@@ -38,6 +39,13 @@ _NOT_OURS = GitIgnoreSpec.from_lines(
 _PROSE = (".md", ".mdc", ".mdx", ".markdown", ".txt")
 
 
+class _PastOfConfig(NamedTuple):
+    """What git has of cairn.toml."""
+
+    includes: list[str]
+    first_commit: str | None
+
+
 class Instructions:
     """It blocks on files and on git, so call it on a thread."""
 
@@ -47,7 +55,7 @@ class Instructions:
         self.listed: list[str] = []
         self._listed_at: object = ()
         self._rests_until = 0.0
-        self._former_includes: tuple[str | None, list[str]] = None, []
+        self._past: tuple[str | None, _PastOfConfig] = None, _PastOfConfig([], None)
 
     def list_files(self, *, afresh: bool) -> None:
         is_resting = time.monotonic() < self._rests_until and is_large(self._root)
@@ -70,8 +78,7 @@ class Instructions:
         rules = (f"{folder}/any.md" for folder in RULE_FOLDERS)
         paths = [*INSTRUCTION_NAMES, *INSTRUCTION_FILES, *rules, *self.listed]
         if not adopted:
-            left_out = [path for path in self.listed if not scope.holds_file(path)]
-            paths = _later_than_config(git, [*filter(include_of_instructions, left_out)])
+            paths = self._later_than_config(scope, git)
         includes: dict[str, bool] = {}
         for path in paths:
             if (glob := include_of_instructions(path)) and glob not in includes:
@@ -120,11 +127,22 @@ class Instructions:
             return True
         if scope.holds_file(path) or not os.path.exists(f"{self._root}/{CONFIG}"):
             return False
+        return _scope_of(self._root, *adopted, *self._config_in(git).includes).holds_file(path)
+
+    def _later_than_config(self, scope: Scope, git: Git) -> list[str]:
+        """Those whose include would have found nothing when cairn.toml was first committed."""
+        paths = [p for p in self.listed if include_of_instructions(p) and not scope.holds_file(p)]
         with suppress(Unverifiable, NoAnswer):
-            if self._former_includes[0] != (state := str(git.state)):
-                self._former_includes = state, _committed_includes(git)
-        former = [*adopted, *self._former_includes[1]]
-        return _scope_of(self._root, *former).holds_file(path)
+            if paths and (first := self._config_in(git).first_commit):
+                passed_over = _includes_of_files_at(self._root, first)
+                return [path for path in paths if include_of_instructions(path) not in passed_over]
+        return []
+
+    def _config_in(self, git: Git) -> _PastOfConfig:
+        with suppress(Unverifiable, NoAnswer):
+            if self._past[0] != (state := str(git.state)):
+                self._past = state, _past_of_config(git)
+        return self._past[1]
 
 
 @lru_cache(maxsize=8)
@@ -132,20 +150,11 @@ def _scope_of(root: str, *includes: str) -> Scope:
     return Scope(root, {"include": [*includes]})
 
 
-def _later_than_config(git: Git, paths: list[str]) -> list[str]:
-    """Those whose include would have found nothing when cairn.toml was first committed."""
-    with suppress(Unverifiable, NoAnswer):
-        if paths and (commits := git.commits_to(CONFIG, MOST_CONFIG_VERSIONS)):
-            before = instruction_files_among(git.files_at(commits[-1][0]))
-            passed_over = {*map(include_of_instructions, before)}
-            return [path for path in paths if include_of_instructions(path) not in passed_over]
-    return []
-
-
-def _committed_includes(git: Git) -> list[str]:
+def _past_of_config(git: Git) -> _PastOfConfig:
     globs: set[str] = set()
+    commits = [commit for commit, _ in git.commits_to(CONFIG, MOST_CONFIG_VERSIONS)]
     try:
-        for commit, _ in git.commits_to(CONFIG, MOST_CONFIG_VERSIONS):
+        for commit in commits:
             with suppress(ValueError):  # It is not TOML, or has a glob that is none.
                 if found := git.read(f"{commit}:./{CONFIG}"):
                     listed = tomllib.loads(found.data.decode()).get("include", [])
@@ -154,7 +163,13 @@ def _committed_includes(git: Git) -> list[str]:
                     globs.update(own)
     finally:
         git.close()
-    return sorted(globs)
+    return _PastOfConfig(sorted(globs), commits[-1] if commits else None)
+
+
+@lru_cache(maxsize=32)
+def _includes_of_files_at(root: str, commit: str) -> set[str | None]:
+    files = instruction_files_among(Git(root, SECONDS).files_at(commit))
+    return {*map(include_of_instructions, files)}
 
 
 def _real_file(present: Present, path: str) -> str | None:

@@ -25,6 +25,8 @@ from cairnd.memory.records.pointers import INLINE, PATH, pointers_in, readings_o
 
 MOST_MENTIONS = 10_000
 LONGEST_LINE = 4000
+# Each name is looked for in so many characters of a note's fences.
+LONGEST_SAMPLES = 100_000
 SILENCER = "cairn-ignore"
 
 MentionKind = Literal[
@@ -65,7 +67,7 @@ class _Found(NamedTuple):
     lead: int | None = None
 
 
-_COMMENT = re.compile(r"<!--.{0,5000}?-->", re.DOTALL)
+_COMMENT = re.compile(r"<!--(?:(?!<!--).){0,5000}?-->", re.DOTALL)
 _FENCE = re.compile(r"(?:`{3,}|~{3,})\s*([\w-]*)")
 _PLAIN_FENCE = re.compile(r"|te?xt|plain(?:text)?|(?:ba|z|fi|pw)?sh|(?:power)?shell.*|console|cmd")
 _URL = re.compile(r"\b\w{2,10}://\S+")
@@ -109,6 +111,7 @@ def read_mentions(text: str, path: str) -> list[Mention]:
     rows = text.split("\n")
     passages = [*_passages(text)]
     samples = "\n".join(each.text for each in passages if each.language is not None)
+    samples = samples[:LONGEST_SAMPLES]
     is_made_here = cache(lambda target: isinstance(target, Sign) and target.is_made_in(samples))
     mentions: dict[tuple[int, int, Place | Sign], Mention] = {}
     gone: set[Place | Sign] = set()

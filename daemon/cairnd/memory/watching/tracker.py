@@ -16,7 +16,7 @@ from cairnd.memory.index.ignored import IgnoredPaths
 from cairnd.memory.index.scan import Scan
 from cairnd.memory.index.scope import Scope
 from cairnd.memory.layout import CONFIG, MEMORY, RECORDS, is_in_records, is_within, with_folders
-from cairnd.memory.notes.discovery import is_written_by_init
+from cairnd.memory.notes.discovery import CONFIG_HEADING
 from cairnd.memory.notes.instructions import Instructions
 from cairnd.watching.service import Watcher
 
@@ -156,9 +156,8 @@ class ChangeTracker:
         self._config = path_state(f"{self._root}/{CONFIG}")
         scope = Scope(self._root, ignored=known and known.renewed())
         self._listed = None
-        if (instructions := self._instructions) and (
-            self._adopted or is_written_by_init(self._root)
-        ):
+        has_had_init = self._adopted or scope.first_line == CONFIG_HEADING
+        if (instructions := self._instructions) and has_had_init:
             if not known:
                 instructions.list_files(afresh=True)
             self._listed = instructions.listed
