@@ -167,7 +167,7 @@ def a_function_is_followed_until_it_is_gone(code, client, project):
     code.shows(STATUS, "Cairn: 0 stale")
 
     project.write("pool.py", SHRINK + ABOVE + SHRINK.replace("shrink", "drain"))
-    code.shows(ROW, "pool.py::grow").click()
+    code.shows(ROW, "missing · pool.py::grow").click()
     code.shows(ROW, "Supersede").click()
     code.shows(BOX, "The cited code is gone")
     code.answer("Supersede", "Pools are fixed")
@@ -201,11 +201,19 @@ def code_that_is_gone_from_a_subfolder_is_settled(code, client, project):
     client.memory.create(root=root, title="It runs twice", sources=["job.py:2"])
     project.write("inner/job.py", "start()\nrun(slow, once)\nstop()\n")
     code.shows(ROW, "It runs twice").click()
+    code.shows(ROW, "Keep: say where")
     code.shows(ROW, "Supersede").click()
     code.answer("Supersede", "It runs once")
     code.shows(PICK, "job.py:2").click()
     code.shows(".quick-input-widget .monaco-button", "OK").click()
     code.shows(NOTICE, "the new record cites job.py:2")
+
+    # No record changes, and VS Code hears nothing: only the daemon's count of edits tells.
+    code.shows(STATUS, "Cairn: 0 stale")
+    project.write("inner/job.py", "start()\nrun(slow, never)\nstop()\n")
+    code.shows(STATUS, "Cairn: 1 stale")
+    project.write("inner/job.py", "start()\nrun(slow, once)\nstop()\n")
+    code.shows(STATUS, "Cairn: 0 stale")
 
 
 def a_dead_mention_is_listed(code, project):

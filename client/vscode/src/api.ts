@@ -87,6 +87,7 @@ export interface Versions {
 export interface StaleSource extends Source, Versions {
   around: Versions[];
   commits: { id: string; author: string; date: string; subject: string }[];
+  needs_place: boolean;
   uncommitted: boolean;
 }
 

@@ -60,7 +60,7 @@ function sideOf(uri: vscode.Uri): Side {
 }
 
 function keepingOf({ record, source }: Review): string {
-  if (!source.new) return "Keep: say where it is now";
+  if (source.needs_place) return "Keep: say where it is now";
   return record.impact === "contradicted" ? "Keep: correct the claim" : "Keep: it still holds";
 }
 

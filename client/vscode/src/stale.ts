@@ -49,7 +49,7 @@ export class StaleView implements vscode.TreeDataProvider<Node>, vscode.Disposab
       : [
           folderLabel(root),
           record.audience !== "team" && record.audience,
-          record.impact,
+          shown?.check?.state === "missing" ? "missing" : record.impact,
           basename(shown?.reference ?? ""),
         ];
     item.description = oneLine(facts.filter(Boolean).join(" · "));
