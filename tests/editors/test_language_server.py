@@ -12,6 +12,7 @@ from pygls.workspace import PositionCodec
 
 from cairn_client.language_server import completion
 from cairn_client.language_server.buffers import Buffer
+from cairn_client.language_server.documents import Document
 from cairnd.memory.records import record as vocabulary
 from support.lsp import LspNeovim
 from support.programs import needs
@@ -328,3 +329,11 @@ def test_a_saved_line_is_found_in_an_edited_buffer(deleted, inserted):
         found = buffer.range_of(number)
         assert 0 <= found.start.line <= found.end.line < max(len(rows), 1)
         assert line not in rows or found.start.line == found.end.line == rows.index(line)
+
+
+def test_a_quiet_note_is_asked_about_ever_less_often():
+    note, pauses = Document("AGENTS.md"), []
+    for is_quiet in [False, *[True] * 5, False]:
+        note.ask_again_later(is_quiet)
+        pauses.append(note.pause)
+    assert pauses == [15, 30, 60, 120, 240, 240, 15]

@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from cairn_client.client import Client
 
 MOST_RECORDS = 500
+SHORTEST_PAUSE_SECONDS = 15.0
+LONGEST_PAUSE_SECONDS = 240.0
 NOTE_SUFFIXES = (".md", ".markdown", ".mdx", ".mdc")
 # Wider than the daemon's own list, which decides.
 _INSTRUCTIONS = re.compile(
@@ -75,7 +77,14 @@ class Document:
     changes_seen: int = -1
     stamps: Stamps = field(default_factory=dict)
     expires_at: float = math.inf
+    pause: float = SHORTEST_PAUSE_SECONDS
     turn: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+    def ask_again_later(self, is_quiet: bool) -> None:
+        """The pause doubles while nothing changes, so an open note costs an idle daemon little."""
+        longer = min(2 * self.pause, LONGEST_PAUSE_SECONDS)
+        self.pause = longer if is_quiet else SHORTEST_PAUSE_SECONDS
+        self.expires_at = time.monotonic() + self.pause
 
     def is_current(self, changes: int) -> bool:
         if time.monotonic() > self.expires_at:

@@ -8,7 +8,6 @@ import asyncio
 import logging
 import math
 import os
-import time
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -36,7 +35,6 @@ from cairn_common.version import VERSION
 # The daemon tells of records, not of code. So the few files that are in view are looked at.
 LOOK_SECONDS = 2.0
 SETTLE_SECONDS = 0.1
-ASK_AGAIN_SECONDS = 15.0
 
 log = logging.getLogger(__name__)
 
@@ -117,7 +115,7 @@ class Server(LanguageServer):
         memories.append(f"{home}/{OWN_MEMORY_FOLDER}")
         # Taken before asking, so that a save meanwhile is not missed.
         stamps = stamps_of([file, *memories, *document.answers.cited_files()])
-        will_last = True
+        will_last, report = True, document.answers.report
         if not (may_have_memory(file, home) or may_be_instructions(file)):
             document.answers = Answers()  # The daemon is never asked.
         else:
@@ -131,8 +129,12 @@ class Server(LanguageServer):
                 # Nothing is shown that may no longer hold. A daemon that returns is a change.
                 document.answers, will_last = Answers(), isinstance(error, DaemonUnavailable)
                 self.window_log_message(lsp.LogMessageParams(lsp.MessageType.Warning, str(error)))
+        if will_last:
+            document.expires_at = math.inf
+        else:
+            is_quiet = document.changes_seen == changes and document.answers.report == report
+            document.ask_again_later(is_quiet)
         document.changes_seen = changes
-        document.expires_at = math.inf if will_last else time.monotonic() + ASK_AGAIN_SECONDS
         document.stamps = stamps_of(document.answers.cited_files()) | stamps
 
     async def _draw(self, uri: str) -> None:
