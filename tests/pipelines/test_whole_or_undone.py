@@ -1,6 +1,7 @@
 """Changes to the user's repository take turns, and are whole or undone."""
 
 import os
+import shutil
 import signal
 import subprocess
 from pathlib import Path
@@ -94,7 +95,25 @@ def test_a_fast_forward_that_stops_between_two_files_is_undone(bench):
     assert (merge.wait(), status(bench)) == (130, before)
 
 
-def test_undoing_a_merge_keeps_what_the_user_did_meanwhile(bench, diverged):
+@pytest.fixture(params=["new git", "git before 2.38"])
+def any_git(request, tmp_path, monkeypatch):
+    if request.param != "new git":
+        (old := tmp_path / "old/git").parent.mkdir()
+        lacks = 'case "$*" in *" merge-tree "*) exit 129;; esac'
+        old.write_text(f'#!/bin/sh\n{lacks}\nexec {shutil.which("git")} "$@"\n')
+        old.chmod(0o700)
+        monkeypatch.setenv("PATH", str(old.parent), prepend=":")
+
+
+def test_a_conflict_is_found_before_anything_changes(bench, diverged, any_git):
+    bench.project.write("app.txt", "three\n")
+    bench.project.commit()
+    before = status(bench)
+    assert "would conflict in app.txt" in bench.cli("runs", "merge", 1, status=1).stderr
+    assert status(bench) == before
+
+
+def test_undoing_a_merge_keeps_what_the_user_did_meanwhile(bench, diverged, any_git):
     meanwhile = "echo staged > mine.txt; git add mine.txt; echo edited >> second"
     hook(bench, "pre-merge-commit", f"{meanwhile}; echo not today; exit 1")
     complaint = bench.cli("runs", "merge", 1, status=1).stderr

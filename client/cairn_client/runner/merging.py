@@ -42,12 +42,10 @@ def merge(git: Git, branch: str, lock: tuple[int, ...]) -> None:
             f"merging would overwrite ignored files ({first_few(paths)}); move them away"
         )
     head, tip = git.run("rev-parse", "HEAD", ref).split()
-    trial = git.attempt("merge-tree", "--write-tree", "--name-only", "--no-messages", head, tip)
-    tree, *conflicts = os.fsdecode(trial.stdout).splitlines() or [""]
-    if trial.returncode == 1 and conflicts:
+    tree, conflicts = _try_out(git, head, tip)
+    if conflicts:
         raise MergeConflict(f"merging would conflict in {first_few(conflicts)}")
-    # Git before 2.38 cannot try a merge out, so there the tree is not known.
-    git.path_of(_INTENT_FILE).write_text(f"{head} {tip} {'' if trial.returncode else tree}")
+    git.path_of(_INTENT_FILE).write_text(f"{head} {tip} {tree}")
     try:
         with stopping_on_signals():
             _run_merge(git, branch, lock)
@@ -57,6 +55,24 @@ def merge(git: Git, branch: str, lock: tuple[int, ...]) -> None:
             raise
     finally:
         undo_unfinished(git)
+
+
+def _try_out(git: Git, head: str, tip: str) -> tuple[str, list[str]]:
+    """The tree that the merge would give, or the paths in which it would conflict."""
+    trial = git.attempt("merge-tree", "--write-tree", "--name-only", "--no-messages", head, tip)
+    tree, *conflicts = os.fsdecode(trial.stdout).splitlines() or [""]
+    if trial.returncode == 0 or conflicts:
+        return tree, conflicts
+    # Git before 2.38 needs an index and a folder for it, where it writes only what it merges.
+    bases = git.run("merge-base", "--all", head, tip).split()
+    with tempfile.TemporaryDirectory() as scratch:
+        (files := Path(scratch, "files")).mkdir()
+        places = {"GIT_INDEX_FILE": f"{scratch}/index", "GIT_WORK_TREE": str(files)}
+        private = Git(files, places | {"GIT_DIR": git.own_folder()})
+        private.run("read-tree", head)
+        private.attempt("merge-recursive", *bases, "--", head, tip)
+        unmerged = {each.partition("\t")[2] for each in private.entries("ls-files", "-uz")}
+        return "" if unmerged else private.run("write-tree"), sorted(unmerged)
 
 
 def _run_merge(git: Git, branch: str, lock: tuple[int, ...]) -> None:
@@ -96,10 +112,7 @@ def undo_unfinished(git: Git) -> None:
     with uninterrupted():
         head, tip, tree = [*intent.read_text().split(), "", "", ""][:3]
         if git.head() == head:
-            if tree:
-                _take_back(git, head, tree)
-            else:
-                git.run("reset", "--quiet", "--merge")
+            _take_back(git, head, tree or head)
             left = git.dirty_paths()
             kept = f" These changes are not the merge's alone, and stay: {first_few(left)}"
             note(f"The unfinished merge was undone.{kept if left else ''}")
