@@ -12,7 +12,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from cairnd.feature.checkouts import find_project
+from cairnd.feature.checkouts import find_project, project_or_folder
 from cairnd.feature.models import Result
 from cairnd.memory.index.scan import Scan
 from cairnd.memory.index.scope import Scope
@@ -82,7 +82,8 @@ def note_adoption(root: str, notes: list[FoundNotes], tx: Transaction) -> None:
 
 
 def adopted_includes(root: str, db: Snapshot) -> list[str]:
-    return db.column("SELECT glob FROM adopted_includes WHERE project = ?", (find_project(root),))
+    project = project_or_folder(root)  # The global memory lies in no checkout.
+    return db.column("SELECT glob FROM adopted_includes WHERE project = ?", (project,))
 
 
 def _find_notes(root: str) -> dict[tuple[NoteKind, str], list[str]]:
