@@ -63,10 +63,10 @@ def test_a_run_is_listed_on_the_records_it_was_given(bench):
 def test_an_agent_hears_every_warning_that_a_search_gives(bench):
     project = bench.project
     project.write("src/old.py", "pass\n")
+    project.record("note.md", "# Delay\n\nThe delay is set in `src/old.py`.\n")
     project.commit()
     project.git("rm", "src/old.py")
     project.commit()
-    project.record("note.md", "# Delay\n\nThe delay is set in `src/old.py`.\n")
     unlabelled = RECORD.format(revision=bench.base).replace("**Fact**: ", "")
     project.record("backoff.md", unlabelled.replace("status: active", "status: disputed"))
     bench.run(RECALLING, agent := bench.agent(turn()), "delay")
