@@ -116,11 +116,13 @@ class Places:
             return (
                 f"something holds {self.home} and does not answer; is a `cairn db` command running?"
             )
+        pid = noted[0]
+        advice = f"see `cairn logs`. `kill -CONT {pid}` wakes a paused one"
         if not self.ready_note.exists():
-            return f"the daemon (pid {noted[0]}) is still starting; see `cairn logs`"
+            return f"the daemon (pid {pid}) is still starting; {advice}"
         return (
-            f"the daemon (pid {noted[0]}) is alive and does not answer; see `cairn logs`. `kill"
-            f" -CONT {noted[0]}` wakes a paused one, and `kill -9` loses no acknowledged write"
+            f"the daemon (pid {pid}) is alive and does not answer; {advice},"
+            " and `kill -9` loses no acknowledged write"
         )
 
     def noted_failure(self) -> str | None:
