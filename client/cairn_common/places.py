@@ -38,6 +38,7 @@ class Places:
     log = _InHome("logs/cairnd.log")
     backups = _InHome("backups")
     model = _InHome("model")
+    own_memory = _InHome("memory")
     pid_note = _InHome(_PID_NOTE)
     # Made when the daemon begins to serve.
     ready_note = _InHome("logs/ready")

@@ -65,7 +65,7 @@ def _parser() -> argparse.ArgumentParser:
     mode.add_argument("--detach", action="store_true", help="return once it serves")
     mode.add_argument(
         "--offline",
-        choices=["check", "restore", "reset", "salvage"],
+        choices=["check", "restore", "restore-records", "reset", "salvage"],
         help="work on the database instead of serving it; `cairn db` runs this for you",
     )
     parser.add_argument(

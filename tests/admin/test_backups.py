@@ -1,4 +1,5 @@
 import os
+import shutil
 import signal
 import threading
 import time
@@ -38,6 +39,43 @@ def test_a_backup_under_load_is_one_private_file_with_all_that_was_acknowledged(
     assert backup.stat().st_mode & 0o777 == 0o600
     assert before <= settings_in(backup).keys()
     assert query(backup, "PRAGMA journal_mode") == [("delete",)]
+
+
+def test_a_backup_brings_back_own_records_and_replaces_none(cli, home, project, tmp_path):
+    backup, dotfiles = tmp_path / "copy.db", tmp_path / "dotfiles"
+    project.record("team.md", "# In git\n")
+    cli("remember", "I like zanzibar", "--personal", cwd=project.path)
+    (dotfiles / "deep").mkdir(parents=True)
+    (dotfiles / "deep/loop").symlink_to("..")
+    (dotfiles / "deep/café.md").write_bytes(b"# Zanzibar\r\n\xe9")
+    (dotfiles / "kept.md").write_text("# Then\n")
+    (home / "memory/global").symlink_to(dotfiles)
+    cli("db", "backup", backup)
+    assert len(query(backup, "SELECT name FROM sqlar")) == 3
+    shutil.rmtree(home / "memory/projects")
+    shutil.rmtree(dotfiles / "deep")
+    (dotfiles / "kept.md").write_text("# Now\n")
+    cli("config", "set", "backups.keep", "7")
+
+    assert "Put back 2 missing records" in cli("db", "restore", backup, "--records").stderr
+    assert (dotfiles / "deep/café.md").read_bytes() == b"# Zanzibar\r\n\xe9"
+    assert (dotfiles / "kept.md").read_text() == "# Now\n"
+    assert "I like zanzibar" in cli("search", "zanzibar", cwd=project.path).stdout
+    assert cli("config", "get", "backups.keep").stdout == "7\n"
+
+    shutil.rmtree(home / "memory")
+    assert "Put back 3 missing records" in cli("db", "restore", backup, "--yes").stderr
+    assert (home / "memory/global/kept.md").read_text() == "# Then\n"
+    assert query(home / "cairn.db", "SELECT 1 FROM sqlite_schema WHERE name = 'sqlar'") == []
+
+
+def test_the_daily_backup_holds_own_records(stopped_daemon, home):
+    (home / "memory/global").mkdir(parents=True)
+    (home / "memory/global/a.md").write_text("# Mine\n")
+    stopped_daemon.start_probed({"CHORE_SECONDS": 0.05, "FIRST_BACKUP_SECONDS": 0})
+    wait_until(lambda: any((home / "backups").glob("cairn-daily-*")))
+    (backup,) = (home / "backups").glob("cairn-daily-*")
+    assert query(backup, "SELECT name, data FROM sqlar") == [("global/a.md", b"# Mine\n")]
 
 
 def test_a_backup_replaces_nothing(client, home, tmp_path):

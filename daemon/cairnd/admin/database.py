@@ -65,7 +65,7 @@ async def _finish_backup(
 async def back_up(call: Call, params: NewBackup) -> Backup:
     """Copy the database into one verified, owner-only file, while it stays in use.
 
-    An existing file is never replaced.
+    It also holds your personal and global records. An existing file is never replaced.
     """
     places = call.daemon.places
     with _reported(params.path or places.backups):
@@ -79,9 +79,9 @@ async def back_up(call: Call, params: NewBackup) -> Backup:
 
 
 async def _copy_to(call: Call, target: Path) -> None:
-    own_folder = call.daemon.places.backups
+    places = call.daemon.places
     await call.daemon.database.read_whole(
-        lambda db, ended: backups.back_up(db, target, ended, noted_in=own_folder)
+        lambda db, ended: backups.back_up(db, target, ended, places.backups, places.own_memory)
     )
 
 
@@ -165,11 +165,11 @@ def _target(path: str | None, default_folder: Path, database: Path) -> Path:
 
 async def back_up_if_due(daemon: Daemon) -> None:
     """Make the daily backup, if the database has changed since the last one."""
-    database, folder = daemon.database, daemon.places.backups
+    database, folder, records = daemon.database, daemon.places.backups, daemon.places.own_memory
     try:
         if await database.read(lambda db: _is_due(db, database.path, folder)):
             target = await database.read_whole(
-                lambda db, ended: backups.back_up_in_rotation(db, folder, "daily", ended)
+                lambda db, ended: backups.back_up_in_rotation(db, folder, "daily", ended, records)
             )
             log.info("backed up to %s", target)
             # A sound copy does not prove the file sound, because copying rebuilds the indexes.

@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
 
+from cairnd.storage import own_records
 from cairnd.storage.connection import Snapshot
 from cairnd.storage.errors import DatabaseDamaged
 from cairnd.storage.inspection import problems_in, untouched
@@ -21,11 +22,20 @@ Occasion = Literal["daily", "migration", "masking", "manual", "rescued", "replac
 
 
 def back_up(
-    db: Snapshot, target: Path, give_up: Callable[[], bool] = bool, noted_in: Path | None = None
+    db: Snapshot,
+    target: Path,
+    give_up: Callable[[], bool] = bool,
+    noted_in: Path | None = None,
+    records: Path | None = None,
 ) -> None:
-    """Copy one snapshot. `db` must be outside a transaction, and `target` must not exist."""
+    """Copy one snapshot. `db` must be outside a transaction, and `target` must not exist.
+
+    The records in the folder `records` go into the copy too.
+    """
     with draft_in(target.parent, noted_in) as draft:
         copy_into(db, draft)
+        if records:
+            own_records.pack(records, draft)
         with untouched(draft) as copy, copy.interrupted_when(give_up):
             if problems := problems_in(copy):
                 raise DatabaseDamaged(problems[0])
@@ -106,11 +116,15 @@ def is_automatic(db: Snapshot) -> bool:
 
 
 def back_up_in_rotation(
-    db: Snapshot, folder: Path, occasion: Occasion, give_up: Callable[[], bool] = bool
+    db: Snapshot,
+    folder: Path,
+    occasion: Occasion,
+    give_up: Callable[[], bool] = bool,
+    records: Path | None = None,
 ) -> Path:
     """Old backups go only once the new one has been verified."""
     target = new_name(folder, occasion)
-    back_up(db, target, give_up)
+    back_up(db, target, give_up, records=records)
     keep = _setting(db, KEEP_SETTING)
     keep = keep if isinstance(keep, int) and keep > 0 else DEFAULT_KEEP
     earlier = [backup for backup in oldest_first(folder, occasion) if backup != target]

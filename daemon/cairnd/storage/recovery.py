@@ -13,7 +13,7 @@ from typing import Any
 from cairn_common.errors import CairnError
 from cairn_common.places import Places
 from cairn_common.stopping import stop_daemon
-from cairnd.storage import backups, search_indexes
+from cairnd.storage import backups, own_records, search_indexes
 from cairnd.storage.connection import open_writer
 from cairnd.storage.damaged_file import open_damaged
 from cairnd.storage.errors import DatabaseRefused, StorageError, translated
@@ -29,7 +29,18 @@ SIDE_FILES = ("-wal", "-shm", "-journal")
 def carry_out(action: str, backup: Path | None, places: Places) -> dict[str, Any]:
     require_capable_sqlite()
     try:
-        return _check_offline(places) if action == "check" else _replace(action, backup, places)
+        if action == "check":
+            return _check_offline(places)
+        result: dict[str, Any] = {}
+        if action.startswith("restore"):
+            # Checked first, so that a bad backup does not stop the daemon.
+            _require_restorable(backup, places.database.resolve())
+            result["restored"] = str(backup)
+        if action != "restore-records":
+            result |= _replace(action, backup, places)
+        if backup and action.startswith("restore"):
+            result["records"] = _put_back_records(backup, places.own_memory)
+        return result
     except sqlite3.Error as error:
         raise CairnError(f"{translated(error)}; nothing was changed") from None
 
@@ -51,18 +62,13 @@ def _check_offline(places: Places) -> dict[str, Any]:
 def _replace(action: str, backup: Path | None, places: Places) -> dict[str, Any]:
     database = places.database.resolve()
     result: dict[str, Any] = {"path": str(places.database)}
-    if action == "restore":
-        if backup is None:
-            raise CairnError("name the file to restore with --backup")
-        # Checked first, so that a bad backup does not stop the daemon.
-        _require_restorable(backup, database)
-        result["restored"] = str(backup)
     result["stopped_daemon"] = _take_over(places)
     backups.remove_drafts(database.parent)
     with backups.draft_in(database.parent) as draft:
         if action == "restore" and backup is not None:
             with untouched(backup) as db:
                 backups.copy_into(db, draft)
+            own_records.leave_out(draft)
         elif action == "salvage":
             result["tables"] = list(map(asdict, draft_by_salvage(database, draft)))
         else:
@@ -72,6 +78,25 @@ def _replace(action: str, backup: Path | None, places: Places) -> dict[str, Any]
     SoundnessNote(places.database).renew()  # It has just been checked.
     places.failure_note.unlink(missing_ok=True)
     return result | {"kept": kept and os.fspath(kept)}
+
+
+def _put_back_records(backup: Path, folder: Path) -> list[str]:
+    """Only those that are missing, since a file that is there may hold later work."""
+    written = []
+    for path, data in own_records.packed_in(backup):
+        if not os.path.lexists(file := folder / path):
+            try:
+                file.parent.mkdir(0o700, parents=True, exist_ok=True)
+                with backups.draft_in(file.parent) as draft:
+                    draft.write_bytes(data)
+                    backups.sync_to_disk(draft)
+                    backups.link_as_new(draft, file)
+            except OSError as error:
+                raise CairnError(
+                    f"cannot put back {file} ({error}); mend that, and restore with --records"
+                ) from None
+            written.append(str(file))
+    return written
 
 
 def _take_over(places: Places) -> bool:
@@ -96,7 +121,9 @@ def check(path: Path) -> tuple[int | None, list[str]]:
         return version, problems_in(db)
 
 
-def _require_restorable(backup: Path, database: Path) -> None:
+def _require_restorable(backup: Path | None, database: Path) -> None:
+    if backup is None:
+        raise CairnError("name the file to restore with --backup")
     if not backup.is_file():
         problems = ["there is no such file"]
     elif database.exists() and backup.samefile(database):

@@ -33,12 +33,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
     actions.add("compact", compact)
     restoring = actions.add("restore", restore)
     restoring.add_argument("path", metavar="FILE", nargs="?", type=os.path.abspath)
+    restoring.add_argument(
+        "--records", action="store_true", help="leave the database, and put back only records"
+    )
     for action in (restoring, actions.add("salvage", salvage), actions.add("reset", reset)):
         add_yes(action)
 
 
 def backup(args: argparse.Namespace) -> None:
-    """Copy the database into one verified file, while it stays in use.
+    """Copy the database, and your own records, into one verified file while work goes on.
 
     Example:
       cairn db backup ~/cairn-backup.db
@@ -84,7 +87,8 @@ def compact(args: argparse.Namespace) -> None:
 def restore(args: argparse.Namespace) -> None:
     """Put a backup in the database's place, once it has passed its checks.
 
-    The file that it replaces is kept. Without FILE, the backups in Cairn's folder are listed.
+    The file that it replaces is kept. Personal and global records that are missing come back too.
+    Without FILE, the backups in Cairn's folder are listed.
 
     Example:
       cairn db restore ~/cairn-backup.db
@@ -94,6 +98,14 @@ def restore(args: argparse.Namespace) -> None:
         listed = "".join(f"\n  {safe(path)}" for path in found)
         known = f"; these are here, newest last:{listed}" if found else ""
         raise UsageError(f"name the FILE to restore{known}")
+    if args.records:
+        with progress("Restoring records"):
+            show(
+                args,
+                _run_offline(locate(), "restore-records", f"--backup={args.path}"),
+                _print_records,
+            )
+        return
     confirm(args, f"Replace the database with {args.path}, and so undo every later change?")
     _replace(args, "restore", f"--backup={args.path}")
 
@@ -135,6 +147,14 @@ def _print_replacement(result: dict[str, Any]) -> None:
     note(f"{result['path']} is ready.")
     if result["kept"]:
         note(f"The old file is kept as {result['kept']}.")
+    if result.get("records"):
+        _print_records(result)
+
+
+def _print_records(result: dict[str, Any]) -> None:
+    for file in result["records"]:
+        print(safe(file))
+    note(f"Put back {counted(len(result['records']), 'missing record')}.")
 
 
 def _losses(table: dict[str, Any]) -> str:
