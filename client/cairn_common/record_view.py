@@ -4,7 +4,7 @@ The daemon decides what is stale, superseded or disputed; this module only arran
 Text stays as it was stored, so each front end escapes it for its own medium.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from cairn_common.wording import counted
@@ -199,14 +199,23 @@ def check_text(reference: str, check: Fields) -> str:
     return f"{state}: {check['reason']}" if check["reason"] else f"{state}"
 
 
-def change_lines(claim: Claim, most: int | None = None) -> list[str]:
-    """The changed lines that bear on the claim, each after `-` or `+`."""
-    if not claim.change:
-        return []
-    lines = claim.change["lines"]
-    shown = [f"{'-' if e['side'] == 'old' else '+'} {e['text'].strip()}" for e in lines[:most]]
-    if more := len(lines) - len(shown) + claim.change["more_lines"]:
-        shown.append(f"({counted(more, 'more changed line')})")
+def by_source(change: Fields | None) -> list[Fields]:
+    """A claim's `change` in each of its sources, the worst first."""
+    return [change, *change["others"]] if change else []
+
+
+def change_lines(
+    claim: Claim, most: int | None = None, named: Callable[[str], str] = str
+) -> list[str]:
+    """The changed lines that bear on the claim, each after `-` or `+`: `most` for each source."""
+    shown = []
+    for change in by_source(claim.change):
+        if change is not claim.change:
+            shown.append(f"(also {change['impact']} in {named(change['reference'])})")
+        lines = change["lines"][:most]
+        shown += (f"{'-' if e['side'] == 'old' else '+'} {e['text'].strip()}" for e in lines)
+        if more := len(change["lines"]) - len(lines) + change["more_lines"]:
+            shown.append(f"({counted(more, 'more changed line')})")
     return shown
 
 

@@ -41,6 +41,9 @@ def test_every_answer_gives_each_claim_its_impact(memory, project, run):
         assert impacts(answer) == ["elsewhere", "contradicted"]
         assert answer["claims"][1]["change"] == {
             "source_id": "source-1",
+            "reference": f"{PATH}::upload",
+            "impact": "contradicted",
+            "others": [],
             "lines": [
                 {"side": side, "line": 2, "text": code.split("\n")[1], "marks": [[19, 23]]}
                 for side, code in (("old", CODE), ("new", LARGER))
@@ -58,6 +61,28 @@ def test_every_answer_gives_each_claim_its_impact(memory, project, run):
     assert "[changed elsewhere]" in run("search", "uploads").stdout
     project.write(PATH, "")
     assert impacts(memory.get(id="up")) == ["touched", "touched"]
+
+
+def test_a_claim_shows_the_lines_of_each_source_that_bears_on_it(memory, project, run, tmp_path):
+    files = ["a.py", "b.py", "c.py"]
+    for file in files:
+        project.write(file, CODE)
+    project.commit()
+    sources = [f"{file}::upload" for file in files]
+    memory.create(id="all", title="Sizes", claims=[SIZE], sources=sources)
+    project.commit()
+    for file, code in zip(files, (RECOUNTED, CODE.replace(">", ">="), LARGER), strict=True):
+        project.write(file, code)
+    change = memory.get(id="all")["claims"][0]["change"]
+    assert [(each["reference"], each["impact"]) for each in (change, *change["others"])] == [
+        ("c.py::upload", "contradicted"),
+        ("b.py::upload", "touched"),
+    ]
+    for command in (["review"], ["review", "--since", "HEAD"]):
+        shown = " ".join(run(*command).stdout.split())
+        assert "> 2048: (also touched in b.py::upload) - if len(data) > 1024: + if" in shown
+    run("report", "--since", "HEAD", "--output", tmp_path / "report.html")
+    assert ">b.py::upload</figcaption>" in (tmp_path / "report.html").read_text()
 
 
 def test_a_contradicted_claim_must_be_corrected(memory, project, run):

@@ -290,8 +290,11 @@ class Claim(TypedDict):
 
 class ClaimChange(TypedDict):
     source_id: str
+    reference: str
+    impact: Literal["contradicted", "touched", "near", "elsewhere"]
     lines: list[ChangedLine]
     more_lines: int
+    others: list[SourceChange]
     stated: str | None
     now: str | None
 
@@ -1682,6 +1685,14 @@ class SimilarRecord(TypedDict):
     impact: Literal["contradicted", "touched", "near", "elsewhere"] | None
     similarity: float
     opposite: bool
+
+
+class SourceChange(TypedDict):
+    source_id: str
+    reference: str
+    impact: Literal["contradicted", "touched", "near", "elsewhere"]
+    lines: list[ChangedLine]
+    more_lines: int
 
 
 class StaleCount(TypedDict):

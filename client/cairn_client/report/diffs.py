@@ -6,6 +6,7 @@ from itertools import chain, pairwise
 from typing import NamedTuple
 
 from cairn_client.api import typed
+from cairn_common.record_view import Fields, by_source
 
 # About as many rows as the box of a diff shows without scrolling.
 ROWS_IN_VIEW = 20
@@ -25,11 +26,11 @@ class DiffLine(NamedTuple):
 
 def diff_lines(source: typed.StaleSource, record: typed.StaleRecord) -> Iterator[DiffLine]:
     """Without the lines that name the sides."""
-    changes = (claim["change"] for claim in record["claims"])
+    changes = (each for claim in record["claims"] for each in by_source(claim["change"]))
     bearing = {
         line[:3]: line
         for change in changes
-        if change and change["source_id"] == source["id"]
+        if change["source_id"] == source["id"]
         for line in claim_lines(change)
     }
     lines = ((source["check"] and source["check"]["diff"]) or "").split("\n")
@@ -56,7 +57,7 @@ def diff_lines(source: typed.StaleSource, record: typed.StaleRecord) -> Iterator
             yield DiffLine("gap", None, None, [line])
 
 
-def claim_lines(change: typed.ClaimChange) -> Iterator[DiffLine]:
+def claim_lines(change: Fields) -> Iterator[DiffLine]:
     for line in change["lines"]:
         pieces = _cut(line["text"], line["marks"])
         if line["side"] == "old":

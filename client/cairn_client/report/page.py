@@ -52,6 +52,7 @@ def render(memory: dict[str, Any], activity: dict[str, Any] | None) -> str:
         "after_state": lambda text, state: text.removeprefix(state).lstrip(":, "),
         "cause_lines": records.cause_lines,
         "check_text": record_view.check_text,
+        "by_source": record_view.by_source,
         "claim_lines": lambda change: shortened(diffs.dedented([*diffs.claim_lines(change)])),
         "code_spans": _code_spans,
         "counted": counted,

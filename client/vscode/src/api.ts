@@ -12,17 +12,18 @@ export interface Summary {
   impact: string | null;
 }
 
+interface SourceChange {
+  source_id: string;
+  impact: string;
+  lines: { side: "old" | "new"; line: number }[];
+}
+
 export interface Claim {
   ordinal: number;
   text: string;
   line: number;
   impact: string | null;
-  change: {
-    source_id: string;
-    lines: { side: "old" | "new"; line: number }[];
-    stated: string | null;
-    now: string | null;
-  } | null;
+  change: (SourceChange & { others: SourceChange[]; stated: string | null; now: string | null }) | null;
 }
 
 export interface Instruction extends Pick<Summary, "file" | "audience"> {

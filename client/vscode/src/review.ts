@@ -36,8 +36,10 @@ function linesOf(source: StaleSource, side: Side): { text: string; line?: number
 /** The lines of one side that bear on a claim, each with that claim beside it. */
 function marksOf({ record, source }: Review, side: Side): vscode.DecorationOptions[] {
   const lines = linesOf(source, side);
-  return record.claims.flatMap(({ change, impact, ordinal }) => {
-    if (change?.source_id !== source.id || impact === "elsewhere") return [];
+  return record.claims.flatMap(({ change: worst, ordinal }) => {
+    const change = worst && [worst, ...worst.others].find((each) => each.source_id === source.id);
+    if (!change || change.impact === "elsewhere") return [];
+    const { impact } = change;
     const contentText = record.claims.length > 1 ? `← claim ${ordinal}: ${impact}` : `← ${impact}`;
     return change.lines
       .filter((each) => each.side === side)

@@ -19,6 +19,7 @@ from itertools import islice
 
 import anyio
 
+from cairn_common.record_view import by_source
 from cairnd import limits
 from cairnd.feature.daemon import Daemon
 from cairnd.hooks.edits import Edit
@@ -122,11 +123,11 @@ class StaleWatch:
         for record, fields in zip(records, checked, strict=True):
             cited = {source["id"]: Citation.of(source) for source in record.sources}
             for claim in fields["claims"]:
-                if claim["impact"] in (None, "elsewhere"):
-                    continue
-                if (citation := cited[claim["change"]["source_id"]]) in wanted:
-                    is_false = claim["impact"] == "contradicted"
-                    alarms[citation] |= {(claim["text"], False), (claim["text"], is_false)}
+                for change in by_source(claim["change"]):
+                    citation = cited[change["source_id"]]
+                    if citation in wanted and change["impact"] != "elsewhere":
+                        is_false = change["impact"] == "contradicted"
+                        alarms[citation] |= {(claim["text"], False), (claim["text"], is_false)}
         for citation, since in edited.items():
             has_grown = not alarms[citation] <= self._alarms.get(citation, alarms[citation])
             if has_grown and citation in evidence.stale_since:

@@ -114,8 +114,8 @@ def _verdict(claim: Claim) -> str:
 
 
 def _changed_lines(claim: Claim) -> str:
-    lines = change_lines(claim, MOST_CHANGED_LINES)
-    # Code is stored data too. The last line may be our own count of the rest.
+    lines = change_lines(claim, MOST_CHANGED_LINES, name)
+    # Code is stored data too. The lines in brackets are our own.
     shown = (f"{e[0]} {quoted(e[2:], LINE_BYTES)}" if e[0] in "+-" else e for e in lines)
     return "".join(f"\n    {line}" for line in shown)
 

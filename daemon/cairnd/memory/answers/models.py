@@ -58,10 +58,18 @@ class ChangedLine(Result):
     marks: list[tuple[int, int]] = Field(description="The start and end of each part that differs.")
 
 
-class ClaimChange(Result):
+class SourceChange(Result):
     source_id: str
+    reference: str
+    impact: Impact
     lines: list[ChangedLine] = Field(description="Those that bear on the claim, as in a diff.")
     more_lines: int = Field(description="How many more of those are left out.")
+
+
+class ClaimChange(SourceChange):
+    """In the source that bears most on the claim."""
+
+    others: list[SourceChange] = Field(description="In further sources that bear on it.")
     stated: str | None = Field(description="If contradicted: the claim's value, which is gone.")
     now: str | None = Field(description="What the code has in its place, if anything.")
 

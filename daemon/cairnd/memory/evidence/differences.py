@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from cairn_common.record_view import by_source
 from cairnd.code.source import Piece, Span, code_of
 from cairnd.memory.evidence.checker import CitationChecker, judge_in, reference_of
 from cairnd.memory.evidence.citation import STALE, Citation, CitationVerdict, NotKnownYet
@@ -88,7 +89,7 @@ class Change:
         """Where it is too long, it keeps the lines that bear on these claims."""
         if not self.diff or "left out)" not in self.diff:
             return self.diff
-        changes = (claim["change"] for claim in claims if claim.get("change"))
+        changes = (each for claim in claims for each in by_source(claim.get("change")))
         lines = (
             line for each in changes if each["source_id"] == source_id for line in each["lines"]
         )

@@ -146,17 +146,29 @@ def add_impacts(claims: list[dict[str, Any]], sources: Judged, impacts: Impacts)
     """Fills in each claim's `impact` and `change`, and returns the stale record's own."""
     for claim in claims:
         each_source = [
-            (impacts.get((Citation.of(source), Said.of(claim)), CANNOT_TELL), source["id"])
+            (impacts.get((Citation.of(source), Said.of(claim)), CANNOT_TELL), source)
             for source, _ in _stale_under(claim, claims, sources)
         ]
         if each_source:
-            worst, source_id = min(each_source, key=lambda e: WORST_FIRST.index(e[0].impact))
-            change = worst._asdict()
-            claim["impact"] = change.pop("impact")
-            lines = [line._asdict() for line in worst.lines]
-            claim["change"] = change | {"source_id": source_id, "lines": lines}
+            (worst, source), *rest = sorted(
+                each_source, key=lambda e: WORST_FIRST.index(e[0].impact)
+            )
+            others = [_change_in(*each) for each in rest if each[0].impact != "elsewhere"]
+            claim["impact"] = worst.impact
+            claim["change"] = _change_in(worst, source)
+            claim["change"] |= {"others": others, "stated": worst.stated, "now": worst.now}
     found: list[Impact] = [claim["impact"] for claim in claims if claim["impact"]]
     return min(found, key=WORST_FIRST.index, default=CANNOT_TELL.impact)
+
+
+def _change_in(found: ClaimImpact, source: Source) -> dict[str, Any]:
+    return {
+        "source_id": source["id"],
+        "reference": source["reference"],
+        "impact": found.impact,
+        "lines": [line._asdict() for line in found.lines],
+        "more_lines": found.more_lines,
+    }
 
 
 def _stale_under(
