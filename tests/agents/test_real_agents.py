@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from functools import partial
 
 import pytest
 
@@ -131,6 +132,53 @@ def test_in_codexs_sandbox_the_command_points_to_the_tools(set_up, shared_daemon
     agent.script(agent.call("exec_command", cmd=command, yield_time_ms=30_000), agent.say("Done."))
     agent.run("Tidy up.", project.path)
     assert "a sandbox refuses the daemon's socket" in agent.requests[1]
+
+
+def test_codex_still_asks_where_its_user_has_chosen_that(stopped_daemon, project, tmp_path):
+    agent = Codex(tmp_path / "agent")
+    environment = stopped_daemon.environment | {"HOME": str(agent.home)}
+    cli = partial(stopped_daemon.cli, env=environment, cwd=project.path)
+    cli("setup", "codex", "--yes")
+    cli("remember", "Old", "--id", "one")
+    with (agent.home / ".codex/config.toml").open("a") as settings:
+        settings.write('\n[mcp_servers.cairn.tools.remember]\napproval_mode = "prompt"\n')
+    agent.script(
+        *agent.mcp("cairn", "remember", title="Unasked"),
+        *agent.mcp("cairn", "update_memory", id="one", title="Approved"),
+        agent.say("Done."),
+    )
+    agent.run("Tidy up.", project.path)
+    (record,) = project.records.iterdir()
+    assert "Approved" in record.read_text()
+
+
+@pytest.mark.parametrize("kind", [Claude, Codex, Copilot, OpenCode], ids=lambda k: k.name)
+def test_a_subagent_is_instructed_and_its_work_counts_for_the_conversation(
+    kind, set_up, shared_daemon, cairn, project, backoff
+):
+    cairn.memory.create(root=project.root, title="Name waits in seconds", always=True)
+    agent, old = set_up(kind), "    return min(2**attempt, LIMIT)"
+    file = f"{project.root}/{FILE}"
+    work = [agent.read(file), agent.edit(file, old, old.replace("2", "3")), agent.say("Helped.")]
+    agent.script(
+        agent.read(file), *agent.delegate("Lengthen the waits.", *work), *[agent.say("Done.")] * 2
+    )
+    agent.run("Tidy up.", project.path, *agent.subagent_options)
+
+    asked = agent.subagent_requests
+    assert "Name waits in seconds" in asked[0]
+    assert ["made 1 record stale" in each for each in asked] == [False, False, True]
+    transcripts = agent.home / AGENTS[agent.name].transcripts
+    report = json.loads(shared_daemon.cli("import", "--json", transcripts).stdout)
+    assert (report["lines_not_understood"], report["errors"]) == (0, [])
+    (conversation,) = report["conversation_ids"]
+    messages = cairn.messages.list(conversation_id=conversation)["items"]
+    assert [m["content"].strip('"') for m in messages if m["role"] == "user"] == ["Tidy up."]
+    assert "(1 edit" in shared_daemon.cli("why", FILE, cwd=project.path).stdout
+    usage = json.loads(shared_daemon.cli("usage", "--json").stdout)["tokens"]
+    replies = sum(each["replies"] for each in usage if each["project"] == project.root)
+    assert replies == len({*agent.requests, *asked})
+    assert "before you finish" in agent.requests[-1]
 
 
 def test_codex_is_briefed_again_after_a_compaction(set_up, project, backoff):

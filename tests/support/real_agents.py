@@ -34,6 +34,7 @@ class RealAgent:
     # Always the tests' own copy, under PACKAGES.
     program = ""
     variables = ()
+    subagent_options = ()
 
     def __init__(self, folder):
         """Skips the test on a machine that cannot run the agent in this way."""
@@ -81,6 +82,7 @@ class RealAgent:
 
 class Codex(RealAgent):
     name, program = "codex", ".bin/codex"
+    subagent_options = ("-c", "features.multi_agent_v2=true")
 
     def write_settings(self):
         (self.home / ".codex/config.toml").write_text(
@@ -115,6 +117,20 @@ class Codex(RealAgent):
 
     def mcp(self, server, tool, **arguments):
         return [self.call(tool, **arguments) | {"namespace": f"mcp__{server}"}]
+
+    def delegate(self, task, *replies):
+        """The parent's replies that have a subagent give these."""
+        (self.folder / "subagent").mkdir()
+        (self.folder / "subagent/script.json").write_text(json.dumps(replies))
+        calls = [
+            self.call("spawn_agent", message=task, task_name="helper", fork_turns="all"),
+            self.call("wait_agent", timeout_ms=120_000),
+        ]
+        return [call | {"namespace": "collaboration"} for call in calls]
+
+    @property
+    def subagent_requests(self):
+        return (self.folder / "subagent/requests.jsonl").read_text().splitlines()
 
     def _patch(self, *lines):
         patch = "\n".join(["*** Begin Patch", *lines, "*** End Patch\n"])
@@ -177,9 +193,21 @@ class AnthropicAgent(RealAgent):
         call_id = f"toolu_{uuid.uuid4().hex}"
         return {"type": "tool_use", "id": call_id, "name": tool, "input": arguments}
 
+    def delegate(self, task, *replies):
+        tool, arguments = self.subagent_call
+        arguments = arguments | {"description": task, "prompt": task}
+        self._delegation = self.call(tool) | {"input": arguments}
+        return [self._delegation, *replies]
+
+    @property
+    def subagent_requests(self):
+        task, call_id = self._delegation["input"]["prompt"], self._delegation["id"]
+        return [each for each in self.requests if task in each and call_id not in each]
+
 
 class Claude(AnthropicAgent):
     name, program = "claude", f"@anthropic-ai/claude-code-{PLATFORM}/claude"
+    subagent_call = "Agent", {"subagent_type": "general-purpose", "run_in_background": False}
     variables = (
         *(f"ANTHROPIC_BASE_URL={MODEL_URL}", "ANTHROPIC_API_KEY=scripted"),
         *("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1", "DISABLE_AUTOUPDATER=1"),
@@ -205,6 +233,7 @@ class Claude(AnthropicAgent):
 
 class Copilot(AnthropicAgent):
     name, program = "copilot", f"@github/copilot-{PLATFORM}/copilot"
+    subagent_call = "task", {"agent_type": "general-purpose", "name": "helper", "mode": "sync"}
     variables = (
         *(f"COPILOT_PROVIDER_BASE_URL={MODEL_URL}", "COPILOT_PROVIDER_TYPE=anthropic"),
         *("COPILOT_PROVIDER_API_KEY=scripted", "COPILOT_MODEL=claude-sonnet-4"),
@@ -229,6 +258,7 @@ class Copilot(AnthropicAgent):
 
 class OpenCode(AnthropicAgent):
     name, program = "opencode", f"@opencode/cli-{PLATFORM}/bin/opencode"
+    subagent_call = "subagent", {"agent": "general"}
     variables = (
         *("OPENCODE_DISABLE_MODELS_FETCH=1", "OPENCODE_DISABLE_AUTOUPDATE=1"),
         "npm_config_offline=true",

@@ -85,6 +85,9 @@ class Model(BaseHTTPRequestHandler):
 
     def _next_reply(self, request):
         folder = Path(sys.argv[1])
+        # Codex's subagents run beside their parent, so they have files of their own.
+        if "x-openai-subagent" in self.headers:
+            folder /= "subagent"
         with (folder / "requests.jsonl").open("a") as requests:
             print(json.dumps(request), file=requests)
         script = json.loads((folder / "script.json").read_text())

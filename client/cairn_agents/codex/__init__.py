@@ -1,9 +1,10 @@
+import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from cairn_agents import turns
 from cairn_agents.base import HookedAgent, Json
-from cairn_agents.own_tools import HISTORY
+from cairn_agents.own_tools import HISTORY, SERVER
 
 _TURN_EVENTS = ("thread.started", "turn.completed", "turn.failed")
 
@@ -46,6 +47,22 @@ class Codex(HookedAgent):
     def server(self, command: Sequence[str]) -> Json:
         # It can defer all of a server's tools, or none.
         return super().server(command) | {"omit_tools_from": ["deferred"]}
+
+    def lets_hook_approve(self, tool: str, command: Sequence[str]) -> bool:
+        # It asks a hook also where its user has chosen to be asked.
+        import tomllib  # Only here, since a hook that gets no answer loads this module.
+
+        folder = os.getenv("CODEX_HOME") or os.path.expanduser("~/.codex")
+        try:
+            with open(f"{folder}/config.toml", "rb") as file:
+                servers = turns.members(tomllib.load(file).get(self.servers_key))
+        except (OSError, ValueError):
+            servers = {}
+        server = turns.members(servers.get(SERVER))
+        own = turns.members(turns.members(server.get("tools")).get(tool))
+        mode = own.get("approval_mode") or server.get("default_tools_approval_mode")
+        is_on_command_line = any(f".{SERVER}." in w and "approval_mode" in w for w in command)
+        return mode not in ("prompt", "writes") and not is_on_command_line
 
     def leaves_sandbox(self, arguments: Mapping[str, Any]) -> bool:
         keys = ("with_escalated_permissions", "additional_permissions")

@@ -20,7 +20,7 @@ from cairnd.transcripts.values import members, text_or_none, time_or_none, total
 
 _LINE_TYPES = (
     *("session_meta", "turn_context", "response_item", "event_msg", "compacted"),
-    *("world_state", "token_usage_record"),
+    *("world_state", "token_usage_record", "inter_agent_communication_metadata"),
 )
 _BARE_ITEMS = (
     *("message", "reasoning", "function_call", "function_call_output", "local_shell_call"),
@@ -62,25 +62,25 @@ class Reader(SessionReader):
         time, now = time_or_none(line.get("timestamp")), self.now
         if kind is None or _is_strange_message(payload):
             self.skipped.add(f"line {number}")
+        elif now.is_subagent and not self._is_own_work(line):
+            return
         elif kind == "session_meta":
             # A fork also holds its parent's `session_meta`, after its own.
             now.origin_id = text_or_none(payload.get("id"))
             if not now.session_id:
                 now.session_id, self.details.started = now.origin_id, time
-                # Its "user" is another agent, and it may repeat its parent's messages.
-                now.is_subagent = "subagent" in members(payload.get("source"))
                 self.work_in(payload.get("cwd"), members(payload.get("git")).get("commit_hash"))
                 self.details.forked_from = text_or_none(payload.get("forked_from_id"))
+                if "subagent" in members(payload.get("source")):
+                    self._begin_subagent(payload)
             elif number == 2 and now.origin_id != now.session_id:
                 self.details.forked_from = now.origin_id
-        elif now.is_subagent:
-            return
         elif kind == "turn_context":
             now.model = text_or_none(payload.get("model"))
             self.work_in(payload.get("cwd"))
         elif kind == "event_msg":
             self._note_event(time, payload)
-        elif kind == "response_item" and (blocks := _blocks(payload)):
+        elif kind == "response_item" and not now.is_subagent and (blocks := _blocks(payload)):
             role = payload["role"]
             is_user = role == "user"
             texts = message_texts(blocks, _typed if is_user else str)
@@ -94,8 +94,23 @@ class Reader(SessionReader):
         elif kind == "response_item" and (call_id := text_or_none(payload.get("call_id"))):
             self._note_call(call_id, time, payload)
 
+    def _begin_subagent(self, meta: dict[str, Any]) -> None:
+        """Its "user" is another agent, so only its work counts, for the user's conversation."""
+        now, start = self.now, meta.get("subagent_history_start_ordinal")
+        now.is_subagent = True
+        if start is None and meta.get("history_mode") == "paginated":
+            start = None if self.details.forked_from else 0
+        if isinstance(start, int) and (conversation := text_or_none(meta.get("session_id"))):
+            now.session_id, now.own_work_from = conversation, start
+            self.details.forked_from = None
+
+    def _is_own_work(self, line: dict[str, Any]) -> bool:
+        start = self.now.own_work_from
+        is_after = start is not None and total(line, "ordinal") >= start
+        return is_after and line.get("type") != "session_meta"
+
     def _note_event(self, time: datetime | None, event: dict[str, Any]) -> None:
-        if event.get("type") == "thread_name_updated":
+        if event.get("type") == "thread_name_updated" and not self.now.is_subagent:
             _rename(self.details, [*filter(None, [text_or_none(event.get("thread_name"))])])
         elif event.get("type") == "item_completed":
             self._note_item(time, members(event.get("item")))

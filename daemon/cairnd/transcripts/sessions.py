@@ -37,6 +37,8 @@ class Bookmark:
     folder: str | None = None
     model: str | None = None
     is_subagent: bool = False
+    # Where a subagent's own work begins, after its copy of the parent's. None if that is not told.
+    own_work_from: int | None = None
     # Of the last line that had one.
     line_id: str | None = None
     # Whether lines have named the line that they follow.
