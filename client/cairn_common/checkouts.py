@@ -3,6 +3,7 @@
 import os
 import pwd
 import re
+import stat
 from contextlib import suppress
 
 MEMORY_FOLDER = ".agent-memory"
@@ -13,7 +14,22 @@ _GITMODULES_BYTES = 1 << 20
 
 
 def is_checkout(folder: str) -> bool:
-    return os.path.isdir(f"{folder}/{MEMORY_FOLDER}") or os.path.exists(f"{folder}/.git")
+    return os.path.isdir(f"{folder}/{MEMORY_FOLDER}") or has_git(folder)
+
+
+def has_git(folder: str) -> bool:
+    """False for the empty `.git` that Codex's sandbox keeps while it runs a command.
+
+    That is in its working folder, beside a `.codex`, and in `/tmp`.
+    """
+    if not os.path.exists(git := f"{folder}/.git"):
+        return False
+    with suppress(OSError):
+        if not (os.path.exists(f"{git}/HEAD") or os.listdir(git)):
+            return not (
+                os.path.lexists(f"{folder}/.codex") or os.stat(folder).st_mode & stat.S_ISVTX
+            )
+    return True
 
 
 def nearest_checkout(path: str) -> str | None:
@@ -52,7 +68,7 @@ def is_home(folder: str) -> bool:
 def _around_submodule(checkout: str) -> str | None:
     """The next checkout up, if this one is a submodule and not merely a clone inside another."""
     parent = os.path.dirname(checkout)
-    while parent != "/" and not os.path.exists(f"{parent}/.git"):
+    while parent != "/" and not has_git(parent):
         parent = os.path.dirname(parent)
     listed = b""
     if os.path.isfile(f"{parent}/.gitmodules"):  # Opening a pipe would wait for ever.

@@ -26,6 +26,21 @@ def test_a_folder_under_dotfiles_is_not_part_of_them(dotfiles, cli):
     assert not (dotfiles.path / ".agent-memory").exists()
 
 
+def test_the_empty_git_folders_of_codexs_sandbox_make_no_checkout(cli, project, tmp_path):
+    project.write("web/AGENTS.md", "Carts expire after a day.\n")
+    cli("init", cwd=project.path)
+    (shared := tmp_path / "shared/plain").mkdir(parents=True)
+    shared.parent.chmod(0o1777)
+    for folder in (project.path / "web", shared.parent):
+        (folder / ".git").mkdir()
+    (project.path / "web/.codex").mkdir()
+    cli("remember", "Carts are signed", cwd=project.path / "web")
+    found = cli("search", "carts", cwd=project.path).stdout
+    assert "are signed" in found and "after a day" in found
+    cli("remember", "Carts are signed", cwd=shared, status=1)
+    assert [*tmp_path.rglob(".agent-memory")] == [project.path / ".agent-memory"]
+
+
 def test_the_home_folder_can_have_a_memory_on_purpose(dotfiles, cli):
     cli("remember", "The prompt is green", cwd=dotfiles.path)
     assert "green" in cli("search", "prompt", cwd=dotfiles.path / "shop").stdout

@@ -23,7 +23,9 @@ export interface Claim {
   text: string;
   line: number;
   impact: string | null;
-  change: (SourceChange & { others: SourceChange[]; stated: string | null; now: string | null }) | null;
+  change:
+    | (SourceChange & { others: SourceChange[]; stated: string | null; now: string | null })
+    | null;
 }
 
 export interface Instruction extends Pick<Summary, "file" | "audience"> {

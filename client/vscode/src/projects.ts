@@ -1,5 +1,5 @@
 // Which projects of the workspace have a memory. The daemon is asked about no other, unbidden.
-import { existsSync } from "node:fs";
+import { existsSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, join, sep } from "node:path";
 import * as vscode from "vscode";
@@ -30,7 +30,9 @@ export async function findMemories(): Promise<void> {
 
 function memoryRoot(folder: string): string | undefined {
   if (existsSync(join(folder, MEMORY))) return folder;
-  if (existsSync(join(folder, ".git"))) {
+  // While Codex's sandbox runs a command, it keeps an empty `.git` in its working folder.
+  const git = join(folder, ".git");
+  if (existsSync(join(git, "HEAD")) || (existsSync(git) && statSync(git).isFile())) {
     return ownMemory && existsSync(ownMemory) && folder !== real(homedir()) ? folder : undefined;
   }
   return dirname(folder) === folder ? undefined : memoryRoot(dirname(folder));

@@ -3,6 +3,8 @@
 import os
 from pathlib import Path
 
+from cairn_common.checkouts import has_git
+
 
 def in_main_worktree(checkout: str) -> str:
     """The path that names this checkout in all its worktrees, also for a folder inside one."""
@@ -23,7 +25,7 @@ def main_worktree(worktree: Path) -> Path:
 
 
 def worktree_of(folder: str) -> Path | None:
-    while not os.path.exists(f"{folder}/.git"):
+    while not has_git(folder):
         if folder == (folder := os.path.dirname(folder)):
             return None
     return Path(folder)

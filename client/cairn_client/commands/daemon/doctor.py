@@ -25,6 +25,7 @@ from cairn_client.commands.daemon.db import check_database, only_search_is_damag
 from cairn_client.terminal.output import safe, show, styled
 from cairn_client.terminal.waiting import progress
 from cairn_client.upgrading import version_difference
+from cairn_common.checkouts import has_git
 from cairn_common.places import Places, locate, require_own_folder
 from cairn_common.version import VERSION
 
@@ -93,7 +94,7 @@ def _git(_places: Places) -> Iterator[Finding]:
     if not (found := shutil.which("git")):
         yield Finding("git", "warning", "without git, cited code is checked less", "install git")
         return
-    top = next((str(f) for f in (Path.cwd(), *Path.cwd().parents) if (f / ".git").exists()), None)
+    top = next((str(f) for f in (Path.cwd(), *Path.cwd().parents) if has_git(str(f))), None)
     asked = top and subprocess.run(
         [found, "-C", top, "rev-parse", "--git-dir"],
         capture_output=True,

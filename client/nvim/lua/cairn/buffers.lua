@@ -28,6 +28,12 @@ local function is_submodule(folder)
   return line:find("/modules/", 1, true) ~= nil and line:find("/worktrees/[^/]*$") == nil
 end
 
+--- While Codex's sandbox runs a command, it keeps an empty `.git` in its working folder.
+local function has_git(folder)
+  local found = uv.fs_stat(folder .. "/.git")
+  return found and (found.type == "file" or uv.fs_stat(folder .. "/.git/HEAD"))
+end
+
 --- Whether the buffer's checkout has a memory. Merely opening other files must not register theirs.
 function M.has_memory(buffer)
   local folder = M.file_of(buffer)
@@ -35,7 +41,7 @@ function M.has_memory(buffer)
     folder = folder:match("^(.*)/")
     if uv.fs_stat(folder .. "/.agent-memory") then
       return true
-    elseif uv.fs_stat(folder .. "/.git") and not is_submodule(folder) then
+    elseif has_git(folder) and not is_submodule(folder) then
       break
     end
   end

@@ -9,6 +9,7 @@ from itertools import takewhile
 
 from pathspec import GitIgnoreSpec
 
+from cairn_common.checkouts import has_git
 from cairnd.memory.files import cannot_read, read_file, relative_inside
 from cairnd.memory.index.ignored import IgnoredPaths
 from cairnd.memory.layout import CONFIG, MEMORY, RECORDS, SUFFIXES, is_in_records
@@ -88,8 +89,7 @@ class Scope:
         return {
             path
             for path in wild
-            if (path in ignored and not path.startswith(wanted))
-            or os.path.lexists(f"{self._root}/{path}/.git")
+            if (path in ignored and not path.startswith(wanted)) or has_git(f"{self._root}/{path}")
         }
 
     def is_named(self, path: str) -> bool:
