@@ -39,3 +39,10 @@ def test_the_index_worker_starts_without_the_daemons_libraries():
     code = "import sys, cairnd.memory.index.worker; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert {"pydantic", "asyncio", "sqlite3", "cairnd.code.source"}.isdisjoint(loaded)
+
+
+def test_the_daemon_starts_without_the_libraries_that_it_may_never_use():
+    """Together they take 5 MB for as long as it runs."""
+    code = "import sys, cairnd.app; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert {"jsonschema", "http.server", "watchfiles"}.isdisjoint(loaded)

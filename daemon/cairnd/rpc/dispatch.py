@@ -2,10 +2,11 @@
 
 import inspect
 import logging
-import warnings
+import sys
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
+from importlib.util import find_spec, module_from_spec
 from typing import Any
 
 from cairnd import limits
@@ -17,13 +18,17 @@ from cairnd.rpc.peer import Peer
 # asyncio task, where a cancellation breaks through anyio's shields and skips clean-up, such as
 # closing a backup's connection. A second task could guard it, but adds a third to a write's cost.
 # So this module calls the library's inner steps itself.
-with warnings.catch_warnings():
-    warnings.simplefilter("ignore", DeprecationWarning)
-    from jsonrpcserver import Error, Success
-    from jsonrpcserver.async_dispatcher import dispatch_request
-    from jsonrpcserver.dispatcher import to_response
-    from jsonrpcserver.request import Request as LibraryRequest
-    from jsonrpcserver.response import to_serializable
+#
+# The package's `__init__` is never run. For those public functions it loads jsonschema and an HTTP
+# server, which take 5 MB.
+if "jsonrpcserver" not in sys.modules and (_package := find_spec("jsonrpcserver")):
+    sys.modules["jsonrpcserver"] = module_from_spec(_package)
+
+from jsonrpcserver.async_dispatcher import dispatch_request
+from jsonrpcserver.dispatcher import to_response
+from jsonrpcserver.request import Request as LibraryRequest
+from jsonrpcserver.response import to_serializable
+from jsonrpcserver.result import Error, Success
 
 log = logging.getLogger(__name__)
 

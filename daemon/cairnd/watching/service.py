@@ -17,7 +17,6 @@ from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 
 import anyio
-from watchfiles import awatch
 
 from cairn_common.characters import UNSTORABLE
 from cairn_common.inodes import identity_of
@@ -233,6 +232,8 @@ class Watcher:
         if not places:
             await self._hints_outdated.wait()
             return
+        from watchfiles import awatch  # Most daemons on Linux never get here.
+
         stop = anyio.Event()
 
         async def stop_when_outdated() -> None:
