@@ -89,20 +89,18 @@ class Comparison:
         governors = {each for anchor in own for each in anchor.governors()} - signatures
         used = {name for each in anchors for name in each.names_on(lines)}
         used.update(name for each in governors for name in each.names)
-        wholes = {name for each in own | governors for name in each.names - each.owners}
-        owners = used - wholes
         given = {name for each in own for name in each.assigned}
         # What an anchored signature says is not changed by its body, unless nothing else shows it.
         is_one_part = any(t.line not in lines for each in anchors for t in each.running)
         headers = own - signatures or (set() if is_one_part else own)
         parameters = used if own <= signatures else set()
-        defined_at = self._last_definitions(anchors, used)
+        changed = {name for edit in edits for each in edit.sides for name in each.affected}
+        defined_at = self._last_definitions(anchors, used & changed) if used & changed else {}
         loops = {each for each in governors if each.first_word in _LOOPS}
         last = max(positions[each] for each in anchors)
         unused = given - self._names_after(last) - self._renames.keys()
-        news = wording.words & self._words_in_one
         for edit in edits:
-            if news & _words_of(edit.tokens):
+            if (said := wording.words & _words_of(edit.tokens)) and said & self._words_in_one:
                 yield edit
             # What the anchors work out may no longer be used.
             is_later = edit.old and positions[edit.old] > last
@@ -119,8 +117,9 @@ class Comparison:
                     is_near |= each in own and wording.is_sweeping
                 else:
                     # To set one field leaves the others as they were.
-                    affected = each.affected - (each.owners & owners if each.assigned else set())
-                    live = {name for name in used if position >= defined_at.get(name, 0)}
+                    owners = each.owners & used if each.assigned else set()
+                    affected = each.affected - _never_whole(owners, own | governors)
+                    live = {name for name in used & affected if position >= defined_at.get(name, 0)}
                     is_near = (
                         (each in own and (wording.is_sweeping or _changes_head(edit)))
                         or each in governors
@@ -178,7 +177,7 @@ class Comparison:
                     edits.append(Edit(old, new, self._old.positions[old], [(gone, come)]))
         return edits
 
-    @property
+    @cached_property
     def _has_visible_change(self) -> bool:
         return [t.key for t in self._old.tokens] != [t.key for t in self._new.tokens]
 
@@ -231,6 +230,11 @@ def impact_by_quotes(claim: str, quotes: Sequence[str], new: Piece) -> ClaimImpa
 
 def _words_of(tokens: list[Token]) -> set[str]:
     return {word for token in tokens if not token.is_sentence for word in words_in(token.text)}
+
+
+def _never_whole(names: set[str], statements: set[Statement]) -> set[str]:
+    """Those of which the statements use only fields."""
+    return {name for name in names if all(name in s.owners for s in statements if name in s.names)}
 
 
 def _is_rewording(edit: Edit, wording: Wording) -> bool:

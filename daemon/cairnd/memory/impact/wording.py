@@ -65,10 +65,10 @@ class Wording:
 
 
 @lru_cache(maxsize=4096)
-def words_in(text: str) -> frozenset[str]:
+def words_in(text: str) -> tuple[str, ...]:
     """Stems, with names split into their parts."""
     parts = (part for part in _PART.findall(text) if len(part) > 1 or part.isdigit())
-    return frozenset(map(stem, parts))
+    return tuple({*map(stem, parts)})
 
 
 def number_in(text: str) -> float | None:
