@@ -19,7 +19,6 @@ from cairnd.memory.evidence.context import (
 from cairnd.memory.evidence.errors import GitFailed, NoAnswer, OutOfTime, Unverifiable
 from cairnd.memory.evidence.git import NOT_FETCHED
 from cairnd.memory.evidence.locating import (
-    code_in,
     hash_of,
     line_set,
     lines_of,
@@ -125,10 +124,10 @@ class CitationChecker:
             return self._of_absent_file()
         if not self.citation.content_hash and self._has_same_bytes(data, seen):
             symbol, path = self.reference.symbol, self.reference.path
-            pieces = pieces_in(code_in(path, data), self.reference) if symbol else []
+            pieces = pieces_in(self.tree.code_in(path, data), self.reference) if symbol else []
             span = pieces[0].span if pieces else None
             return CitationVerdict("unchanged", span=span, cited=self.reference)
-        self._code = code_in(self.reference.path, data)
+        self._code = self.tree.code_in(self.reference.path, data)
         verdict = self._in(self._code)
         if verdict.state not in ("unchanged", "moved") and (cited := self._cited()):
             self.wants_search = not (cited.old and self._is_edited)
@@ -181,7 +180,8 @@ class CitationChecker:
     def _cited_with_old_text(self) -> Cited | None:
         if not self._has_looked_for_old:
             data = self._old_data()
-            self._old_file = file = None if data is None else code_in(self.reference.path, data)
+            file = None if data is None else self.tree.code_in(self.reference.path, data)
+            self._old_file = file
             piece = cited_piece(file, self.citation, self.reference) if file else None
             self._old = piece and Cited.of(self.reference, piece)
             self._has_looked_for_old = True
@@ -276,7 +276,8 @@ class CitationChecker:
                 return None
         elif not (code.language or code.keys or guards_of(piece) or constants_used(piece)):
             return None
-        if (data := self._old_data()) is not None and lines_of(data) == code.lines:
+        data = self._old_data()
+        if data is not None and self.tree.code_in(self.reference.path, data).lines == code.lines:
             return None
         context = self._context_of_old_text(piece)
         if context and pinned:

@@ -15,13 +15,7 @@ from cairnd.memory.evidence.context import as_cited, can_have_context, shifts
 from cairnd.memory.evidence.errors import NoAnswer, Unverifiable
 from cairnd.memory.evidence.git import Commit
 from cairnd.memory.evidence.hunks import Place, Text, hunks_of
-from cairnd.memory.evidence.locating import (
-    Lines,
-    lines_of,
-    pieces_in,
-    span_in,
-    text_at,
-)
+from cairnd.memory.evidence.locating import Lines, pieces_in, span_in, text_at
 from cairnd.memory.evidence.worktree import GitTree, Worktree
 from cairnd.memory.records.record import Source
 from cairnd.text.secrets import MASK, mask
@@ -157,11 +151,10 @@ def change_of(
         reference = checker.reference
         ignored = ignored_among(tree, [reference.path, (now or reference).path] if is_shown else [])
         if now:
-            lines = lines_of(tree.read(now.path)[0] or b"")
-            span = span_in(lines, now)
-            change.after = span and _Side(f"{now} (now)", lines, span, now.path in ignored)
+            code = tree.code_in(now.path, tree.read(now.path)[0] or b"")
+            span = span_in(code.lines, now)
+            change.after = span and _Side(f"{now} (now)", code.lines, span, now.path in ignored)
             if change.after:
-                code = code_of(now.path, lines)
                 pieces = pieces_in(code, now)
                 only = pieces[0] if len(pieces) == 1 else code.piece(change.after.span)
                 change.after.piece = as_cited(only, now)
@@ -171,7 +164,7 @@ def change_of(
             change.before = _Side(name, cited.code.lines, span, reference.path in ignored)
             change.before.piece = as_cited(cited, reference)
             if is_shown and now and can_have_context(now) and not ignored:
-                for piece in pieces_in(code_of(now.path, lines), now)[:1]:
+                for piece in pieces_in(code, now)[:1]:
                     old, new = as_cited(cited, reference), as_cited(piece, now)
                     pairs = shifts(old, new, citation.said, citation.context)
                     change.around = [(_side(a, "as cited"), _side(b, "now")) for a, b in pairs]

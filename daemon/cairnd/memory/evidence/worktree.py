@@ -5,12 +5,14 @@ import os
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
+from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple, Self
 
 from cairnd.memory.evidence.errors import GitFailed, Unverifiable
 from cairnd.memory.evidence.git import NOT_FETCHED, Git, is_large
 from cairnd.memory.evidence.git_process import MOST_BYTES
+from cairnd.memory.evidence.locating import code_in
 from cairnd.memory.files import UNTRUSTED, read_file, relative_inside, signature_of
 from cairnd.memory.layout import MEMORY
 from cairnd.memory.records.record import Unreadable
@@ -45,6 +47,9 @@ class Worktree:
         # What searches for moved code have learnt, which the next one need not ask again.
         self.line_sets: dict[str, dict[int, int]] = {}
         self._indexes: dict[tuple[str, str | None], PathIndex] = {}
+        # A file's citations are judged in a row, and share one reading of it, old and new.
+        self.code_in = lru_cache(maxsize=2)(code_in)
+        self._read: tuple[bytes, Seen] | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -64,6 +69,8 @@ class Worktree:
         return real
 
     def read(self, path: str) -> tuple[bytes | None, Seen]:
+        if self._read and self._read[1].path == path:
+            return self._read
         file = f"{self.root}/{self.real_path(path)}"
         try:
             data, signature = read_file(file, MOST_BYTES)
@@ -75,7 +82,8 @@ class Worktree:
             raise Unverifiable(
                 "it is a folder" if os.path.isdir(file) else str(unreadable)
             ) from None
-        return data, Seen(path, signature, hashlib.sha256(data).digest())
+        self._read = data, Seen(path, signature, hashlib.sha256(data).digest())
+        return self._read
 
     def seen_again(self, seen: Seen, may_read: bool) -> Seen | None:
         """None when the file differs from what was seen, or only reading it could tell."""
