@@ -66,8 +66,8 @@ class Code:
         self._shared = {}
 
     def drop_tree(self) -> None:
-        """Once it has given an outline and tokens, the tree is seldom needed again."""
-        if "outline" in self._known and "tokens" in self._known and self._lock.acquire(False):
+        """It is the largest part, and quicker to make again than the outline or the tokens."""
+        if self._lock.acquire(False):
             self._known.pop("syntax", None)
             self._lock.release()
 

@@ -1,6 +1,7 @@
 """What a source cites, and the verdict on it."""
 
 import re
+import sys
 from typing import Literal, NamedTuple
 
 from cairnd.memory.evidence.context import Context
@@ -45,7 +46,9 @@ class Citation(NamedTuple):
         ours = given if given and _CONTENT_HASH.fullmatch(given) else None
         fingerprint = Fingerprint.read(source.get("fingerprint"), ours) if ours else None
         context = Context.read(source.get("context"), ours) if ours else None
-        place = source["type"], source["reference"], source["revision"] or ""
+        # Thousands are kept, and share a few types and revisions.
+        kind, revision = sys.intern(source["type"]), sys.intern(source["revision"] or "")
+        place = kind, source["reference"], revision
         return cls(*place, ours, fingerprint, context, source.get("said", ""))
 
     @property

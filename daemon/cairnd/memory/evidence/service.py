@@ -85,8 +85,8 @@ class Evidence:
         self.unweighed: dict[Citation, float] = {}
         self._daemon = daemon
         self._followed: dict[Citation, Followed] = {}
-        # By the cited file, and by the file that the code has moved to.
-        self._by_path: dict[str, set[Citation]] = {}
+        # By the cited file, and by the file that the code has moved to. Sets take thrice as much.
+        self._by_path: dict[str, list[Citation]] = {}
         # The last verdicts on code that is not in its place, which may have taken a search.
         self._displaced: Verdicts = {}
         self._changed: set[Citation] = set()
@@ -105,7 +105,8 @@ class Evidence:
         may_list: bool = True,
     ) -> Verdicts:
         """`thoroughly` looks for missing code again. Without time, a verdict is `NotKnownYet`."""
-        citations = [*cited]
+        # The cache keeps each citation, with the text of its claims, so it gets the shared copy.
+        citations = [own.citation if (own := self._followed.get(c)) else c for c in cited]
         may_skip_thread = not thoroughly and len(citations) <= MOST_INLINE
         if may_skip_thread and (known := self.verdicts.at_hand(citations)) is not None:
             return known
@@ -145,7 +146,7 @@ class Evidence:
                 if citation not in self._followed:
                     source = self._all_followed.setdefault(citation, Followed(citation, path))
                     self._followed[source.citation] = source
-                    self._by_path.setdefault(path, set()).add(source.citation)
+                    self._by_path.setdefault(path, []).append(source.citation)
                     self._new.add(source.citation)
             return {citation: self._followed[citation].citation for citation in paths}
 
@@ -155,8 +156,11 @@ class Evidence:
             for table in (self._followed, self._displaced, self._to_search, *times):
                 for citation in citations:
                     table.pop(citation, None)
-            for some in (self._changed, self._new, *self._by_path.values()):
-                some -= some & citations  # Which takes the time of the smaller set.
+            self._changed -= citations
+            self._new -= citations
+            for cited in self._by_path.values():
+                if not citations.isdisjoint(cited):
+                    cited[:] = [each for each in cited if each not in citations]
             self._files.discard(path for path, cited in self._by_path.items() if not cited)
             self._by_path = {path: cited for path, cited in self._by_path.items() if cited}
 
@@ -200,7 +204,7 @@ class Evidence:
         # The sources of one file go together, so that it is read and parsed once.
         together: dict[Citation, None] = {}
         for citation in queue:
-            together |= dict.fromkeys(self._by_path[self._followed[citation].path] & queue)
+            together |= dict.fromkeys(queue & self.cited_in([self._followed[citation].path]))
             if len(together) >= SOURCES_AT_ONCE:
                 break
         batch = {*islice(together, 4 * SOURCES_AT_ONCE)}
@@ -266,7 +270,8 @@ class Evidence:
                 self._files.note(places[citation])
         for citation, verdict in verdicts.items():
             for path in places[citation]:
-                self._by_path.setdefault(path, set()).add(citation)
+                if citation not in (cited := self._by_path.setdefault(path, [])):
+                    cited.append(citation)
             self._to_search.pop(citation, None)
             self._displaced.pop(citation, None)
             since = self.in_doubt_since.pop(citation, ALWAYS)

@@ -6,6 +6,7 @@ folders that are known to hold notes, that were hinted at, or that the hook is a
 """
 
 import os
+import sys
 from collections.abc import Collection
 from functools import partial
 
@@ -174,4 +175,5 @@ class ChangeTracker:
         self.subscription.release(gone - scan.edges)
         self._edges = (self._edges - gone - scan.folders) | scan.edges
         found = (*scan.files, *scan.second_names)
-        self._near_notes |= with_folders(path for path in found if not is_in_records(path))
+        notes = (path for path in found if not is_in_records(path))
+        self._near_notes.update(map(sys.intern, with_folders(notes)))  # As in `Folders`.
