@@ -6,6 +6,7 @@ import os
 import re
 import time
 from collections import Counter
+from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -215,6 +216,8 @@ class Turn:
     notice: str | None = None
     shortfalls: set[str] = field(default_factory=set)
     may_send_back: bool = False
+    # Work that the agent should not wait for, or share the processor and the disk with.
+    afterwards: list[Callable[[], Coroutine[Any, Any, None]]] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         event = self.event
@@ -390,6 +393,8 @@ class Turn:
                 for root, paths in self.edited.items():
                     self.edits.begin(self.author, self.call_key, root, paths)
             await self._store()
+            for work in self.afterwards:
+                self.call.daemon.tasks.start_soon(work)
 
     async def tell_dead_lines(self, with_memory: str | None) -> None:
         """In that checkout, or else in the one without a memory that the agent works in."""
@@ -552,7 +557,7 @@ class Turn:
 
     def _count_stale(self, view: View, file_ids: list[int], are_all: bool) -> None:
         if not view.team_only:
-            self.call.daemon.tasks.start_soon(stats.note_stale, self.tally, view, file_ids, are_all)
+            self.afterwards.append(partial(stats.note_stale, self.tally, view, file_ids, are_all))
 
     async def _remind(self, view: View, watch: StaleWatch) -> None:
         if not (ids := self.conversation.made_stale.get(watch.root)):

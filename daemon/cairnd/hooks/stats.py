@@ -1,5 +1,6 @@
 """What Cairn did in a project: it counts, and claims no savings."""
 
+import json
 import math
 import re
 from contextlib import suppress
@@ -33,8 +34,9 @@ RECORDS_AT_ONCE = 100
 
 _OPEN = """
     SELECT record_id, what, amount, max(id) FROM tallies
-    WHERE checkout = ? AND what IN ('stale', 'settled') GROUP BY record_id HAVING what = 'stale'
+    WHERE checkout = ? AND what IN ('stale', 'settled') {} GROUP BY record_id HAVING what = 'stale'
 """
+_AMONG = "AND record_id IN (SELECT value FROM json_each(?))"
 _COUNTS = """
     SELECT what, how, who, count(*) AS times, sum(amount) AS amount, sum(tokens) AS tokens
     FROM tallies WHERE project = ? AND at >= ? GROUP BY what, how, who ORDER BY times DESC, how, who
@@ -179,8 +181,10 @@ async def note_stale(tally: Tally, view: View, file_ids: list[int], are_all: boo
     root = view.checkout.root
     with suppress(RpcError, StorageError):
         await tally.store()
-        known = await view.database.read(partial(_open, root))
         ids = await view.read(lambda index: index.in_force(file_ids))
+        # This runs after each edit, and all the counts so far may be thousands.
+        among = None if are_all else [*ids.values()]
+        known = await view.database.read(partial(_open, root, among=among))
         doubtful = [each for each in ids.values() if each not in known]
         doubtful += known.keys() - ids.values() if are_all else ()
         for start in range(0, len(doubtful), RECORDS_AT_ONCE):
@@ -201,6 +205,7 @@ async def note_stale(tally: Tally, view: View, file_ids: list[int], are_all: boo
                         count("settled", how="outside", amount=known[record_id])
 
 
-def _open(root: str, db: Snapshot) -> dict[str, int]:
+def _open(root: str, db: Snapshot, among: list[str] | None = None) -> dict[str, int]:
     """The records last counted as stale, each with its number of claims."""
-    return {record_id: claims for record_id, _, claims, _ in db.execute(_OPEN, (root,))}
+    only, ids = ("", ()) if among is None else (_AMONG, (json.dumps(among),))
+    return {row[0]: row[2] for row in db.execute(_OPEN.format(only), (root, *ids))}
