@@ -342,6 +342,7 @@ def test_without_a_memory_nothing_is_added_watched_or_created(stopped_daemon, pr
         assert {*home.rglob("*")} == before and os.listdir(project.path) == [".git"]
         if not before:
             stopped_daemon.start()
+            wait_until(stopped_daemon.places.ready_note.exists)  # The last file of its start.
     assert stopped_daemon.client().daemon.status()["roots"] == []
 
 
