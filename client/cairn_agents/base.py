@@ -137,6 +137,8 @@ class HookedAgent(Agent):
     }
     # Whether a hook can make it ask its user about a tool call.
     can_ask = False
+    # Whether what it is told at a start is still there when the conversation is resumed.
+    keeps_start_text = True
     # What it puts before the names of Cairn's tools.
     tool_prefix = f"mcp__{SERVER}__"
     # A pattern for other tools that may change files, as any over MCP may, or wait for a command.
@@ -236,6 +238,7 @@ class HookedAgent(Agent):
             "call_id": text("tool_use_id"),
             "can_ask": self.can_ask,
             "can_send_back": not payload.get("stop_hook_active"),
+            "takes_text": self.keeps_start_text,
         }
 
     def context(self, event: str, text: str) -> Json:

@@ -315,7 +315,8 @@ def test_cursor_names_the_project_and_gets_the_brief_after_a_compaction(
 
 def test_gemini_starts_afresh_only_after_a_real_compression(shared_daemon, project, backoff):
     session = Session(shared_daemon, project, "gemini")
-    session.start()
+    assert session.start() == ""
+    assert "`remember`" in session.context("BeforeAgent", prompt="hello")
     session.send("PreCompress", trigger="auto")
     assert session.context("BeforeAgent", prompt="hello") == ""
     session.send("PreCompress", trigger="manual")

@@ -181,6 +181,28 @@ def test_a_subagent_is_instructed_and_its_work_counts_for_the_conversation(
     assert "before you finish" in agent.requests[-1]
 
 
+RESUME = {
+    Claude: ["--continue"],
+    Codex: ["resume", "--last"],
+    Copilot: ["--continue"],
+    Gemini: ["--resume", "latest"],
+    OpenCode: ["--continue"],
+}
+
+
+@pytest.mark.parametrize("kind", RESUME, ids=lambda k: k.name)
+def test_a_resumed_conversation_has_the_brief_and_its_first_prompt_once(
+    kind, set_up, cairn, project, backoff
+):
+    cairn.memory.create(root=project.root, title="Name waits in seconds", always=True)
+    agent = set_up(kind)
+    agent.script(agent.say("Done."), agent.say("Done again."))
+    agent.run("Tidy up.", project.path)
+    agent.run("Go on.", project.path, *RESUME[kind])
+    for text in ("Name waits in seconds", "It holds 2 records", "Tidy up."):
+        assert [each.count(text) for each in agent.requests] == [1, 1], text
+
+
 def test_codex_is_briefed_again_after_a_compaction(set_up, project, backoff):
     agent = set_up(Codex)
     agent.script(agent.read(FILE), agent.say("The summary so far."), agent.say("Done."))

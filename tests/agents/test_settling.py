@@ -256,8 +256,8 @@ def test_an_event_that_copilot_gives_to_claudes_hook_too_counts_once(
 ):
     copilot, claude = (Session(shared_daemon, project, agent) for agent in ("copilot", "claude"))
     shared_daemon.cli("brief", cwd=project.path)
-    start = {"session_id": copilot.id, "timestamp": "2026-01-01T00:00:00Z", "source": "new"}
-    first, second = (each.send("SessionStart", **start) for each in (claude, copilot))
+    prompt = {"session_id": copilot.id, "timestamp": "2026-01-01T00:00:00Z", "prompt": "Hello."}
+    first, second = (each.send("UserPromptSubmit", **prompt) for each in (claude, copilot))
     assert "It holds 1 record" in first["additionalContext"] and second == {}
 
 

@@ -23,7 +23,7 @@ class Copilot(HookedAgent):
         "Stop": "stop",
     }
     can_ask, approves_at = True, "before_tool"
-    runs_reads_unasked = True
+    runs_reads_unasked, keeps_start_text = True, False
     tool_prefix = f"{SERVER}-"
     other_changing_tools = "Read|Write|Edit|Bash|read_bash|write_bash|.*-.*"
     tools = {

@@ -19,6 +19,8 @@ class Gemini(HookedAgent):
         "PreCompress": "compact",
         "AfterAgent": "stop",
     }
+    # It joins that text to the first prompt, and on resuming drops both.
+    keeps_start_text = False
     tools = {
         "read_file": "read_file read_many_files",
         "search_files": "glob grep_search search_file_content",

@@ -3362,6 +3362,7 @@ class HooksMethods(Protocol):
         call_id: str = ...,
         can_ask: bool = ...,
         can_send_back: bool = ...,
+        takes_text: bool = ...,
         wait_ms: int = ...,
         sent_at: float | None = ...,
         team_only: bool = ...,

@@ -161,6 +161,9 @@ class DeadLines:
         await lines.update(may_trace=True)
         return _text([dead for dead in lines.dead if lines.is_loaded(dead, None, [""])])
 
+    def prepare(self, root: str) -> None:
+        self._lines(root).look()
+
     async def news(
         self, root: str, agent: str, paths: Sequence[str], context: Context | None, after: After
     ) -> str:

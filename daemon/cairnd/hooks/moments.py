@@ -84,6 +84,7 @@ class HookEvent(Params):
     call_id: Annotated[Name, Field(description="Ties a call's two moments together.")] = ""
     can_ask: Annotated[bool, Field(description="If false, an `ask` rule denies.")] = False
     can_send_back: Annotated[bool, Field(description="If true, a stop may get `context`.")] = False
+    takes_text: Annotated[bool, Field(description="If false, a start gets no `context`.")] = True
     wait_ms: Annotated[int, Field(ge=0, le=60_000, description="Then it gives what it has.")] = 1500
     sent_at: Annotated[
         float | None, Field(description="In Unix time. `wait_ms` counts from then.")
@@ -276,6 +277,11 @@ class Turn:
     def context(self) -> Context:
         return self.conversation.contexts.setdefault(self.event.subagent, Context())
 
+    @property
+    def takes_text(self) -> bool:
+        moment = self.event.moment
+        return moment in ("prompt", "after_tool") or (moment == "start" and self.event.takes_text)
+
     def is_on(self, switch: str) -> bool:
         return switch not in self.switched_off
 
@@ -403,6 +409,10 @@ class Turn:
             return
         if (root := with_memory or root_without_memory(event.cwd)) is None:
             return
+        dead_lines = self.call.daemon.service(Hooks).dead_lines
+        if not self.takes_text:
+            dead_lines.prepare(root)
+            return
         after: After = "waiting"
         if event.moment == "after_tool":
             after = "reading" if self.use.tool in READ_TOOLS else "edit"
@@ -411,7 +421,6 @@ class Turn:
             relative_inside(root, os.path.realpath(path)) or "" for path in (event.cwd, *files)
         ]
         context = self.context if os.path.isdir(f"{root}/{MEMORY}") else None
-        dead_lines = self.call.daemon.service(Hooks).dead_lines
         if text := await dead_lines.news(root, event.agent, paths, context, after):
             self.dead_lines.append(text)
             stats.note_given(self.tally, root, "dead lines", event.agent, 0, text)
@@ -437,7 +446,7 @@ class Turn:
         if moment in ("start", "stop") and self.is_on("prompt"):  # A prompt comes next.
             view.checkout.vectors.warm_up(view.checkout.id)
         watch = self.call.daemon.service(Hooks).watch(view.checkout.evidence)
-        takes_text = moment in ("start", "prompt", "after_tool")
+        takes_text = self.takes_text
         if takes_text and self.is_on("brief") and root in (self.home, *self.workspace):
             self._give(
                 root, await view.read(partial(instructions.general, self.context)), "instructions"
