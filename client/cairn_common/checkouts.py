@@ -18,18 +18,24 @@ def is_checkout(folder: str) -> bool:
 
 
 def has_git(folder: str) -> bool:
-    """False for the empty `.git` that Codex's sandbox keeps while it runs a command.
+    """False for the empty `.git` that Codex's sandbox makes, and leaves when it is killed.
 
-    That is in its working folder, beside a `.codex`, and in `/tmp`.
+    That is in `/tmp`, and in its working folder, beside a `.codex` that `git clean` may remove.
     """
     if not os.path.exists(git := f"{folder}/.git"):
         return False
     with suppress(OSError):
         if not (os.path.exists(f"{git}/HEAD") or os.listdir(git)):
-            return not (
-                os.path.lexists(f"{folder}/.codex") or os.stat(folder).st_mode & stat.S_ISVTX
-            )
+            is_shared = os.stat(folder).st_mode & stat.S_ISVTX
+            return not (is_shared or os.path.lexists(f"{folder}/.codex") or _is_in_git(folder))
     return True
+
+
+def _is_in_git(folder: str) -> bool:
+    while folder != (folder := os.path.dirname(folder)):
+        if os.path.isfile(f"{folder}/.git") or os.path.exists(f"{folder}/.git/HEAD"):
+            return True
+    return False
 
 
 def nearest_checkout(path: str) -> str | None:

@@ -33,7 +33,6 @@ def test_the_empty_git_folders_of_codexs_sandbox_make_no_checkout(cli, project, 
     shared.parent.chmod(0o1777)
     for folder in (project.path / "web", shared.parent):
         (folder / ".git").mkdir()
-    (project.path / "web/.codex").mkdir()
     cli("remember", "Carts are signed", cwd=project.path / "web")
     found = cli("search", "carts", cwd=project.path).stdout
     assert "are signed" in found and "after a day" in found
