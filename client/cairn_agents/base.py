@@ -193,8 +193,11 @@ class HookedAgent(Agent):
         """Whether `cairn setup` can decide if it asks about Cairn's tools."""
         return bool(self.approves_at or self.runs_tools_unasked or self.approval_files())
 
-    def lets_hook_approve(self, tool: str, command: Sequence[str]) -> bool:
-        """False where an `allow` would override its user. `command` started it, or is empty."""
+    def lets_hook_approve(self, tool: str, command: Sequence[str], cwd: str, home: str) -> bool:
+        """False where an `allow` would override its user.
+
+        `command` started it, and `home` is the value of its `home_variable`. Either may be empty.
+        """
         return True
 
     def needs_question(self, tool: str, command: Sequence[str]) -> bool:

@@ -59,6 +59,13 @@ def command_of(pid: int) -> list[str]:
     return [os.fsdecode(word) for _, words in lines for word in words]
 
 
+def variable_of(pid: int, name: str) -> str | None:
+    """Its value in the environment that the process began with."""
+    start = f"{name}=".encode()
+    own = (each for found, all_ in _environments(_running(pid)) if found == pid for each in all_)
+    return next((os.fsdecode(each[len(start) :]) for each in own if each.startswith(start)), None)
+
+
 def all_commands() -> list[list[str]]:
     if HAS_PROC:
         return [command_of(process.pid) for process in _running()]

@@ -134,20 +134,33 @@ def test_in_codexs_sandbox_the_command_points_to_the_tools(set_up, shared_daemon
     assert "a sandbox refuses the daemon's socket" in agent.requests[1]
 
 
-def test_codex_still_asks_where_its_user_has_chosen_that(stopped_daemon, project, tmp_path):
-    agent = Codex(tmp_path / "agent")
+@pytest.mark.parametrize("where", ["user", "project", "profile", "option", "other home"])
+def test_codex_still_asks_where_its_user_has_chosen_that(stopped_daemon, project, tmp_path, where):
+    own, variables = tmp_path / "agent/home/.codex", {}
+    if where == "other home":
+        variables["CODEX_HOME"] = str(tmp_path / "elsewhere")
+    agent = Codex(tmp_path / "agent", variables)
+    own = own.rename(variables["CODEX_HOME"]) if variables else own
     environment = stopped_daemon.environment | {"HOME": str(agent.home)}
     cli = partial(stopped_daemon.cli, env=environment, cwd=project.path)
-    cli("setup", "codex", "--yes")
     cli("remember", "Old", "--id", "one")
-    with (agent.home / ".codex/config.toml").open("a") as settings:
-        settings.write('\n[mcp_servers.cairn.tools.remember]\napproval_mode = "prompt"\n')
+    cli("setup", "codex", "--yes", env=environment | variables)
+    table, mode = "mcp_servers.cairn.tools.remember", 'approval_mode="prompt"'
+    file, options = {
+        "project": (project.path / ".codex/config.toml", []),
+        "profile": (own / "careful.config.toml", ["-p", "careful"]),
+        "option": (tmp_path / "unread.toml", ["-c", f"{table}.{mode}"]),
+    }.get(where, (own / "config.toml", []))
+    file.parent.mkdir(exist_ok=True)
+    with file.open("a") as settings, (own / "config.toml").open("a") as users:
+        settings.write(f"\n[{table}]\n{mode}\n")
+        users.write(f'\n[projects."{project.root}"]\ntrust_level = "trusted"\n')
     agent.script(
         *agent.mcp("cairn", "remember", title="Unasked"),
         *agent.mcp("cairn", "update_memory", id="one", title="Approved"),
         agent.say("Done."),
     )
-    agent.run("Tidy up.", project.path)
+    agent.run("Tidy up.", project.path, *options)
     (record,) = project.records.iterdir()
     assert "Approved" in record.read_text()
 

@@ -36,7 +36,7 @@ class RealAgent:
     variables = ()
     subagent_options = ()
 
-    def __init__(self, folder):
+    def __init__(self, folder, variables=None):
         """Skips the test on a machine that cannot run the agent in this way."""
         if not ((PACKAGES / self.program).exists() and all(map(shutil.which, ("node", "ip")))):
             pytest.skip("needs node, ip, and `npm install --prefix tests/agents --ignore-scripts`")
@@ -53,6 +53,7 @@ class RealAgent:
         command = [
             *("unshare", "-n", "env", "-i", f"PATH={os.environ['PATH']}", f"HOME={self.home}"),
             *self.variables,
+            *map("=".join, (variables or {}).items()),
             *(sys.executable, "-P", scripted_model.__file__, folder, PACKAGES / self.program),
         ]
         (self.bin / self.name).write_text(f'#!/bin/sh\nexec {shlex.join(map(str, command))} "$@"\n')

@@ -1,4 +1,5 @@
 import os
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -48,21 +49,18 @@ class Codex(HookedAgent):
         # It can defer all of a server's tools, or none.
         return super().server(command) | {"omit_tools_from": ["deferred"]}
 
-    def lets_hook_approve(self, tool: str, command: Sequence[str]) -> bool:
-        # It asks a hook also where its user has chosen to be asked.
-        import tomllib  # Only here, since a hook that gets no answer loads this module.
-
-        folder = os.getenv("CODEX_HOME") or os.path.expanduser("~/.codex")
-        try:
-            with open(f"{folder}/config.toml", "rb") as file:
-                servers = turns.members(tomllib.load(file).get(self.servers_key))
-        except (OSError, ValueError):
-            servers = {}
-        server = turns.members(servers.get(SERVER))
-        own = turns.members(turns.members(server.get("tools")).get(tool))
-        mode = own.get("approval_mode") or server.get("default_tools_approval_mode")
-        is_on_command_line = any(f".{SERVER}." in w and "approval_mode" in w for w in command)
-        return mode not in ("prompt", "writes") and not is_on_command_line
+    def lets_hook_approve(self, tool: str, command: Sequence[str], cwd: str, home: str) -> bool:
+        # It asks a hook also where its user has chosen to be asked, in any layer of its settings.
+        home = home or os.path.expanduser("~/.codex")
+        profiles = re.findall(r"\0(?:-p|--profile)[\0=]?([\w.-]+)", "\0".join(command))
+        files = ["/etc/codex/config.toml", f"{home}/config.toml"]
+        files += [f"{home}/{profile}.config.toml" for profile in profiles]
+        while (folder := cwd) != (cwd := os.path.dirname(cwd)):
+            files.append(f"{folder}/{self.project_servers_file}")
+        option = rf"\b{SERVER}\b.*\b(?:{tool}\W+|default_tools_)approval_mode\W+(\w+)"
+        modes = [mode for word in command for mode in re.findall(option, word)]
+        modes += [_approval_mode(file, tool) for file in files if os.path.isfile(file)]
+        return not any(mode in ("prompt", "writes") for mode in modes)
 
     def leaves_sandbox(self, arguments: Mapping[str, Any]) -> bool:
         keys = ("with_escalated_permissions", "additional_permissions")
@@ -92,6 +90,19 @@ class Codex(HookedAgent):
                     reason = error.get("message") or event.get("message")
                     output.error = turns.text(reason) or turns.NO_REASON
         return output
+
+
+def _approval_mode(settings: str, tool: str) -> object:
+    import tomllib  # Only here, since a hook that gets no answer loads this module.
+
+    try:
+        with open(settings, "rb") as file:
+            servers = turns.members(tomllib.load(file).get(Codex.servers_key))
+    except (OSError, ValueError, RecursionError):
+        return None
+    server = turns.members(servers.get(SERVER))
+    own = turns.members(turns.members(server.get("tools")).get(tool))
+    return own.get("approval_mode") or server.get("default_tools_approval_mode")
 
 
 AGENT = Codex()

@@ -59,7 +59,7 @@ class Copilot(HookedAgent):
     def hooks_header(self) -> Json:
         return {"version": 1}
 
-    def lets_hook_approve(self, tool: str, command: Sequence[str]) -> bool:
+    def lets_hook_approve(self, tool: str, command: Sequence[str], cwd: str, home: str) -> bool:
         # It does not look at `--deny-tool` for a call that a hook has allowed.
         return bool(command) and not _is_named("--deny-tool", tool, command)
 

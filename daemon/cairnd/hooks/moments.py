@@ -353,7 +353,7 @@ class Turn:
         own = OwnCall.of(tool, event.input, event.call_id, event.cwd, home)
         own.follow_records(self.conversation.made_stale)
         if not agent.is_editor:  # Whose hooks and servers have different parents.
-            await anyio.to_thread.run_sync(own.find_agent, self.call.peer.pid)
+            await anyio.to_thread.run_sync(own.find_agent, agent, self.call.peer.pid)
         if event.moment == "before_tool" and not self.is_double:
             daemon.service(OwnCalls).announce(own)
         return own.opinion(agent, event.moment, agent.approval(daemon.places.home_name))

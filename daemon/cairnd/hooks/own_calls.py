@@ -17,7 +17,7 @@ from pydantic import Field
 from cairn_agents.base import HookedAgent
 from cairn_agents.own_tools import APPROVED, HISTORY
 from cairn_common.checkouts import nearest_checkout
-from cairn_common.processes import ancestors_of, command_of
+from cairn_common.processes import ancestors_of, command_of, variable_of
 from cairnd.feature.call import Call
 from cairnd.feature.checkouts import find_project
 from cairnd.feature.declare import Methods
@@ -37,11 +37,13 @@ class OwnCall:
     tool: str
     arguments: dict[str, Any]
     call_id: str
+    cwd: str
     # The checkout that the agent works in, and the one that the call is for.
     home: str | None
     place: str | None
     agent_pid: int | None = None
     agent_command: Sequence[str] = ()
+    agent_home: str = ""
 
     @classmethod
     def of(
@@ -53,11 +55,13 @@ class OwnCall:
             root = root[0] if root else None
         if isinstance(root, str) and root.strip():
             place = os.path.abspath(os.path.join(home or cwd, os.path.expanduser(root)))
-        return cls(tool, arguments, call_id, home, place)
+        return cls(tool, arguments, call_id, cwd, home, place)
 
-    def find_agent(self, hook: int) -> None:
+    def find_agent(self, agent: HookedAgent, hook: int) -> None:
         if pid := agent_behind(hook):
             self.agent_pid, self.agent_command = pid, command_of(pid)
+            if agent.home_variable:
+                self.agent_home = variable_of(pid, agent.home_variable[0]) or ""
 
     def follow_records(self, made_stale: dict[str, list[str]]) -> None:
         """A record is settled where the agent made it stale, also if that is another worktree."""
@@ -79,8 +83,10 @@ class OwnCall:
         if _is_one_project(self.place, self.home):
             reason = "`cairn setup` has approved this tool."
             is_due = is_approved and moment == agent.approves_at
-            is_due &= agent.lets_hook_approve(self.tool, self.agent_command)
-            return RuleOpinion(effect="allow", reason=reason) if is_due else RuleOpinion()
+            asked = self.tool, self.agent_command, self.cwd, self.agent_home
+            if is_due and agent.lets_hook_approve(*asked):
+                return RuleOpinion(effect="allow", reason=reason)
+            return RuleOpinion()
         reason = f"{name(self.place)} is outside this project."
         if agent.can_ask:
             return RuleOpinion(effect="ask", reason=reason)
