@@ -37,6 +37,8 @@ class Agent:
     path_keys: Sequence[str] = ()
     folder_keys: Sequence[str] = ()
     glob_keys: Sequence[str] = ()
+    # Arguments of a shell call, each with the value that lets the command outlast the call.
+    background_arguments: Json = {}
     # It asks about a command in order to run it unconfined, and its event does not say so.
     asks_to_leave_sandbox = False
 

@@ -126,6 +126,56 @@ def test_so_does_any_shell_command(started, backoff, command):
     assert "made 1 record stale" in notice and backoff in notice
 
 
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        {"command": "make format", "run_in_background": True},
+        {"command": "nohup make format >/dev/null &"},
+    ],
+)
+@pytest.mark.parametrize("then", ["tool", "stop", "next turn"])
+def test_a_background_commands_edit_counts_until_the_turn_ends(
+    started, backoff, project, arguments, then
+):
+    assert started.tool("Bash", arguments) == ""
+    started.read("other.py")
+    if then == "next turn":
+        started.send("UserPromptSubmit", prompt="hello")
+    replace(project.path / FILE, "2**", "3**")
+    if then != "stop":
+        told = ["made 1 record stale" in started.read("other.py") for _ in range(2)]
+        assert told == [then == "tool", False]
+    assert (backoff in str(started.send("Stop"))) == (then != "next turn")
+
+
+@pytest.mark.parametrize(
+    ("command", "is_own"),
+    [
+        ("git checkout other", False),
+        ("git -c color.ui=false merge other && true", False),
+        ("git stash pop", False),
+        ("git checkout other -- net", True),
+        ("git switch -c new && sh edit.sh", True),
+        (f"git stash drop && sed -i s/2/3/ {FILE}", True),
+    ],
+)
+def test_what_git_brings_in_is_told_but_not_left_to_the_agent(
+    session, backoff, project, command, is_own
+):
+    project.write("edit.sh", edit := f"sed -i s/2/3/ {FILE}")
+    project.commit()
+    project.git("switch", "-c", "other")
+    replace(project.path / FILE, "2**", "3**")
+    project.commit()
+    project.git("switch", "-")
+    replace(project.path / FILE, "2**", "3**")
+    project.git("stash")
+    session.start()
+    notice = session.shell(command)
+    assert "made 1 record stale" in notice and ("Settle each" in notice) == is_own
+    assert (backoff in str(session.send("Stop"))) == is_own
+
+
 def test_code_is_followed_to_where_it_has_moved(started, backoff):
     assert "stale" not in started.shell("git mv net web")
     assert backoff in started.shell("sed -i s/min/max/ web/*.py")

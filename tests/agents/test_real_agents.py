@@ -89,6 +89,29 @@ def test_after_setup_alone_the_agent_mends_what_it_made_stale(
     assert re.search(rf"(?m)^ +{conversation} .*\(2 edits", why), why
 
 
+IN_BACKGROUND = {
+    Claude: ({"run_in_background": True}, ["--allowedTools", "Bash"]),
+    Copilot: ({"mode": "async"}, ["--allow-tool", "shell"]),
+    Gemini: ({"is_background": True}, ["--allowed-tools", "run_shell_command"]),
+    OpenCode: ({"background": True}, []),
+}
+
+
+@pytest.mark.parametrize("kind", IN_BACKGROUND, ids=lambda k: k.name)
+def test_a_command_in_the_background_is_the_agents_work(kind, set_up, project, backoff):
+    agent, (arguments, options) = set_up(kind), IN_BACKGROUND[kind]
+    # It edits once the model has the call's result, and so between two hooks.
+    has_result = f"[ $(wc -l < {agent.folder}/requests.jsonl) -gt 1 ]"
+    project.write("edit.sh", f"until {has_result}; do sleep 0.01; done; sed -i s/2/3/ {FILE}")
+    call = agent.shell("sh edit.sh")
+    (call.get("input") or call["functionCall"]["args"]).update(arguments)
+    reads = [agent.read(f"{project.root}/edit.sh") for _ in range(3)]
+    agent.script(call, *reads, *[agent.say("Done.")] * 3)
+    agent.run("Tidy up.", project.path, *options)
+    assert "made 1 record stale" not in agent.requests[1]
+    assert "before you finish" in agent.requests[-1]
+
+
 def test_in_a_claude_worktree_the_tools_act_on_that_worktree(set_up, project, remember):
     limit = remember("The longest wait", "`LIMIT` is 30 seconds.", source=f"{FILE}:1")
     project.commit()

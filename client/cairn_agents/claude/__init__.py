@@ -22,6 +22,7 @@ class Claude(HookedAgent):
         "execute_command": "Bash PowerShell Monitor",
     }
     path_keys = ("notebook_path",)
+    background_arguments = {"run_in_background": True}
 
     instruction_names = ("CLAUDE.md", "CLAUDE.local.md")
     instruction_files = (".claude/CLAUDE.md",)

@@ -33,6 +33,7 @@ class Copilot(HookedAgent):
         "edit_file": "edit apply_patch",
         "execute_command": "bash",
     }
+    background_arguments = {"mode": "async"}
 
     transcripts, transcript_name = ".copilot/session-state", "events.jsonl"
     beside_transcript = ("files", "research", "checkpoints", "rewind-file-snapshots")

@@ -30,6 +30,7 @@ class Gemini(HookedAgent):
     }
     path_keys, folder_keys = ("absolute_path", "dir_path"), ("dir_path", "directory")
     glob_keys = ("include_pattern",)
+    background_arguments = {"is_background": True}
     tool_prefix, other_changing_tools = f"mcp_{SERVER}_", "mcp_.*"
 
     instruction_names = ("GEMINI.md",)

@@ -28,6 +28,7 @@ class OpenCode(HookedAgent):
         "edit_file": "edit patch",
         "execute_command": "shell bash",
     }
+    background_arguments = {"background": True}
     patch_tools, path_keys = ("patch",), ("filePath",)
 
     transcripts, transcript_name = ".local/share/opencode", "opencode*.db"

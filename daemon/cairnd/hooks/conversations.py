@@ -67,6 +67,10 @@ class Change:
     began: float
     # Those that it is known to edit.
     named: list[str]
+    # False for a command such as `git pull`. The agent is told what that did, and need not mend it.
+    is_own: bool = True
+    # It left a command running, so what changes until the turn ends may be its doing.
+    runs_on: bool = False
 
 
 @dataclass

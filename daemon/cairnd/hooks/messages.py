@@ -161,7 +161,9 @@ async def for_files(
     return message
 
 
-async def stale_notice(view: View, file_ids: list[int]) -> tuple[Message, list[str]]:
+async def stale_notice(
+    view: View, file_ids: list[int], *, to_settle: bool = True
+) -> tuple[Message, list[str]]:
     """Also the ids of all that need reading, of which the message may name only some."""
     ids = await view.read(lambda index: index.in_force(in_view(view, file_ids, index)))
     records = await _records(view, [*map(Choice, ids)][:MOST_WEIGHED])
@@ -169,7 +171,7 @@ async def stale_notice(view: View, file_ids: list[int]) -> tuple[Message, list[s
     ids = {file_id: each for file_id, each in ids.items() if each not in spared}
     records = [record for record in records if record.id not in spared]
     records.sort(key=lambda record: IMPACTS.index(record.impact))
-    message = Message(TOKENS, HOW_TO_ANSWER)
+    message = Message(TOKENS, HOW_TO_ANSWER if to_settle else "")
     message.add_entries(
         f"This change made {counted(len(ids), 'record')} stale:",
         [*map(_in_doubt, records[:MOST_STALE])],

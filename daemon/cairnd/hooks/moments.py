@@ -373,6 +373,8 @@ class Turn:
         is_anew = event.moment == "start" and event.source in ("compact", "clear")
         if is_anew or event.moment == "compact":
             conversation.contexts[event.subagent] = Context()
+        if event.moment == "prompt" and not event.subagent:  # A turn may end without a stop.
+            conversation.changes = [each for each in conversation.changes if not each.runs_on]
         if event.moment in ("after_tool", "tool_failed"):
             self._note_changes(conversation.end_call(self.call_key))
             # What it made stale is yet to be found, so it lasts until this hook has looked.
@@ -429,11 +431,18 @@ class Turn:
         use = self.use
         # An editing tool changes only the files that it names. Others' edits are not its doing.
         is_exact = use.tool in WRITE_TOOLS and bool(use.paths) and len(use.files()) <= MOST_FILES
+        line, changes = use.command_line, self.conversation.changes
         for root, paths in self.places.items():
-            if use.tool not in READ_TOOLS and (paths or not is_exact):
-                named = self.edited.get(root, [])
-                change = Change(self.event.subagent, root, paths if is_exact else [], began, named)
-                self.conversation.changes.append(change)
+            if use.tool in READ_TOOLS or (is_exact and not paths):
+                continue
+            named = self.edited.get(root, [])
+            change = Change(self.event.subagent, root, paths if is_exact else [], began, named)
+            if line and line.brings_in_other_work():
+                changes += [replace(change, paths=named)] if named else []
+                change.is_own = False
+            changes.append(change)
+            if line and line.runs_on:
+                changes.append(replace(change, runs_on=True))
 
     async def _answer(self, root: str, paths: list[str]) -> None:
         moment, conversation = self.event.moment, self.conversation
@@ -501,26 +510,28 @@ class Turn:
         """Settles the changes, and returns the notice of what they made stale."""
         root, context, message = watch.root, self.context, None
         unsettled = [each for each in changes if watch.is_searching(each.began, each.paths)]
+        # Of calls that see the same change, the last in this order is the likeliest cause.
         turned = {
-            (root, file_id): since
-            for change in changes
+            file_id: (since, change.is_own)
+            for change in sorted(changes, key=lambda each: (not each.runs_on, each.is_own))
             for file_id, since in watch.stale_files(
                 change.began, change.paths, but=self._others_edits(change)
             ).items()
-            # Calls that run side by side see the same change.
             if context.noticed.get((root, file_id)) != since
         }
         if turned:
-            message, made_stale = await messages.stale_notice(view, [each for _, each in turned])
-            context.noticed |= turned
-            self._count_stale(view, [each for _, each in turned], are_all=False)
+            own = [file_id for file_id, (_, is_own) in turned.items() if is_own]
+            message, ids = await messages.stale_notice(view, own or [*turned], to_settle=bool(own))
+            context.noticed |= {(root, file_id): since for file_id, (since, _) in turned.items()}
+            self._count_stale(view, [*turned], are_all=False)
             known = self.conversation.made_stale.setdefault(root, [])
-            known += [each for each in made_stale if each not in known]
-        for change in changes:
-            if change in unsettled:
-                self.shortfalls.add("still_searching")
-            else:
-                self.conversation.changes.remove(change)
+            known += [each for each in ids if own and each not in known]
+        settled = {*changes} - {*unsettled}
+        if self.event.moment != "stop":
+            settled = {each for each in settled if not each.runs_on}
+        self.conversation.changes[:] = [c for c in self.conversation.changes if c not in settled]
+        if unsettled:
+            self.shortfalls.add("still_searching")
         return message
 
     def _others_edits(self, change: Change) -> list[Edit]:

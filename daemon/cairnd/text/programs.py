@@ -212,6 +212,18 @@ def _is_substitution(operands: list[str]) -> bool:
     return bool(operands) and operands[0].startswith(("<(", "$(", "`"))
 
 
+def brings_in_other_work(words: list[str]) -> bool:
+    """Not so a `git checkout` that makes a branch, or that undoes the edits of some files."""
+    if program_name(words[0]) != "git":
+        return False
+    verb = next(iter(operands("git", words[1:])), None)
+    if verb in ("checkout", "switch"):
+        return {"-b", "-B", "-c", "-C", "--create", "--", "."}.isdisjoint(
+            words[words.index(verb) :]
+        )
+    return verb in ("merge", "pull", "rebase", "stash")
+
+
 def printed(words: list[str], stdin: str | None) -> str | None:
     """What a command writes to a pipe, if its text alone says so."""
     if words and words[0] in _PRINTERS:

@@ -77,6 +77,16 @@ class CommandLine:
     commands: list[Command] = field(default_factory=list)
     # It parsed, and holds no substitution, variable, control flow or redirection to a file.
     is_plain: bool = True
+    # A command of it may outlast the call, as one before an `&` does.
+    runs_on: bool = False
+
+    def brings_in_other_work(self) -> bool:
+        """Whether it has git put in files what was written elsewhere or earlier."""
+        return any(
+            programs.brings_in_other_work(each.words[start:])
+            for each in self.commands
+            for start in each.starts
+        )
 
 
 @dataclass
@@ -125,6 +135,7 @@ def _read(text: str, line: CommandLine, folder: str, depth: int) -> None:
         node, shell = pending.pop()
         if node.type in ("|", "|&"):
             shell.pipe.open_from = shell.pipe.last
+        line.runs_on |= node.type == "&"
         if not node.is_named:
             continue
         line.is_plain = line.is_plain and _is_plain(node, source)

@@ -22,6 +22,7 @@ _PATH_KEYS = ("file_path", "path", "paths", *sorted({k for a in _AGENTS for k in
 _FOLDER_KEYS = ("workdir", "cwd", *sorted({k for a in _AGENTS for k in a.folder_keys}))
 # The arguments whose globs pick the files that a tool prints. `Glob` prints only their names.
 _GLOB_KEYS = ("glob", "include", *sorted({k for a in _AGENTS for k in a.glob_keys}))
+_IN_BACKGROUND = [pair for a in _AGENTS for pair in a.background_arguments.items()]
 _PATCHED_FILE = re.compile(r"^[ \t]*\*\*\* (Add File|Update File|Delete File|Move to):(.+)", re.M)
 
 
@@ -90,6 +91,7 @@ def read_tool_call(
 
     line = parse_command_line(command, folder)
     line.is_plain &= name != "PowerShell"  # Its quotes and escapes are not bash's.
+    line.runs_on |= any(arguments.get(key) == value for key, value in _IN_BACKGROUND)
     for one in line.commands:
         if one.words[:1] == ["apply_patch"]:
             one.files += [FileUse(path, "edit") for _, path in _patched(command, one.folder)]
