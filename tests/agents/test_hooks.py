@@ -162,7 +162,7 @@ def test_a_background_commands_edit_counts_until_the_turn_ends(
 def test_what_git_brings_in_is_told_but_not_left_to_the_agent(
     session, backoff, project, command, is_own
 ):
-    project.write("edit.sh", edit := f"sed -i s/2/3/ {FILE}")
+    project.write("edit.sh", f"sed -i s/2/3/ {FILE}")
     project.commit()
     project.git("switch", "-c", "other")
     replace(project.path / FILE, "2**", "3**")

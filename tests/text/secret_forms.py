@@ -135,6 +135,7 @@ psycopg2.connect("dbname=shop user=shop password=§")
 Data Source=db;User ID=shop;PWD=§
 SET PASSWORD FOR 'shop'@'%' = '§';
 Generated admin password: §
+<Pass encoding="plain">§</Pass>
 the wifi password is "§"
 RABBITMQ_DEFAULT_PASS=§
 export KEYCLOAK_ADMIN_PASSWORD='§'

@@ -59,6 +59,14 @@ def test_code_and_stand_ins_are_left_alone(form):
         ('mysqli_connect("db", "shop", "§", "shop");', "hunter22"),
         ('Fernet(b"§")', SOME_KEYS[0]),
         ("MAILER=§\n", SOME_KEYS[0]),
+        (
+            "define('NONCE_SALT',   '§');",
+            "}k>7a{> Qe1c([(:x;K)Z3F tpdEO.%R|*rs#-L&P9 w$+~<m^_=@!?/,hB5yN0u",
+        ),
+        ("jo:$6$Jq4xVb7m$§:19000:0:99999:7:::", SOME_KEYS[0]),
+        ("(1, 'jo', '$2y$12$§', 1),", f"a./{SOME_KEYS[0]}"),
+        ("$argon2id$v=19$m=65536,t=3,p=4$c2FsdHNhbHQ$§", SOME_KEYS[0]),
+        ("Private-Lines: 1\n§\nPrivate-MAC: " + "a1b2" * 10, SOME_KEYS[0]),
         ('cut short: API_KEY="§', SOME_KEYS[0]),
     ],
 )
@@ -129,6 +137,7 @@ def test_json_stays_valid(value, layout):
         "mysql ",
         "curl -u ",
         "AB=$",
+        "$6$a",
         "cookie: a=",
         "echo ",
         " -p ",

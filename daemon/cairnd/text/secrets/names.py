@@ -5,6 +5,7 @@ literal or may be code. The less those two tell, the more random the value has t
 """
 
 import re
+import string
 from collections.abc import Iterator
 from enum import Enum, auto
 from functools import cache, lru_cache
@@ -106,8 +107,8 @@ _JOINT = (
     r'|(?P<default>(?<!"):-)'
     rf"|(?:\]|\*\*)?(?:: ?[\w&'\[\]]{{3,12}}(?= =)| string(?= =))?{_SPACE}"
     rf"(?P<sign>=>|[:?]?=(?![=~])|:(?![:?])|%3d)(?:\*\*(?= ))?{_SPACE}"
-    rf"|(?P<argument>(?:, ?|\) ?(?:\|\||\?\?|or) |\(| (?:\|\||\?\?) )(?={QUOTE}))"
-    r"|(?P<element>>)"
+    rf"|(?P<argument>(?:, {{0,20}}+|\) ?(?:\|\||\?\?|or) |\(| (?:\|\||\?\?) )(?={QUOTE}))"
+    rf"|(?P<element>(?: [\w:]{{1,20}}+={QUOTE}[\w.-]{{1,20}}+{QUOTE}){{0,3}}+>)"
     r"|(?P<sentence> (?:(?:for|of|to|on) [\w@. -]{1,40}? )?"
     r"(?:(?:is|was|has been) (?:now|(?:changed|reset|set) to)|is|was|to):? | +\| +)"
     rf"|(?P<space>(?=[ \t]){_SPACE})"
@@ -234,6 +235,7 @@ _PLAIN_WORDS = re.compile(
     r"[a-z]+|(?:[A-Z][a-z]++)++(?<!Str)(?<!String)(?<!Type)(?<!Key)(?<!Field)(?<!Bytes)"
 )
 _SENTENCE_WORDS = frozenset(("the", "not", "and", "for", "must", "with", "from", "that", "was"))
+_WORD_OR_PATTERN = re.compile(r"[a-z]{7}|[A-Z]{7}|a-[fz]|A-[FZ]|0-9|\\|\(\?[:=!]")
 _NUMBERED_WORDS = re.compile(
     r"(?i)(?:sha|md|aes|utf|base|oauth|argon|bcrypt|[hr]s|v)-?[0-9.]+\w{0,3}"
 )
@@ -241,6 +243,8 @@ _NUMBERED_WORDS = re.compile(
 
 def _is_secret(holds: Holds, syntax: Syntax, value: Value, after: str) -> bool:
     text = value.text
+    if value.is_quoted and _is_noise(text):
+        return True
     if len(text) < 4 or text.startswith("--") or is_stand_in(text):
         return False
     is_random = len(text) >= 12 and " " not in text and looks_random(text[:200])
@@ -296,6 +300,13 @@ def _is_code(text: str, syntax: Syntax, is_random: bool, after: str) -> bool:
         return syntax is not Syntax.LITERAL or bool(_MENTION.search(text))
     is_variable = not is_random and ("_" in text or bool(_MENTION.search(text)))
     return is_variable and syntax is Syntax.CODE and after.startswith((")", ","))
+
+
+def _is_noise(text: str) -> bool:
+    """Drawn from the whole keyboard, as WordPress's salts are, so it may look like anything."""
+    if len(text) < 48 or _WORD_OR_PATTERN.search(text):
+        return False
+    return len({*text[:64]}) >= 32 and len({*text} & {*string.punctuation}) >= 8
 
 
 def _is_mixed_case(text: str) -> bool:

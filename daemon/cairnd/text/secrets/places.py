@@ -23,6 +23,8 @@ _HOST = r"(?=[\w\[$<{/%])"
 # In docker://node:20@sha256:… a tag stands where a password would.
 _IMAGE_DIGEST = r"(?i:sha(?:256|384|512)(?::|%3A)|[$<{]{1,3} ?[\w.-]{0,40}digest)"
 _IN_URL = "password in a URL"
+# The marks of crypt's schemes, as in /etc/shadow, .htpasswd and a table of users.
+_HASHES = ("1", "2a", "2b", "2y", "5", "6", "y", "apr1", "argon2i", "argon2id")
 
 # The kind, a word that the lowered text must hold, and a pattern. It opens with a literal where
 # that word is common, which lets the engine skip ahead.
@@ -82,6 +84,14 @@ _PLACES = [
     ),
     ("Vault key", "seal key ", r"Unseal Key [0-9]{1,2}: (?P<random>[\w+/=-]{20,}+)"),
     ("Azure key", "key=", rf"A(?:ccount|ccess)Key=(?P<secret>{_BASE64}{{43,}}=*)"),
+    *(
+        (
+            "password's hash",
+            f"${mark}$",
+            rf"\${mark}\$(?:[\w./+=,]{{1,40}}+\$){{1,3}}+(?P<random>[A-Za-z0-9./+]{{22,}}+)",
+        )
+        for mark in _HASHES
+    ),
     (  # A line of .pgpass.
         "password",
         "432:",

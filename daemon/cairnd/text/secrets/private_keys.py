@@ -5,7 +5,11 @@ from collections.abc import Iterator
 
 from cairnd.text.secrets.values import Secret
 
-_KEY_HEADER = re.compile(r"BEGIN (?:[A-Z0-9]{1,12} ){0,3}PRIVATE KEY(?: BLOCK)? ?----")
+_KEY_HEADER = re.compile(
+    r"BEGIN (?:[A-Z0-9]{1,12} ){0,3}PRIVATE KEY(?: BLOCK)? ?----|Private-Lines: [0-9]{1,3}+"
+)
+# The word after the key: in PEM, and in PuTTY's files.
+_ENDS = ("END", "Private")
 _KEY_LINE = re.compile(
     r"""(?: \\++[nrt"\n] | [^A-Za-z0-9+/=\\] | [+=](?![A-Za-z0-9+/]) | //[ ]  # between lines
           | [0-9]{1,6}(?=[\t→:|\ ])                                          # a line number
@@ -17,7 +21,7 @@ _KEY_LINE = re.compile(
 _JSON_SCALAR = re.compile(r"true|false|null|[0-9]+(?:[eE]\+?[0-9]*)?")
 _SHORT_LAST_LINES = 2  # the rest of the key, and OpenPGP's checksum
 
-HINT = "private key"
+HINT = "private key|private-lines"
 
 
 def find(text: str, _lowered: str) -> Iterator[Secret]:
@@ -36,7 +40,7 @@ def _key_lines(text: str, position: int) -> list[tuple[int, int]]:
             doubtful = []
         elif not lines or run == "BEGIN" or _JSON_SCALAR.fullmatch(run):
             break
-        elif run == "END":
+        elif run in _ENDS:
             return lines + doubtful
         else:
             doubtful.append(line.span(1))
