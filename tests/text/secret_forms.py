@@ -135,6 +135,10 @@ psycopg2.connect("dbname=shop user=shop password=§")
 Data Source=db;User ID=shop;PWD=§
 SET PASSWORD FOR 'shop'@'%' = '§';
 Generated admin password: §
+X3_PSWD=§
+MYSQLPASS: §
+define( 'DB_PASSWORD' , '§' );
+if (password !== "§") {
 <Pass encoding="plain">§</Pass>
 the wifi password is "§"
 RABBITMQ_DEFAULT_PASS=§

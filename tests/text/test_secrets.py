@@ -31,6 +31,9 @@ TOKENS = {
     "ghp_" + noise(36): "GitHub token",
     "github_pat_" + noise(22) + "_" + noise(59): "GitHub token",
     "glpat-" + noise(20): "GitLab token",
+    "gloas-" + noise(64): "GitLab token",
+    "nfp_" + noise(36): "Netlify token",
+    "tvly-dev-" + noise(32): "Tavily key",
     "xoxb-" + noise(12, string.digits) + "-" + noise(24): "Slack token",
     "sk_live_" + noise(24): "Stripe key",
     "npm_" + noise(36): "npm token",
@@ -197,6 +200,9 @@ def test_an_authorization_value_is_masked_in_parsed_json(shape):
 
 
 KEY_FORMS = {
+    "build log": textwrap.indent(pem(), "#6 0.245 "),
+    "timed log": textwrap.indent(pem(), "2026-04-26T12:36:01.12Z "),
+    "compose log": textwrap.indent(pem(), "web-1  | "),
     "plain": pem(),
     "openssh": pem("OPENSSH PRIVATE KEY"),
     "crlf": pem().replace("\n", "\r\n"),

@@ -39,7 +39,9 @@ class Syntax(Enum):
 
 # Names
 
-_STEMS = r"pass pw secret token key auth cred sig(?:nature|\b) salt psk sess(?:ion)?id appid _pat"
+_STEMS = (
+    r"pass pw pswd secret token key auth cred sig(?:nature|\b) salt psk sess(?:ion)?id appid _pat"
+)
 _QUALIFIERS = re.compile(
     r"(?:_(?:[0-9]+|v|b|base|prod|production|dev|staging|test|live|local|old|new|value|hex|str"
     r"|string|plain|plaintext|raw|confirm|confirmation|primary|secondary|data))+\Z"
@@ -57,8 +59,8 @@ _HARMLESS = re.compile(
 _HOLDS = [
     (
         Holds.PASSWORD,
-        r"(?:password|passwd|passphrase|pass_phrase|passcode|passwort|secret(?:_?key)?|psk|masterauth|authtok"
-        r"|(?:store|key|require|ssh|db|pg|smtp|root|bind)(?:pass|pw|pwd)|_pwd|_pw)\Z"
+        r"(?:password|passwd|pswd|passphrase|pass_phrase|passcode|passwort|secret(?:_?key)?|psk|masterauth|authtok"
+        r"|(?:store|key|require|ssh|db|pg|sql|smtp|root|bind|user)(?:pass|pw|pwd)|_pwd|_pw)\Z"
         r"|(?<!first)(?<!second)(?<!one)(?<!single)(?<!multi)(?<!render)(?<!tests)_pass\Z",
     ),
     (
@@ -107,7 +109,8 @@ _JOINT = (
     r'|(?P<default>(?<!"):-)'
     rf"|(?:\]|\*\*)?(?:: ?[\w&'\[\]]{{3,12}}(?= =)| string(?= =))?{_SPACE}"
     rf"(?P<sign>=>|[:?]?=(?![=~])|:(?![:?])|%3d)(?:\*\*(?= ))?{_SPACE}"
-    rf"|(?P<argument>(?:, {{0,20}}+|\) ?(?:\|\||\?\?|or) |\(| (?:\|\||\?\?) )(?={QUOTE}))"
+    rf"|(?P<argument>(?: ?, {{0,20}}+|\) ?(?:\|\||\?\?|or) |\(| (?:\|\||\?\?|[!=]==?) )"
+    rf"(?={QUOTE}))"
     rf"|(?P<element>(?: [\w:]{{1,20}}+={QUOTE}[\w.-]{{1,20}}+{QUOTE}){{0,3}}+>)"
     r"|(?P<sentence> (?:(?:for|of|to|on) [\w@. -]{1,40}? )?"
     r"(?:(?:is|was|has been) (?:now|(?:changed|reset|set) to)|is|was|to):? | +\| +)"

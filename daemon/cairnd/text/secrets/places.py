@@ -82,6 +82,7 @@ _PLACES = [
         "curl",
         rf"-u(?<=\s-u) {QUOTE}?(?P<random>[\w-]{{16,}}+):(?![^\s\"'\\])",
     ),
+    ("Google refresh token", "1//0", r"1//0(?P<random>[\w-]{60,}+)"),
     ("Vault key", "seal key ", r"Unseal Key [0-9]{1,2}: (?P<random>[\w+/=-]{20,}+)"),
     ("Azure key", "key=", rf"A(?:ccount|ccess)Key=(?P<secret>{_BASE64}{{43,}}=*)"),
     *(

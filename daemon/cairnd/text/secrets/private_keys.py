@@ -1,4 +1,4 @@
-"""Private keys, also when quoted, escaped, numbered by `cat -n`, in a diff, or cut short."""
+"""Private keys, also when quoted, escaped, numbered, in a diff or a log, or cut short."""
 
 import re
 from collections.abc import Iterator
@@ -12,7 +12,8 @@ _KEY_HEADER = re.compile(
 _ENDS = ("END", "Private")
 _KEY_LINE = re.compile(
     r"""(?: \\++[nrt"\n] | [^A-Za-z0-9+/=\\] | [+=](?![A-Za-z0-9+/]) | //[ ]  # between lines
-          | [0-9]{1,6}(?=[\t→:|\ ])                                          # a line number
+          | [0-9]{1,6}+(?:[-:.,T][0-9]{1,9}+){0,7}+Z?(?=[\t→:|\ \]])         # a line number, a time
+          | [a-z][\w.-]{0,30}+[ ]{1,30}+\|                                   # a container's name
           | (?:Proc-Type|DEK-Info|Version|Comment):[^\n\\"]{0,100}+
         ){0,200}+
         ((?: [A-Za-z0-9+/=] | \\/ | \\u00(?:2[bB]|3[dD]) )++)""",
