@@ -40,6 +40,9 @@ def test_the_whole_packet(project, memory):
         "impact": "touched",
         "change": {
             "source_id": "source-1",
+            "reference": "src/net/retry.py:12-30",
+            "impact": "touched",
+            "others": [],
             "lines": [],
             "more_lines": 0,
             "stated": None,
