@@ -101,6 +101,13 @@ CLAIMS = [
     "```powershell\ngo run lib/helpers.go\n```",
     "For the pattern see e.g. `lib/helpers.go`.",
     "## Changelog\n\nNone.\n\n## Code\n\nIn `lib/helpers.go`.",
+    "`lib/helpers.go` will be removed.",
+    "- Removed:\n  - one\n- Kept: `lib/helpers.go`",
+    "Removed:\n\n- one\n\nSee `lib/helpers.go`.",
+    "```py\n# Bad\nround(1)\n\n# Good\nround_to_cents(1)\n```",
+    "```\n~/.shop/\n└── a.db\n\nlib/helpers.go\n```",
+    "The state has `ordersById`.",
+    "Query `order_lines`.",
 ]
 NO_CLAIMS = [
     "This is shop.md. Create `helpers.go`. Tried against react@18.2.0.",
@@ -125,6 +132,19 @@ NO_CLAIMS = [
     "```\n├── api/handlers/\n├── api/yours/\n└── api/mine/\n```",
     "Run `pytest keep.js:400`.",
     "It needs Node 20, and ships `keep.js`.",
+    "`lib/helpers.go` was 900 lines long.",
+    "## [0.3.1]\n\n- Faster `round_to_cents()`",
+    "### 已删除\n\n- `lib/helpers.go`",
+    "These were removed:\n\n- `lib/helpers.go`",
+    "- Removed:\n  - `lib/helpers.go`",
+    "```py\n# Bad\nx = 1\n\nround_to_cents(x)\n```",
+    "```markdown\nChange `round_to_cents`.\n```",
+    "Run `pnpm lib:app.web`.",
+    "It scans the user's project for `lib/`.",
+    "## In your project\n\n- `lib/helpers.go`",
+    "Under `~/.shop/` it keeps `lib/`.",
+    "```\n~/.shop/\n├── a.db\n\n└── lib/\n```",
+    "```\nmy-app/\n└── lib/\n```",
 ]
 
 
@@ -135,6 +155,8 @@ def test_a_line_that_holds_without_the_thing_is_not_dead(memory, project):
         project.write(name, name)
     project.write("ci.sh", "UV_LINK=copy uv sync")
     project.write("money.py", MONEY)
+    project.write("lib/state.ts", "interface State {\n  ordersById: Orders;\n}\n")
+    project.write("lib/schema.sql", "CREATE TABLE IF NOT EXISTS shop.order_lines (id int);\n")
     project.write("keep.js", "  const hasMore = f(env.APP_DB_URL, env.OLLAMA_BASE_URL)\n")
     more = '{\n"engines": {"node": ">=20"},\n"files": [\n  "keep.js"\n],'
     project.write("package.json", PACKAGE.replace("{", more, 1))
@@ -146,6 +168,99 @@ def test_a_line_that_holds_without_the_thing_is_not_dead(memory, project):
     assert files(memory) == expected
     project.commit()
     assert files(memory) == expected
+
+
+@pytest.mark.parametrize(
+    ("file", "code", "is_dead"),
+    [
+        ("tool.py", 'folder = home / "journal"', False),
+        ("tool.js", "mkdir(`${project}/journal`)", False),
+        ("tool.py", 'kind = "journal"  # It was in journal/.', True),
+        ("tsconfig.json", '{"exclude": ["journal/"]}', True),
+    ],
+)
+def test_a_folder_that_the_program_makes_is_its_users_own(memory, project, file, code, is_dead):
+    project.write("journal/monday.md", "Rain")
+    project.write(file, code)
+    project.write("AGENTS.md", "Entries live in `journal/`.")
+    project.commit()
+    project.git("rm", "-r", "journal")
+    dead = [("path", "journal/", None)]
+    assert found(memory) == found(memory, since="HEAD") == dead * is_dead
+    project.commit()
+    assert found(memory) == dead * is_dead
+    project.write(file, "")
+    assert found(memory) == dead
+
+
+def test_what_only_shares_its_name_with_something_gone(memory, project):
+    notes = {
+        ".claude/skills/any/SKILL.md": "Look for `lib/`.",
+        ".claude/skills/vendor/SKILL.md": "`round_to_cents`, `their_one`, `their_two`",
+        "kit/.claude/agents/a.md": "Read `helpers.go`.",
+        "a/AGENTS.md": "Dates are by `dayjs`.",
+    }
+    ours = ".claude/skills/ours/SKILL.md"
+    for path, text in (notes | {ours: "`round_to_cents`"}).items():
+        project.write(path, text)
+    project.write("CLAUDE.md", "# CLAUDE.md\n\nBe brief.\n")
+    project.write("lib/helpers.go", "package lib")
+    project.write("lib/money.py", MONEY)
+    project.write("package.json", PACKAGE)
+    project.write("src/dayjs.js", "export default 1")
+    project.commit()
+    project.git("rm", "-r", "lib", "package.json")
+    project.git("mv", "CLAUDE.md", "AGENTS.md")
+    project.commit()
+    assert files(memory) == [ours]
+
+
+REAL = "- `src/cart_total.py`\n- `src/tax_rate.py`\n"
+TREE = "```\nsrc/\n├── cart_total.py\n├── tax_rate.py\n└── {}\n```"
+TASKS = "`make lint`, `make test`, "
+NEVER_THERE = [
+    (f"{REAL}- `src/coupons.py`", "src/coupons.py"),
+    ("- `cart_total.py`\n- `tax_rate.py`\n- `gift_card.py`", "gift_card.py"),
+    (TREE.format("coupons/"), "coupons/"),
+    ("Coupons are defined in `src/coupons.py`.", "src/coupons.py"),
+    ("Mind `src/net/tax_rate.py`.", "src/net/tax_rate.py"),
+    ("[Coupons](../src/coupons.py)", "../src/coupons.py"),
+    (f"{TASKS}`make audit`", "audit"),
+    ("Mind `src/coupons.py`.", None),
+    (f"{REAL}- `src/a.py`\n- `src/b.py`", None),
+    (f"{REAL}- `src/my_module.py`", None),
+    (f"{REAL}- `src/coupons.py` (generated)", None),
+    (f"{REAL}- `src/prices.db`", None),
+    (f"{REAL}- `src/cache.bin`", None),
+    (f"{REAL}- `lib/coupons.py`", None),
+    (f"## Planned layout\n\n{TREE.format('coupons/')}", None),
+    (TREE.format("[area]/"), None),
+    ("Put helpers in `src/helpers/`.", None),
+    ("Mind `src/rate_tax.py`.", None),
+    ("[Coupons](/coupons.html), [tax](src/tax_rate.py)", None),
+    ("`make audit`", None),
+    (f"{TASKS}`cd ../site && make audit`", None),
+]
+
+
+def test_what_never_existed_needs_more_than_its_absence(memory, project, run):
+    for name in ("cart_total", "tax_rate", "net/pool"):
+        project.write(f"src/{name}.py", 'open("src/prices.db")')
+    project.write(".gitignore", "*.bin")
+    project.write("Makefile", "lint:\n\tls\ntest:\n\tls\n")
+    project.commit()
+    for number, (text, _) in enumerate(NEVER_THERE):
+        project.write(f"p{number:02}/AGENTS.md", text)
+    project.write(".claude/skills/a/SKILL.md", NEVER_THERE[0][0])
+    expected = [(text, None) for _, text in NEVER_THERE if text]
+    assert [each[1:] for each in found(memory, since="HEAD")] == expected
+    project.commit()
+    assert [each[1:] for each in found(memory)] == expected
+    said = run("check").stdout
+    assert "make audit does not exist\n" in said
+    assert "src/net/tax_rate.py does not exist, but src/tax_rate.py does" in said
+    project.write("Makefile", "lint:\n\tls\ntest:\n\tls\n%:\n\tls\n")
+    assert [each[1:] for each in found(memory)] == expected[:-1]
 
 
 def test_a_tool_that_a_task_still_fetches_is_alive(memory, project):

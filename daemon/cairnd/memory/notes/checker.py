@@ -29,13 +29,14 @@ from cairnd.memory.index.ignored import ignored_among
 from cairnd.memory.index.pointers import Note
 from cairnd.memory.index.reads import Json
 from cairnd.memory.layout import is_within, packet_path
-from cairnd.memory.notes.agent_files import is_instruction_file, is_loaded_at_start
+from cairnd.memory.notes.agent_files import is_instruction_file, is_procedure
 from cairnd.memory.notes.fixes import fix_for
 from cairnd.memory.notes.history import BEFORE_ALL, Fate, History
 from cairnd.memory.notes.instructions import Instructions
 from cairnd.memory.notes.mentions import Mention, Place, read_mentions
 from cairnd.memory.notes.present import MOST_BYTES, Paths, Present
 from cairnd.memory.notes.signs import Sign
+from cairnd.memory.notes.unfounded import MISSING, is_missing, near_miss
 from cairnd.memory.records.parse import read_text, with_line_feeds
 from cairnd.memory.records.record import Unreadable
 
@@ -48,6 +49,7 @@ _SHALLOW = (
     " ever existed; `git fetch --unshallow` brings the history."
 )
 _PATHS = ("path", "link", "import")
+_LISTED = (*_PATHS, "task")
 
 Target = Place | Sign
 Mentions = Mapping[Note, Sequence[Mention]]
@@ -84,7 +86,7 @@ class MentionChecker:
         self._absent: set[Target] = set()
         self._excused: set[Target] = set()
         self._uncommitted: dict[Target, Fate] = {}
-        self._near_misses: dict[Mention, str | None] = {}
+        self._near_misses: dict[tuple[str, Mention], Fate | None] = {}
         self._ignored: dict[str, bool] = {}
         self._state: object = None
         self._head: str | None = None
@@ -129,14 +131,22 @@ class MentionChecker:
                     past = self._trace(present, older, head)
             elif past is None:
                 dead.limitations.append(TOO_SLOW)
-            fates = {}
+            fates, rest = {}, []
             for note, own in absent.items():
                 for m in own:
-                    fate = uncommitted.get(m.target) or (past or {}).get(_key(note, m))
-                    if fate := fate or (None if past is None else self._misspelt(present, note, m)):
+                    if fate := uncommitted.get(m.target) or (past or {}).get(_key(note, m)):
                         fates[note, m] = fate
-            fates = _without_samples(mentions, fates, lambda place: place not in lacking)
+                    elif past is not None:
+                        rest.append((note, m))
+            unreal = lacking - {m.target for _, m in fates}
+            fates |= self._unfounded(present, mentions, rest, unreal, self._near_misses)
+            fates = _without_samples(mentions, fates, lacking.intersection)
             fates = self._without_ignored(present, fates, self._ignored)
+            if literals := _literals(fates):
+                with _held(self._looking, patience):
+                    self._look(present, {*literals.values()}, is_thorough=False)
+                    used = {key for key, sign in literals.items() if sign not in self._absent}
+                fates = {key: fate for key, fate in fates.items() if key not in used}
             for fate in fates.values():
                 self._origins.setdefault(fate.was, path_state(f"{self.root}/{fate.was}"))
             fates |= self._past_the_end(present, mentions)
@@ -162,16 +172,23 @@ class MentionChecker:
             history = History(present, [*changes, *_as_changes(since_head, head)])
             written = history.written(mentions)
             fates = history.fates(written)
-            for (note, m), age in written.items():
-                is_new = age.mention != BEFORE_ALL and (note, m) not in fates
-                if is_new and (fate := self._misspelt(present, note, m, afresh=True)):
-                    fates[note, m] = fate
-            targets = {m.target for _, m in fates}
-            targets -= present.find(targets, present.files).keys()
+            new = [k for k, age in written.items() if age.mention != BEFORE_ALL and k not in fates]
+            # Only paths and tasks are judged by their neighbours, and no code is searched for them.
+            listed = {
+                m.target for n in {n for n, _ in new} for m in mentions[n] if m.kind in _LISTED
+            }
+            unreal = present.lacks(listed)
+            new = [(note, m) for note, m in new if m.kind not in _LISTED or m.target in unreal]
+            unreal -= {m.target for _, m in fates}
+            fates |= self._unfounded(present, mentions, new, unreal, {})
+            targets = present.lacks({m.target for _, m in fates})
             targets -= {*filter(present.is_beyond, targets)}
             fates = {key: fate for key, fate in fates.items() if key[1].target in targets}
-            fates = _without_samples(mentions, fates, lambda place: bool(present.find_place(place)))
+            fates = _without_samples(mentions, fates, present.lacks)
             fates = self._without_ignored(present, fates, {})
+            literals = _literals(fates)
+            used = present.find_signs({*literals.values()}, present.files)
+            fates = {key: fate for key, fate in fates.items() if literals.get(key) not in used}
             fates |= {
                 key: fate
                 for key, fate in self._past_the_end(present, mentions).items()
@@ -196,7 +213,7 @@ class MentionChecker:
         return known[1]
 
     def _cheap(self, note: Note, mentions: Sequence[Mention]) -> Sequence[Mention]:
-        if note.is_imported or note.text is not None or is_instruction_file(note.path):
+        if note.text is not None or _instructs(note):
             return mentions
         return [
             m
@@ -305,20 +322,26 @@ class MentionChecker:
         self._shallow_state, self._traced = git.state, (head, git.is_shallow(), past)
         return past
 
-    def _misspelt(
-        self, present: Present, note: Note, mention: Mention, *, afresh: bool = False
-    ) -> Fate | None:
-        """For what git never had. Only an instruction file is held to that."""
-        if mention.is_example or not (is_instruction_file(note.path) or note.is_imported):
-            return None
-        known = {} if afresh else self._near_misses
-        if mention not in known:
-            known[mention] = present.near_miss(mention)
-        if now := known[mention]:
-            return Fate("misspelled", now=now)
-        # Without a suffix it may be a person or a package.
-        is_lost = mention.kind == "import" and re.search(r"\.(?:mdc?|txt)$", mention.written)
-        return Fate("loads nothing") if is_lost and is_loaded_at_start(note.path) else None
+    def _unfounded(
+        self,
+        present: Present,
+        mentions: Mentions,
+        rest: Iterable[tuple[Note, Mention]],
+        unreal: Collection[Target],
+        near_misses: dict[tuple[str, Mention], Fate | None],
+    ) -> Fates:
+        """For the `rest`, which git never had. Only an instruction file is held to that."""
+        fates = {}
+        for note, m in rest:
+            if m.is_example or not _instructs(note):
+                continue
+            if (note.path, m) not in near_misses:
+                near_misses[note.path, m] = near_miss(present, note.path, m)
+            if fate := near_misses[note.path, m]:
+                fates[note, m] = fate
+            elif is_missing(present, note.path, m, mentions[note], lambda t: t not in unreal):
+                fates[note, m] = Fate(MISSING)
+        return fates
 
     def _past_the_end(self, present: Present, mentions: Mentions) -> Fates:
         fates = {}
@@ -353,7 +376,9 @@ class MentionChecker:
             known = {fate.now for m, fate in own if (m.line, fate.now) in named}
             last = 0, 0
             for m, fate in sorted(own, key=lambda each: (each[0].line, each[0].start)):
-                if fate.now in known or (m.line, m.start) < last:
+                # A note that was renamed may keep its old name as its title.
+                is_title = fate.now == note.path and m.row.startswith("# ")
+                if fate.now in known or is_title or (m.line, m.start) < last:
                     continue
                 last = m.line, m.end
                 found.append(
@@ -408,21 +433,50 @@ def _saying_why_not(dead: DeadMentions) -> Iterator[None]:
         dead.limitations.append(TOO_SLOW)
 
 
-def _without_samples(mentions: Mentions, fates: Fates, is_there: Callable[[Place], bool]) -> Fates:
-    """A path that fits only by its ending is chance, in a fence whose other paths are made up."""
+def _without_samples(
+    mentions: Mentions, fates: Fates, lacking: Callable[[set[Target]], set[Target]]
+) -> Fates:
+    """A fit is chance where most of what is named beside it was never the project's.
+
+    That goes for a shortened path in a fence, and for a name in a skill, which may have come with
+    some library.
+    """
     dead = {m.target for _, m in fates}
 
     @cache
-    def is_sample(note: Note, fence: int) -> bool:
-        places = {m.target for m in mentions[note] if m.fence == fence}
-        is_real = [p in dead or is_there(p) for p in places if isinstance(p, Place)]
-        return is_real.count(False) >= max(1, is_real.count(True) - 1)
+    def is_sample(note: Note, kinds: tuple[str, ...], fence: int | None) -> bool:
+        own = {m.target for m in mentions[note] if m.kind in kinds and fence in (None, m.fence)}
+        unreal = len(lacking(own) - dead)
+        return unreal >= max(1, len(own) - unreal - 1)
 
     def is_chance(note: Note, m: Mention, fate: Fate) -> bool:
+        if m.kind == "name":
+            return is_procedure(note.path) and is_sample(note, ("name",), None)
         is_shortened = isinstance(m.target, Place) and fate.was not in ("", *m.target.readings)
-        return is_shortened and m.fence is not None and is_sample(note, m.fence)
+        return is_shortened and m.fence is not None and is_sample(note, _PATHS, m.fence)
 
     return {key: fate for key, fate in fates.items() if not is_chance(*key, fate)}
+
+
+def _literals(fates: Fates) -> dict[tuple[Note, Mention], Sign]:
+    """For folders that were deleted, and paths that never existed: how code would name them.
+
+    If it does, the program makes the path or looks for it, as a tool does in its users' projects.
+    """
+    return {
+        (note, m): Sign("path", m.target.ending)
+        for (note, m), fate in fates.items()
+        if isinstance(m.target, Place) and m.target.ending and _instructs(note)
+        if fate.reason == MISSING or (fate.reason == "deleted" and "." not in _name(fate.was)[1:])
+    }
+
+
+def _name(path: str) -> str:
+    return path.rpartition("/")[2]
+
+
+def _instructs(note: Note) -> bool:
+    return note.is_imported or is_instruction_file(note.path)
 
 
 def _leads_to_head(git: Git, commit: str) -> bool:

@@ -22,6 +22,8 @@ def fix_for(mention: Mention, fate: Fate, note: str) -> str | None:
     file = mention.written[: len(re.split("[:#?]", mention.written)[0].removesuffix("/"))]
     rest = mention.written[len(file) :]
     folder, name = posixpath.split(fate.now)
+    if fate.reason == "misspelled" and folder not in map(posixpath.dirname, place.readings):
+        return None  # That a file of its name lies elsewhere does not show that it was meant.
     if fate.reason == "misspelled" or folder == posixpath.dirname(fate.was):
         return file[: max(file.rfind("/"), file.rfind("\\")) + 1] + name + rest
     if place.ending and place.ending != posixpath.normpath(file):

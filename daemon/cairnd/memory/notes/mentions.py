@@ -16,7 +16,10 @@ from cairnd.memory.notes.signs import RUNNERS, Sign
 from cairnd.memory.notes.wording import (
     Sentence,
     heads_the_past,
+    last_sentence,
+    leads_into_the_past,
     shows_what_not_to_do,
+    speaks_of_another_place,
     tells_the_past,
 )
 from cairnd.memory.records.front_matter import read_front_matter
@@ -56,6 +59,8 @@ class Mention(NamedTuple):
     is_example: bool = False
     # The line that opens its fence.
     fence: int | None = None
+    # Its heading, the line that introduces its list or fence, and the words that lead up to it.
+    context: str = ""
 
 
 class _Found(NamedTuple):
@@ -93,6 +98,11 @@ _TAKES_VALUE = {"-C", "-f", "-F", "--filter", "--prefix", "--dir", "--cwd", "--w
 _BRANCH = re.compile(r"([\s│├└─┬|`+\\-]*+)([\w.@\[\]()+/-]+)(?=\s|$)")
 _DRAWN = re.compile(r"[├└]|[|`+\\]--")
 _BOX_BRANCH = re.compile(r"^[ │]*[├└]─", re.MULTILINE)
+# A tree that shows a home folder, or any user's project.
+_OTHER_TREE = re.compile(
+    r"^( *+)(?:[~$]|<?(?:my|your|user|target)[-_])\S*/(?: .*)?(?:\n++\1(?! *```)[ │├└|].*)*",
+    re.MULTILINE,
+)
 # In a fence, a sentence is a sample of some output or message.
 _SENTENCE = re.compile(r"[\s*>\d.-]*[A-Z][a-z]+:? ")
 
@@ -103,6 +113,8 @@ class _Passage(NamedTuple):
     first: int
     # Of a fence. None for prose.
     language: str | None
+    # Its heading, and the line that introduces its list or fence.
+    above: str
     fence: int | None = None
 
 
@@ -116,10 +128,15 @@ def read_mentions(text: str, path: str) -> list[Mention]:
     mentions: dict[tuple[int, int, Place | Sign], Mention] = {}
     gone: set[Place | Sign] = set()
     found = ((passage, each) for passage in passages for each in _in_passage(passage, path))
-    for (part, first, language, fence), each in islice(found, MOST_MENTIONS):
+    for (part, first, language, above, fence), each in islice(found, MOST_MENTIONS):
         at = first + part.count("\n", 0, each.start)
         start = each.start if each.lead is None else each.lead
         written, is_example = part[start : each.end], False
+        margin = part.rfind("\n", 0, each.start) + 1
+        words = part[max(start - 300, 0 if language is None else margin) : start]
+        context = f"{above}\n{last_sentence(words)}"
+        if each.kind == "path" and speaks_of_another_place(context):
+            continue
         if each.kind not in ("link", "import"):
             sentence = Sentence.around(part, start, each.end, is_code=language is not None)
             if sentence.calls_it_gone():
@@ -131,9 +148,8 @@ def read_mentions(text: str, path: str) -> list[Mention]:
             is_argument = part[start - 1 : start] != "`" and part.count("`", 0, start) % 2 == 1
             is_example = is_argument or sentence.gives_an_example()
         if not _is_silenced(rows, at):
-            margin = part.rfind("\n", 0, each.start) + 1
-            place = at + 1, each.start - margin, each.end - margin
-            mention = Mention(each.kind, each.target, written, *place, rows[at], is_example, fence)
+            place = at + 1, each.start - margin, each.end - margin, rows[at]
+            mention = Mention(each.kind, each.target, written, *place, is_example, fence, context)
             mentions.setdefault((at, mention.start, each.target), mention)
     # A package that the note runs as a program may be installed on the machine.
     programs = {m.target.program for m in mentions.values() if isinstance(m.target, Sign)}
@@ -144,11 +160,16 @@ def read_mentions(text: str, path: str) -> list[Mention]:
 def _passages(text: str) -> Iterator[_Passage]:
     """The blocks that speak of the project as it is."""
     rows, shown = text.split("\n"), _COMMENT.sub(_blanked, text).replace("\N{NO-BREAK SPACE}", " ")
-    lines = [line[:LONGEST_LINE] for line in shown.split("\n")]
+    lines = [line[:LONGEST_LINE] for line in _OTHER_TREE.sub(_blanked, shown).split("\n")]
     front = read_front_matter(shown)
     fence, end = None, front.body_line - 1
     # The level of the heading under which the note tells of the past.
     past = None
+    heading = lead = ""
+    # How far in the items of the list must be that `lead` introduces.
+    depth = 0
+    # The fence that is in the middle of a wrong sample.
+    wrong = None
     for block in read_blocks(shown[front.body_start :], front.body_line):
         first = block.line - 1
         for at in range(end, first):
@@ -157,12 +178,22 @@ def _passages(text: str) -> Iterator[_Passage]:
         part = "\n".join(lines[first:end])
         if block.kind == "heading" and block.level <= (past or block.level):
             past = block.level if block.level > 1 and heads_the_past(block.text) else None
-        if past or (block.kind in ("item", "row") and tells_the_past(block.text)):
+        heading = block.text[:300] if block.kind == "heading" else heading
+        if block.kind in ("heading", "paragraph") or (block.kind == "item" and block.level < depth):
+            lead, depth = "", 0
+        is_past = past or leads_into_the_past(lead)
+        if is_past or (block.kind in ("item", "row") and tells_the_past(block.text)):
             continue
         if block.kind != "code":
-            yield _Passage(part, first, None)
-        elif not (fence is None or _is_silenced(rows, fence) or shows_what_not_to_do(part)):
-            yield _Passage(part, first, _FENCE.findall(lines[fence])[0].lower(), fence)
+            yield _Passage(part, first, None, f"{heading}\n{lead}")
+            if block.kind != "heading" and not lead and part.rstrip("* ").endswith((":", "\uff1a")):
+                lead = last_sentence(block.text)
+                depth = block.level + 1 if block.kind == "item" else 0
+        elif not (fence is None or _is_silenced(rows, fence)):
+            wrong = fence if shows_what_not_to_do(part, so_far=wrong == fence) else None
+            if wrong is None:
+                language = _FENCE.findall(lines[fence])[0].lower()
+                yield _Passage(part, first, language, f"{heading}\n{lead}", fence)
 
 
 def _blanked(found: re.Match[str]) -> str:
@@ -175,9 +206,11 @@ def _is_silenced(rows: list[str], at: int) -> bool:
 
 
 def _in_passage(passage: _Passage, note: str) -> Iterator[_Found]:
-    text, _, language, _ = passage
+    text, language = passage.text, passage.language
     if _BOX_BRANCH.search(text) or (language is not None and _PLAIN_FENCE.fullmatch(language)):
         return _in_fence(text, note)
+    if language in ("markdown", "md"):  # A sample of a document, not of the project's code.
+        return iter(())
     return _in_prose(text, note) if language is None else _names(text, 0)
 
 
@@ -312,7 +345,9 @@ def _paths(text: str, at: int, note: str, form: re.Pattern[str]) -> Iterator[_Fo
 
 def _path(written: str, at: int, note: str) -> Iterator[_Found]:
     file = re.split("[:#]", written)[0].replace("\\", "/")
-    is_ours = not (file.startswith("/") or is_agents_folder(file))
+    # `dev:app.web` is a task, though there may be a folder `dev`.
+    is_task = file != written and not PATH.fullmatch(file)
+    is_ours = not (is_task or file.startswith("/") or is_agents_folder(file))
     if is_ours and (readings := readings_of(file, note)):
         ending = "" if file.startswith("../") else posixpath.normpath(file)
         yield _Found("path", Place(tuple(readings), ending), at, at + len(written))

@@ -6,24 +6,22 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from contextlib import suppress
-from difflib import get_close_matches
 from functools import cached_property
 
 from cairnd.memory.evidence.errors import Unverifiable
 from cairnd.memory.evidence.worktree import GitTree, Worktree
 from cairnd.memory.files import read_file
 from cairnd.memory.layout import with_folders
-from cairnd.memory.notes.mentions import Mention, Place
+from cairnd.memory.notes.mentions import Place
 from cairnd.memory.notes.signs import Search, Sign, is_code
 from cairnd.memory.records.record import Unreadable
 
 # A larger file is data, or was made by a tool.
 MOST_BYTES = 2 << 20
 MOST_MANIFESTS = 200
-MOST_NAMESAKES = 5
 
 # Without its folder, such a name is as likely to mean what a program writes, unless it is long.
-_COMMON_NAME = re.compile(r"[^/-]*(?:-[^/-]*)?\.(?:md|json|ya?ml|toml|txt|log|csv|html)|\.[^/]*")
+COMMON_NAME = re.compile(r"[^/-]*(?:-[^/-]*)?\.(?:md|json|ya?ml|toml|txt|log|csv|html)|\.[^/]*")
 _BORROWED = re.compile(r"vendor|third.party|node_modules|testdata|fixtures|examples|templates")
 _PROGRAM_FILE = re.compile(r"(?:^|/)(?:cmd|bin|exe)/([\w-]+)")
 _MANIFEST = re.compile(r"(?:^|/)(?:package\.json|pyproject\.toml|Cargo\.toml|go\.mod)$")
@@ -45,7 +43,7 @@ class Paths:
     def meant_by(self, place: Place) -> list[str]:
         if exact := [path for path in place.readings if path in self.all]:
             return exact
-        if _COMMON_NAME.fullmatch(place.ending):
+        if COMMON_NAME.fullmatch(place.ending):
             return []
         longer = (p for p in self.named_like(place.ending) if _ends_in(p, place.ending))
         return sorted(p for p in longer if not _BORROWED.search(p.removesuffix(place.ending)))
@@ -109,7 +107,7 @@ class Present:
     def programs(self) -> set[str]:
         """The names by which the project's own commands may be run."""
         names = {found[1] for path in self.files if (found := _PROGRAM_FILE.search(path))}
-        for path in sorted(filter(_MANIFEST.search, self.files), key=len)[:MOST_MANIFESTS]:
+        for path in self.files_like(_MANIFEST):
             text = self.read(path).decode(errors="replace")
             names.update(name for found in _PROGRAM_NAME.findall(text) for name in found)
         return names
@@ -153,6 +151,9 @@ class Present:
         found.update(self.find_signs({*signs} - in_one_file, files).items())
         return found
 
+    def lacks(self, targets: set[Place | Sign]) -> set[Place | Sign]:
+        return targets - self.find(targets, self.files).keys()
+
     def is_own(self, sign: Sign) -> bool:
         return not sign.program or sign.program in self.programs
 
@@ -190,43 +191,14 @@ class Present:
                         search.drop(sign)
         return found
 
-    def near_miss(self, mention: Mention) -> str | None:
-        """The one thing whose name is nearly the one written."""
-        if isinstance(place := mention.target, Sign):
-            return self._longer_name(place, mention.row) if place.kind == "name" else None
-        is_sure_to_be_a_path = mention.kind != "path"
-        for path in place.readings:
-            folder, name = posixpath.split(path)
-            other = re.sub(r"\.y(a?)ml$", lambda m: ".yml" if m[1] else ".yaml", path)
-            if other != path and self.has(other):
-                return other
-            if is_sure_to_be_a_path or ("/" in place.ending and "." in name):
-                beside = [p.rpartition("/")[2] for p in self._inside(folder)]
-                close = [n for n in beside if sorted(n.lower()) == sorted(name.lower())]
-                if is_sure_to_be_a_path and not close:
-                    close = get_close_matches(name, beside, 2, 0.87)
-                if len(close) == 1 and self.has(found := posixpath.join(folder, close[0])):
-                    return found
-        return None
-
-    def _longer_name(self, sign: Sign, row: str) -> str | None:
-        """A file that the same line names may declare the name with one more word."""
-        if not re.search(r"[a-z]_?[A-Z]|[a-z]_[a-z]", sign.name):
-            return None
-        longer = re.compile(rf"\b{sign.name}(?:_[a-z]+|[A-Z][a-z]+)\b")
-        names = set()
-        for file in re.findall(r"`([\w./-]+\.\w+)`", row):
-            for path in self.paths.meant_by(Place((file,), file))[:MOST_NAMESAKES]:
-                text = self.read(path).decode(errors="replace")
-                words = set(longer.findall(text))
-                names |= {w for w in words if Sign("name", w).is_declared_in(path, text)}
-        return names.pop() if len(names) == 1 else None
+    def files_like(self, pattern: re.Pattern[str]) -> list[str]:
+        return sorted(filter(pattern.search, self.files), key=len)[:MOST_MANIFESTS]
 
     @cached_property
     def _listed(self) -> set[str]:
         return {path.rstrip("/") for path in self.files}
 
-    def _inside(self, folder: str) -> list[str]:
+    def inside(self, folder: str) -> list[str]:
         return self._by_folder.get(folder, [])
 
     @cached_property

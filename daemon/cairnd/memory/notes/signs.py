@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import Literal, NamedTuple
 
-SignKind = Literal["task", "name", "command", "flag", "dependency", "version"]
+SignKind = Literal["task", "name", "command", "flag", "dependency", "version", "path"]
 # Up to so many, searching a text for each word is quicker than splitting it.
 FEW_WORDS = 12
 # A pattern sees so many characters on either side of a name.
@@ -73,9 +73,18 @@ _DEFINITION = (
     r"|^(?:(?:export |local )?(?:const|let|var|val|local) +NAME\b|NAME *(?::[^=\n]+)?=(?!=))"
     r"|^[ \t]*(?:(?:public|private|protected|static|async|export)[^=(\n]* )?NAME\(.*\).*\{$"
     r"|^[ \t]*(?:public|private|protected|pub|readonly) [^=(\n]*\bNAME\b"
+    r"|^(?:\t| {2,4})NAME\??: [^=\n]+;$"
+    r"|\b(?i:create (?:or replace )?(?:table|view|function) (?:if not exists )?)[\w.\"]*NAME\b"
 )
 _ASSIGNMENT = r"\b(?:const|let|var|val) +(?:[{\[][\w, ]*)?NAME\b|^[ \t]*NAME *(?::[^=\n]+)?:?=(?!=)"
 _SCRIPTS = re.compile(r"\.(?:\w{0,2}sh|ps1|ya?ml|mk)$|(?i:makefile|justfile|dockerfile)")
+# What a build or a linter is told about a path may be as stale as a note.
+_SETTINGS = re.compile(r"\.(?:json|ya?ml|toml|ini|cfg|xml)$|(?:^|/)\.[^/]*$|\.config\.\w+$")
+_PATH_LITERAL = r"""(?:["'=}]|\$\w+/)(?:[^\s"']*/)?NAME(?:["'/`]|$)"""
+# One word in quotes is seldom a folder.
+_FOLDER_LITERAL = (
+    r"""["'}]/?NAME/|(?:~|\}|\$\w+)/NAME\b|(?:(?i:join|path|dir)\w*[ (].*|/ )["']NAME["']"""
+)
 _EXPANSION = r"\$(?:[{(]|env:)?NAME\b"
 _VARIABLE = r"""(?i:env)[^\n]{0,20}\bNAME\b|\$\{?NAME\b|= *["']NAME["']"""
 _SUBCOMMAND = (
@@ -131,6 +140,8 @@ class Sign(NamedTuple):
     def spellings(self) -> set[str]:
         if self.kind == "task" and self.detail in ("task", "just"):  # They have namespaces.
             return {self.name, self.name.rpartition(":")[2]}
+        if self.kind == "path":  # Code may join it from its parts.
+            return {self.name.replace("/", joint) for joint in ("/", '", "', "', '", '" / "')}
         if self.kind == "version":
             return {self.name, re.sub(r"\.?js$", "", self.name), f"{self.name}css"}
         if self.kind == "name" and self.name.isupper() and self.name.count("_") > 1:
@@ -148,6 +159,10 @@ class Sign(NamedTuple):
     def is_in(self, path: str, text: str) -> bool:
         if self.kind == "task":
             return self.is_declared_in(path, text)
+        if self.kind == "path":
+            is_program = not (_SAMPLES.search(path) or _SETTINGS.search(path))
+            is_word = self.name.isalpha() and self.name.islower()
+            return is_program and self._fits(_FOLDER_LITERAL if is_word else _PATH_LITERAL, text)
         if self.kind == "version":
             return self.detail in self.versions_in(text)
         if self.kind == "dependency":
@@ -165,7 +180,8 @@ class Sign(NamedTuple):
     def is_declared_in(self, path: str, text: str) -> bool:
         if self.kind == "task":
             return self._fits(RUNNERS[self.detail].declaration, text)
-        if (_SAMPLES.search(path) and self.file != path) or not self.is_in(path, text):
+        is_sample = _SAMPLES.search(path) and self.file != path
+        if self.kind == "path" or is_sample or not self.is_in(path, text):
             return False
         if self.kind == "name" and self.name.isupper() and _SCRIPTS.search(path):
             return self._fits(_EXPANSION, text)  # What a script only sets is for another program.
