@@ -144,6 +144,8 @@ NO_CLAIMS = [
     "## In your project\n\n- `lib/helpers.go`",
     "Under `~/.shop/` it keeps `lib/`.",
     "```\n~/.shop/\n├── a.db\n\n└── lib/\n```",
+    "```\nlib/\n├── helpers.go\n├── <area>.go\n└── <area>_test.go\n```",
+    "Open changes are in `lib/`, each in `lib/<id>/`.",
     "```\nmy-app/\n└── lib/\n```",
 ]
 
@@ -198,6 +200,8 @@ def test_what_only_shares_its_name_with_something_gone(memory, project):
         ".claude/skills/any/SKILL.md": "Look for `lib/`.",
         ".claude/skills/vendor/SKILL.md": "`round_to_cents`, `their_one`, `their_two`",
         "kit/.claude/agents/a.md": "Read `helpers.go`.",
+        ".claude/agents/any.md": "Try `helpers.go`, `app/main.go` or `app/util.go`.",
+        "b/AGENTS.md": "Each run leaves a `last-run-report.json`.",
         "a/AGENTS.md": "Dates are by `dayjs`.",
     }
     ours = ".claude/skills/ours/SKILL.md"
@@ -207,7 +211,8 @@ def test_what_only_shares_its_name_with_something_gone(memory, project):
     project.write("lib/helpers.go", "package lib")
     project.write("lib/money.py", MONEY)
     project.write("package.json", PACKAGE)
-    project.write("src/dayjs.js", "export default 1")
+    project.write("lib/last-run-report.json", "{}")
+    project.write("src/dayjs.js", "save('last-run-report.json')")
     project.commit()
     project.git("rm", "-r", "lib", "package.json")
     project.git("mv", "CLAUDE.md", "AGENTS.md")

@@ -60,8 +60,8 @@ def is_agents_folder(path: str) -> bool:
 
 
 def is_procedure(path: str) -> bool:
-    """A skill or a command."""
-    return re.search(rf"(?:^|/)\.(?:{_TOOLS})/(?:skills?|commands?|prompts)/", path) is not None
+    """A skill, a command or a subagent."""
+    return bool(re.search(rf"(?:^|/)\.(?:{_TOOLS})/(?:skills?|commands?|prompts|agents?)/", path))
 
 
 def is_loaded_at_start(path: str) -> bool:

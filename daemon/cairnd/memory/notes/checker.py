@@ -50,6 +50,8 @@ _SHALLOW = (
 )
 _PATHS = ("path", "link", "import")
 _LISTED = (*_PATHS, "task")
+# A folder, or a file of data.
+_MAY_BE_MADE = re.compile(r"(?:^|/)\.?[^/.]+$|\.(?:jsonl?|ya?ml|toml|txt|log|csv|db|sqlite3?)$")
 
 Target = Place | Sign
 Mentions = Mapping[Note, Sequence[Mention]]
@@ -438,8 +440,8 @@ def _without_samples(
 ) -> Fates:
     """A fit is chance where most of what is named beside it was never the project's.
 
-    That goes for a shortened path in a fence, and for a name in a skill, which may have come with
-    some library.
+    That goes for a shortened path in a fence. In a skill, which may have been written for any
+    project, it also goes for a name, a folder, and a shortened path in prose.
     """
     dead = {m.target for _, m in fates}
 
@@ -453,13 +455,16 @@ def _without_samples(
         if m.kind == "name":
             return is_procedure(note.path) and is_sample(note, ("name",), None)
         is_shortened = isinstance(m.target, Place) and fate.was not in ("", *m.target.readings)
+        is_vague = is_shortened or (m.kind == "path" and m.written.endswith("/"))
+        if is_vague and is_procedure(note.path) and is_sample(note, _PATHS, None):
+            return True
         return is_shortened and m.fence is not None and is_sample(note, _PATHS, m.fence)
 
     return {key: fate for key, fate in fates.items() if not is_chance(*key, fate)}
 
 
 def _literals(fates: Fates) -> dict[tuple[Note, Mention], Sign]:
-    """For folders that were deleted, and paths that never existed: how code would name them.
+    """For deleted folders and data files, and paths that never existed: how code names them.
 
     If it does, the program makes the path or looks for it, as a tool does in its users' projects.
     """
@@ -467,12 +472,8 @@ def _literals(fates: Fates) -> dict[tuple[Note, Mention], Sign]:
         (note, m): Sign("path", m.target.ending)
         for (note, m), fate in fates.items()
         if isinstance(m.target, Place) and m.target.ending and _instructs(note)
-        if fate.reason == MISSING or (fate.reason == "deleted" and "." not in _name(fate.was)[1:])
+        if fate.reason == MISSING or (fate.reason == "deleted" and _MAY_BE_MADE.search(fate.was))
     }
-
-
-def _name(path: str) -> str:
-    return path.rpartition("/")[2]
 
 
 def _instructs(note: Note) -> bool:

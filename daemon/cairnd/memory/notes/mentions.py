@@ -98,6 +98,10 @@ _TAKES_VALUE = {"-C", "-f", "-F", "--filter", "--prefix", "--dir", "--cwd", "--w
 _BRANCH = re.compile(r"([\s│├└─┬|`+\\-]*+)([\w.@\[\]()+/-]+)(?=\s|$)")
 _DRAWN = re.compile(r"[├└]|[|`+\\]--")
 _BOX_BRANCH = re.compile(r"^[ │]*[├└]─", re.MULTILINE)
+# Files such as `<name>.py`. A tree with several of them is a scheme for any project.
+_BLANK_FILE = re.compile(r"^[ │├└─]*[<\[{][\w-]+[>\]}][\w.-]*\.\w+(?: |$)", re.MULTILINE)
+# As in `changes/<id>`. Git loses such a folder whenever it is empty.
+_TO_BE_FILLED = re.compile(r"/(?:<[\w-]+>|\{[\w-]+\}|\[[\w-]*(?:name|-id)\])")
 # A tree that shows a home folder, or any user's project.
 _OTHER_TREE = re.compile(
     r"^( *+)(?:[~$]|<?(?:my|your|user|target)[-_])\S*/(?: .*)?(?:\n++\1(?! *```)[ │├└|].*)*",
@@ -127,6 +131,9 @@ def read_mentions(text: str, path: str) -> list[Mention]:
     is_made_here = cache(lambda target: isinstance(target, Sign) and target.is_made_in(samples))
     mentions: dict[tuple[int, int, Place | Sign], Mention] = {}
     gone: set[Place | Sign] = set()
+    containers = {
+        re.split(r"[^\w.-]", before[-100:])[-1] for before in _TO_BE_FILLED.split(text)[:-1]
+    }
     found = ((passage, each) for passage in passages for each in _in_passage(passage, path))
     for (part, first, language, above, fence), each in islice(found, MOST_MENTIONS):
         at = first + part.count("\n", 0, each.start)
@@ -135,7 +142,8 @@ def read_mentions(text: str, path: str) -> list[Mention]:
         margin = part.rfind("\n", 0, each.start) + 1
         words = part[max(start - 300, 0 if language is None else margin) : start]
         context = f"{above}\n{last_sentence(words)}"
-        if each.kind == "path" and speaks_of_another_place(context):
+        is_container = written.rstrip("/").rpartition("/")[2] in containers
+        if each.kind == "path" and (is_container or speaks_of_another_place(context)):
             continue
         if each.kind not in ("link", "import"):
             sentence = Sentence.around(part, start, each.end, is_code=language is not None)
@@ -207,6 +215,8 @@ def _is_silenced(rows: list[str], at: int) -> bool:
 
 def _in_passage(passage: _Passage, note: str) -> Iterator[_Found]:
     text, language = passage.text, passage.language
+    if len(_BLANK_FILE.findall(text)) > 1:
+        return iter(())
     if _BOX_BRANCH.search(text) or (language is not None and _PLAIN_FENCE.fullmatch(language)):
         return _in_fence(text, note)
     if language in ("markdown", "md"):  # A sample of a document, not of the project's code.
