@@ -66,7 +66,7 @@ def is_missing(
     is_source = _has_own_name(target) and not COMMON_NAME.fullmatch(target.ending)
     # In a fence, all but the entries of a tree are arguments, which are often made up.
     is_candidate = (is_anchored or is_source) if is_entry else is_anchored and mention.fence is None
-    if not (is_candidate and _is_stated(note, mention)):
+    if not (is_candidate and _is_stated(note, mention)) or _is_abridged(present, target):
         return False
     if is_anchored and points_at_it(mention.context, is_file=is_file) and mention.fence is None:
         return True
@@ -118,6 +118,13 @@ def _is_beside(one: Mention, other: Mention) -> bool:
 def _is_alike(one: Place, other: Place) -> bool:
     is_beside = posixpath.dirname(one.ending) == posixpath.dirname(other.ending)
     return is_beside and one.ending.endswith(posixpath.splitext(other.ending)[1])
+
+
+def _is_abridged(present: Present, place: Place) -> bool:
+    """A tree often leaves out a level, such as `src`."""
+    folder, name = posixpath.split(_anchored(present, place) or place.ending)
+    same = (path for path in present.paths.named_like(name) if path.endswith(f"/{name}"))
+    return any(f"/{folder}/" in f"/{path}" for path in same)
 
 
 def _has_own_name(place: Place) -> bool:

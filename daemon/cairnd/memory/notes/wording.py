@@ -91,7 +91,9 @@ _SENDS_TO_FILE = re.compile(r"\b(?:in|see|at|read)\W*$", re.IGNORECASE)
 _SENDS_TO_FOLDER = re.compile(
     r"\b(?:lives?|located|defined|found|is|are) (?:in|under|at)(?: the)?\W*$", re.IGNORECASE
 )
-_PAST_ITEM = re.compile(r"\W*(?:\[x\]|20\d\d-\d\d-\d\d)", re.IGNORECASE)
+_PAST_ITEM = re.compile(
+    r"\W*(?:\[x\]|20\d\d-\d\d-\d\d|(?:issue|bug|pr|incident) #\d)", re.IGNORECASE
+)
 _WRONG_SAMPLE = re.compile(
     r"❌|(?://|#|--) *(?:bad|wrong|incorrect|avoid|don't|never|before|old)\b", re.IGNORECASE
 )
@@ -164,7 +166,7 @@ def points_at_it(before: str, *, is_file: bool) -> bool:
 
 
 def tells_the_past(item: str) -> bool:
-    """A task that is ticked off, or an entry of a diary."""
+    """A task that is ticked off, an entry of a diary, or the story of an issue."""
     return _PAST_ITEM.match(item) is not None
 
 
