@@ -222,12 +222,11 @@ def test_what_only_shares_its_name_with_something_gone(memory, project):
 
 
 REAL = "- `src/cart_total.py`\n- `src/tax_rate.py`\n"
-TREE = "```\nsrc/\n├── cart_total.py\n├── tax_rate.py\n└── {}\n```"
 TASKS = "`make lint`, `make test`, "
 NEVER_THERE = [
     (f"{REAL}- `src/coupons.py`", "src/coupons.py"),
     ("- `cart_total.py`\n- `tax_rate.py`\n- `gift_card.py`", "gift_card.py"),
-    (TREE.format("coupons/"), "coupons/"),
+    (f"{REAL}- `src/coupons/`", "src/coupons/"),
     ("Coupons are defined in `src/coupons.py`.", "src/coupons.py"),
     ("Mind `src/net/tax_rate.py`.", "src/net/tax_rate.py"),
     ("[Coupons](../src/coupons.py)", "../src/coupons.py"),
@@ -239,9 +238,10 @@ NEVER_THERE = [
     (f"{REAL}- `src/prices.db`", None),
     (f"{REAL}- `src/cache.bin`", None),
     (f"{REAL}- `lib/coupons.py`", None),
-    (f"## Planned layout\n\n{TREE.format('coupons/')}", None),
-    (TREE.format("[area]/"), None),
-    (TREE.format("pool.py"), None),
+    (f"## Planned layout\n\n{REAL}- `src/coupons/`", None),
+    (f"{REAL}- `src/[area]/`", None),
+    ("```\nsrc/\n├── cart_total.py\n├── tax_rate.py\n└── pool.py\n```", None),
+    ("```\nsrc/net/\n└── tax_rate.py\n```", None),
     ("Put helpers in `src/helpers/`.", None),
     ("Mind `src/rate_tax.py`.", None),
     ("[Coupons](/coupons.html), [tax](src/tax_rate.py)", None),

@@ -19,7 +19,7 @@ from cairnd.memory.notes.wording import is_placeholder, leaves_it_open, points_a
 
 MISSING = "does not exist"
 MOST_NAMESAKES = 5
-# In prose, the mentions within so many lines are one list.
+# The mentions within so many lines are one list.
 LINES_BESIDE = 3
 # So many mentions on either side stand for a longer list.
 MOST_BESIDE = 150
@@ -29,7 +29,6 @@ REAL_FOR_EACH = 2
 # Tools keep their state in hidden folders.
 _HIDDEN = re.compile(r"(?:^|/)\.(?!github/)")
 _SUFFIX = re.compile(r"\w\.[a-z]{1,6}$")
-_OPENS_ITS_ROW = re.compile(r"[\W\d]*")
 
 
 def near_miss(present: Present, note: str, mention: Mention) -> Fate | None:
@@ -58,19 +57,19 @@ def is_missing(
         return _is_missing_task(present, note, mention, target, others, is_real)
     if mention.kind == "link":
         return _is_broken_link(present, note, mention, target)
-    if mention.kind != "path":
+    # In a fence, arguments are often made up, and trees are drawn loosely or leave out a level.
+    if mention.kind != "path" or mention.fence is not None:
         return False
     is_file = _SUFFIX.search(target.ending) is not None
-    is_entry = _OPENS_ITS_ROW.fullmatch(mention.row[: mention.start]) is not None
+    is_entry = _opens_its_row(mention)
     is_anchored = (is_file or mention.written.endswith("/")) and bool(_anchored(present, target))
-    is_source = _has_own_name(target) and not COMMON_NAME.fullmatch(target.ending)
-    # In a fence, all but the entries of a tree are arguments, which are often made up.
-    is_candidate = (is_anchored or is_source) if is_entry else is_anchored and mention.fence is None
-    if not (is_candidate and _is_stated(note, mention)) or _is_abridged(present, target):
+    is_source = is_entry and _has_own_name(target) and not COMMON_NAME.fullmatch(target.ending)
+    if not ((is_anchored or is_source) and _is_stated(note, mention)):
         return False
-    if is_anchored and points_at_it(mention.context, is_file=is_file) and mention.fence is None:
+    if is_anchored and points_at_it(mention.context, is_file=is_file):
         return True
-    beside = {m.target for m in others if isinstance(m.target, Place) and _is_beside(m, mention)}
+    near = (m for m in others if m.fence is None and abs(m.line - mention.line) <= LINES_BESIDE)
+    beside = {m.target for m in near if isinstance(m.target, Place)}
     # Without a folder that is there, only its likeness to the others shows that it is a file.
     return _are_trusted([p for p in beside if is_anchored or _is_alike(p, target)], is_real)
 
@@ -110,21 +109,13 @@ def _are_trusted(listed: Sequence[Place | Sign], is_real: Callable[[Place | Sign
     return real >= REAL_FOR_EACH * max(1, len(listed) - real)
 
 
-def _is_beside(one: Mention, other: Mention) -> bool:
-    is_near = one.fence is not None or abs(one.line - other.line) <= LINES_BESIDE
-    return is_near and one.fence == other.fence
-
-
 def _is_alike(one: Place, other: Place) -> bool:
     is_beside = posixpath.dirname(one.ending) == posixpath.dirname(other.ending)
     return is_beside and one.ending.endswith(posixpath.splitext(other.ending)[1])
 
 
-def _is_abridged(present: Present, place: Place) -> bool:
-    """A tree often leaves out a level, such as `src`."""
-    folder, name = posixpath.split(_anchored(present, place) or place.ending)
-    same = (path for path in present.paths.named_like(name) if path.endswith(f"/{name}"))
-    return any(f"/{folder}/" in f"/{path}" for path in same)
+def _opens_its_row(mention: Mention) -> bool:
+    return re.fullmatch(r"[\W\d]*", mention.row[: mention.start]) is not None
 
 
 def _has_own_name(place: Place) -> bool:
@@ -183,7 +174,8 @@ def _is_slip(one: str, other: str) -> bool:
 def _misplaced(present: Present, note: str, mention: Mention, place: Place) -> str | None:
     """The only file with that name, if it lies under the same top folder."""
     name = posixpath.basename(place.ending)
-    if not (_has_own_name(place) and "/" in place.ending):
+    is_in_tree = mention.fence is not None and _opens_its_row(mention)
+    if is_in_tree or not (_has_own_name(place) and "/" in place.ending):
         return None
     same = [path for path in present.paths.named_like(name) if path.endswith(f"/{name}")]
     if len(same) != 1 or not (path := _anchored(present, place)) or not present.has(same[0]):
