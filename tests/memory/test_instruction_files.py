@@ -106,6 +106,7 @@ CLAIMS = [
     "Removed:\n\n- one\n\nSee `lib/helpers.go`.",
     "```py\n# Bad\nround(1)\n\n# Good\nround_to_cents(1)\n```",
     "```\n~/.shop/\n└── a.db\n\nlib/helpers.go\n```",
+    "See [the helpers](mdc:lib/helpers.go).",
     "The state has `ordersById`.",
     "Query `order_lines`.",
 ]
@@ -204,6 +205,7 @@ def test_what_only_shares_its_name_with_something_gone(memory, project):
         ".claude/agents/any.md": "Try `helpers.go`, `app/main.go` or `app/util.go`.",
         "b/AGENTS.md": "Each run leaves a `last-run-report.json`.",
         "a/AGENTS.md": "Dates are by `dayjs`.",
+        ".cursor/rules/copy.mdc": "# CLAUDE.md - Shop",
     }
     ours = ".claude/skills/ours/SKILL.md"
     for path, text in (notes | {ours: "`round_to_cents`"}).items():
@@ -230,6 +232,7 @@ NEVER_THERE = [
     ("Coupons are defined in `src/coupons.py`.", "src/coupons.py"),
     ("Mind `src/net/tax_rate.py`.", "src/net/tax_rate.py"),
     ("[Coupons](../src/coupons.py)", "../src/coupons.py"),
+    (f"{REAL}- [coupons.py](mdc:src/coupons.py)", "src/coupons.py"),
     (f"{TASKS}`make audit`", "audit"),
     ("Mind `src/coupons.py`.", None),
     (f"{REAL}- `src/a.py`\n- `src/b.py`", None),
@@ -242,6 +245,7 @@ NEVER_THERE = [
     (f"{REAL}- `src/[area]/`", None),
     ("```\nsrc/\n├── cart_total.py\n├── tax_rate.py\n└── pool.py\n```", None),
     ("```\nsrc/net/\n└── tax_rate.py\n```", None),
+    ("src/\n├── cart_total.py\n├── tax_rate.py\n└── gift_card.py", None),
     ("Put helpers in `src/helpers/`.", None),
     ("Mind `src/rate_tax.py`.", None),
     ("[Coupons](/coupons.html), [tax](src/tax_rate.py)", None),
@@ -268,6 +272,43 @@ def test_what_never_existed_needs_more_than_its_absence(memory, project, run):
     assert "src/net/tax_rate.py does not exist, but src/tax_rate.py does" in said
     project.write("Makefile", "lint:\n\tls\ntest:\n\tls\n%:\n\tls\n")
     assert [each[1:] for each in found(memory)] == expected[:-1]
+
+
+@pytest.mark.parametrize("runner", ["bun", "yarn"])
+def test_some_runners_also_run_the_programs_of_packages(memory, project, runner):
+    project.write("package.json", PACKAGE)
+    tasks = ("serve", "test", "tsc")
+    project.write("AGENTS.md", "\n".join(f"- `{runner} run {task}`" for task in tasks))
+    project.commit()
+    assert found(memory) == []
+    project.write("AGENTS.md", f"`{runner} run serve`, `{runner} run test`, `{runner} run db:seed`")
+    assert found(memory) == [("task", "db:seed", None)]
+
+
+def test_cursors_links_are_followed(memory, project):
+    project.write("lib/helpers.go", "package lib")
+    project.write(".cursor/rules/go.mdc", "[Helpers](mdc:lib/helpers.go), [Go](mdc:https:/go.dev)")
+    project.commit()
+    project.git("mv", "lib", "pkg")
+    assert found(memory) == [("path", "lib/helpers.go", "pkg/helpers.go")]
+
+
+def test_a_rule_in_a_hidden_subfolder_speaks_of_the_whole_project(memory, project):
+    project.write("lib/helpers.go", "package lib")
+    project.write(".windsurf/rules/.stack/go.md", "Read `helpers.go`.")
+    project.commit()
+    project.git("rm", "-r", "lib")
+    project.commit()
+    assert found(memory) == [("path", "helpers.go", None)]
+
+
+def test_a_least_version_is_dead_only_for_a_runtime(memory, project):
+    package = PACKAGE.replace("{", '{"engines": {"node": ">=18"},', 1)
+    project.write("package.json", package)
+    project.write("AGENTS.md", "- React 18+\n- Node 18+")
+    project.commit()
+    project.write("package.json", package.replace("18", "20"))
+    assert [m["mention"] for m in memory.check()["mentions"]] == ["Node 18"]
 
 
 def test_a_tool_that_a_task_still_fetches_is_alive(memory, project):

@@ -149,8 +149,8 @@ class DeadMention(Result):
     column: int = Field(description="Where `text` starts in the line, in characters from 1.")
     end_column: int = Field(description="The first character after it.")
     reason: str = Field(
-        description="`deleted`, `renamed`, `moved`, `changed`, `misspelled`, `loads nothing`, or"
-        " that the file ends sooner."
+        description="`deleted`, `renamed`, `moved`, `changed`, `misspelled`, `loads nothing`,"
+        " `does not exist`, or that the file ends sooner."
     )
     commit: str | None = Field(description="The one that removed it, once that is committed.")
     now: str | None = Field(description="Its name now. A path is relative to the checkout.")

@@ -378,8 +378,9 @@ class MentionChecker:
             known = {fate.now for m, fate in own if (m.line, fate.now) in named}
             last = 0, 0
             for m, fate in sorted(own, key=lambda each: (each[0].line, each[0].start)):
-                # A note that was renamed may keep its old name as its title.
-                is_title = fate.now == note.path and m.row.startswith("# ")
+                # A note that was renamed or copied may keep its old name as its title.
+                is_own_name = fate.now == note.path or is_instruction_file(m.written)
+                is_title = is_own_name and m.row.startswith("# ")
                 if fate.now in known or is_title or (m.line, m.start) < last:
                     continue
                 last = m.line, m.end

@@ -164,9 +164,8 @@ class History:
             edits = (time for time, change in self._by_path.get(note.path, ()) if change.commit)
             if _INSTALLS.search(note.path) or end.time in edits:
                 return False
-        return any(self._was_there(end, time) for time in {*age}) and not self._is_chance(
-            note, mention, end
-        )
+        was_there = any(self._was_there(end, time) for time in {*age})
+        return was_there and not self._is_chance(note, mention, end)
 
     def _is_chance(self, note: Note, mention: Mention, end: _End) -> bool:
         """Whether what went only shares its name with what the line means."""
@@ -174,8 +173,9 @@ class History:
             # The project may still use the service or the tool, without its package.
             return target.kind == "dependency" and bool(self._present.paths.named_like(target.name))
         # A note in an agent's folder speaks of the project that has that folder.
-        home = f"/{note.path}".rpartition("/.")[0].lstrip("/")
-        is_far = not any(is_within(path, [home]) for path in end.paths)
+        home, hidden, _ = note.path.partition("/.")
+        is_nested = bool(hidden) and not home.startswith(".")
+        is_far = is_nested and not any(is_within(path, [home]) for path in end.paths)
         is_in_full = "/" in target.ending and end.fate.was in target.readings
         is_any_folder = is_procedure(note.path) and re.fullmatch(r"[\w-]+/", mention.written)
         return bool(is_any_folder and mention.fence is None) or (is_far and not is_in_full)

@@ -228,6 +228,9 @@ def _in_prose(text: str, note: str) -> Iterator[_Found]:
     for found in INLINE.finditer(text):
         if (code := (found["code"] or "").strip()) and "\n" not in code:
             yield from _in_code_marks(code, text.index(code, found.start("code")), note)
+        elif (url := found["url"] or "").startswith("mdc:"):  # Cursor's link to a file.
+            if PATH.fullmatch(file := url.removeprefix("mdc:")):
+                yield from _path(file, found.end("url") - len(file), note)
         elif pointers := [p for p in pointers_in(found, note, 0) if p.role in ("link", "import")]:
             start = text.rindex(written := pointers[0].written, 0, found.end())
             kind: MentionKind = "link" if pointers[0].role == "link" else "import"

@@ -28,6 +28,8 @@ REAL_FOR_EACH = 2
 
 # Tools keep their state in hidden folders.
 _HIDDEN = re.compile(r"(?:^|/)\.(?!github/)")
+# Marks of a list or a table, and the label of one of Cursor's links.
+_ROW_OPENING = re.compile(r"[\W\d]*+(?:(?<=\[)[^\]]*\]\(mdc:)?")
 _SUFFIX = re.compile(r"\w\.[a-z]{1,6}$")
 
 
@@ -58,7 +60,7 @@ def is_missing(
     if mention.kind == "link":
         return _is_broken_link(present, note, mention, target)
     # In a fence, arguments are often made up, and trees are drawn loosely or leave out a level.
-    if mention.kind != "path" or mention.fence is not None:
+    if mention.kind != "path" or mention.fence is not None or _is_in_tree(mention):
         return False
     is_file = _SUFFIX.search(target.ending) is not None
     is_entry = _opens_its_row(mention)
@@ -115,7 +117,12 @@ def _is_alike(one: Place, other: Place) -> bool:
 
 
 def _opens_its_row(mention: Mention) -> bool:
-    return re.fullmatch(r"[\W\d]*", mention.row[: mention.start]) is not None
+    return _ROW_OPENING.fullmatch(mention.row[: mention.start]) is not None
+
+
+def _is_in_tree(mention: Mention) -> bool:
+    is_drawn = re.search("[├└]─", mention.row) is not None
+    return is_drawn or (mention.fence is not None and _opens_its_row(mention))
 
 
 def _has_own_name(place: Place) -> bool:
@@ -133,7 +140,8 @@ def _anchored(present: Present, place: Place) -> str | None:
 
 def _must_be_declared(mention: Mention, sign: Sign) -> bool:
     """Other runners also take a program, a file or a command of their own in that place."""
-    if sign.kind != "task" or re.search("[./]", sign.name):
+    may_be_a_program = sign.detail in ("bun", "yarn") and ":" not in sign.name
+    if sign.kind != "task" or may_be_a_program or re.search("[./]", sign.name):
         return False
     words = mention.written.split()
     is_here = not re.search(r"\bcd |\s-[Cf-]", mention.row[: mention.start])
@@ -174,8 +182,7 @@ def _is_slip(one: str, other: str) -> bool:
 def _misplaced(present: Present, note: str, mention: Mention, place: Place) -> str | None:
     """The only file with that name, if it lies under the same top folder."""
     name = posixpath.basename(place.ending)
-    is_in_tree = mention.fence is not None and _opens_its_row(mention)
-    if is_in_tree or not (_has_own_name(place) and "/" in place.ending):
+    if _is_in_tree(mention) or not (_has_own_name(place) and "/" in place.ending):
         return None
     same = [path for path in present.paths.named_like(name) if path.endswith(f"/{name}")]
     if len(same) != 1 or not (path := _anchored(present, place)) or not present.has(same[0]):

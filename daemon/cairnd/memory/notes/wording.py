@@ -47,6 +47,8 @@ _STACK = re.compile(
     r"|\b(?i:we use|uses|using|requires?|needs|built|based|runs|is|are|stack)\b[^(]*(?<! since)"
     r"(?<! before)(?<! until)(?<! from)(?<! against)(?<! of)(?<! in) `$|\b(?i:written) in `$"
 )
+# "React 18+" still holds with 19. "Node 18+" does not, once the project needs 20.
+_RUNTIME = re.compile(r"(?:node|python|go|php|ruby|rust|bun|deno)\b", re.IGNORECASE)
 # An agent's tools come from servers that are seldom the project's own.
 _TOOL = re.compile(r"(?:MCP )?tool\b")
 _FEATURES = re.compile(
@@ -133,6 +135,8 @@ class Sentence(NamedTuple):
         if kind == "path":
             return self.gives_an_example() or bool(_PROPOSED.search(self.before))
         if kind == "version" and (_FEATURES.match(self.after) or not _STACK.search(self.before)):
+            return True
+        if kind == "version" and self.after.startswith("+") and not _RUNTIME.match(written):
             return True
         if kind == "name" and _TOOL.match(self.after):
             return True
