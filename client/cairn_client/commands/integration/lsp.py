@@ -7,12 +7,25 @@ Example:
 """
 
 import argparse
+import io
 import sys
+from contextlib import suppress
 from importlib.util import find_spec
+from typing import Any
 
 from cairn_client.errors import CairnError
 from cairn_client.terminal.output import note
 from cairn_common.extras import needs_extra
+
+
+class _ToEditor(io.FileIO):
+    """Drops what is written once the editor has gone, for which pygls would log tracebacks."""
+
+    def write(self, data: Any) -> int:
+        try:
+            return super().write(data)
+        except ConnectionError:
+            return len(data)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -32,5 +45,7 @@ def run(args: argparse.Namespace) -> None:
     from cairn_client.language_server.features import server
 
     # The server closes the stream that it is given.
-    with open(sys.stdout.fileno(), "wb", closefd=False) as stdout:
+    stdout = io.BufferedWriter(_ToEditor(sys.stdout.fileno(), "wb", closefd=False))
+    # It ends with its input. A socket that is closed with an answer unread ends in a reset.
+    with stdout, suppress(ConnectionResetError):
         server.start_io(stdout=stdout)
