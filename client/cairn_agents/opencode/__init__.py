@@ -8,6 +8,16 @@ from cairn_agents.base import HookedAgent, Json
 from cairn_agents.own_tools import FOR_THE_LOOP, SERVER
 
 
+def as_typed(prompt: str) -> str:
+    """`opencode run` puts quotation marks around an argument with a space, and escapes its own.
+
+    Marks around only a part of the prompt stay, since the user may be citing that part.
+    """
+    inside = prompt[1:-1].replace('\\"', '"')
+    is_wrapped = " " in inside and prompt == '"' + inside.replace('"', '\\"') + '"'
+    return inside if is_wrapped else prompt
+
+
 class OpenCode(HookedAgent):
     name, title = "opencode", "OpenCode"
 
@@ -65,7 +75,8 @@ class OpenCode(HookedAgent):
         return json.loads(found[1]) if found else None
 
     def hook_params(self, event: str, payload: Json) -> Json:
-        params = super().hook_params(event, payload)
+        prompt = as_typed(str(payload.get("prompt") or ""))
+        params = super().hook_params(event, payload | {"prompt": prompt})
         # A plugin's tool may never check a permission, and then nobody would be asked.
         checks = params["tool"] in " ".join(self.tools.values()).split()
         params["can_ask"] = checks or bool(self.own_tool(params["tool"]))

@@ -13,6 +13,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+from cairn_agents.opencode import as_typed
 from cairnd.transcripts.files import InputFile
 from cairnd.transcripts.formats import SQLITE_START, Format
 from cairnd.transcripts.long_text import continued, message_texts, plain
@@ -54,7 +55,7 @@ class Reader(SessionReader):
         message_id, time = f"{line['time_created']}.{number}", time_or_none(line["time_created"])
         said = []
         if kind == "user" and "text" in data:
-            said = [data["text"]]
+            said = [as_typed(text_or_none(data["text"]) or "")]
         elif kind == "assistant" and isinstance(data.get("content"), list):
             self._note_work(message_id, time, data)
             blocks = objects_in(data["content"])

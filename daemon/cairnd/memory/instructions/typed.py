@@ -24,8 +24,9 @@ _SENTENCE_END = re.compile(r"[.!?]+(?=\s|$)|\n|[。！？]")
 _WORD = re.compile(r"[^\s\"`“”]+")
 _DENIAL = r"\b(?:no|not|never|ever|dont|avoid|stop|\w+n['’]t)"
 # No sentence ends in quotation marks, in the paragraph that a colon leads to, at an abbreviation,
-# or where a line was wrapped after a denial.
+# or where a line was wrapped after a denial. A quotation may hold others, with escaped marks.
 _ONE_PIECE = re.compile(
+    r'"(?:[^"]*\\"[^"]*\\")+[^"]*"|'
     rf"\"[^\"]*\"|“[^“”]*”|[:：][ \t\r]*\n\s*(?:[^\n]|\n(?![ \t\r]*\n))*"
     rf"|\b(?:e\.g|i\.e|vs)\.|{_DENIAL}(?<!\bno)[ \t\r]*\n",
     re.IGNORECASE,
