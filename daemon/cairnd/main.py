@@ -33,9 +33,10 @@ def main() -> int:
         places = locate()
         places.prepare()
         if args.offline:
+            from cairnd.memory.lost_records import lost_records
             from cairnd.storage.recovery import carry_out
 
-            print(json.dumps(carry_out(args.offline, args.backup, places)))
+            print(json.dumps(carry_out(args.offline, args.backup, places, lost_records)))
             return 0
         if args.detach:
             parent.detach()
@@ -65,7 +66,10 @@ def _parser() -> argparse.ArgumentParser:
     mode.add_argument("--detach", action="store_true", help="return once it serves")
     mode.add_argument(
         "--offline",
-        choices=["check", "restore", "restore-records", "reset", "salvage"],
+        choices=[
+            *("check", "reset", "salvage"),
+            *("restore", "restore-preview", "restore-database", "restore-records"),
+        ],
         help="work on the database instead of serving it; `cairn db` runs this for you",
     )
     parser.add_argument(

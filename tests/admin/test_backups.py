@@ -57,7 +57,7 @@ def test_a_backup_brings_back_own_records_and_replaces_none(cli, home, project, 
     (dotfiles / "kept.md").write_text("# Now\n")
     cli("config", "set", "backups.keep", "7")
 
-    assert "Put back 2 missing records" in cli("db", "restore", backup, "--records").stderr
+    assert "Put back 2 missing records" in cli("db", "restore", backup, "--records", "--yes").stderr
     assert (dotfiles / "deep/café.md").read_bytes() == b"# Zanzibar\r\n\xe9"
     assert (dotfiles / "kept.md").read_text() == "# Now\n"
     assert "I like zanzibar" in cli("search", "zanzibar", cwd=project.path).stdout

@@ -10,6 +10,7 @@ import stat
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
+from typing import NamedTuple
 
 from cairnd.storage.errors import StorageError
 from cairnd.storage.inspection import untouched
@@ -19,10 +20,18 @@ _TABLE = "sqlar (name TEXT PRIMARY KEY, mode INT, mtime INT, sz INT, data BLOB)"
 log = logging.getLogger(__name__)
 
 
+class Lost(NamedTuple):
+    """The records of a backup whose files are no longer there."""
+
+    missing: dict[Path, bytes]
+    # By its former file: the one that has the record now.
+    elsewhere: dict[str, str]
+
+
 def pack(folder: Path, draft: Path) -> None:
     with closing(sqlite3.connect(draft)) as db, db:
         db.execute("DROP TABLE IF EXISTS sqlar")  # The database may be a backup, copied by hand.
-        for file in _records_in(folder, set()):
+        for file in records_in(folder):
             try:
                 data, changed = file.read_bytes(), int(file.stat().st_mtime)
             except OSError as error:
@@ -34,7 +43,7 @@ def pack(folder: Path, draft: Path) -> None:
             db.execute("INSERT INTO sqlar VALUES (CAST(? AS TEXT), ?, ?, ?, ?)", row)
 
 
-def _records_in(folder: Path, seen: set[str]) -> Iterator[Path]:
+def records_in(folder: Path, seen: frozenset[str] = frozenset()) -> Iterator[Path]:
     """Links are followed, as the index follows them."""
     if not os.path.isdir(folder) or (real := os.path.realpath(folder)) in seen:
         return
@@ -47,7 +56,7 @@ def _records_in(folder: Path, seen: set[str]) -> Iterator[Path]:
         if name.lower().endswith((".md", ".markdown")) and os.path.isfile(folder / name):
             yield folder / name
         elif name != ".git":
-            yield from _records_in(folder / name, seen | {real})
+            yield from records_in(folder / name, seen | {real})
 
 
 def leave_out(draft: Path) -> None:

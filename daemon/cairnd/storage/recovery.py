@@ -5,6 +5,7 @@ A new file is drafted and checked before it replaces the database. The old one i
 
 import os
 import sqlite3
+from collections.abc import Callable
 from contextlib import closing, suppress
 from dataclasses import asdict
 from pathlib import Path
@@ -26,21 +27,27 @@ TAKEOVER_ATTEMPTS = 5
 SIDE_FILES = ("-wal", "-shm", "-journal")
 
 
-def carry_out(action: str, backup: Path | None, places: Places) -> dict[str, Any]:
+def carry_out(
+    action: str,
+    backup: Path | None,
+    places: Places,
+    find_lost: Callable[[Path, Places], own_records.Lost],
+) -> dict[str, Any]:
     require_capable_sqlite()
     try:
         if action == "check":
             return _check_offline(places)
-        result: dict[str, Any] = {}
-        if action.startswith("restore"):
-            # Checked first, so that a bad backup does not stop the daemon.
-            _require_restorable(backup, places.database.resolve())
-            result["restored"] = str(backup)
-        if action != "restore-records":
-            result |= _replace(action, backup, places)
-        if backup and action.startswith("restore"):
-            result["records"] = _put_back_records(backup, places.own_memory)
-        return result
+        if not action.startswith("restore"):
+            return _replace(action, backup, places)
+        # Checked first, so that a bad backup does not stop the daemon.
+        backup = _restorable(backup, places.database.resolve())
+        missing, elsewhere = ({}, {}) if action == "restore-database" else find_lost(backup, places)
+        result: dict[str, Any] = {"restored": str(backup), "elsewhere": elsewhere}
+        if action in ("restore", "restore-database"):
+            result |= _replace("restore", backup, places)
+        if action != "restore-preview":
+            _put_back_records(missing)
+        return result | {"records": [*map(str, missing)]}
     except sqlite3.Error as error:
         raise CairnError(f"{translated(error)}; nothing was changed") from None
 
@@ -80,23 +87,18 @@ def _replace(action: str, backup: Path | None, places: Places) -> dict[str, Any]
     return result | {"kept": kept and os.fspath(kept)}
 
 
-def _put_back_records(backup: Path, folder: Path) -> list[str]:
-    """Only those that are missing, since a file that is there may hold later work."""
-    written = []
-    for path, data in own_records.packed_in(backup):
-        if not os.path.lexists(file := folder / path):
-            try:
-                file.parent.mkdir(0o700, parents=True, exist_ok=True)
-                with backups.draft_in(file.parent) as draft:
-                    draft.write_bytes(data)
-                    backups.sync_to_disk(draft)
-                    backups.link_as_new(draft, file)
-            except OSError as error:
-                raise CairnError(
-                    f"cannot put back {file} ({error}); mend that, and restore with --records"
-                ) from None
-            written.append(str(file))
-    return written
+def _put_back_records(records: dict[Path, bytes]) -> None:
+    for file, data in records.items():
+        try:
+            file.parent.mkdir(0o700, parents=True, exist_ok=True)
+            with backups.draft_in(file.parent) as draft:
+                draft.write_bytes(data)
+                backups.sync_to_disk(draft)
+                backups.link_as_new(draft, file)
+        except OSError as error:
+            raise CairnError(
+                f"cannot put back {file} ({error}); mend that, and restore with --records"
+            ) from None
 
 
 def _take_over(places: Places) -> bool:
@@ -121,7 +123,7 @@ def check(path: Path) -> tuple[int | None, list[str]]:
         return version, problems_in(db)
 
 
-def _require_restorable(backup: Path | None, database: Path) -> None:
+def _restorable(backup: Path | None, database: Path) -> Path:
     if backup is None:
         raise CairnError("name the file to restore with --backup")
     if not backup.is_file():
@@ -132,6 +134,7 @@ def _require_restorable(backup: Path | None, database: Path) -> None:
         problems = check(backup)[1]
     if problems:
         raise DatabaseRefused(f"cannot restore {backup}: {problems[0]}. Nothing was changed.")
+    return backup
 
 
 def draft_by_salvage(path: Path, draft: Path) -> list[TableOutcome]:

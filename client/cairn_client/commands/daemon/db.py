@@ -17,7 +17,7 @@ from typing import Any
 
 from cairn_client import CairnError
 from cairn_client.service import DAEMON_COMMAND
-from cairn_client.terminal.arguments import Actions, UsageError, add_yes, confirm, given
+from cairn_client.terminal.arguments import Actions, UsageError, add_yes, agrees, confirm, given
 from cairn_client.terminal.output import note, print_table, safe, show
 from cairn_client.terminal.waiting import patient_client, progress
 from cairn_common.places import Places, locate
@@ -87,8 +87,8 @@ def compact(args: argparse.Namespace) -> None:
 def restore(args: argparse.Namespace) -> None:
     """Put a backup in the database's place, once it has passed its checks.
 
-    The file that it replaces is kept. Personal and global records that are missing come back too.
-    Without FILE, the backups in Cairn's folder are listed.
+    The file that it replaces is kept. Personal and global records that are missing are listed, and
+    come back too if you agree. Without FILE, the backups in Cairn's folder are listed.
 
     Example:
       cairn db restore ~/cairn-backup.db
@@ -98,16 +98,29 @@ def restore(args: argparse.Namespace) -> None:
         listed = "".join(f"\n  {safe(path)}" for path in found)
         known = f"; these are here, newest last:{listed}" if found else ""
         raise UsageError(f"name the FILE to restore{known}")
+    backup = f"--backup={args.path}"
+    missing = [] if args.yes else _list_missing(backup)
+    question = f"Put back {counted(len(missing), 'missing record')}, forgotten ones included?"
+    if args.records and missing:
+        confirm(args, question)
     if args.records:
         with progress("Restoring records"):
-            show(
-                args,
-                _run_offline(locate(), "restore-records", f"--backup={args.path}"),
-                _print_records,
-            )
+            result = _run_offline(locate(), "restore-records", backup)
+        show(args, result, _print_records)
         return
     confirm(args, f"Replace the database with {args.path}, and so undo every later change?")
-    _replace(args, "restore", f"--backup={args.path}")
+    with_records = args.yes or (missing and agrees(question))
+    _replace(args, "restore" if with_records else "restore-database", backup)
+
+
+def _list_missing(backup: str) -> list[str]:
+    with progress("Reading the backup"):
+        found = _run_offline(locate(), "restore-preview", backup)
+    if found["records"]:
+        note("The backup has these personal and global records, which are missing now:")
+        for file in found["records"]:
+            note(f"  {file}")
+    return list(found["records"])
 
 
 def salvage(args: argparse.Namespace) -> None:
@@ -132,7 +145,7 @@ def reset(args: argparse.Namespace) -> None:
 
 
 def _replace(args: argparse.Namespace, action: str, *arguments: str) -> None:
-    with progress(f"Running {action}"):
+    with progress(f"Running {action.partition('-')[0]}"):
         result = _run_offline(locate(), action, *arguments)
     show(args, result, _print_replacement)
     if result["stopped_daemon"]:
@@ -147,11 +160,17 @@ def _print_replacement(result: dict[str, Any]) -> None:
     note(f"{result['path']} is ready.")
     if result["kept"]:
         note(f"The old file is kept as {result['kept']}.")
-    if result.get("records"):
+    if result.get("records") or result.get("elsewhere"):
         _print_records(result)
 
 
+def _print_elsewhere(result: dict[str, Any]) -> None:
+    for former, file in result["elsewhere"].items():
+        note(f"Left out {former}, which is now {file}.")
+
+
 def _print_records(result: dict[str, Any]) -> None:
+    _print_elsewhere(result)
     for file in result["records"]:
         print(safe(file))
     note(f"Put back {counted(len(result['records']), 'missing record')}.")
