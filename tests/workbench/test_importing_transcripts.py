@@ -249,6 +249,25 @@ def test_an_early_gemini_session_is_one_document(cairn, save, bring, session):
     assert cairn.conversations.get(id=report["conversation_ids"][0])["title"] == "Early"
 
 
+def test_a_subagents_file_is_passed_over_only_without_its_conversation(save, bring, session):
+    meta = {"source": {"subagent": "review"}, "subagent_history_start_ordinal": 0}
+    call = {"type": "function_call", "name": "shell", "arguments": "{}", "call_id": session}
+    spawned = json_lines(
+        codex_line("session_meta", id="child", session_id=session, **meta),
+        codex_line("response_item", **call),
+        codex_line("response_item", type="function_call_output", call_id=session, output=""),
+    )
+    child = save("rollout-2.jsonl", spawned)
+    [error] = bring(child, status=1)["errors"]
+    assert "conversation that is not imported" in error["message"]
+    parent = json_lines(codex_line("session_meta", id=session), codex_message("user", "Review"))
+    folder = save("rollout-1.jsonl", parent).parent
+    alone = save("../alone/rollout-2.jsonl", spawned).parent
+    for arguments in (["--dry-run", folder], [folder], [child], [alone]):
+        report = bring(*arguments)
+        assert (report["passed_over"], report["activity_files"]) == ([], 1)
+
+
 def test_early_codex_files_are_read_and_subagents_are_not(cairn, save, bring, session):
     early = json_lines(
         {"id": session, "timestamp": "2025-05-02T08:00:00.000Z", "instructions": None},

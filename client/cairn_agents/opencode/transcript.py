@@ -53,7 +53,7 @@ class Reader(SessionReader):
         kind, data = line["type"], line["data"]
         # A fork's copy of a message has a new id, but keeps these two.
         message_id, time = f"{line['time_created']}.{number}", time_or_none(line["time_created"])
-        said = []
+        said: list[object] = []
         if kind == "user" and "text" in data:
             said = [as_typed(text_or_none(data["text"]) or "")]
         elif kind == "assistant" and isinstance(data.get("content"), list):

@@ -42,6 +42,8 @@ class Report:
     messages_known: int = 0
     redactions: int = 0
     lines_not_understood: int = 0
+    # Those with no message, whose work or titles count for conversations in other files.
+    activity_files: int = 0
     # Those that were added or updated.
     conversation_ids: list[int] = field(default_factory=list)
     passed_over: list[Remark] = field(default_factory=list)
@@ -89,7 +91,7 @@ def import_paths(
 
     sender.on_progress = note_progress
     for name, files in found.items():
-        before = (report.conversations, len(report.errors), sender.excluded)
+        before = (report.conversations, report.activity_files, len(report.errors), sender.excluded)
         for file in files:
             report.files += 1
             file.name = name / file.path.relative_to(paths[name])
@@ -97,7 +99,7 @@ def import_paths(
             import_file(sender, file, report)
             done += file.size
         sender.cairn.wait()
-        after = (report.conversations, len(report.errors), sender.excluded)
+        after = (report.conversations, report.activity_files, len(report.errors), sender.excluded)
         if paths[name].is_dir() and before == after:
             report.errors.append(Remark(str(name), "no file in the folder holds a conversation"))
     return report
@@ -108,16 +110,16 @@ def import_file(sender: Sender, file: InputFile, report: Report) -> None:
     try:
         if is_blank(file):
             report.passed_over.append(Remark(str(file), "it is empty"))
-        elif not _import_conversations(sender, file, skipped, report) and (
+        elif (lack := _import_conversations(sender, file, skipped, report)) and (
             sender.excluded == excluded
         ):
-            # A folder also holds subagents' logs, and sessions in which nothing was said.
+            # A folder also holds sessions in which nothing was said.
             remarks = (
                 report.errors
                 if file.named or (skipped.count and not file.bookmark)
                 else report.passed_over
             )
-            remarks.append(Remark(str(file), "it holds no message from a user or an assistant"))
+            remarks.append(Remark(str(file), lack))
     except Unrecognised as error:
         is_side_file = file.path.suffix.lower() == ".json" or file.path.name in _INDEX_FILES
         remarks = report.passed_over if is_side_file and not file.named else report.errors
@@ -137,9 +139,10 @@ def import_file(sender: Sender, file: InputFile, report: Report) -> None:
 @faults_named()
 def _import_conversations(
     sender: Sender, file: InputFile, skipped: Skipped, report: Report
-) -> bool:
-    """Return whether the file held any."""
+) -> str | None:
+    """Return the reason if nothing in the file counts."""
     held_any = False
+    silent: list[Transcript] = []
     for conversation in read_conversations(file, skipped):
         source_id = conversation.source_id if isinstance(conversation, Transcript) else None
         note_fault = partial(_note_fault, report, str(file), source_id)
@@ -152,9 +155,18 @@ def _import_conversations(
         if finish:
             held_any = True
             sender.cairn.meanwhile(partial(_finish, finish, report, note_fault))
+        elif isinstance(conversation, Transcript) and not (held_any or sender.is_following):
+            silent.append(conversation)
         if sender.is_following:  # Its bookmark is saved next.
             sender.cairn.wait()
-    return held_any
+    if held_any:
+        return None
+    if any(map(sender.adds_activity, silent)):
+        report.activity_files += 1
+        return None
+    if any(each.details.steps for each in silent):
+        return "it holds no message, only work for a conversation that is not imported"
+    return "it holds no message between the user and an assistant"
 
 
 def _finish(

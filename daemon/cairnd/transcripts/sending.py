@@ -58,6 +58,8 @@ class Sender:
     # How often an excluded project was met.
     excluded: int = 0
     _admitted: dict[tuple[str, str | None, bool], bool] = field(default_factory=dict)
+    # The transcripts that a dry run would have stored.
+    _previewed: set[str] = field(default_factory=set)
 
     def send(self, conversation: Transcript | Export) -> Callable[[], Sent] | None:
         """Read it to its end. None for a transcript in which nobody said anything.
@@ -87,9 +89,20 @@ class Sender:
             return sent
 
         if unsent or sent.added or sent.known:
+            if self.dry_run:
+                self._previewed.add(conversation.source_id)
             return finish
         finish()
         return None
+
+    def adds_activity(self, transcript: Transcript) -> bool:
+        """Whether one without messages, such as a subagent's, counts for a stored conversation."""
+        if not (transcript.details.steps or transcript.details.title):
+            return False
+        if transcript.source_id in self._previewed:
+            return True
+        self._known(transcript, sent := Sent(), [])
+        return not sent.is_new
 
     def _add_new(self, transcript: dict[str, Any], messages: list[Any], sent: Sent) -> bool:
         """Try to store a short one by one request and one commit, where staging takes three."""

@@ -133,6 +133,9 @@ def _print_totals(report: Row) -> None:
         f"{added} {counted(report['messages_added'], 'message')} in {' and '.join(places)},"
         f" from {counted(report['files'], 'file')}."
     ]
+    if count := report.get("activity_files"):
+        files = counted(count, "file")
+        lines.append(f"Subagents' work or titles in {files} count for their conversations.")
     if report["messages_known"]:
         lines.append(f"Already stored: {counted(report['messages_known'], 'message')}.")
     if report["redactions"]:

@@ -53,6 +53,10 @@ class ImportReport(Result):
     messages_known: int
     redactions: int
     lines_not_understood: int
+    activity_files: int = Field(
+        default=0,
+        description="Files without messages, such as a subagent's, that count for a conversation.",
+    )
     conversation_ids: Annotated[list[int], Field(description="Those added or updated.")]
     passed_over: list[FileProblem]
     warnings: list[FileProblem]
