@@ -4,9 +4,11 @@ The daemon decides what is stale, superseded or disputed; this module only arran
 Text stays as it was stored, so each front end escapes it for its own medium.
 """
 
+import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from cairn_common.checkouts import MEMORY_FOLDER
 from cairn_common.wording import counted
 
 # A part of an answer, with the fields that the API reference lists.
@@ -229,6 +231,17 @@ def fate_text(dead: Fields) -> str:
 
 def problem_text(problem: Fields) -> str:
     return "{reason}; {fix}".format_map(problem)
+
+
+def unreadable_text(problems: Sequence[Fields], shown: Callable[[str], str]) -> str:
+    """`shown` makes the first file's path and its reason safe to print."""
+    first, files = problems[0], counted(len(problems), "record file")
+    path = os.path.join(MEMORY_FOLDER, first["path"])
+    check = "cairn check --personal" if os.path.isabs(path) else "cairn check"
+    return (
+        f"{files} could not be read whole, and may be stale{', such as' if problems[1:] else ':'}"
+        f" {shown(path)} ({shown(first['reason'])}). `{check}` says how to mend that."
+    )
 
 
 def weakness_text(packet: Fields) -> str:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from cairn_client import records
 from cairn_common.characters import one_line, safe
-from cairn_common.record_view import RecordView, problem_text
+from cairn_common.record_view import RecordView, problem_text, unreadable_text
 from cairn_common.rendering import (
     BYTES_PER_TOKEN,
     MOST_SHOWN,
@@ -53,6 +53,8 @@ def queue_text(queue: typed.ReviewQueue, max_tokens: int) -> str:
         notes.append(f"{more} more beyond the limit.")
     if queue["unchecked"]:
         notes.append(f"{counted(queue['unchecked'], 'source')} could not be checked yet.")
+    if queue.get("unreadable"):
+        notes.append(unreadable_text(queue["unreadable"], one_line))
     if queue["items"]:
         notes.append("Settle each: reaffirm_memory, with `correct` for a false claim.")
     if count := len(queue["elsewhere"]):

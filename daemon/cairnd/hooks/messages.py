@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
-from cairn_common.record_view import IMPACTS, RecordView, Source
+from cairn_common.record_view import IMPACTS, RecordView, Source, unreadable_text
 from cairn_common.rendering import BYTES_PER_TOKEN
 from cairn_common.wording import counted
 from cairnd.feature.checkouts import project_or_folder
@@ -17,6 +17,7 @@ from cairnd.hooks.wording import TITLE_BYTES, Entry, Message, entry_of, name, qu
 from cairnd.memory.answers.models import Meaning
 from cairnd.memory.answers.packet import Choice, placing
 from cairnd.memory.answers.search import Question, meaning_used, select
+from cairnd.memory.answers.unreadable import unreadable_records
 from cairnd.memory.answers.view import View
 from cairnd.memory.evidence.references import read_reference
 from cairnd.memory.handoffs import open_handoffs
@@ -75,6 +76,7 @@ async def brief(view: View, watch: StaleWatch, registry: Registry) -> Message:
     stale_files = [*watch.stale_files()]
     corpus, decisions, decided, tasks, stale = await view.read(read)
     entries = [*map(_whole, await _records(view, [*map(Choice, decisions)]))]
+    unreadable = await view.read(unreadable_records)
     health = f"It holds {counted(corpus.records, 'record')}; "
     if not (watch.is_complete and corpus.complete) or watch.is_searching():
         health += f"their sources are still being checked, with {stale} found stale so far."
@@ -82,7 +84,9 @@ async def brief(view: View, watch: StaleWatch, registry: Registry) -> Message:
         health += f"{stale} {'is' if stale == 1 else 'are'} stale: the cited code has changed."
         health += " `review_memory` (`cairn review`) lists them."
     else:
-        health += "none is stale."
+        health += "none is known to be stale." if unreadable else "none is stale."
+    if unreadable:
+        health += f" {unreadable_text(unreadable, name)}"
     advice = [WHAT_TO_KEEP, WHEN_TO_REMEMBER]
     if not os.path.isdir(f"{watch.root}/{MEMORY}"):
         advice = [] if watch.root == registry.nowhere else [WHAT_TO_KEEP, WITHOUT_TEAM_MEMORY]

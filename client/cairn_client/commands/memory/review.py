@@ -39,7 +39,7 @@ from cairn_client.terminal.arguments import add_root, given
 from cairn_client.terminal.keys import read_key, read_line
 from cairn_client.terminal.output import note, one_line, print_json, safe, styled
 from cairn_client.terminal.waiting import patient_client
-from cairn_common.record_view import RecordView, Source, fate_text
+from cairn_common.record_view import RecordView, Source, fate_text, unreadable_text
 from cairn_common.wording import counted
 
 if TYPE_CHECKING:
@@ -94,6 +94,8 @@ def run(args: argparse.Namespace) -> None:
         note(f"{counted(away, 'record')} only changed elsewhere: `cairn reaffirm --elsewhere`.")
     if queue["unchecked"]:
         note(f"{counted(queue['unchecked'], 'source')} left unchecked; see `cairn check`.")
+    if queue.get("unreadable"):
+        note(unreadable_text(queue["unreadable"], one_line))
 
 
 def _show_branch(report: typed.MemoryReport, args: argparse.Namespace) -> list[str]:

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
@@ -19,18 +18,16 @@ from cairnd.memory.answers.models import Claim, DeadMention, EvidenceCheck, ForO
 from cairnd.memory.answers.notes import check_notes
 from cairnd.memory.answers.survey import Survey, Surveyed, places_of, survey
 from cairnd.memory.answers.touched import impacts_in_tree, narrowed
+from cairnd.memory.answers.unreadable import with_markers
 from cairnd.memory.answers.view import View, complete_view
 from cairnd.memory.evidence.citation import BEST_TO_WORST, STALE, CitationVerdict, NotKnownYet
 from cairnd.memory.evidence.impacts import Impacts, add_impacts
-from cairnd.memory.files import read_file
 from cairnd.memory.impact.verdict import Impact
-from cairnd.memory.index.entries import MOST_BYTES
 from cairnd.memory.index.reads import Index, Json, StoredRecord
 from cairnd.memory.index.succession import all_superseded, rival_successors, superseding_line
 from cairnd.memory.layout import checkout_path, is_within
 from cairnd.memory.records.front_matter import conflict_markers
-from cairnd.memory.records.parse import read_text, with_line_feeds
-from cairnd.memory.records.record import Source, Unreadable
+from cairnd.memory.records.record import Source
 from cairnd.rpc.errors import InvalidParams
 
 SECONDS = 900.0
@@ -204,11 +201,6 @@ def _warnings(index: Index) -> list[Json]:
             fix = "keep one, with `cairn supersede ONE --by OTHER`"
             reason = rivalry(record_id, rivals)["reason"]
             warnings.append(rival.summary | {"line": line, "reason": reason, "fix": fix})
-    for record in index.records(index.containing("<<<<<<<")):
-        with suppress(OSError, Unreadable):
-            text = read_text(read_file(record.summary["file"], MOST_BYTES)[0])[0]
-            problem = conflict_markers(with_line_feeds(text))
-            known = [each["reason"] for each in index.problems_of([record.file_id])]
-            if problem and problem.reason not in known:
-                warnings.append(record.summary | problem._asdict())
-    return warnings
+    known = {(each["path"], each["reason"]) for each in index.problems()}
+    marked = with_markers(index, conflict_markers)
+    return warnings + [each for each in marked if (each["path"], each["reason"]) not in known]

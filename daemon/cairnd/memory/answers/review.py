@@ -10,8 +10,9 @@ from cairnd.feature.call import Call
 from cairnd.feature.declare import Methods
 from cairnd.feature.models import Result
 from cairnd.memory.answers.mentions import touched_mentions
-from cairnd.memory.answers.models import Claim, PrimarySource, RecordSummary
+from cairnd.memory.answers.models import Claim, PrimarySource, RecordProblem, RecordSummary
 from cairnd.memory.answers.survey import Survey, Surveyed, survey
+from cairnd.memory.answers.unreadable import unreadable_records
 from cairnd.memory.answers.view import View, complete_view
 from cairnd.memory.evidence.citation import STALE, Citation, NotKnownYet
 from cairnd.memory.evidence.differences import Change, change_of, commits_behind
@@ -79,6 +80,9 @@ class ReviewQueue(Result):
     moved: list[str] = Field(description="Records that are not stale, but whose code has moved.")
     elsewhere: list[str] = Field(description="Stale records whose `impact` is `elsewhere`.")
     unchecked: int = Field(description="Sources whose verdict or diff is not known yet.")
+    unreadable: list[RecordProblem] = Field(
+        default=[], description="In the whole memory: files too broken to tell if they are stale."
+    )
 
 
 @methods.action("memory.review", writes=False)
@@ -107,6 +111,7 @@ async def review(call: Call, params: ReviewMemory) -> ReviewQueue:
             if view.fields_of(*each, impacts)["impact"] == "elsewhere"
         ],
         unchecked=late + undiffed,
+        unreadable=[RecordProblem(**each) for each in await view.read(unreadable_records)],
     )
 
 

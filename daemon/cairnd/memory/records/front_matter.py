@@ -9,6 +9,8 @@ from cairnd.memory.records.record import Passage, Problem
 from cairnd.memory.records.yaml_tree import BrokenYaml, Fields, read_yaml
 
 MOST_SALVAGED_KEYS = 50
+# How the reasons of this module's problems begin.
+UNREADABLE = ("the front matter is not", "the file has git's conflict markers")
 
 _OPENING = re.compile(r"(?:[ \t]*+\n)*+---[ \t]*\n")
 _CLOSING = re.compile(r"\n(?:---+|\.\.\.)[ \t]*(?=\n|\Z)")
@@ -32,6 +34,7 @@ _TOP_LEVEL_KEY = re.compile(r"^(?=[\w\"'][^\n:]*:)", re.MULTILINE)
 # YAML counts these as line ends, and editors do not.
 _YAML_ONLY_LINE_ENDS = re.compile("[\x85\u2028\u2029]")
 _CONFLICT = re.compile(r"^([<=>])\1{6}(?: |$)", re.MULTILINE)
+_FENCED = re.compile(r"^(```|~~~).*?(?:^\1|\Z)", re.DOTALL | re.MULTILINE)
 
 
 @dataclass(slots=True)
@@ -93,6 +96,12 @@ def conflict_markers(text: str, first_line: int = 1) -> Problem | None:
     line = first_line + text.count("\n", 0, markers[at].start())
     fix = "keep one side, and delete the lines <<<<<<<, ======= and >>>>>>>"
     return Problem(line, "the file has git's conflict markers from a merge", fix)
+
+
+def unreadable_part(text: str) -> Problem | None:
+    """Why it is unclear what the record says. In a code fence, conflict markers may be meant."""
+    unfenced = _FENCED.sub(lambda code: "\n" * code[0].count("\n"), text)
+    return conflict_markers(unfenced) or next(iter(read_front_matter(text).problems), None)
 
 
 def _read_toml(text: str) -> FrontMatter:

@@ -105,8 +105,6 @@ async def reaffirm(call: Call, params: ReaffirmRecord) -> WrittenRecord:
         # An agent may pin any record again, but may not put its own words into an instruction.
         rewords = params.by_agent and bool(params.corrections or params.overrule)
         record = await writer.own_record(params.id, by_agent=rewords)
-        if unknown := params.references.keys() - {source["id"] for source in record.sources}:
-            raise InvalidParams("references", f"the record has no source {min(unknown)!r}")
         verdicts = await writer.view.checkout.evidence.judge(
             map(Citation.of, record.sources), SECONDS, thoroughly=True
         )
@@ -114,6 +112,8 @@ async def reaffirm(call: Call, params: ReaffirmRecord) -> WrittenRecord:
             raise Conflict(f"{record.id} is stale, so somebody has to read the change first")
 
         def edit(document: Document, anchors: Anchors) -> None:
+            if unknown := params.references.keys() - {source["id"] for source in record.sources}:
+                raise InvalidParams("references", f"the record has no source {min(unknown)!r}")
             correct_claims(document, params.corrections)
             claims = judged_claims(writer.root, document.record, verdicts, params.references)
             impacts = {claim["impact"] for claim in claims}

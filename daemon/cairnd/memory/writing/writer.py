@@ -29,7 +29,8 @@ from cairnd.memory.instructions.standing import for_brief
 from cairnd.memory.layout import default_id
 from cairnd.memory.outside import Audience, is_outside
 from cairnd.memory.records.document import CannotEdit, Document
-from cairnd.memory.records.parse import read_text
+from cairnd.memory.records.front_matter import unreadable_part
+from cairnd.memory.records.parse import read_text, with_line_feeds
 from cairnd.memory.records.record import Source, Unreadable
 from cairnd.memory.watching.registry import Registry
 from cairnd.memory.writing import counting, journal
@@ -67,11 +68,14 @@ class SimilarRecord(IndexedRecord):
 
 
 class WrittenRecord(IndexedRecord):
-    call_fields = ("similar",)
+    call_fields = ("similar", "repeated")
     claims: list[Claim]
     sources: list[PrimarySource]
     similar: list[SimilarRecord] = Field(
         default=[], description="For a new record: others that may already say the same."
+    )
+    repeated: bool = Field(
+        default=False, description="This record had the instruction already, so none was written."
     )
     advice: list[str] = Field(
         default=[], description="About its sources, such as a narrower place for a long file."
@@ -217,6 +221,8 @@ def _revision(
         text, problem = read_text(before)
         if problem:
             raise CannotEdit(problem.reason)
+        if problem := unreadable_part(with_line_feeds(text)):
+            raise CannotEdit(f"line {problem.line}: {problem.reason}")
         document = Document(text, default_id(record.path))
         known = {problem.reason for problem in document.record.problems}
         anchors.said = "\n".join(claim["text"] for claim in document.record.claims)
