@@ -674,6 +674,7 @@ class ImportReport(TypedDict):
     messages_known: int
     redactions: int
     lines_not_understood: int
+    activity_files: int
     conversation_ids: list[int]
     passed_over: list[FileProblem]
     warnings: list[FileProblem]
@@ -1401,6 +1402,7 @@ class ReviewQueue(TypedDict):
     moved: list[str]
     elsewhere: list[str]
     unchecked: int
+    unreadable: list[RecordProblem]
 
 
 class Run(TypedDict):
@@ -2027,6 +2029,7 @@ class WrittenRecord(TypedDict):
     claims: list[Claim]
     sources: list[PrimarySource]
     similar: list[SimilarRecord]
+    repeated: bool
     advice: list[str]
     unfit: list[str]
 

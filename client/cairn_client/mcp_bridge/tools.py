@@ -113,7 +113,8 @@ class Tools:
         record = self._call(
             "memory.create", title=title, kind=kind, tags=tags, confidence=confidence, **content
         )
-        return memory_text.written_text("Remembered", record)
+        verb = "Already remembered" if record.get("repeated") else "Remembered"
+        return memory_text.written_text(verb, record)
 
     def supersede_memory(
         self,

@@ -215,12 +215,7 @@ async def _carry_out(call: Call, params: Decision, item: InboxItem) -> str | Non
 
 
 async def _instruct(call: Call, root: str, text: str, audience: Audience) -> str:
-    """If a kill came between the record and the decision, the record is there already."""
-    for record in await (await complete_view(call, root)).read(instructions):
-        summary, instruction = record.summary, record.summary["instruction"]
-        is_same = (instruction["text"], summary["audience"]) == (text, audience)
-        if is_same and not (instruction["kept_by"] or instruction["paths"]):
-            return record.id
+    """If a kill came between the record and the decision, `create` finds that record."""
     new = create.CreateRecord(root=root, title=text, always=True, audience=audience)
     return (await create.create(call, new)).id
 

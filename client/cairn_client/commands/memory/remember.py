@@ -28,4 +28,4 @@ def run(args: argparse.Namespace) -> None:
         record = cairn.memory.create(
             title=args.title, **given(id=args.id), **standing(args), **content(args, args.title)
         )
-    print_written(args, "Remembered", record)
+    print_written(args, "Already remembered" if record.get("repeated") else "Remembered", record)

@@ -1,6 +1,7 @@
 """Whether two instructions say much the same, or the opposite. Pure."""
 
 import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from cairnd.text.query import is_stop_word
@@ -18,6 +19,12 @@ _EMPHASIS = ("always", "please", "must", "should", "prefer", "only", "ever")
 class Likeness(NamedTuple):
     similarity: float
     is_opposite: bool
+
+
+def sameness(text: str, paths: Iterable[str]) -> tuple[str, frozenset[str]]:
+    """Equal for the same instruction. Case counts after the first letter, as names need it to."""
+    words = " ".join(text.replace("’", "'").split())
+    return words[:1].lower() + re.sub(r"(?<=[^ .])[.!。]$", "", words[1:]), frozenset(paths)
 
 
 def likeness(one: str, other: str) -> Likeness | None:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from cairn_common.rendering import BYTES_PER_TOKEN
 from cairnd.memory.index.pointers import pointers_to
 from cairnd.memory.index.reads import Index, StoredRecord
+from cairnd.memory.instructions.alike import sameness
 from cairnd.memory.notes.relevance import glob_matcher
 from cairnd.memory.outside import AUDIENCES, Audience
 
@@ -46,11 +47,14 @@ def standing(index: Index) -> list[Standing]:
 
 
 def _standing(index: Index) -> list[Standing]:
-    return [
+    every = [
         Standing._make((record.summary | instruction)[name] for name in Standing._fields)
         for record in instructions(index)
         if not (instruction := record.summary["instruction"])["waiting"]
     ]
+    # Of those that say the same, only the one that wins is given.
+    last = {sameness(each.text, each.paths): each for each in every}
+    return [each for each in every if last[sameness(each.text, each.paths)] is each]
 
 
 def within_budget(some: Sequence[Standing]) -> tuple[list[Standing], list[Standing]]:

@@ -1,6 +1,7 @@
 """New records, also in place of old ones."""
 
 import hashlib
+import os
 import unicodedata
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -16,9 +17,11 @@ from cairnd.memory.answers.models import InCheckout
 from cairnd.memory.index.reads import Index, StoredRecord
 from cairnd.memory.index.succession import latest_successors
 from cairnd.memory.instructions.kept import Kept
+from cairnd.memory.instructions.repeats import said_before
 from cairnd.memory.instructions.typed import TypedWords
 from cairnd.memory.outside import Audience, nowhere
 from cairnd.memory.records.document import Document
+from cairnd.memory.records.parse import parse_record
 from cairnd.memory.records.record import KINDS, NOT_APPLICABLE, Kind
 from cairnd.memory.records.rendering import Value, record_text
 from cairnd.memory.writing import parts
@@ -31,7 +34,7 @@ from cairnd.memory.writing.audiences import (
 )
 from cairnd.memory.writing.parts import NewClaim, NewRelation, NewSource, Text
 from cairnd.memory.writing.quotes import placed
-from cairnd.memory.writing.saving import Revision
+from cairnd.memory.writing.saving import Revision, read_expected
 from cairnd.memory.writing.similar import alike_instructions, similar_records
 from cairnd.memory.writing.successors import sources_after
 from cairnd.memory.writing.update import add_relation
@@ -104,7 +107,11 @@ class SupersedeRecord(RecordContent):
 
 @methods.action("memory.create", writes=True, on_retry=answer_retry)
 async def create(call: Call, params: CreateRecord) -> WrittenRecord:
-    """Write a new record, with its id, dates, revisions and hashes filled in."""
+    """Write a new record, with its id, dates, revisions and hashes filled in.
+
+    A standing instruction that is there already is not written again, unless it is given an `id`
+    or `relations`. The answer is then that record, with `repeated` set.
+    """
     if _audience_of(params) == "global":  # With its folder, a place outside any checkout will do.
         make_own_folder(call.daemon.places, nowhere(call.daemon.places), "global")
     async with writing(call, params.root, params) as writer:
@@ -220,29 +227,70 @@ async def _write_new(
         relations = [NewRelation(predicate="supersedes", target=old.id), *content.relations]
         content = content.model_copy(update={"relations": relations})
     text_with = await new_text(writer, content, title, kept.fields(old_id) if kept else {})
+    earlier = None
     if content.always:
-        similar = await writer.view.read(partial(alike_instructions, title, old_id))
+        said = parse_record(text_with("new").decode(), "new").instruction
+        if said and not (chosen_id or content.relations):
+            earlier = await writer.view.read(
+                partial(said_before, said, audience, content.team_only)
+            )
+        own_ids = [old_id, earlier.record.id if earlier else None]
+        similar = await writer.view.read(partial(alike_instructions, title, own_ids))
     else:
         similar = await similar_records(writer.view, [title, *claims], old_id)
     if content.team_only:
         similar = [each for each in similar if each.audience == "team"]
-    prefix = "always" if content.always else content.kind or "fact"
-    stem = chosen_id or f"{prefix}-{_slug(title)}-{parts.today().replace('-', '')}"
-    for attempt in count(1):
-        record_id = stem if attempt == 1 else f"{stem}-{attempt}"
+    if earlier and earlier.is_enough:
+        written = await writer.result(earlier.record.summary["file"], similar)
+        written.repeated = True
+        return written
+    if earlier:
+        new = await _in_place_of(writer, earlier.record, audience, text_with(earlier.record.id))
+    else:
+        prefix = "always" if content.always else content.kind or "fact"
+        stem = chosen_id or f"{prefix}-{_slug(title)}-{parts.today().replace('-', '')}"
+        record_id, file = await _free_id(writer, audience, stem, is_chosen=bool(chosen_id))
+        new = [Revision(file, None, text_with(record_id))]
+    # The successor first: its relation alone already marks the old record in every answer.
+    written = await writer.save_record([*new, *retirement], similar)
+    if kept:
+        kept.tell_user(written.id, old_id if retirement else None)
+    return written
+
+
+async def _free_id(
+    writer: RecordWriter, audience: Audience, stem: str, is_chosen: bool
+) -> tuple[str, str]:
+    """With the path for its file."""
+    record_id, numbers = stem, count(2)
+    while True:
         place = writer.call.daemon.places, writer.root, audience, f"{record_id}.md"
         is_free = await writer.view.read(partial(Index.find, name=record_id)) is None
-        if is_free and (free := await anyio.to_thread.run_sync(free_file, *place)):
-            file = free
-            break
-        if chosen_id:
-            raise Conflict(f"the id {chosen_id!r} is taken; update that record, or choose another")
-    # The successor first: its relation alone already marks the old record in every answer.
-    new = Revision(file, None, text_with(record_id))
-    written = await writer.save_record([new, *retirement], similar)
-    if kept:
-        kept.tell_user(record_id, old_id if retirement else None)
-    return written
+        if is_free and (file := await anyio.to_thread.run_sync(free_file, *place)):
+            return record_id, file
+        if is_chosen:
+            raise Conflict(f"the id {stem!r} is taken; update that record, or choose another")
+        record_id = f"{stem}-{next(numbers)}"
+
+
+async def _in_place_of(
+    writer: RecordWriter, record: StoredRecord, audience: Audience, text: bytes
+) -> list[Revision]:
+    file = record.summary["file"]
+    before = await anyio.to_thread.run_sync(read_expected, file, record.summary["content_hash"])
+    return await moved_to(writer, record, audience, Revision(file, before, text))
+
+
+async def moved_to(
+    writer: RecordWriter, record: StoredRecord, audience: Audience, revision: Revision
+) -> list[Revision]:
+    """The record's revision, in the folder of that audience."""
+    if audience == record.summary["audience"]:
+        return [revision]
+    place = writer.call.daemon.places, writer.root, audience, os.path.basename(revision.file)
+    if (file := await anyio.to_thread.run_sync(free_file, *place)) is None:
+        raise Conflict(f"the {audience} memory already has a file {place[-1]}; rename one")
+    return [Revision(file, None, revision.after), Revision(revision.file, revision.before, None)]
 
 
 def _audience_of(content: RecordContent) -> Audience:

@@ -1,9 +1,7 @@
 """What only a person does: giving a record another audience, and confirming an instruction."""
 
-import os
 from functools import partial
 
-import anyio.to_thread
 from pydantic import Field
 
 from cairnd.feature.call import Call
@@ -16,8 +14,8 @@ from cairnd.memory.records.document import Document
 from cairnd.memory.records.record import Relation
 from cairnd.memory.writing import parts
 from cairnd.memory.writing.anchors import Anchors
-from cairnd.memory.writing.audiences import free_file, may_name
-from cairnd.memory.writing.create import RecordContent, new_text, retire
+from cairnd.memory.writing.audiences import may_name
+from cairnd.memory.writing.create import RecordContent, moved_to, new_text, retire
 from cairnd.memory.writing.parts import NewClaim, NewRelation
 from cairnd.memory.writing.saving import Revision
 from cairnd.memory.writing.update import add_relation
@@ -92,12 +90,8 @@ async def _settle(
     if instruction and record.summary["kind"] == "note" and (title or audience == "team"):
         content = RecordContent(root=writer.root, always=True, paths=instruction["paths"] or None)
         after = (await new_text(writer, content, title or instruction["text"], {}))(record.id)
-    revisions = [Revision(revision.file, revision.before, after)]
-    if audience != record.summary["audience"]:
-        place = writer.call.daemon.places, writer.root, audience, os.path.basename(revision.file)
-        if (file := await anyio.to_thread.run_sync(free_file, *place)) is None:
-            raise Conflict(f"the {audience} memory already has a file {place[-1]}; rename one")
-        revisions = [Revision(file, None, after), Revision(revision.file, revision.before, None)]
+    revision = Revision(revision.file, revision.before, after)
+    revisions = await moved_to(writer, record, audience, revision)
     if replaced:
         revisions.append(await writer.revise(replaced, None, retire))
     return await writer.save_record(revisions)

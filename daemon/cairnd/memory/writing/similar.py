@@ -31,14 +31,16 @@ async def similar_records(
     return sorted(others, key=lambda record: -record.similarity)[:REPORTED]
 
 
-def alike_instructions(text: str, except_id: str | None, index: Index) -> list[SimilarRecord]:
+def alike_instructions(
+    text: str, except_ids: list[str | None], index: Index
+) -> list[SimilarRecord]:
     """All are compared, since a search for a short rule may find only facts on its subject."""
     alike = [
         SimilarRecord(
             **record.summary, flags=[], similarity=found.similarity, opposite=found.is_opposite
         )
         for record in instructions(index)
-        if record.id != except_id
+        if record.id not in except_ids
         and (found := likeness(text, record.summary["instruction"]["text"]))
     ]
     return sorted(alike, key=lambda record: -record.similarity)[:REPORTED]
