@@ -216,21 +216,23 @@ class History:
         """Only those versions of files are read that stood when some mention was written."""
         search = Search(sign for sign, _ in written)
         moments = sorted({time for _, time in written})
-        versions = []
+        # A file that was moved or copied is read once.
+        versions = defaultdict(list)
         for path in filter(search.wants, self._by_path) if written else ():
             start = BEFORE_ALL
             for time, change in self._by_path[path]:
                 if change.old and bisect_left(moments, start) < bisect_right(moments, time):
-                    versions.append((change.old, path, (start, time)))
+                    versions[change.old].append((path, (start, time)))
                 start = time
         witnesses: dict[Sign, dict[str, None]] = defaultdict(dict)
         lives = defaultdict(list)
-        texts = map(_data_of, self._git.read_each([blob for blob, _, _ in versions]))
-        for data, (_, path, life) in zip(texts, versions, strict=True):
-            for sign, text in search.likely_in(path, data):
-                if sign.is_declared_in(path, text):
-                    witnesses[sign][path] = None
-                    lives[sign].append(life)
+        texts = map(_data_of, self._git.read_each([*versions]))
+        for data, copies in zip(texts, versions.values(), strict=True):
+            for path, life in copies:
+                for sign, text in search.likely_in(path, data):
+                    if sign.is_declared_in(path, text):
+                        witnesses[sign][path] = None
+                        lives[sign].append(life)
         ends = {}
         for sign, paths in witnesses.items():
             latest = sorted(paths, key=lambda path: self._by_path[path][-1][0])[-MOST_WITNESSES:]

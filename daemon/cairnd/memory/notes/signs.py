@@ -259,6 +259,8 @@ class Search:
                 self._by_word[max(words_of(spelling.encode()), key=len, default=b"")].append(sign)
         self._by_files = [(re.compile(rf"(?i)(?:^|/)(?:{k})$"), v) for k, v in by_files.items()]
         self._words = set(self._by_word)
+        # Hashes of the texts that have none of the words, so that a copy is not split again.
+        self._wordless: set[int] = set()
 
     def wants(self, path: str) -> bool:
         return bool(self._words and is_code(path)) or bool(self._for_manifest(path))
@@ -279,11 +281,18 @@ class Search:
         is_text = is_code(path) and b"\0" not in data[:8000]
         is_text &= len(data) < LARGE_DATA_BYTES or not path.endswith((".json", ".csv", ".xml"))
         if is_text and (len(self._words) > FEW_WORDS or any(word in data for word in self._words)):
-            for word in self._words.intersection(words_of(data)):
+            for word in self._words_in(data):
                 signs.update(self._by_word[word])
         if signs := signs & self.wanted:
             text = data.decode(errors="replace").replace("\r\n", "\n")
             yield from ((sign, text) for sign in signs)
+
+    def _words_in(self, data: bytes) -> set[bytes]:
+        if hash(data) in self._wordless:
+            return set()
+        if not (words := self._words.intersection(words_of(data))):
+            self._wordless.add(hash(data))
+        return words
 
     def _for_manifest(self, path: str) -> list[Sign]:
         name = "/".join(path.rsplit("/", 2)[-2:])
