@@ -305,10 +305,29 @@ def test_a_rule_in_a_hidden_subfolder_speaks_of_the_whole_project(memory, projec
 def test_a_least_version_is_dead_only_for_a_runtime(memory, project):
     package = PACKAGE.replace("{", '{"engines": {"node": ">=18"},', 1)
     project.write("package.json", package)
-    project.write("AGENTS.md", "- React 18+\n- Node 18+")
+    project.write("AGENTS.md", "- React 18+\n- React 18.x (or newer)\n- Node 18+")
     project.commit()
     project.write("package.json", package.replace("18", "20"))
     assert [m["mention"] for m in memory.check()["mentions"]] == ["Node 18"]
+
+
+def test_a_hidden_folder_that_the_agent_fills_may_be_empty(memory, project):
+    project.write(".work/plans/a.md", "A plan")
+    project.write(".work/rules/a.md", "A rule")
+    note = "Write each plan in `.work/plans/`.\n\nList `.work/plans/` and `.work/rules/` first."
+    project.write("AGENTS.md", note)
+    project.commit()
+    project.git("rm", "-r", ".work")
+    project.commit()
+    assert found(memory) == [("path", ".work/rules/", None)]
+
+
+def test_a_sample_in_a_skill_has_no_near_miss(memory, project):
+    project.write("docs/DESIGN.md", "# Design")
+    project.write(".claude/skills/a/SKILL.md", "```txt\n- [Design](docs/design.md)\n```")
+    project.write(".claude/skills/b/SKILL.md", "Read `docs/design.md`.")
+    project.commit()
+    assert files(memory) == [".claude/skills/b/SKILL.md"]
 
 
 def test_a_tool_that_a_task_still_fetches_is_alive(memory, project):

@@ -335,7 +335,8 @@ class MentionChecker:
         """For the `rest`, which git never had. Only an instruction file is held to that."""
         fates = {}
         for note, m in rest:
-            if m.is_example or not _instructs(note):
+            is_sample = m.fence is not None and is_procedure(note.path)
+            if m.is_example or is_sample or not _instructs(note):
                 continue
             if (note.path, m) not in near_misses:
                 near_misses[note.path, m] = near_miss(present, note.path, m)

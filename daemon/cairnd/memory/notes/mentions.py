@@ -147,7 +147,7 @@ def read_mentions(text: str, path: str) -> list[Mention]:
             continue
         if each.kind not in ("link", "import"):
             sentence = Sentence.around(part, start, each.end, is_code=language is not None)
-            if sentence.calls_it_gone():
+            if sentence.calls_it_gone() or sentence.fills(written):
                 gone.add(each.target)
             if sentence.holds_without(each.kind, written):
                 continue

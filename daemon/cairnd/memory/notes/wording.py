@@ -38,6 +38,10 @@ _MADE = re.compile(
     r"\b(?:create|write|save|generate|output|produce)s?:?(?: (?:an?|the|new|file|it|to|as))* `$",
     re.IGNORECASE,
 )
+_FILLED = re.compile(
+    r"\b(?:creat|writ|sav|stor|generat|output)\w*\b.*\b(?:in|into|to|under) `$", re.IGNORECASE
+)
+_HIDDEN_FOLDER = re.compile(r"(?:\./)?\.(?!github/)\w\S*/")
 _OPTIONAL = re.compile(
     r"\b(?:if|when|whether)\b[^,]{0,30}\b(?:exists?|present|any|missing|absent)\b", re.IGNORECASE
 )
@@ -48,6 +52,7 @@ _STACK = re.compile(
     r"(?<! before)(?<! until)(?<! from)(?<! against)(?<! of)(?<! in) `$|\b(?i:written) in `$"
 )
 # "React 18+" still holds with 19. "Node 18+" does not, once the project needs 20.
+_OR_LATER = re.compile(r"(?:\.x)?(?:\+| ?\(?(?:or|and) (?:later|newer|higher|above|up)\b)")
 _RUNTIME = re.compile(r"(?:node|python|go|php|ruby|rust|bun|deno)\b", re.IGNORECASE)
 # An agent's tools come from servers that are seldom the project's own.
 _TOOL = re.compile(r"(?:MCP )?tool\b")
@@ -124,6 +129,10 @@ class Sentence(NamedTuple):
     def calls_it_gone(self) -> bool:
         return any(map(_GONE.search, self))
 
+    def fills(self, written: str) -> bool:
+        """A hidden folder for an agent's own work, which git loses whenever it is empty."""
+        return bool(_HIDDEN_FOLDER.fullmatch(written) and _FILLED.search(self.before))
+
     def gives_an_example(self) -> bool:
         return bool(_EXAMPLE.search(self.before))
 
@@ -136,7 +145,7 @@ class Sentence(NamedTuple):
             return self.gives_an_example() or bool(_PROPOSED.search(self.before))
         if kind == "version" and (_FEATURES.match(self.after) or not _STACK.search(self.before)):
             return True
-        if kind == "version" and self.after.startswith("+") and not _RUNTIME.match(written):
+        if kind == "version" and _OR_LATER.match(self.after) and not _RUNTIME.match(written):
             return True
         if kind == "name" and _TOOL.match(self.after):
             return True
