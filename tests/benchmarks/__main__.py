@@ -53,5 +53,5 @@ print(
 )
 report = Report()
 for name in args.parts or ("memory", "writes"):
-    print(f"\n{PARTS[name].__doc__}")
+    print(f"\n{PARTS[name].__doc__.splitlines()[0]}")
     PARTS[name].measure(report)

@@ -1,4 +1,4 @@
-"""How many of the turns that state a lasting rule get the reminder, and are high in the inbox.
+"""The inbox: its speed, and how many turns that state a lasting rule it and the reminder catch.
 
 LABELS is a JSON file of path, line and label, of which `lasting` counts. The paths name Claude Code
 transcripts at REVISION of the git directory REPOSITORY.
