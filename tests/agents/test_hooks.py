@@ -434,7 +434,7 @@ def test_it_gives_up_on_an_input_that_never_ends():
 def test_notes_about_a_file_are_given_unless_the_agent_loads_them_itself(
     shared_daemon, project, backoff
 ):
-    project.write("CLAUDE.md", f"# Rules\n\nNever sleep in `{FILE}`.\n")
+    project.write("CLAUDE.md", f"# Rules\n\nThis guides agents.\n\nNever sleep in `{FILE}`.\n")
     project.write("docs/adr/0001-queue.md", "# 1. Use a queue\n\n## Status\n\nAccepted\n")
     project.write("docs/adr/0002-bus.md", "# 2. Use a bus\n\n## Status\n\nProposed\n")
     project.write(".agent-memory/cairn.toml", 'include = ["CLAUDE.md", "docs/adr/**"]\n')

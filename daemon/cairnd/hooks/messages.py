@@ -143,8 +143,8 @@ async def for_files(
         cited = in_view(view, [*citing[path]], index)
         notes = Relevance(index, path, [path])
         return [*map(Choice, cited)] + [
-            Choice(file_id, line=line)
-            for file_id, (note, _, line) in notes.notes.items()
+            Choice(file_id, relevance=why, line=line)
+            for file_id, (note, why, line) in notes.notes.items()
             if file_id not in cited and agent not in notes.loaded_by(note)
         ]
 
