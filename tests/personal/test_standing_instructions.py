@@ -92,6 +92,8 @@ def test_writing_a_near_copy_or_the_opposite_names_it(run, remember):
         ("Don't commit without asking", "Never commit without asking me", False),
         ("Add comments to the code", "Don’t add comments", True),
         ("Run the linter", "Sign commits", None),
+        ("Use tabs", "Never use yarn", None),
+        ("Use yarn", "Never use yarn", True),
     ],
 )
 def test_likeness(one, other, is_opposite):

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from cairnd.text.query import is_stop_word
 from cairnd.text.terms import words_of
 
+# They must share more than this: "Use tabs" and "Never use yarn" share half.
 SHARED_WORDS = 0.5
 
 _DENIAL = re.compile(
@@ -32,7 +33,7 @@ def likeness(one: str, other: str) -> Likeness | None:
     (asked, denied), (other_asked, other_denied) = _sides(one), _sides(other)
     ours, theirs = asked | denied, other_asked | other_denied
     similarity = 2 * len(ours & theirs) / max(len(ours) + len(theirs), 1)
-    if similarity < SHARED_WORDS:
+    if similarity <= SHARED_WORDS:
         return None
     clash = (asked & other_denied - other_asked) | (other_asked & denied - asked)
     return Likeness(round(similarity, 2), bool(clash))
