@@ -64,3 +64,12 @@ def test_another_projects_record_is_not_the_same_unless_the_project_moved(run, h
     shutil.move(other.path, tmp_path / "moved")
     run("project", "move", other.path, tmp_path / "moved")
     assert run("db", "restore", backup, "--records", "--yes").stdout == f"{file}\n"
+
+
+def test_a_record_with_the_same_id_that_says_something_else_is_another(run, home, tmp_path):
+    backup, file = tmp_path / "copy.db", home / "memory/global/steps.md"
+    run("remember", "Release steps", "-c", "Ask first", "--global", "--id", "steps")
+    run("db", "backup", backup)
+    file.unlink()
+    run("remember", "Release steps", "-c", "Tag, then publish", "--id", "steps")
+    assert run("db", "restore", backup, "--records", "--yes").stdout == f"{file}\n"

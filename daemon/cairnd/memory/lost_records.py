@@ -42,13 +42,14 @@ def lost_records(backup: Path, places: Places) -> own_records.Lost:
     for root in _checkouts(backup, places.database):
         files = own_records.records_in(Path(root, RECORDS))
         others |= dict.fromkeys(files, in_main_worktree(root))
-    by_identity = defaultdict(list)
+    by_mark = defaultdict(list)
     for file in others:
         with suppress(OSError, Unreadable):
-            by_identity[_identity(read_file(str(file), MOST_BYTES)[0])].append(file)
+            for mark in _marks(read_file(str(file), MOST_BYTES)[0]):
+                by_mark[mark].append(file)
     for file, data in [*lost.missing.items()]:
         project = project_of(file)
-        for other in by_identity[_identity(data)]:
+        for other in (other for mark in _marks(data) for other in by_mark[mark]):
             if project is None or others[other] in (None, project):
                 lost.elsewhere[str(file)] = str(other)
                 del lost.missing[file]
@@ -64,8 +65,9 @@ def _checkouts(*databases: Path) -> list[str]:
     return sorted(filter(os.path.isdir, roots))
 
 
-def _identity(data: bytes) -> str | bytes:
-    """The id that a record states, or else its content."""
+def _marks(data: bytes) -> list[bytes | tuple[str, str]]:
+    """Its content, and its id with each claim. An id alone recurs, since it comes from a title."""
     with suppress(Unreadable):
-        return parse_record(read_text(data)[0], "").id or data
-    return data
+        record = parse_record(read_text(data)[0], "")
+        return [data, *((record.id, claim["text"]) for claim in record.claims if record.id)]
+    return [data]
