@@ -45,3 +45,12 @@ def test_other_faults_count_only_if_they_hide_a_part_of_the_record(run, memory, 
     ]
     assert "2 record files could not be read" in run("brief").stdout
     run("update", "d", "--title", "Merges")
+
+
+def test_an_instruction_in_conflict_is_no_order(run, project):
+    sides = "<<<<<<< HEAD\nIndent with tabs\n=======\nIndent with spaces\n>>>>>>> topic\n"
+    project.record("indent.md", f"---\nalways: true\n---\n{sides}")
+    brief = run("brief").stdout
+    assert "Indent with" not in brief and "records/indent.md" in brief
+    project.record("indent.md", "---\nalways: true\n---\nIndent with tabs\n")
+    assert "- Indent with tabs" in run("brief").stdout

@@ -1,5 +1,6 @@
 """Reads the keys that only Cairn knows: a standing instruction's, a branch and a project."""
 
+from cairnd.memory.records.front_matter import unreadable_part
 from cairnd.memory.records.markdown import unescaped
 from cairnd.memory.records.pointers import read_globs
 from cairnd.memory.records.record import Instruction, Pointer, Record
@@ -12,8 +13,8 @@ _NO = ("false", "no", "off", "null", "~", "")
 _KEYS = ("always", "kept_by", "replaces", "branch", "project")
 
 
-def read_own_keys(fields: Fields, record: Record) -> None:
-    """Call it once the body is read."""
+def read_own_keys(fields: Fields, record: Record, source: str) -> None:
+    """Call it once the body is read. `source` is the whole file."""
     if fields.keys().isdisjoint(_KEYS):
         return
     said = {key: value.strip() for key in _KEYS if isinstance(value := fields.get(key), str)}
@@ -22,6 +23,8 @@ def read_own_keys(fields: Fields, record: Record) -> None:
     if "always" in fields and "always" not in said:
         record.report(line, "`always` is a list or a mapping", "write one instruction to a file")
     if (always := said.get("always", "")).lower() in _NO:
+        return
+    if "<<<<<<<" in source and unreadable_part(source):  # Both sides would be given as one order.
         return
     if not (text := _text_of(record) if always.lower() in _YES else always):
         record.report(line, "the instruction has no text", "write it below the front matter")

@@ -69,7 +69,7 @@ def parse_record(text: str, name: str, path: str = "") -> Record:
         record.tags = list(dict.fromkeys(record.tags + tags))
         record.sections = read_sections(blocks, text, record.title_line)
         read_standing(front.fields, blocks, path, record)
-    read_own_keys(front.fields, record)
+    read_own_keys(front.fields, record, text)
     record.title = record.title or name.rpartition("/")[2]
     # What broken YAML made unreadable would only be reported again as absent.
     record.problems = front.problems or record.problems
