@@ -1,5 +1,7 @@
 """An instruction that is given again stays one record."""
 
+from pathlib import Path
+
 import pytest
 
 from cairn_client.errors import NotFound
@@ -20,11 +22,10 @@ def stored(cairn, project):
 def test_the_answer_names_the_record_that_has_it(audience, run, remember, talk, stored):
     first = remember(RULE, always=True, audience=audience)
     assert not first["repeated"]
-    for flag in (audience, "personal"):
-        answer = run("remember", "use uv,  not pip.", "--always", f"--{flag}").stdout
-        assert answer.startswith(f"Already remembered {first['id']}\n")
+    answer = run("remember", "use uv,  not pip.", "--always", f"--{audience}").stdout
+    assert answer.startswith(f"Already remembered {first['id']}\n")
     agent = talk()
-    for prompt in ("Tidy up", RULE):
+    for prompt in ("Tidy up", RULE if audience == "personal" else "Go on"):
         agent.hook("prompt", prompt=prompt)
         again = agent.keep(RULE)
         assert (again["id"], again["repeated"]) == (first["id"], True)
@@ -45,8 +46,31 @@ def test_a_proposal_holds_once_it_is_typed_and_is_confirmed_by_a_person(
         ids.add(each.keep(RULE)["id"])
     assert stored() == [("personal", False, "codex")]
     assert "the agent kept" in second.hook("stop")["notice"]
-    ids.add(remember(RULE, always=True, audience=audience)["id"])
+    ids.add(remember("use uv,  not pip.", always=True, audience=audience)["id"])
     assert stored() == [(audience, False, None)] and len(ids) == 1
+
+
+@pytest.mark.parametrize("by_agent", [False, True])
+def test_a_personal_one_is_written_so_that_it_wins(by_agent, remember, talk):
+    remember("Use yarn", always=True)
+    remember("Never use yarn", always=True, audience="global")
+    if by_agent:
+        (agent := talk()).hook("prompt", prompt="Use yarn")
+        agent.keep("Use yarn")
+    else:
+        remember("Use yarn", always=True, audience="personal")
+    brief = talk().start()
+    assert brief.index("Never use yarn") < brief.index("Use yarn")
+
+
+@pytest.mark.parametrize("edit", [("tags: []", "tags: [gdpr]"), ("## Claims", "Why\n\n## Claims")])
+def test_what_was_added_to_an_agents_record_is_kept(edit, remember, talk, stored):
+    (agent := talk()).hook("prompt", prompt=RULE)
+    file = Path(agent.keep(RULE)["file"])
+    file.write_text(edited := file.read_text().replace(*edit))
+    remember(RULE, always=True)
+    assert file.read_text() == edited and len(stored()) == 2
+    assert talk().start().count(RULE) == 1
 
 
 def test_a_proposed_replacement_is_one_of_its_own(cairn, remember, talk, project, stored):
@@ -72,11 +96,12 @@ def test_one_that_differs_or_no_longer_holds_is_written(run, remember):
     assert not remember("Use UV, not pip", always=True)["repeated"]
 
 
-def test_a_teams_that_has_no_room_does_not_stand_in_for_the_users(remember, talk):
+def test_a_teams_that_has_no_room_does_not_stand_in_for_a_proposal(remember, talk):
     remember("Be brief " * 220, always=True, audience="personal", id="long")
     assert remember(RULE, always=True)["unfit"]
     remember("Be brief " * 220, always=True, id="longer")
-    assert not remember(RULE, always=True, audience="personal")["repeated"]
+    (agent := talk()).hook("prompt", prompt="Tidy up")
+    assert not agent.keep(RULE)["repeated"]
 
 
 def test_a_retry_gets_the_same_answer_and_brings_nothing_back(cairn, run, project, stored):

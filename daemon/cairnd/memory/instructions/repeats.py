@@ -1,12 +1,17 @@
 """The record that already has an instruction which is being written."""
 
+import re
 from typing import NamedTuple
 
 from cairnd.memory.index.reads import Index, StoredRecord
 from cairnd.memory.instructions.alike import sameness
 from cairnd.memory.instructions.standing import for_brief, instructions
 from cairnd.memory.outside import Audience
+from cairnd.memory.records.parse import read_text
 from cairnd.memory.records.record import Instruction
+
+# What differs between two writings of one instruction: who stands for it, the day, and its marks.
+_INCIDENTAL = re.compile(r"^(?:always|kept_by|replaces):.*|\d{4}-\d\d-\d\d|\W")
 
 
 class Earlier(NamedTuple):
@@ -33,9 +38,19 @@ def said_before(
             found.append(Earlier(record, is_enough=False))
         elif old["waiting"] and not new["waiting"]:
             continue
-        elif whose == audience or (audience == "personal" and record.id not in unfit):
+        # A personal one outranks the others and holds on every branch. Only a proposal is spared.
+        elif whose == audience or (new["waiting"] and record.id not in unfit):
             found.append(Earlier(record, is_enough=True))
     return max(found, key=lambda each: each.is_enough, default=None)
+
+
+def holds_more(old: bytes, new: bytes) -> bool:
+    """Whether the file `new` would lose something of `old`, such as a tag or a section."""
+
+    def lines(data: bytes) -> set[str]:
+        return {_INCIDENTAL.sub("", line).lower() for line in read_text(data)[0].splitlines()}
+
+    return not lines(old) <= lines(new)
 
 
 def _firmness(instruction: Instruction) -> int:

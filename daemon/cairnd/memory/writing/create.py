@@ -17,7 +17,7 @@ from cairnd.memory.answers.models import InCheckout
 from cairnd.memory.index.reads import Index, StoredRecord
 from cairnd.memory.index.succession import latest_successors
 from cairnd.memory.instructions.kept import Kept
-from cairnd.memory.instructions.repeats import said_before
+from cairnd.memory.instructions.repeats import holds_more, said_before
 from cairnd.memory.instructions.typed import TypedWords
 from cairnd.memory.outside import Audience, nowhere
 from cairnd.memory.records.document import Document
@@ -244,9 +244,10 @@ async def _write_new(
         written = await writer.result(earlier.record.summary["file"], similar)
         written.repeated = True
         return written
+    new = []
     if earlier:
         new = await _in_place_of(writer, earlier.record, audience, text_with(earlier.record.id))
-    else:
+    if not new:
         prefix = "always" if content.always else content.kind or "fact"
         stem = chosen_id or f"{prefix}-{_slug(title)}-{parts.today().replace('-', '')}"
         record_id, file = await _free_id(writer, audience, stem, is_chosen=bool(chosen_id))
@@ -276,8 +277,11 @@ async def _free_id(
 async def _in_place_of(
     writer: RecordWriter, record: StoredRecord, audience: Audience, text: bytes
 ) -> list[Revision]:
+    """Nothing, if something of the record would be lost."""
     file = record.summary["file"]
     before = await anyio.to_thread.run_sync(read_expected, file, record.summary["content_hash"])
+    if holds_more(before, text):
+        return []
     return await moved_to(writer, record, audience, Revision(file, before, text))
 
 
