@@ -5,6 +5,7 @@ import os
 import random
 import shutil
 import signal
+import sqlite3
 import subprocess
 from pathlib import Path
 
@@ -12,6 +13,7 @@ import pytest
 
 from cairnd.storage import recovery
 from cairnd.storage.errors import DatabaseRefused
+from cairnd.storage.inspection import problems_in, untouched
 from support.daemon import SCRIPTS
 from support.database import (
     PAGE,
@@ -157,6 +159,31 @@ def test_salvage_makes_a_sound_file_from_random_damage(daemon, client, home, tmp
         saved.append(query(path, "SELECT count(*) FROM messages")[0][0])
         shutil.rmtree(folder)
     assert sum(saved) > 0.8 * rounds * len(TEXTS)
+
+
+@pytest.mark.parametrize(
+    ("sound", "garbled", "finding"),
+    [
+        (b"phases (run_id, name)", b"phases (run_id, nome)", "foreign key mismatch"),
+        (b"tokenize = 'porter", b"t\xa4kenize = 'porter", "the schema is unreadable"),
+    ],
+)
+def test_damage_that_sqlite_does_not_call_corrupt_is_a_finding(
+    stopped_daemon, cli, home, sound, garbled, finding
+):
+    path = create(home / "cairn.db", k="1")
+    path.write_bytes(path.read_bytes().replace(sound, garbled))
+    assert finding in cli("db", "check", status=1).stdout
+    db(cli, "salvage")
+    assert db(cli, "check")["ok"]
+    assert settings_in(path) == {"k": "1"}
+
+
+def test_a_value_too_big_to_read_is_a_finding(tmp_path):
+    # Old SQLite says this of a garbled length. A low limit has any version say it.
+    with untouched(create(tmp_path / "db")) as snapshot:
+        snapshot.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, 100)
+        assert problems_in(snapshot) == ["string or blob too big"]
 
 
 def test_memory_is_current_after_each_kind_of_recovery(daemon, client, cli, project):

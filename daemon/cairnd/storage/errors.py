@@ -32,8 +32,13 @@ class ReadTimedOut(StorageError):
     pass
 
 
-def is_damage(error: Exception) -> bool:
-    return isinstance(translated(error), DatabaseDamaged | IndexDamaged)
+def is_damage(error: sqlite3.Error) -> bool:
+    """Is the file to blame for a check that failed, and not its disk, a lock or a deadline?
+
+    SQLite does not call all damage corruption: a garbled length is "too big", for example.
+    """
+    cause = translated(error)
+    return cause is error or isinstance(cause, DatabaseDamaged | IndexDamaged)
 
 
 def translated(error: Exception) -> Exception:

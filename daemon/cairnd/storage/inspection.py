@@ -32,6 +32,9 @@ def problems_in(db: Snapshot, *, thorough: bool = True) -> list[str]:
     """The quick check reads every page. The thorough one also compares indexes and references."""
     found: list[str] = []
     try:
+        # SQLite accepts garbled bytes in a name, but Python then cannot read the declaration.
+        for declaration in db.column("SELECT CAST(sql AS BLOB) FROM sqlite_schema WHERE sql > ''"):
+            declaration.decode()
         pragma = "integrity_check" if thorough else "quick_check"
         try:
             _collect(db, f"{pragma}({PROBLEMS_SHOWN})", found)
@@ -50,7 +53,7 @@ def problems_in(db: Snapshot, *, thorough: bool = True) -> list[str]:
         if not is_damage(error):
             raise
         found.append(str(error))
-    except UnicodeDecodeError:  # SQLite's complaint quotes the damaged bytes.
+    except UnicodeDecodeError:  # Also when SQLite's complaint quotes the damaged bytes.
         found.append("the schema is unreadable")
     return found[:PROBLEMS_SHOWN]
 

@@ -6,7 +6,12 @@ from dataclasses import dataclass
 from importlib.resources import files
 
 from cairnd.storage.connection import Snapshot, Transaction
-from cairnd.storage.errors import DatabaseDamaged, DatabaseRefused, StorageError, translated
+from cairnd.storage.errors import (
+    DatabaseRefused,
+    StorageError,
+    is_damage,
+    translated,
+)
 
 APPLICATION_ID = 0x43524E44  # "CRND"
 OLDEST_SQLITE = (3, 37)
@@ -51,9 +56,8 @@ def stored_version(db: Snapshot) -> int:
     except UnicodeDecodeError:  # SQLite's complaint quotes the damaged bytes.
         raise DatabaseRefused("it is damaged (the schema is unreadable)") from None
     except sqlite3.DatabaseError as error:
-        cause = translated(error)
-        if isinstance(cause, StorageError) and not isinstance(cause, DatabaseDamaged):
-            raise cause from None  # A full or failing disk says nothing about the file.
+        if not is_damage(error):
+            raise translated(error) from None
         raise DatabaseRefused(f"it is damaged or not a database ({error})") from None
     if applied and applied[-1] > len(known_migrations()):
         raise DatabaseRefused(f"a newer Cairn wrote it (schema {applied[-1]}); upgrade Cairn")

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 from cairnd import limits
 from cairnd.storage.connection import DERIVED_PREFIX, Snapshot, quoted
-from cairnd.storage.errors import IndexDamaged, StorageError, is_damage, translated
+from cairnd.storage.errors import IndexDamaged, is_damage, translated
 
 _FTS5 = re.compile(r"\bUSING\s+fts5\s*\(", re.IGNORECASE)
 _CONTENT_TABLE = re.compile(r"\bcontent\s*=\s*'(\w+)'")
@@ -133,7 +133,7 @@ def _is_sound(db: Snapshot, index: str, declaration: str) -> bool:
             indexed = f"SELECT count(*) FROM {content[1]} WHERE rowid IN (SELECT id FROM {sizes})"
             counts |= {db.value(indexed), db.value(f"SELECT count(*) FROM {content[1]}")}
     except sqlite3.Error as error:
-        if isinstance(translated(error), StorageError) and not is_damage(error):
+        if not is_damage(error):
             raise
         return False
     return len(counts) == 1 and words == sum(words_by_column)
