@@ -6,12 +6,7 @@ from dataclasses import dataclass
 from importlib.resources import files
 
 from cairnd.storage.connection import Snapshot, Transaction
-from cairnd.storage.errors import (
-    DatabaseRefused,
-    StorageError,
-    is_damage,
-    translated,
-)
+from cairnd.storage.errors import DatabaseRefused, StorageError, is_damage, translated
 
 APPLICATION_ID = 0x43524E44  # "CRND"
 OLDEST_SQLITE = (3, 37)
